@@ -1,0 +1,1 @@
+"""evenkeel rebalances a Kubernetes fleet with one proven pull request."""

@@ -1,0 +1,69 @@
+"""The base of every type that is read from or written to a file."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
+
+from evenkeel.model.objects import Ref
+
+
+class Frozen(BaseModel):
+    # Building validators on first use keeps them out of every command's start-up.
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATION = r"(?:[0-9]{1,6}[dhms]){1,4}"
+
+
+def parse_duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    text = "0s" if value == 0 else str(value).replace(" ", "").lower()
+    if not re.fullmatch(_DURATION, text):
+        raise ValueError(f"{str(value)[:40]!r} is not a duration, such as 90s, 15m, 1h30m or 7d")
+    return timedelta(seconds=sum(int(n) * _SECONDS[unit] for n, unit in re.findall(r"(\d+)(\D)", text)))
+
+
+def show_duration(duration: timedelta) -> str:
+    seconds, text = int(duration.total_seconds()), ""
+    for unit, size in _SECONDS.items():
+        count, seconds = divmod(seconds, size)
+        text += f"{count}{unit}" if count else ""
+    return text or "0s"
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(parse_duration),
+    PlainSerializer(show_duration, when_used="json"),
+    WithJsonSchema({"type": "string", "pattern": f"^{_DURATION}$"}),
+]
+
+
+def _ref_as_mapping(ref: Ref) -> dict[str, Any]:
+    return {key: value for key, value in ref._asdict().items() if value or key != "group"}
+
+
+Subject = Annotated[
+    Ref,
+    PlainSerializer(_ref_as_mapping),
+    WithJsonSchema(
+        {
+            "type": "object",
+            "properties": {key: {"type": "string"} for key in Ref._fields},
+            "required": ["kind", "namespace", "name"],
+        }
+    ),
+]
+"""A `Ref` that is stored as `{"kind", "namespace", "name"}`."""

@@ -1,0 +1,43 @@
+"""Everything that the checks know about one workload's move."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.config import Config
+from evenkeel.model.objects import Manifest, Ref
+from evenkeel.model.steps import Stage
+
+Objects = Mapping[Ref, Manifest]
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    state: ClusterState | None
+    """None where the cluster could not be read; `unscanned` then says why."""
+    declared: Objects = field(default_factory=dict)
+    """What the repo puts on this cluster once the edit is merged."""
+    unscanned: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    leaving: Manifest
+    """The workload as the source renders it."""
+    arriving: Manifest
+    """The workload as the target will render it."""
+    source: Side
+    target: Side
+    config: Config
+    now: datetime
+    removed: Objects = field(default_factory=dict)
+    """All that the whole move prunes from the source, with the workloads that move along."""
+    added: Objects = field(default_factory=dict)
+    """All that the whole move newly declares on the target, with the workloads that move along."""
+    earlier: tuple["Case", ...] = ()
+    """Moves to or from any cluster that already have a claim: in this plan, or in open proposals."""
+    stage: Stage = "both"
+    withdrawal: bool = False
+    """A rollback. The state of the copy being withdrawn must not block it."""

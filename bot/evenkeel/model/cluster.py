@@ -1,0 +1,52 @@
+"""What was read from one cluster at one time. It is never changed, and it holds no Secret values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, TypeVar
+
+from evenkeel.model.objects import Manifest, Ref, ref_of
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterState:
+    name: str
+    objects: Mapping[str, Sequence[Manifest]]
+    """By `Ref.kind_key`. Every object has its `apiVersion` and `kind`."""
+    taken_at: datetime | None = None
+    origin: Literal["live", "snapshot", "list"] = "live"
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    """Kinds that could not be listed, each with the reason. They are unknown, not empty."""
+    apis: frozenset[str] | None = None
+    """Served kinds as `apps/v1/Deployment`; None where discovery is not known, as in a kubectl List."""
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def of(self, kind_key: str) -> Sequence[Manifest]:
+        return self.objects.get(kind_key, ())
+
+    def get(self, ref: Ref) -> Manifest | None:
+        key = ref.kind_key
+        if key not in self._derived:
+            self._derived[key] = {ref_of(manifest): manifest for manifest in self.of(key)}
+        found: Manifest | None = self._derived[key].get(ref)
+        return found
+
+    def assumed_empty(self, kind_key: str) -> bool:
+        """A kubectl List cannot tell a kind without items from a kind that was not asked for."""
+        return self.origin == "list" and not self.of(kind_key)
+
+    def derived(self, build: Callable[["ClusterState"], T]) -> T:
+        """`build(self)`, computed once: for indexes that many checks of one cluster share."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        index: T = self._derived[build]
+        return index
+
+
+@dataclass(frozen=True)
+class Fleet:
+    states: Mapping[str, ClusterState]
+    unscanned: Mapping[str, str] = field(default_factory=dict)
+    """Clusters that could not be read, each with the reason."""

@@ -1,0 +1,54 @@
+"""Where a cluster's manifests are in the repo, and how its state is read."""
+
+import posixpath
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from evenkeel.model.base import Frozen
+
+
+def _inside_repo(folder: str) -> str:
+    normal = posixpath.normpath(folder.strip().replace("\\", "/"))
+    if not folder.strip() or normal.startswith("/") or normal.split("/")[0] == "..":
+        raise ValueError(f"{folder!r} must be a path inside the repo, from its root")
+    return normal
+
+
+Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Folders = Annotated[
+    tuple[Annotated[str, AfterValidator(_inside_repo)], ...],
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+    ),
+]
+
+
+class StateSource(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    context: str | None = None
+    """A kubeconfig context, or `in-cluster` for the pod's own service account."""
+    snapshot: str | None = None
+    """A file from `evenkeel snapshot`, or a `kubectl get … -A -o json` List."""
+    labels: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.context and self.snapshot:
+            raise ValueError("give `context` or `snapshot`, not both")
+        return self
+
+
+class ClusterConfig(StateSource):
+    overlay: Folders = ()
+    """A folder, a glob such as `*/overlays/prod-east`, or a list of these."""
+    aliases: tuple[str, ...] = ()
+    """Other names of this cluster, in reports and in Argo CD, Flux or Nova."""
+    server: str | None = None
+    """The API address by which Argo CD knows this cluster."""
+
+
+class HubConfig(StateSource):
+    capacity: int | None = Field(None, gt=0)
+    """How many managed clusters the hub can hold."""

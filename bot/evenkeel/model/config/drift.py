@@ -1,0 +1,7 @@
+"""The `drift` section."""
+
+from evenkeel.model.base import Frozen
+
+
+class DriftSettings(Frozen):
+    pass

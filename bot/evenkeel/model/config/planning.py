@@ -1,0 +1,7 @@
+"""The `planning` section."""
+
+from evenkeel.model.base import Frozen
+
+
+class PlanningSettings(Frozen):
+    pass

@@ -1,0 +1,122 @@
+"""The result of every command: `evenkeel.decision/v1`. Fields are added, never renamed."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, computed_field
+
+from evenkeel.model.base import Frozen, Subject
+from evenkeel.model.drift import Finding
+from evenkeel.model.migration import Migration
+from evenkeel.model.plan import Load, PlanSummary
+from evenkeel.model.steps import Stage
+from evenkeel.model.verdict import EvacuationCard, HostCard
+
+Outcome = Literal["proceed", "nothing_to_do", "blocked", "needs_input"]
+EXIT_CODES: dict[Outcome, int] = {"proceed": 0, "nothing_to_do": 0, "blocked": 3, "needs_input": 4}
+
+
+class Question(Frozen):
+    id: str
+    text: str
+
+
+class Exclusion(Frozen):
+    workload: Subject
+    reason: str
+    cluster: str | None = None
+
+
+class Move(Frozen):
+    id: str
+    workload: Subject
+    source: str = Field(alias="from")
+    target: str = Field(alias="to")
+    can_host: HostCard
+    safe_to_evacuate: EvacuationCard
+    reason: str = ""
+    stage: Stage = "both"
+    arrives_as: Subject | None = None
+    """Its name on the target, whose overlay may change the namespace or add a prefix."""
+
+
+class Proof(Frozen):
+    """What rendering showed for one edit."""
+
+    summary: str
+    left: tuple[Subject, ...] = ()
+    arrived: tuple[Subject, ...] = ()
+    shared: tuple[Subject, ...] = ()
+    """Given to the target, and kept on the source because others use it."""
+    differences: tuple[str, ...] = ()
+    """Between the source's render and the target's, one field each. Never a Secret's value."""
+
+
+class ProposalStatus(Frozen):
+    branch: str
+    url: str | None = None
+    state: str
+    detail: str = ""
+    moves: dict[str, str] = Field(default_factory=dict)
+    """Each move's status, under its id."""
+
+
+class Decision(Frozen):
+    format: Literal["evenkeel.decision/v1"] = Field("evenkeel.decision/v1", alias="schema")
+    decision: Outcome = "nothing_to_do"
+    pr_url: str | None = None
+    branch: str | None = None
+    rationale: str = ""
+    moves: tuple[Move, ...] = ()
+    migrations: tuple[Migration, ...] = ()
+    blockers: tuple[str, ...] = ()
+    questions: tuple[Question, ...] = ()
+    """Those still open."""
+    accepted: tuple[Question, ...] = ()
+    """Those that a person answered."""
+    exclusions: tuple[Exclusion, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    unscanned: tuple[str, ...] = ()
+    loads: tuple[Load, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    risks: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    plan: PlanSummary | None = None
+    proposals: tuple[ProposalStatus, ...] = ()
+    """The proposals that the command acted on."""
+    diff: str | None = None
+    """With `--dry-run`. Secret values are masked."""
+
+    @computed_field(alias="from")  # type: ignore[prop-decorator]
+    @property
+    def source(self) -> str | None:
+        return _only({each.source for each in (*self.moves, *self.migrations)})
+
+    @computed_field(alias="to")  # type: ignore[prop-decorator]
+    @property
+    def target(self) -> str | None:
+        return _only({each.target for each in (*self.moves, *self.migrations)})
+
+    def replace(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def adding(self, **items: Any) -> Self:
+        """Extend tuple fields, leaving out what they already hold."""
+        extended = {}
+        for name, more in items.items():
+            held = list(getattr(self, name))
+            try:
+                extended[name] = tuple(dict.fromkeys((*held, *more)))
+            except TypeError:  # Some entries hold a dict, and have no hash.
+                extended[name] = (*held, *(item for item in more if item not in held))
+        return self.replace(**extended)
+
+    def settled(self, *, has_work: bool) -> Self:
+        """Set `decision`. Red wins over unknown."""
+        green = "proceed" if has_work else "nothing_to_do"
+        return self.replace(
+            decision="blocked" if self.blockers else "needs_input" if self.questions else green
+        )
+
+
+def _only(names: set[str]) -> str | None:
+    return names.pop() if len(names) == 1 else None

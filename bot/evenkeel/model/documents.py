@@ -1,0 +1,172 @@
+"""Reading YAML and JSON within limits, with errors that name the file and the place."""
+
+import json
+import typing
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from evenkeel.model.errors import BadInput, nearest
+
+MAX_BYTES = 64 * 2**20
+MAX_DEPTH = 100
+MAX_ALIASED_NODES = 1_000_000
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Loader(yaml.CSafeLoader):
+    """Leaves dates and a lone `=` as text, as Kubernetes does."""
+
+
+for _tag in ("timestamp", "value"):
+    Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", Loader.construct_yaml_str)
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        content = None
+        if path.stat().st_size <= limit:
+            with path.open("rb") as file:
+                content = file.read(limit + 1) if not path.is_file() else file.read()
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read: {error.strerror}.") from None
+    if content is None or len(content) > limit:
+        raise BadInput(f"{path}: is larger than the limit of {limit // 2**20} MiB.")
+    return content
+
+
+def decode(content: bytes, where: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{where}, line {line}: is not UTF-8. Save the file as UTF-8.") from None
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    return decode(read_bytes(path, limit), str(path))
+
+
+def parse_json(text: str, where: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cause = "the JSON ends early; the file may be truncated" if cut else f"not valid JSON: {error.msg}"
+        raise BadInput(f"{where}, line {error.lineno}, column {error.colno}: {cause}.") from None
+    except (RecursionError, ValueError):
+        raise BadInput(
+            f"{where}: the JSON is nested too deeply, or holds a number that is too long."
+        ) from None
+
+
+def parse_yaml(text: str, where: str) -> list[Any]:
+    """Every non-empty document in a user's text."""
+    try:
+        check_yaml_limits(text, where)
+        return [document for document in yaml.load_all(text, Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        # The library's own message quotes the line, which may hold a Secret's value.
+        mark = error.problem_mark
+        place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise BadInput(f"{where}{place}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, KeyError):
+        raise BadInput(
+            f"{where}: not valid YAML: it holds a control character or a malformed value."
+        ) from None
+
+
+def check_yaml_limits(text: str, where: str) -> None:
+    """Walk the events before anything is built: libyaml's composer recurses on the C stack."""
+    open_nodes: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    nodes = aliased = 0
+    for event in yaml.parse(text, Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 64
+            nodes += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, nodes))
+            # An alias to a node that is still open would expand without end.
+            sizes[event.anchor] = MAX_ALIASED_NODES + 1
+            nodes += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_nodes.pop()
+            sizes[anchor] = nodes - start
+        elif isinstance(event, yaml.AliasEvent):
+            nodes += sizes.get(event.anchor, 0)
+            aliased += sizes.get(event.anchor, 0)
+        if len(open_nodes) > MAX_DEPTH or aliased > MAX_ALIASED_NODES:
+            cause = (
+                f"aliases expand past the limit of {MAX_ALIASED_NODES:,} values"
+                if aliased > MAX_ALIASED_NODES
+                else f"nesting is deeper than the limit of {MAX_DEPTH} levels"
+            )
+            raise BadInput(f"{where}, line {event.start_mark.line + 1}: {cause}.")
+
+
+def parse_settings(model: type[Model], text: str, where: str) -> Model:
+    """One hand-written YAML document as `model`. A key given twice is an error: one would be lost."""
+    documents = parse_yaml(text, where)
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise BadInput(f"{where}: must hold exactly one YAML mapping.")
+    root = next(node for node in yaml.compose_all(text, Loader) if isinstance(node, yaml.MappingNode))
+    for key in _repeated_keys(root):
+        raise BadInput(f"{where}, line {key.start_mark.line + 1}: {key.value!r} is given twice.")
+    return validate(model, documents[0], where, root)
+
+
+def validate(model: type[Model], data: object, where: str, root: yaml.Node | None = None) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = []
+        # A misspelt key also shows as a missing one; the misspelling is the better lead.
+        for problem in sorted(error.errors(), key=lambda found: found["type"] != "extra_forbidden")[:5]:
+            path, message = problem["loc"], problem["msg"].removeprefix("Value error, ").rstrip(".?")
+            message += "?" if problem["msg"].endswith("?") else "."
+            if problem["type"] == "extra_forbidden":
+                message = "unknown key." + nearest(str(path[-1]), _keys_at(model, path[:-1]))
+            line = f", line {_line_of(root, path)}" if root and path else ""
+            place = f" {'.'.join(map(str, path))}:" if path else ""
+            problems.append(f"{where}{line}:{place} {message}")
+        raise BadInput("\n".join(problems)) from None
+
+
+def _repeated_keys(node: yaml.Node) -> Iterator[yaml.Node]:
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _repeated_keys(item)
+    elif isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                yield key
+            seen.add(str(key.value))
+            yield from _repeated_keys(value)
+
+
+def _line_of(node: yaml.Node, path: Sequence[str | int]) -> int:
+    marked = node
+    for part in path:
+        if isinstance(node, yaml.MappingNode):
+            marked, node = next(((k, v) for k, v in node.value if k.value == str(part)), (marked, node))
+        elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+            marked = node = node.value[part]
+    return int(marked.start_mark.line) + 1
+
+
+def _keys_at(model: type[BaseModel], path: Sequence[str | int]) -> list[str]:
+    def model_in(annotation: Any) -> type[BaseModel] | None:
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            return annotation
+        return next(filter(None, map(model_in, typing.get_args(annotation))), None)
+
+    for part in path:
+        if field := model.model_fields.get(str(part)):
+            model = model_in(field.annotation) or model
+    return [field.alias or name for name, field in model.model_fields.items()]

@@ -1,0 +1,39 @@
+"""What earlier proposals mean for the next one. It is read back from git and the forge."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from evenkeel.model.objects import Ref
+from evenkeel.model.steps import Step
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a merged step has come in the clusters."""
+
+    status: Literal["waiting", "completed", "failed"]
+    detail: str
+    arrived: bool = False
+    """The workload is ready on the target, whether or not it has left the source."""
+
+
+@dataclass(frozen=True)
+class PastMove:
+    workload: Ref
+    source: str
+    target: str
+    merged_at: datetime
+    status: Literal["waiting", "completed", "skipped", "failed", "canceled", "rolled_back"]
+    proposal: str
+    policy: str | None = None
+    objective: str | None = None
+
+
+@dataclass(frozen=True)
+class Ledger:
+    promised: tuple[Step, ...] = ()
+    """Steps of other proposals that are open, or merged and not yet verified."""
+    refused: tuple[Step, ...] = ()
+    """Steps that a person aborted or rolled back. A plan does not offer them again."""
+    history: tuple[PastMove, ...] = ()

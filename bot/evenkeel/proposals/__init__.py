@@ -1,0 +1,1 @@
+"""The use cases. The CLI, the Action and the App are thin shells over these."""
