@@ -1,0 +1,1 @@
+"""Talking to the place that hosts the repo."""
