@@ -1,0 +1,212 @@
+"""A folder's objects, as a cluster would get them.
+
+Builds run on a copy of just the files that the folder can reach, and are cached by that content. The
+objects are shared between callers: never change them.
+"""
+
+import hashlib
+import logging
+import os
+import re
+import tempfile
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from evenkeel.model.case import Objects
+from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.documents import MAX_DEPTH, Loader, check_yaml_limits
+from evenkeel.model.errors import BadInput, OutsideFailure
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.repo import kustomize
+from evenkeel.repo.render.failure import explain
+from evenkeel.repo.render.inputs import inputs_of
+from evenkeel.repo.render.manifests import (
+    MANIFEST_ENDINGS,
+    RenderError,
+    documents,
+    is_applied,
+    kustomization_file,
+    manifests_in,
+    plain_members,
+)
+from evenkeel.repo.tree import LINK, PROGRAM, Tree, parent, relative
+
+__all__ = ["RenderError", "forget_renders", "reach", "render", "render_all"]
+
+log = logging.getLogger(__name__)
+
+_CACHED_BYTES = 64 * 2**20
+_CACHED_BUILDS = 4096
+_REMOTE_SECONDS = 600
+_WORKERS = min(os.cpu_count() or 1, 8)
+_ALIAS = re.compile(rb"[:,\[-]\s+\*\w|[,\[]\*\w")
+
+
+@dataclass
+class _Build:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    objects: Objects | None = None
+    size: int = 0
+    expires: float = float("inf")
+
+
+_builds: OrderedDict[bytes, _Build] = OrderedDict()
+_builds_lock = threading.Lock()
+_running = threading.BoundedSemaphore(_WORKERS)
+
+
+def reach(tree: Tree, folder: str) -> frozenset[str]:
+    """The files that the folder's render can read. For a folder that does not render, those found so far."""
+    return frozenset(inputs_of(tree, folder).files)
+
+
+def render(
+    tree: Tree, folder: str, settings: KustomizeSettings, stop: threading.Event | None = None
+) -> Objects:
+    inputs = inputs_of(tree, folder)
+    if inputs.faults:
+        raise RenderError(inputs.faults[0])
+    if inputs.remote and not settings.remote_bases:
+        raise RenderError(
+            f"{min(inputs.remote)}: uses a remote base, file or chart, which is not allowed here."
+        )
+    real = tree.resolve(folder) or folder
+    if kustomization_file(tree, real):
+        return _cached_build(tree, real, settings, stop)
+    files, kustomized = plain_members(tree, real)
+    plain = [
+        (file, each)
+        for file in files
+        for document in documents(tree, file)
+        for each in manifests_in(document)
+    ]
+    built = [(sub, each) for sub in kustomized for each in _cached_build(tree, sub, settings, stop).values()]
+    return _indexed((where, each) for where, each in (*plain, *built) if is_applied(each))
+
+
+def render_all(jobs: Iterable[tuple[Tree, str]], settings: KustomizeSettings) -> list[Objects]:
+    """In parallel. The first failure, or Ctrl-C, ends the builds that are still running."""
+    jobs = list(jobs)
+    if len(jobs) < 2:
+        return [render(tree, folder, settings) for tree, folder in jobs]
+    stop, pool = threading.Event(), ThreadPoolExecutor(_WORKERS)
+    try:
+        return list(pool.map(lambda job: render(*job, settings, stop), jobs))
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def forget_renders() -> None:
+    with _builds_lock:
+        _builds.clear()
+    _parse_rendered.cache_clear()
+
+
+def _cached_build(
+    tree: Tree, folder: str, settings: KustomizeSettings, stop: threading.Event | None
+) -> Objects:
+    key = tree.derived(_content_key, folder, settings.flags)
+    with _builds_lock:
+        build = _builds.setdefault(key, _Build())
+        _builds.move_to_end(key)
+    with build.lock:
+        if build.objects is None or time.monotonic() > build.expires:
+            output = _build(tree, folder, settings, stop)
+            parsed = (
+                each
+                for text in output.split(b"\n---\n")
+                for each in _parse_rendered(text.removesuffix(b"\n"))
+            )
+            try:
+                build.objects = _indexed(
+                    (folder, each) for document in parsed for each in manifests_in(document)
+                )
+            except (yaml.YAMLError, ValueError):
+                raise RenderError(f"{folder}: kustomize printed something that is not YAML.") from None
+            build.size = len(output)
+            if inputs_of(tree, folder).remote:
+                build.expires = time.monotonic() + _REMOTE_SECONDS
+            _evict()
+        return build.objects
+
+
+def _content_key(tree: Tree, folder: str, flags: tuple[str, ...]) -> bytes:
+    files = [(path, tree.mode(path), tree.digest(path)) for path in sorted(inputs_of(tree, folder).files)]
+    return hashlib.sha256(ascii((folder, flags, files)).encode()).digest()
+
+
+def _evict() -> None:
+    with _builds_lock:
+        size = sum(build.size for build in _builds.values())
+        while len(_builds) > _CACHED_BUILDS or (size > _CACHED_BYTES and len(_builds) > 4):
+            size -= _builds.popitem(last=False)[1].size
+
+
+def _build(tree: Tree, folder: str, settings: KustomizeSettings, stop: threading.Event | None) -> bytes:
+    files = inputs_of(tree, folder).files
+    try:
+        with _running, tempfile.TemporaryDirectory(prefix="evenkeel-") as scratch:
+            log.info("Rendering %s", folder)
+            root = Path(scratch).resolve() / "repo"
+            for path in files:
+                _write(tree, path, root)
+            try:
+                return kustomize.build(root, folder, settings, stop)
+            except kustomize.BuildFailed as failure:
+                reason = explain(tree, files, str(failure), str(root))
+    except OSError as error:
+        raise OutsideFailure(f"{folder}: cannot be copied to a temporary folder: {error.strerror}.") from None
+    if "no space left on device" in reason:
+        raise OutsideFailure(f"{folder}: kustomize failed: no space left on device.")
+    raise RenderError(f"{folder}: kustomize cannot build it: {reason}")
+
+
+def _write(tree: Tree, path: str, root: Path) -> None:
+    file = root / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if tree.mode(path) == LINK:
+        if real := tree.resolve(path):
+            file.symlink_to(relative(real, parent(path)))
+        return
+    content = tree.read(path)
+    if path.endswith(MANIFEST_ENDINGS) and _ALIAS.search(content):
+        try:
+            check_yaml_limits(content.decode(errors="replace"), path)
+        except BadInput as error:
+            raise RenderError(str(error)) from None
+        except yaml.YAMLError:
+            pass  # A generator's input or a chart's template need not be YAML. Kustomize judges the rest.
+    file.write_bytes(content)
+    if tree.mode(path) == PROGRAM:
+        file.chmod(0o755)
+
+
+@lru_cache(maxsize=16384)
+def _parse_rendered(text: bytes) -> list[Any]:
+    """One document at a time, since a move leaves nearly all of a render as it was."""
+    if b" " * MAX_DEPTH in text or b"- " * MAX_DEPTH in text:
+        check_yaml_limits(text.decode(), "The render")
+    return list(yaml.load_all(text + b"\n", Loader))
+
+
+def _indexed(manifests: Iterator[tuple[str, Manifest]]) -> Objects:
+    objects: dict[Ref, Manifest] = {}
+    origins: dict[Ref, str] = {}
+    for where, manifest in manifests:
+        ref = ref_of(manifest)
+        if not ref.name:
+            ref = ref._replace(name=str(dig(manifest, "metadata", "generateName", default="")))
+        if objects.setdefault(ref, manifest) != manifest:
+            raise RenderError(f"{where}: declares {ref}, and so does {origins[ref]}, differently.")
+        origins[ref] = where
+    return objects

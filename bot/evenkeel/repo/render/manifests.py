@@ -1,0 +1,88 @@
+"""Reading the repo's own YAML and JSON files: kustomizations, manifests, and folders of plain manifests."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from evenkeel.model.documents import decode, parse_json, parse_yaml
+from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import Manifest, dig, group_of
+from evenkeel.repo.tree import Tree, join
+
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+
+
+class RenderError(BadInput):
+    """A folder does not render. The message holds no Secret's value."""
+
+
+def kustomization_file(tree: Tree, folder: str) -> str | None:
+    return next(filter(tree.is_file, (join(folder, name) for name in KUSTOMIZATION_NAMES)), None)
+
+
+def documents(tree: Tree, path: str) -> list[Any]:
+    """The file's non-empty documents. They are shared between callers: never change them."""
+    real = tree.resolve(path)
+    if real is None:
+        raise RenderError(f"{path}: is a link that leads out of the repo.")
+    try:
+        return _parse(tree.read(real), path)
+    except BadInput as error:
+        raise RenderError(str(error)) from None
+
+
+@lru_cache(maxsize=8192)
+def _parse(content: bytes, path: str) -> list[Any]:
+    text = decode(content, path)
+    # JSON may be indented with tabs, and may escape characters in pairs. YAML allows neither.
+    if path.endswith(".json") and text.lstrip().startswith(("{", "[")):
+        return [parse_json(text, path)]
+    return parse_yaml(text, path)
+
+
+def kustomization(tree: Tree, path: str) -> dict[str, Any]:
+    fields = next(iter(documents(tree, path)), {})
+    if not isinstance(fields, dict):
+        raise RenderError(f"{path}: a kustomization must be a YAML mapping.")
+    return fields
+
+
+def is_list(document: Any) -> bool:
+    return str(dig(document, "kind")).endswith("List") and "items" in document
+
+
+def manifests_in(document: Any) -> Iterator[Manifest]:
+    """The document, or the items of a `List`. What is no Kubernetes object, such as Helm values, is left out."""
+    if is_list(document):
+        for item in document["items"] if isinstance(document["items"], list) else ():
+            yield from manifests_in(item)
+    elif (
+        dig(document, "apiVersion") and dig(document, "kind") and isinstance(dig(document, "metadata"), dict)
+    ):
+        yield document
+
+
+def is_applied(manifest: Manifest) -> bool:
+    local = dig(manifest, "metadata", "annotations", "config.kubernetes.io/local-config", default="false")
+    return str(local).lower() == "false" and group_of(manifest) != "kustomize.config.k8s.io"
+
+
+def plain_members(tree: Tree, folder: str) -> tuple[list[str], list[str]]:
+    """What a folder without a kustomization delivers, as Flux reads it: manifest files, and kustomized folders."""
+    files, kustomized, pending, seen = [], [], tree.children(folder), {folder}
+    while pending:
+        path = pending.pop()
+        real = tree.resolve(path) or path
+        if posixpath.basename(path).startswith(".") or real in seen:
+            continue
+        if not tree.is_dir(real):
+            files += [path] if path.endswith(MANIFEST_ENDINGS) else []
+            continue
+        seen.add(real)
+        if not (file := kustomization_file(tree, real)):
+            pending += tree.children(real)
+        elif kustomization(tree, file).get("kind") != "Component":
+            kustomized.append(real)
+    return sorted(files), sorted(kustomized)
