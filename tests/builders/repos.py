@@ -11,7 +11,7 @@ SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
 
 def shared_data(relative):
-    """A path among the real inputs, which are not part of the project. Skips the test where they are absent."""
+    """A path among the real inputs, which are not in the project. Skips the test without them."""
     if not SHARED_DATA.is_dir():
         pytest.skip("the real inputs are not beside this checkout")
     return SHARED_DATA / relative

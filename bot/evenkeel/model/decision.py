@@ -89,12 +89,12 @@ class Decision(Frozen):
     @computed_field(alias="from")  # type: ignore[prop-decorator]
     @property
     def source(self) -> str | None:
-        return _only({each.source for each in (*self.moves, *self.migrations)})
+        return _only({move.source for move in self.moves} | {each.source for each in self.migrations})
 
     @computed_field(alias="to")  # type: ignore[prop-decorator]
     @property
     def target(self) -> str | None:
-        return _only({each.target for each in (*self.moves, *self.migrations)})
+        return _only({move.target for move in self.moves} | {each.target for each in self.migrations})
 
     def replace(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)

@@ -23,7 +23,7 @@ class Loader(yaml.CSafeLoader):
 
 
 for _tag in ("timestamp", "value"):
-    Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", Loader.construct_yaml_str)
+    Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
@@ -106,7 +106,8 @@ def check_yaml_limits(text: str, where: str) -> None:
                 if aliased > MAX_ALIASED_NODES
                 else f"nesting is deeper than the limit of {MAX_DEPTH} levels"
             )
-            raise BadInput(f"{where}, line {event.start_mark.line + 1}: {cause}.")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise BadInput(f"{where}, line {line}: {cause}.")
 
 
 def parse_settings(model: type[Model], text: str, where: str) -> Model:

@@ -96,7 +96,7 @@ def is_workload(ref: Ref) -> bool:
 
 
 def pod_template(manifest: Manifest) -> Manifest | None:
-    """The `metadata` and `spec` that the object's pods get, for any kind that embeds them in the usual place."""
+    """The `metadata` and `spec` that the object's pods get, for any kind that embeds them as usual."""
     match manifest.get("kind"):
         case "Pod":
             template = manifest

@@ -1,4 +1,4 @@
-"""What a person or an event asked for. A request is stored with its proposal, so that it can be asked again."""
+"""What a person or an event asked for. It is stored with the proposal, to be asked again."""
 
 from typing import Annotated, Literal
 

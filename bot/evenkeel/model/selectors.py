@@ -12,7 +12,8 @@ _KEY = r"[A-Za-z0-9][-A-Za-z0-9_./]{0,316}"
 _VALUE = r"[-A-Za-z0-9_.]{0,63}"
 _TERM = re.compile(
     rf"(?P<absent>!)? ?(?P<key>{_KEY})"
-    rf"(?: ?(?P<sign>!=|==?) ?(?P<value>{_VALUE})| (?P<word>in|notin) ?\((?P<values>[^()]*)\))? ?(?:, ?(?!$)|$)"
+    rf"(?: ?(?P<sign>!=|==?) ?(?P<value>{_VALUE})| (?P<word>in|notin) ?\((?P<values>[^()]*)\))?"
+    r" ?(?:, ?(?!$)|$)"
 )
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", "in": "In", "notin": "NotIn"}
 
@@ -29,7 +30,7 @@ def matches(selector: Selector | None, labels: Mapping[str, str]) -> bool:
 
 def expression_holds(expression: Mapping[str, Any], labels: Mapping[str, str]) -> bool:
     """One `matchExpressions` entry, with the `Gt` and `Lt` of node selectors."""
-    value, values = labels.get(expression.get("key", "")), expression.get("values") or ()
+    value, values = labels.get(expression.get("key", "")), expression.get("values") or []
     match operator := expression.get("operator"):
         case "In":
             return value is not None and value in values
@@ -61,7 +62,7 @@ def parse_selector(text: str) -> dict[str, Any]:
         if not term or (term["absent"] and operator) or not all(re.fullmatch(_VALUE, v) for v in values):
             raise BadInput(
                 f"Cannot read the selector at {typed[position : position + 40]!r}. "
-                "Write terms such as region=eu, tier!=gold, env in (dev,test) or !canary, with commas between."
+                "Write terms such as region=eu, env in (dev,test) or !canary, with commas between."
             )
         if operator:
             expressions.append({"key": term["key"], "operator": _OPERATORS[operator], "values": values})

@@ -1,16 +1,15 @@
-"""A proposal in the making: the edited tree, the steps that led to it, and the evidence. It writes nothing."""
+"""A proposal in the making: the edited tree, the steps behind it, and the evidence. It writes nothing."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
-
-from evenkeel.repo.tree import Tree
 
 from evenkeel.model.case import Case
 from evenkeel.model.decision import Decision, Question
 from evenkeel.model.ledger import Ledger
 from evenkeel.model.steps import Step
 from evenkeel.model.verdict import Remark, stable_id
+from evenkeel.repo.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,8 @@ class Draft:
     cases: tuple[Case, ...] = ()
     """The moves checked so far, which later ones must leave room for."""
     evidence: Decision = field(default_factory=Decision)
+    memo: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What follows from `base` and `ledger` alone, shared by every draft that grows from this one."""
 
     @classmethod
     def on(cls, base: Tree, accepted: Iterable[str] = (), ledger: Ledger | None = None) -> "Draft":
@@ -55,3 +56,14 @@ class Draft:
             else:
                 filed[{"red": "blockers", "risk": "risks", "note": "notes"}[remark.level]].append(remark.text)
         return self.adding(**filed)
+
+
+@dataclass(frozen=True)
+class Undo:
+    """How to take back a merged step."""
+
+    revert: bool = True
+    """Whether reverting the commit does it. If not, or if the revert conflicts, `steps` do."""
+    steps: tuple[Step, ...] = ()
+    wait: str = ""
+    """Why nothing can be done yet."""

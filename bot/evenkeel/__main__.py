@@ -1,0 +1,3 @@
+from evenkeel.cli.main import main
+
+main()

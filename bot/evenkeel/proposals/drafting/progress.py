@@ -1,0 +1,123 @@
+"""How far a merged move has come, and how to take it back. What cannot be read is never "completed"."""
+
+from evenkeel import placements
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.errors import Refusal
+from evenkeel.model.ledger import Progress
+from evenkeel.model.objects import Manifest, Ref, condition, dig, ref_of
+from evenkeel.model.ownership import pods_of
+from evenkeel.model.steps import MoveStep, Stage
+from evenkeel.proposals.drafting.draft import Undo
+from evenkeel.proposals.workspace import Workspace
+from evenkeel.repo.tree import Tree
+
+_INVERSE_STAGE: dict[Stage, Stage] = {"both": "both", "add": "remove", "remove": "add"}
+
+
+def observe_move(ws: Workspace, step: MoveStep, before: Tree) -> Progress:
+    arrivals, targets = _arrivals(ws, step, before)
+    fleet = ws.clusters([step.source, *targets])
+    on_source = placements.declared(before, ws.config, step.source)
+    order = ("completed", "failed", "waiting")
+    reached = [
+        min(
+            (_arrival(name, fleet.states.get(name), ref) for name in targets),
+            key=lambda p: order.index(p.status),
+        )
+        for ref in arrivals.values()
+    ]
+    arrived = all(progress.arrived for progress in reached)
+    lingering = [
+        reason
+        for ref in (() if step.stage == "add" else arrivals)
+        if (reason := _lingers(step.source, fleet.states.get(step.source), ref, on_source.get(ref)))
+    ]
+    # The stage that only removes says nothing of the target: a singleton stops before it starts there.
+    pending = [] if step.stage == "remove" else [progress for progress in reached if not progress.arrived]
+    if failed := [progress.detail for progress in pending if progress.status == "failed"]:
+        return Progress("failed", " ".join(failed))
+    if waiting := [*(progress.detail for progress in pending), *lingering]:
+        return Progress("waiting", " ".join(waiting), arrived)
+    done = {"add": f"Ready on {step.target}.", "remove": f"Gone from {step.source}."}
+    return Progress(
+        "completed", done.get(step.stage, f"Ready on {step.target} and gone from {step.source}."), arrived
+    )
+
+
+def undo_move(ws: Workspace, step: MoveStep, before: Tree) -> Undo:
+    arrivals, _ = _arrivals(ws, step, before)
+    inverse = MoveStep(
+        workloads=tuple(arrivals[ref] for ref in step.workloads if ref in arrivals),
+        source=step.target,
+        target=step.source,
+        stage=_INVERSE_STAGE[step.stage],
+        withdrawal=True,
+        reason=f"Takes back the move from {step.source} to {step.target}.",
+    )
+    return Undo(steps=(inverse,))
+
+
+def _arrivals(ws: Workspace, step: MoveStep, before: Tree) -> tuple[dict[Ref, Ref], list[str]]:
+    """Each workload's name on the target, and the clusters where it may land."""
+    try:
+        relocation = placements.relocate(before, ws.config, step)
+    except Refusal:
+        return {ref: ref for ref in step.workloads}, [step.target]
+    names = {ref_of(leaving): ref_of(arriving) for leaving, arriving in relocation.workloads}
+    return {ref: ref for ref in step.workloads} | names, [step.target, *relocation.other_targets]
+
+
+def _arrival(cluster: str, state: ClusterState | None, ref: Ref) -> Progress:
+    if state is None or ref.kind_key in state.unreadable:
+        return Progress("waiting", f"{cluster} cannot be read.")
+    if (live := state.get(ref)) is None:
+        return Progress("waiting", f"{ref} is not on {cluster} yet.")
+    current = _has_seen_its_spec(live)
+    if current and (failure := _failure(live)):
+        return Progress("failed", f"{ref} failed on {cluster}: {failure}.")
+    if shortfall := _shortfall(live) if current else "its controller has not seen it":
+        return Progress("waiting", f"{ref} is not ready on {cluster}: {shortfall}.")
+    return Progress("completed", "", arrived=True)
+
+
+def _has_seen_its_spec(live: Manifest) -> bool:
+    observed = str(dig(live, "status", "observedGeneration", default=""))
+    return not observed.lstrip("-").isdigit() or int(observed) >= dig(
+        live, "metadata", "generation", default=0
+    )
+
+
+def _failure(live: Manifest) -> str:
+    for entry in dig(live, "status", "conditions", default=()):
+        if entry.get("reason") == "ProgressDeadlineExceeded":
+            return "its rollout passed the progress deadline"
+        if entry.get("type") in ("Failed", "Stalled") and entry.get("status") == "True":
+            return str(entry.get("reason") or entry["type"])
+    phase = dig(live, "status", "phase")
+    return f"its phase is {phase}" if phase in ("Failed", "Degraded") else ""
+
+
+def _shortfall(live: Manifest) -> str:
+    status = live.get("status") or {}
+    match live["kind"]:
+        case "CronJob":
+            return ""
+        case "Job":
+            started = status.get("ready") or condition(live, "Complete") == "True"
+            return "" if started or dig(live, "spec", "suspend") else "no pod is ready"
+        case "Deployment" | "StatefulSet" | "ReplicaSet" | "Rollout":
+            wanted, ready = dig(live, "spec", "replicas", default=1), status.get("readyReplicas") or 0
+        case "DaemonSet":
+            wanted, ready = status.get("desiredNumberScheduled", 1), status.get("numberReady") or 0
+        case _:
+            done = condition(live, "Ready") == "True" or status.get("phase") == "Succeeded"
+            return "" if done else "it has no Ready condition that is true"
+    return "" if ready >= wanted else f"{ready} of {wanted} replicas are ready"
+
+
+def _lingers(cluster: str, state: ClusterState | None, ref: Ref, manifest: Manifest | None) -> str:
+    if state is None or {ref.kind_key, "Pod"} & state.unreadable.keys():
+        return f"{cluster} cannot be read."
+    if state.get(ref) or (manifest and pods_of(state, manifest)):
+        return f"{ref} is still on {cluster}."
+    return ""

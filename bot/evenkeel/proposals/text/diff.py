@@ -1,0 +1,117 @@
+"""The diff that `--dry-run` shows. Secret values are masked first, so no context line shows them."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from evenkeel.model.documents import Loader, decode, parse_yaml
+from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import dig
+from evenkeel.repo.tree import Tree
+
+MASK = "(hidden)"
+_SECRET_IN_TEXT = re.compile(r"""kind["']?: *["']?Secret\b|/(?:data|stringData)/""")
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+def masked_diff(base: Tree, tree: Tree) -> str:
+    changes = tree.changes_since(base)
+    deleted = [path for path in sorted(changes) if changes[path] is None]
+    lines: list[str] = []
+    for path in sorted(changes.keys() - set(deleted)):
+        same = (old for old in deleted if not base.exists(path) and base.read(old) == changes[path])
+        if origin := next(same, None):
+            deleted.remove(origin)
+            lines += [f"rename from {origin}", f"rename to {path}"]
+        else:
+            lines += _file_diff(base, tree, path)
+    for path in deleted:
+        lines += _file_diff(base, tree, path)
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _file_diff(base: Tree, tree: Tree, path: str) -> list[str]:
+    old, new = (
+        f"{side}/{path}" if each.exists(path) else "/dev/null" for side, each in (("a", base), ("b", tree))
+    )
+    before, after = _shown(base, path), _shown(tree, path)
+    lines = list(difflib.unified_diff(before, after, old, new, lineterm=""))
+    return lines or [f"--- {old}", f"+++ {new}", MASK]
+
+
+def _shown(tree: Tree, path: str) -> list[str]:
+    if not tree.exists(path):
+        return []
+    if path in _secret_inputs(tree, path):
+        return [MASK]
+    try:
+        text = decode(tree.read(path), path)
+        documents = parse_yaml(text, path)
+    except BadInput:
+        return [MASK]
+    if not all(isinstance(document, dict | list) for document in documents):
+        return [MASK]
+    secrets = {node for root in yaml.compose_all(text, Loader) for node in _secret_nodes(root)}
+    pieces, position = [], 0
+    for node in sorted(secrets, key=lambda node: node.start_mark.index):
+        start, end = node.start_mark.index, node.end_mark.index
+        if start >= position:
+            pieces += [text[position:start], MASK, "\n" if text[start:end].endswith("\n") else ""]
+            position = end
+    return "".join([*pieces, text[position:]]).splitlines()
+
+
+def _secret_nodes(node: yaml.Node, secret: bool = False) -> Iterator[yaml.Node]:
+    if isinstance(node, yaml.ScalarNode):
+        # An inline patch is YAML inside a string.
+        if secret or _SECRET_IN_TEXT.search(node.value):
+            yield node
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _secret_nodes(item, secret)
+    else:
+        fields = {str(key.value): value for key, value in node.value}
+        hidden: set[str] = set()
+        if _is_secret(node):
+            hidden = {"data", "stringData", "literals", "<<"}
+        elif _is_secret(fields.get("target")):
+            hidden = {"patch"}
+        for key, value in node.value:
+            if key.value == "secretGenerator" and isinstance(value, yaml.SequenceNode):
+                for generator in (item for item in value.value if isinstance(item, yaml.MappingNode)):
+                    for name, entry in generator.value:
+                        yield from _secret_nodes(entry, name.value == "literals")
+            else:
+                yield from _secret_nodes(value, secret or str(key.value) in hidden)
+
+
+def _is_secret(node: yaml.Node | None) -> bool:
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    return any(key.value == "kind" and value.value in ("Secret", "SecretGenerator") for key, value in pairs)
+
+
+def _secret_inputs(tree: Tree, path: str) -> Iterator[str]:
+    """Files that a kustomization at or above `path` turns into, or patches into, a Secret."""
+    parts = path.split("/")
+    for folder in ("/".join(parts[:depth]) for depth in range(len(parts))):
+        for file in (posixpath.join(folder, name) for name in _KUSTOMIZATIONS):
+            for settings in parse_yaml(decode(tree.read(file), file), file) if tree.exists(file) else ():
+                named = [
+                    str(entry).rpartition("=")[2]
+                    for generator in dig(settings, "secretGenerator", default=())
+                    for entry in (
+                        *(generator.get("files") or ()),
+                        *(generator.get("envs") or ()),
+                        generator.get("env"),
+                    )
+                ]
+                named += [
+                    str(patch.get("path"))
+                    for field in ("patches", "patchesJson6902")
+                    for patch in dig(settings, field, default=())
+                    if dig(patch, "target", "kind") == "Secret"
+                ]
+                yield from (posixpath.normpath(posixpath.join(folder, name)) for name in named)

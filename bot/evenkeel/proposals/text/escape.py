@@ -1,0 +1,40 @@
+"""Keeps outside text inert: it cannot mention, close an issue, link, forge a marker or break a table."""
+
+import re
+
+_JOINER = "\u2060"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+# Forges look for these after Markdown is rendered, so a backslash does not stop them.
+_ACTIVE = re.compile(r"@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|<(?=!--)|--(?=>)", re.IGNORECASE)
+_SKIPS_CI = re.compile(r"\[(?=(?:skip|no|ci|actions)[ -])", re.IGNORECASE)
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]")
+_PLAIN_CODE_SPAN = re.compile(r"(`[\w .:/=,+*-]+`)")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def printable(text: object) -> str:
+    """One line, without the control characters that steer a terminal."""
+    return _CONTROL.sub(" ", str(text)).strip()
+
+
+def plain(text: object) -> str:
+    """For commit messages and titles, where there is no Markdown but references still act."""
+    return _SKIPS_CI.sub("(", _ACTIVE.sub(rf"\g<0>{_JOINER}", printable(text)))
+
+
+def inline(text: object) -> str:
+    """For Markdown. Simple code spans stay code spans."""
+    pieces = _PLAIN_CODE_SPAN.split(plain(text))
+    pieces[::2] = [_MARKDOWN.sub(r"\\\g<0>", piece).translate(_ENTITIES) for piece in pieces[::2]]
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", "".join(pieces))
+
+
+def code(text: object) -> str:
+    """A name in code style where that is safe, and as plain text where it is not."""
+    span = f"`{plain(text)}`"
+    return span if _PLAIN_CODE_SPAN.fullmatch(span) else inline(text)
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip().replace('<!--', f'<{_JOINER}!--')}\n{fence}"

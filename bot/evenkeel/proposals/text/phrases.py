@@ -1,0 +1,85 @@
+"""Wording that the pull request, the commit and the terminal share. Nothing here is escaped yet."""
+
+from collections.abc import Sequence
+
+from evenkeel.model.decision import Decision, Move, Outcome
+from evenkeel.model.drift import Finding
+
+VERDICTS: dict[Outcome, str] = {
+    "proceed": "Proceed",
+    "nothing_to_do": "Nothing to do",
+    "blocked": "Blocked",
+    "needs_input": "Needs input",
+}
+ANSWERS = {True: "yes", False: "no", None: "unknown"}
+RESOURCES = {"cpu": "CPU"}
+BAR_WIDTH = 20
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def bar(percent: float) -> str:
+    filled = min(BAR_WIDTH, max(0, round(percent * BAR_WIDTH / 100)))
+    return "█" * filled + "░" * (BAR_WIDTH - filled)
+
+
+def headline(decision: Decision) -> str:
+    """What the decision changes, in one line; empty where it changes nothing."""
+    fixes = [finding for finding in decision.findings if finding.action == "edit"]
+    parts = [_moves(decision.moves)] if decision.moves else []
+    parts += [
+        f"migrate {counted(len(getattr(each, 'clusters', ())), 'cluster')} from {each.source} to {each.target}"
+        for each in decision.migrations
+    ]
+    if fixes:
+        names = [f"{fix.subject.namespace}/{fix.subject.name}" for fix in fixes]
+        parts.append(f"spread {_few(names)} over zones")
+    line = "; ".join(parts)
+    return line[:1].upper() + line[1:]
+
+
+def host_facts(move: Move) -> list[str]:
+    card, room = move.can_host, move.can_host.headroom_after
+    facts = [*card.constraints]
+    if card.can_host is not False and room.cpu_vcpu is not None and room.memory_gib is not None:
+        facts.append(f"Leaves {room.cpu_vcpu:g} vCPU and {room.memory_gib:g} GiB free.")
+    return [*facts, f"Confidence: {card.confidence}."]
+
+
+def evacuation_facts(move: Move) -> list[str]:
+    card = move.safe_to_evacuate
+    budget = {True: "Disruption budgets hold", False: "A disruption budget objects", None: "Budgets unknown"}
+    work = {True: "work in flight", False: "no work in flight", None: "work in flight unknown"}
+    state = "has state" if card.stateful else "stateless"
+    return [*card.blockers, f"{budget[card.pdb_ok]}; {state}; {work[card.in_flight_work]}."]
+
+
+def finding_facts(finding: Finding) -> str:
+    cause = f"{finding.category}: {finding.cause}" if finding.category else finding.cause
+    facts = [cause, finding.blast_radius, f"{finding.pending} Pending" if finding.pending else ""]
+    return "; ".join(fact for fact in facts if fact)
+
+
+def risks(decision: Decision) -> list[str]:
+    if decision.decision != "proceed" or not any(move.stage == "both" for move in decision.moves):
+        return list(decision.risks)
+    gap = "The two clusters sync on their own, so there may be a gap with no copy running, or an overlap with two."
+    return [gap, *decision.risks]
+
+
+def _moves(moves: Sequence[Move]) -> str:
+    names = _few([f"{move.workload.namespace}/{move.workload.name}" for move in moves])
+    source = _few(sorted({move.source for move in moves}), "cluster")
+    target = _few(sorted({move.target for move in moves}), "cluster")
+    stages = {move.stage for move in moves}
+    if stages == {"add"}:
+        return f"add {names} to {target}"
+    if stages == {"remove"}:
+        return f"remove {names} from {source}"
+    return f"move {names} from {source} to {target}"
+
+
+def _few(names: Sequence[str], noun: str = "workload") -> str:
+    return " and ".join(names) if len(names) <= 2 else counted(len(names), noun)

@@ -1,0 +1,94 @@
+"""A decision as plain text, for a terminal or a log."""
+
+from collections.abc import Iterator, Sequence
+
+from evenkeel.model.decision import Decision
+from evenkeel.proposals.text import phrases
+from evenkeel.proposals.text.escape import printable
+
+MAX_LISTED = 40
+
+
+def summary(decision: Decision) -> str:
+    blocks = [lines for lines in _blocks(decision) if lines]
+    text = "\n\n".join("\n".join(_indented(line) for line in lines) for lines in blocks)
+    diff = "\n".join(_indented(line.expandtabs()) for line in (decision.diff or "").split("\n"))
+    return f"{text}\n\n{diff}".rstrip() + "\n"
+
+
+def _indented(line: str) -> str:
+    return " " * (len(line) - len(line.lstrip(" "))) + printable(line)
+
+
+def _blocks(decision: Decision) -> Iterator[list[str]]:
+    verdict, headline = phrases.VERDICTS[decision.decision], phrases.headline(decision)
+    yield [line for line in (f"{verdict}: {headline}" if headline else verdict, decision.rationale) if line]
+    yield _listed("Blocked by", decision.blockers)
+    yield _listed(
+        "Questions (answer with --accept ID)", [f"{each.id}  {each.text}" for each in decision.questions]
+    )
+    yield _loads(decision)
+    for move in decision.moves:
+        host, leave = move.can_host, move.safe_to_evacuate
+        # Reasons to refuse stand once, above.
+        said = {*decision.blockers, *(question.text for question in decision.questions)}
+        yield [
+            f"{move.workload}: {move.source} → {move.target}  ({move.id})",
+            f"  can host: {phrases.ANSWERS[host.can_host]}",
+            *(f"    {fact}" for fact in (*host.evidence, *phrases.host_facts(move)) if fact not in said),
+            f"  safe to evacuate: {phrases.ANSWERS[leave.safe_to_evacuate]}",
+            *(
+                f"    {fact}"
+                for fact in (*phrases.evacuation_facts(move), leave.notes)
+                if fact and fact not in said
+            ),
+        ]
+    for each in decision.migrations:
+        yield [f"{each.name}: {each.source} → {each.target}", "  " + ", ".join(getattr(each, "clusters", ()))]
+    for finding in decision.findings:
+        yield [
+            f"{finding.subject} on {finding.cluster}: {finding.action}",
+            *(f"  {fact}" for fact in (phrases.finding_facts(finding), finding.response) if fact),
+            *(f"    {fact}" for fact in finding.evidence),
+        ]
+    yield _listed("Plan", decision.plan.lines if decision.plan else ())
+    yield _listed(
+        "Proof", [line for proof in decision.proofs for line in (proof.summary, *proof.differences)]
+    )
+    yield _listed("Risks", phrases.risks(decision))
+    yield _listed("Accepted", [f"{each.id}  {each.text}" for each in decision.accepted])
+    yield _listed("Excluded", [f"{each.workload}: {each.reason}" for each in decision.exclusions])
+    yield _listed("Unscanned", decision.unscanned)
+    yield _listed("Notes", decision.notes)
+    for proposal in decision.proposals:
+        detail = [f"  {proposal.detail}"] if proposal.detail and proposal.detail != decision.rationale else []
+        moves = [f"  {move}: {status}" for move, status in proposal.moves.items()]
+        yield [f"{proposal.url or proposal.branch}: {proposal.state}", *detail, *moves]
+    if not decision.proposals:
+        where = (("Branch", decision.branch), ("Pull request", decision.pr_url))
+        yield [f"{label}: {value}" for label, value in where if value]
+
+
+def _listed(heading: str, lines: Sequence[str]) -> list[str]:
+    more = (
+        [f"  … and {len(lines) - MAX_LISTED} more; --output json has all"] if len(lines) > MAX_LISTED else []
+    )
+    return [heading, *(f"  {line}" for line in lines[:MAX_LISTED]), *more] if lines else []
+
+
+def _loads(decision: Decision) -> list[str]:
+    rows = [
+        (
+            f"{load.cluster} {phrases.RESOURCES.get(resource, resource)}",
+            before,
+            load.after.get(resource, before),
+        )
+        for load in decision.loads
+        for resource, before in load.before.items()
+    ]
+    width = max((len(name) for name, _, _ in rows), default=0)
+    lines = [
+        f"  {name:<{width}}  {phrases.bar(before)} {before:3.0f}%  →  {phrases.bar(after)} {after:3.0f}%"
+        for name, before, after in rows
+    ]
+    return ["Reserved, before and after", *lines] if lines else []
