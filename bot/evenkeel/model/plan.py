@@ -1,10 +1,11 @@
-"""What a plan shows besides its moves."""
+"""What a plan is asked for, and what it shows besides the moves of its first wave."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from evenkeel.model.base import Frozen
+from evenkeel.model.base import Frozen, Subject
+from evenkeel.model.config.planning import Objective, Scope
 
 
 class Load(Frozen):
@@ -15,8 +16,47 @@ class Load(Frozen):
     after: dict[str, float] = Field(default_factory=dict)
 
 
+class PlannedMove(Frozen):
+    workloads: tuple[Subject, ...]
+    """More than one for a group."""
+    source: str = Field(alias="from")
+    target: str = Field(alias="to")
+    reason: str
+    headroom: dict[str, float]
+    """What must be free on the target: `cpu_vcpu`, `memory_gib`, and GPUs by name."""
+    data_bytes: int = 0
+    """The size of the volumes that the workloads claim. Data is never copied."""
+
+
+class Wave(Frozen):
+    moves: tuple[PlannedMove, ...]
+    canary: bool = False
+
+
+class RoomNeeded(Frozen):
+    cluster: str
+    """The cluster that waits for the room."""
+    amount: dict[str, float]
+    """In the units of `PlannedMove.headroom`."""
+    temporary: bool
+    """Whether the room is free again once the moves are done."""
+
+
 class PlanSummary(Frozen):
     objective: str
+    policy: str | None = None
+    complete: bool = True
+    """Whether the last wave meets the objective."""
+    moves: int = 0
+    """Workloads in all waves."""
+    bound: int = 0
+    """Proven: no plan gains as much with fewer moves, of the workloads that are not excluded."""
+    data_bytes: int = 0
+    waves: tuple[Wave, ...] = ()
+    """The first is the pull request. Each later one is planned and checked again when its turn comes."""
+    loads: tuple[Load, ...] = ()
+    """Every cluster in scope, now and after the last wave."""
+    room_needed: tuple[RoomNeeded, ...] = ()
     lines: tuple[str, ...] = ()
     """The waves, the bound and the rest as sentences, for the PR and the terminal."""
 
@@ -24,4 +64,8 @@ class PlanSummary(Frozen):
 class PlanRequest(Frozen):
     kind: Literal["plan"] = "plan"
     policy: str | None = None
-    """The unattended policy to run."""
+    """The unattended policy to run. It sets the objective, the clusters and the scope."""
+    objective: Objective = "relieve"
+    clusters: tuple[str, ...] = ()
+    """The clusters to take work from or, for `restore`, to bring it back to."""
+    scope: Scope = Field(default_factory=Scope)

@@ -1,7 +1,181 @@
-"""The `planning` section."""
+"""The `planning` section: limits for every plan, where usage comes from, and the unattended policies."""
 
-from evenkeel.model.base import Frozen
+import re
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from evenkeel.model.base import Duration, Frozen
+from evenkeel.model.errors import BadInput, nearest
+from evenkeel.model.quantity import parse_quantity
+from evenkeel.model.selectors import parse_selector
+
+Objective = Literal["relieve", "balance", "consolidate", "drain", "restore"]
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def _selector(text: str) -> str:
+    try:
+        parse_selector(text)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+def _size(value: object) -> int:
+    try:
+        return int(parse_quantity(value))
+    except BadInput:
+        raise ValueError(f"{str(value)[:40]!r} is not a size, such as 500Mi or 20Gi") from None
+
+
+def _day(text: str) -> str:
+    for day in DAYS:
+        if text.strip().lower() in (day, day[:3]):
+            return day
+    raise ValueError(f"{text[:40]!r} is not a day of the week.{nearest(text, DAYS)}")
+
+
+def _minutes(hours: str) -> tuple[int, int]:
+    clock = r"([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])"
+    match = re.fullmatch(f"{clock}[-–]{clock}", hours.replace(" ", ""))
+    if not match:
+        raise ValueError(f"{hours[:40]!r} is not a span of hours, such as 22:00-05:00")
+    start, end = int(match[1]) * 60 + int(match[2]), int(match[3]) * 60 + int(match[4])
+    if start in (end, 24 * 60):
+        raise ValueError(f"{hours!r} is empty. For the whole day, write 00:00-24:00")
+    return start, end if end > start else end + 24 * 60
+
+
+def _hours(value: object) -> str:
+    _minutes(str(value))
+    return str(value)
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = nearest(name, available_timezones())
+        raise ValueError(f"{name[:60]!r} is not a time zone, such as Europe/Berlin.{hint}") from None
+    return name
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must be an address that begins with http:// or https://")
+    if parts.username or parts.query:
+        raise ValueError("must hold no password or query. Put a token in EVENKEEL_PROMETHEUS_TOKEN")
+    return url.rstrip("/")
+
+
+_one_or_many = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
+Names = Annotated[tuple[str, ...], _one_or_many]
+Size = Annotated[int, Field(ge=0), BeforeValidator(_size, json_schema_input_type=str | int)]
+
+
+class Scope(Frozen):
+    """What a plan may touch, at either end of a move. Every part that is given must hold."""
+
+    regions: Names = ()
+    """Values of the clusters' `region` label."""
+    selector: Annotated[str, AfterValidator(_selector)] = ""
+    """A selector over the clusters' labels, such as `env=prod,tier!=gold`."""
+    namespaces: Names = ()
+    """Names, or globs such as `team-*`."""
+
+
+class Window(Frozen):
+    days: Annotated[tuple[Annotated[str, AfterValidator(_day)], ...], Field(min_length=1), _one_or_many] = (
+        DAYS
+    )
+    """The days on which the window opens."""
+    hours: Annotated[str, BeforeValidator(_hours)]
+    """Such as `22:00-05:00`, which ends on the next day."""
+    time_zone: Annotated[str, AfterValidator(_time_zone)]
+
+    @property
+    def minutes(self) -> tuple[int, int]:
+        """When it opens and when it closes, from the midnight before it opens."""
+        return _minutes(self.hours)
+
+
+class Limits(Frozen):
+    concurrent_moves: int = Field(gt=0)
+    """Workloads that may be under way at once, and so the most in one wave."""
+    moves_per_window: int | None = Field(None, gt=0)
+    data_per_wave: Size | None = None
+    """Of the volumes that the moving workloads claim, such as `50Gi`."""
+
+
+class UnattendedPolicy(Frozen):
+    objective: Objective
+    clusters: Names = ()
+    """The clusters to take work from or, for `restore`, to bring it back to."""
+    scope: Scope
+    window: Window
+    limits: Limits
+    canary: int = Field(1, gt=0)
+    """Moves in the first wave. No other wave opens until these have completed."""
+    failure_threshold: int = Field(1, gt=0)
+    """Failed moves that halt the policy."""
+    cooldown: Duration = timedelta(days=7)
+    """How long a workload stays after a move."""
+    min_gain: float = Field(2, ge=0, le=100)
+    """Percentage points of a cluster's excess that its moves must remove to be worth a pull request."""
+    auto_merge: bool = False
+    """Merge without a person, inside the window."""
+
+    @model_validator(mode="after")
+    def _is_explicit(self) -> Self:
+        if not (self.scope.regions or self.scope.selector.strip() or self.scope.namespaces):
+            raise ValueError(
+                "`scope` needs `regions`, `selector` or `namespaces`. For all, write namespaces: '*'"
+            )
+        if self.objective == "drain" and not self.clusters:
+            raise ValueError("`drain` needs `clusters`: the ones to empty")
+        return self
+
+
+class UsageSettings(Frozen):
+    prometheus: Annotated[str, AfterValidator(_address)] | None = None
+    """A Prometheus that holds cAdvisor's series for the whole fleet."""
+    cluster_label: str = Field("cluster", pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
+    """The label that names a series' cluster."""
+    window: Duration = Field(timedelta(hours=6), ge=timedelta(minutes=10), le=timedelta(days=31))
+    metrics_api: bool = False
+    """Ask each live cluster's metrics API instead."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.prometheus and self.metrics_api:
+            raise ValueError("give `prometheus` or `metrics_api`, not both")
+        return self
 
 
 class PlanningSettings(Frozen):
-    pass
+    moves_per_wave: int = Field(25, gt=0)
+    """The most workloads in one pull request, where no policy runs."""
+    cooldown: Duration = timedelta(days=1)
+    """How long a workload stays after a move, where no policy runs."""
+    tolerance: float = Field(5, gt=0, le=100)
+    """Percentage points above its region's mean that `balance` allows a cluster."""
+    min_clusters: int = Field(1, gt=0)
+    """Clusters in each region that `consolidate` leaves in use."""
+    usage: UsageSettings = Field(default_factory=UsageSettings)
+    policies: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_]{0,62}$")], UnattendedPolicy] = (
+        Field(default_factory=dict)
+    )
+
+    def policy(self, name: str) -> UnattendedPolicy:
+        if name not in self.policies:
+            raise BadInput(
+                f"evenkeel.yaml: `planning.policies` has no {name!r}.{nearest(name, self.policies)}"
+            )
+        return self.policies[name]

@@ -1,0 +1,118 @@
+"""How full a cluster is: what its pods reserve, out of what its usable nodes offer.
+
+These are sums. Whether a pod fits on any one node is for the checks to say.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from evenkeel.checks import host
+from evenkeel.model.case import Case
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, condition, dig
+from evenkeel.model.ownership import pods_of
+from evenkeel.model.plan import Load
+from evenkeel.model.resources import Resources, add_into, amounts, holds_room, pod_request
+
+
+@dataclass(frozen=True)
+class Totals:
+    capacity: Resources
+    reserved: Resources
+    waiting: Resources
+    """What Pending pods ask for, of those that some node is large enough to take."""
+    nodes: frozenset[str]
+    """Those that are ready and not cordoned."""
+
+
+def is_balanced(resource: str) -> bool:
+    """CPU, memory and each vendor's GPUs. Other resources only decide whether a pod fits."""
+    vendor, _, device = resource.rpartition("/")
+    return resource in ("cpu", "memory") or device.startswith(("gpu", "mig-")) or vendor.startswith("gpu.")
+
+
+def balanced(resources: Mapping[str, int]) -> Resources:
+    return {name: value for name, value in resources.items() if value > 0 and is_balanced(name)}
+
+
+def totals_of(state: ClusterState) -> Totals:
+    return state.derived(_totals)
+
+
+def _totals(state: ClusterState) -> Totals:
+    offers = {
+        node["metadata"]["name"]: balanced(amounts(dig(node, "status", "allocatable")))
+        for node in state.of("Node")
+        if not dig(node, "spec", "unschedulable") and condition(node, "Ready") in ("True", None)
+    }
+    capacity: Resources = {}
+    for offer in offers.values():
+        add_into(capacity, offer)
+    shapes = [dict(shape) for shape in {tuple(offer.items()) for offer in offers.values()}]
+    reserved: Resources = {}
+    waiting: Resources = {}
+    for pod in filter(holds_room, state.of("Pod")):
+        spec = pod.get("spec") or {}
+        if spec.get("nodeName") in offers:
+            add_into(reserved, pod_request(spec))
+        elif not spec.get("nodeName"):
+            request = balanced(pod_request(spec))
+            if any(fits(request, shape) for shape in shapes):
+                add_into(waiting, request)
+    return Totals(capacity, balanced(reserved), waiting, frozenset(offers))
+
+
+def fits(need: Mapping[str, int], room: Mapping[str, int]) -> bool:
+    return all(room.get(name, 0) >= value for name, value in need.items())
+
+
+def percents(reserved: Mapping[str, int], capacity: Mapping[str, int]) -> dict[str, float]:
+    return {name: round(100 * reserved.get(name, 0) / total, 2) for name, total in capacity.items()}
+
+
+def load_of(state: ClusterState) -> dict[str, float]:
+    """Percent reserved of `cpu`, `memory` and each kind of GPU. Empty where no node is usable."""
+    totals = totals_of(state)
+    return percents(totals.reserved, totals.capacity)
+
+
+def reserved_by(state: ClusterState, pods: Iterable[Manifest]) -> Resources:
+    """The part of the cluster's load that these pods are."""
+    nodes = totals_of(state).nodes
+    total: Resources = {}
+    for pod in pods:
+        if dig(pod, "spec", "nodeName") in nodes:
+            add_into(total, pod_request(pod["spec"]))
+    return balanced(total)
+
+
+def demand_of(cases: Iterable[Case]) -> Resources:
+    """What these moves add to their target's load."""
+    total: Resources = {}
+    for case in cases:
+        if case.stage != "remove":
+            add_into(total, host.demand(case))
+    return balanced(total)
+
+
+def loads_after(cases: Iterable[Case]) -> tuple[Load, ...]:
+    """Before and after, for each cluster of these moves that could be read."""
+    states: dict[str, ClusterState] = {}
+    changes: defaultdict[str, Resources] = defaultdict(dict)
+    for case in cases:
+        if source := case.source.state:
+            states[case.source.name] = source
+            if case.stage != "add":
+                add_into(changes[case.source.name], reserved_by(source, pods_of(source, case.leaving)), -1)
+        if target := case.target.state:
+            states[case.target.name] = target
+            add_into(changes[case.target.name], demand_of([case]))
+    return tuple(load_with(name, state, changes[name]) for name, state in states.items())
+
+
+def load_with(name: str, state: ClusterState, change: Mapping[str, int]) -> Load:
+    totals = totals_of(state)
+    reserved = dict(totals.reserved)
+    add_into(reserved, change)
+    return Load(cluster=name, before=load_of(state), after=percents(reserved, totals.capacity))
