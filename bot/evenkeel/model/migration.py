@@ -19,3 +19,4 @@ class Migration(Frozen):
     name: str
     source: str = Field(alias="from")
     target: str = Field(alias="to")
+    clusters: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Everything up to the edited tree and its evidence. Drafting reads the repo and the clusters, and writes nothing."""
+"""Everything up to the edited tree and its evidence. It reads the repo and clusters, and writes nothing."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from evenkeel.model.ledger import Progress
 from evenkeel.model.requests import MoveRequest, Request
 from evenkeel.model.steps import MoveStep, Step
 from evenkeel.proposals.drafting.draft import Draft, Undo
-from evenkeel.proposals.drafting.found import draft_found
+from evenkeel.proposals.drafting.found import draft_found, draft_revert
 from evenkeel.proposals.drafting.moves import draft_move
 from evenkeel.proposals.drafting.progress import observe_move, undo_move
 from evenkeel.proposals.drafting.requested import draft_requested_move, with_loads
@@ -20,6 +20,7 @@ __all__ = [
     "base_tree",
     "draft_found",
     "draft_request",
+    "draft_revert",
     "draft_steps",
     "following",
     "observe",
@@ -45,7 +46,7 @@ def draft_request(ws: Workspace, start: Draft, request: Request, reports: Sequen
     capacity = [report for report in reports if isinstance(report, CapacityReport)]
     leeway = [report for report in reports if isinstance(report, LeewayReport)]
     draft = draft_plan(ws, start, request, capacity) if capacity or not leeway else start
-    return with_loads(ws, draft_drift(ws, draft, leeway))
+    return with_loads(ws, draft_drift(ws, draft, leeway, own_edits=not reports and request.policy is None))
 
 
 def draft_steps(ws: Workspace, start: Draft, steps: Sequence[Step]) -> Draft:

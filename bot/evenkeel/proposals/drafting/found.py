@@ -1,100 +1,144 @@
-"""Finds and checks the moves in an edit that is already made: a revert, or a person's own pull request."""
+"""Checks the moves in an edit that is already made: a revert, or a person's own pull request.
+
+Such an edit is not refused for changing other objects too. Those changes are listed as risks.
+"""
 
 from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evenkeel import placements
+from evenkeel.model.case import Objects
 from evenkeel.model.decision import Proof
 from evenkeel.model.objects import Manifest, Ref, is_workload, pod_template
-from evenkeel.model.steps import MoveStep
+from evenkeel.model.steps import MoveStep, Step
 from evenkeel.placements.placement import Relocation
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.drafting.moves import take_relocation
+from evenkeel.proposals.drafting.requested import with_loads
 from evenkeel.proposals.workspace import Workspace
 from evenkeel.repo.tree import Tree
 
-Objects = dict[Ref, Manifest]
+Changes = Mapping[str, Mapping[Ref, tuple[Manifest | None, Manifest | None]]]
+Located = tuple[str, Ref]
 
 
-def draft_found(ws: Workspace, draft: Draft, edited: Tree, *, withdrawal: bool = False) -> Draft:
-    """A draft whose tree is `edited`, with a step for each workload that changes cluster.
+def draft_found(ws: Workspace, draft: Draft, edited: Tree) -> Draft:
+    """A draft whose tree is `edited`, with a step for the workloads that change cluster in it."""
+    changes = placements.changed_objects(draft.tree, edited, ws.config)
+    clusters = sorted(changes.keys() & ws.config.clusters.keys())
+    routes = defaultdict(list)
+    departures = {name: _removed(changes, name) for name in clusters}
+    arrivals = {name: _added(changes, name) for name in clusters}
+    for (source, workload), (target, _) in _pair_up(departures, arrivals):
+        routes[source, target].append(workload)
+    steps = [
+        MoveStep(workloads=tuple(refs), source=route[0], target=route[1]) for route, refs in routes.items()
+    ]
+    return draft_revert(ws, draft, steps, edited)
 
-    Nothing is refused for changing other objects: such changes are listed as risks.
-    """
-    changed = placements.changed_objects(draft.tree, edited, ws.config)
-    removed: dict[str, Objects] = defaultdict(dict)
-    added: dict[str, Objects] = defaultdict(dict)
-    for cluster, changes in changed.items():
-        for ref, (before, after) in changes.items():
-            if before and not after:
-                removed[cluster][ref] = before
-            elif after and not before:
-                added[cluster][ref] = after
 
-    explained: set[tuple[str, Ref]] = set()
-    for (source, target), pairs in _pair_up(ws, removed, added).items():
-        step = MoveStep(workloads=tuple(pairs), source=source, target=target, withdrawal=withdrawal)
-        left, arrived = removed[source], added[target]
+def draft_revert(ws: Workspace, draft: Draft, steps: Sequence[Step], edited: Tree) -> Draft:
+    """Check `steps` on the renders of `edited`, which is said to carry them out already."""
+    start = draft.tree
+    changes = placements.changed_objects(start, edited, ws.config)
+    explained: set[Located] = set()
+    for step in steps:
+        if not isinstance(step, MoveStep):
+            draft = draft.taking(step, edited)
+            continue
+        before = placements.declared(start, ws.config, step.source)
+        after = placements.declared(edited, ws.config, step.target)
+        left, arrived = _removed(changes, step.source), _added(changes, step.target)
+        names = _arrival_names(step, before, after if step.stage == "remove" else arrived)
+        pairs = tuple(
+            (before[ref], after.get(names.get(ref, ref), before[ref]))
+            for ref in step.workloads
+            if ref in before
+        )
         proof = Proof(
-            summary=f"Rendered before and after: {len(left)} objects left {source}, "
-            f"and {len(arrived)} reached {target}.",
+            summary=f"Rendered before and after: {len(left)} objects left {step.source}, "
+            f"and {len(arrived)} reached {step.target}.",
             left=tuple(sorted(left)),
             arrived=tuple(sorted(arrived)),
         )
-        workloads = tuple((left[old], arrived[new]) for old, new in pairs.items())
-        draft = take_relocation(ws, draft, step, Relocation(edited, workloads, left, arrived, proof))
-        before = placements.declared(draft.base, ws.config, source)
-        after = placements.declared(edited, ws.config, target)
-        going, kept = placements.companions(before, pairs)
-        coming = frozenset().union(*placements.companions(after, pairs.values()))
-        explained |= {(source, ref) for ref in going} | {(target, ref) for ref in coming}
+        draft = take_relocation(ws, draft, step, Relocation(edited, pairs, left, arrived, proof))
+        going, kept = placements.companions(before, [ref for ref in step.workloads if ref in before])
+        coming = frozenset().union(*placements.companions(after, names.values()))
+        explained |= {(step.source, ref) for ref in going if ref in left}
+        explained |= {(step.target, ref) for ref in coming if ref in arrived}
         draft = draft.adding(
-            risks=[f"{ref} leaves {source}, where others use it." for ref in kept if ref in left]
+            blockers=_half_moves(step, left, names, after),
+            risks=[
+                f"{ref} leaves {step.source}, where others use it." for ref in sorted(kept) if ref in left
+            ],
         )
-
     others = [
-        f"The edit also {'changes' if old and new else 'adds' if new else 'removes'} {ref} on {cluster}."
-        for cluster, changes in changed.items()
-        for ref, (old, new) in sorted(changes.items())
-        if (cluster, ref) not in explained or (old and new)
+        f"The edit {'changes' if old and new else 'adds' if new else 'removes'} {ref} on {cluster}."
+        for cluster, changed in sorted(changes.items())
+        for ref, (old, new) in sorted(changed.items())
+        if (cluster, ref) not in explained
     ]
-    return replace(draft.adding(risks=others), tree=edited)
+    return with_loads(ws, replace(draft.adding(risks=others), tree=edited))
+
+
+def _removed(changes: Changes, cluster: str) -> Objects:
+    return {ref: old for ref, (old, new) in changes.get(cluster, {}).items() if old and not new}
+
+
+def _added(changes: Changes, cluster: str) -> Objects:
+    return {ref: new for ref, (old, new) in changes.get(cluster, {}).items() if new and not old}
+
+
+def _half_moves(step: MoveStep, left: Objects, names: Mapping[Ref, Ref], after: Objects) -> Iterator[str]:
+    for ref in step.workloads:
+        if step.stage != "add" and ref not in left:
+            yield f"The edit does not take {ref} off {step.source}."
+        if step.stage != "remove" and ref not in names and ref not in after:
+            yield f"The edit does not put {ref} on {step.target}."
+
+
+def _arrival_names(step: MoveStep, before: Objects, candidates: Objects) -> dict[Ref, Ref]:
+    moving = {ref: before[ref] for ref in step.workloads if ref in before}
+    return {old: new for (_, old), (_, new) in _pair_up({step.source: moving}, {step.target: candidates})}
+
+
+def _images(ref: Ref, manifest: Manifest) -> Hashable:
+    template = pod_template(manifest)
+    return (
+        (ref.kind, *(str(each.get("image")) for each in template["spec"]["containers"])) if template else ref
+    )
+
+
+# The closest likeness first: an overlay may change the namespace, or add a prefix to the name.
+_LIKENESSES: tuple[Callable[[Ref, Manifest], Hashable], ...] = (
+    lambda ref, _: ref,
+    lambda ref, _: (ref.kind, ref.name),
+    _images,
+)
 
 
 def _pair_up(
-    ws: Workspace, removed: dict[str, Objects], added: dict[str, Objects]
-) -> dict[tuple[str, str], dict[Ref, Ref]]:
-    """Match each workload that left with one that arrived. An overlay may change its namespace or affix."""
-
-    def workloads(by_cluster: dict[str, Objects]) -> list[tuple[str, Ref]]:
-        return [
-            (cluster, ref)
-            for cluster, objects in sorted(by_cluster.items())
-            for ref, manifest in sorted(objects.items())
-            if cluster in ws.config.clusters and (is_workload(ref) or pod_template(manifest))
-        ]
-
-    def images(manifest: Manifest) -> list[str]:
-        template = pod_template(manifest)
-        return [str(each.get("image")) for each in template["spec"]["containers"]] if template else []
-
-    departures, arrivals = workloads(removed), workloads(added)
-    pairs: dict[tuple[str, str], dict[Ref, Ref]] = defaultdict(dict)
-    for likeness in (
-        lambda ref, _: ref,
-        lambda ref, _: (ref.kind, ref.name),
-        lambda ref, manifest: (ref.kind, *(images(manifest) or [ref.name])),
-    ):
+    departures: Mapping[str, Objects], arrivals: Mapping[str, Objects]
+) -> Iterator[tuple[Located, Located]]:
+    """Match each workload that left one cluster with one that reached another."""
+    leaving, coming = _workloads(departures), _workloads(arrivals)
+    for likeness in _LIKENESSES:
         waiting = defaultdict(list)
-        for target, new in arrivals:
-            waiting[likeness(new, added[target][new])].append((target, new))
-        unmatched = []
-        for source, old in departures:
-            alike = waiting[likeness(old, removed[source][old])]
-            if match := next((arrival for arrival in alike if arrival[0] != source), None):
+        for arrival, manifest in coming.items():
+            waiting[likeness(arrival[1], manifest)].append(arrival)
+        for departure, manifest in list(leaving.items()):
+            alike = waiting[likeness(departure[1], manifest)]
+            if match := next((arrival for arrival in alike if arrival[0] != departure[0]), None):
                 alike.remove(match)
-                pairs[source, match[0]][old] = match[1]
-            else:
-                unmatched.append((source, old))
-        departures, arrivals = unmatched, [arrival for alike in waiting.values() for arrival in alike]
-    return pairs
+                del leaving[departure], coming[match]
+                yield departure, match
+
+
+def _workloads(by_cluster: Mapping[str, Objects]) -> dict[Located, Manifest]:
+    return {
+        (cluster, ref): objects[ref]
+        for cluster, objects in by_cluster.items()
+        for ref in sorted(objects)
+        if is_workload(ref) or pod_template(objects[ref])
+    }

@@ -127,7 +127,7 @@ class _Page:
         )
 
     def migration_rows(self, migration: Migration) -> Rows:
-        clusters = ", ".join(getattr(migration, "clusters", ()))
+        clusters = ", ".join(migration.clusters)
         yield self.say(migration.source), self.say(migration.target), code(migration.name), self.say(clusters)
 
     def finding_rows(self, finding: Finding) -> Rows:

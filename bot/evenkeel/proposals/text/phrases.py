@@ -30,7 +30,7 @@ def headline(decision: Decision) -> str:
     fixes = [finding for finding in decision.findings if finding.action == "edit"]
     parts = [_moves(decision.moves)] if decision.moves else []
     parts += [
-        f"migrate {counted(len(getattr(each, 'clusters', ())), 'cluster')} from {each.source} to {each.target}"
+        f"migrate {counted(len(each.clusters), 'cluster')} from {each.source} to {each.target}"
         for each in decision.migrations
     ]
     if fixes:
@@ -65,7 +65,7 @@ def finding_facts(finding: Finding) -> str:
 def risks(decision: Decision) -> list[str]:
     if decision.decision != "proceed" or not any(move.stage == "both" for move in decision.moves):
         return list(decision.risks)
-    gap = "The two clusters sync on their own, so there may be a gap with no copy running, or an overlap with two."
+    gap = "The clusters sync on their own: there may be a gap with no copy running, or an overlap with two."
     return [gap, *decision.risks]
 
 

@@ -44,7 +44,7 @@ def _blocks(decision: Decision) -> Iterator[list[str]]:
             ),
         ]
     for each in decision.migrations:
-        yield [f"{each.name}: {each.source} → {each.target}", "  " + ", ".join(getattr(each, "clusters", ()))]
+        yield [f"{each.name}: {each.source} → {each.target}", "  " + ", ".join(each.clusters)]
     for finding in decision.findings:
         yield [
             f"{finding.subject} on {finding.cluster}: {finding.action}",

@@ -1,0 +1,62 @@
+"""The Python API: `check` and `move`. Import them, and the types that they use, from `evenkeel` itself."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from evenkeel.model.decision import Decision
+from evenkeel.model.errors import BadInput
+from evenkeel.model.requests import MoveRequest
+from evenkeel.proposals import lifecycle
+from evenkeel.proposals.workspace import open_workspace
+
+Location = str | PathLike[str]
+
+
+def check(
+    workloads: str | Iterable[str],
+    *,
+    source: str,
+    target: str,
+    repo: Location = ".",
+    config: Location | None = None,
+    accept: str | Iterable[str] = (),
+    local: bool = False,
+) -> Decision:
+    """Say whether the workloads could move. Writes nothing.
+
+    A red or unknown result is returned. Bad input raises `BadInput`, and a failure of git, kustomize or
+    the forge raises `OutsideFailure`.
+    """
+    ws = open_workspace(Path(repo), Path(config) if config else None)
+    return lifecycle.preview(ws, _request(workloads, source, target), accepted=_several(accept), local=local)
+
+
+def move(
+    workloads: str | Iterable[str],
+    *,
+    source: str,
+    target: str | None = None,
+    repo: Location = ".",
+    config: Location | None = None,
+    accept: str | Iterable[str] = (),
+    local: bool = False,
+    dry_run: bool = False,
+) -> Decision:
+    """Check, edit and prove the move. If it may proceed, open or update its one pull request.
+
+    With `local` the proposal is a branch, and with `dry_run` it is only `Decision.diff`.
+    """
+    request, config_file = _request(workloads, source, target), Path(config) if config else None
+    desk = lifecycle.open_desk(open_workspace(Path(repo), config_file), local=local, config_file=config_file)
+    return lifecycle.submit(desk, request, accepted=_several(accept), dry_run=dry_run)
+
+
+def _several(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _request(workloads: str | Iterable[str], source: str, target: str | None) -> MoveRequest:
+    if not (names := _several(workloads)):
+        raise BadInput("Name at least one workload, as NS/NAME.")
+    return MoveRequest(workloads=names, source=source, target=target)
