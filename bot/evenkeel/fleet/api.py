@@ -1,0 +1,167 @@
+"""GET requests to one API server, with bounded waits. No other verb is ever sent."""
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode
+
+from evenkeel.model.errors import OutsideFailure, nearest
+
+IN_CLUSTER = "in-cluster"
+MAX_REPLY_BYTES = 256 * 2**20
+_RETRIED = (429, 500, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Patience:
+    """In seconds, but for `attempts`."""
+
+    connect: float = 5
+    reply: float = 60
+    """For one whole reply, and for a credential plugin."""
+    cluster: float = 600
+    attempts: int = 4
+    first_pause: float = 0.25
+    longest_pause: float = 15
+
+
+class Unreachable(OutsideFailure):
+    """The cluster as a whole cannot be read."""
+
+
+class Refused(OutsideFailure):
+    """The server answered one request with an error."""
+
+    def __init__(self, status: int) -> None:
+        meaning = {403: "RBAC forbids it", 410: "the list kept expiring", 429: "the server is throttling"}
+        super().__init__(f"{meaning.get(status, 'the server refused')} (HTTP {status})")
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Api:
+    client: Any
+    patience: Patience = Patience()
+    started: float = field(default_factory=time.monotonic)
+
+    def time_left(self) -> float:
+        left = self.started + self.patience.cluster - time.monotonic()
+        if left <= 0:
+            raise Unreachable(f"reading it took more than {self.patience.cluster:g} s")
+        return left
+
+    def get(
+        self, path: str, query: Mapping[str, object] | None = None, accept: str = "application/json"
+    ) -> bytes:
+        import urllib3
+
+        url = f"{self.client.configuration.host}{path}" + (f"?{urlencode(query)}" if query else "")
+        failure: OutsideFailure = Unreachable("no request was made")
+        pause = 0.0
+        for attempt in range(self.patience.attempts):
+            time.sleep(min(pause, self.patience.longest_pause, self.time_left()))
+            pause = self.patience.first_pause * 2**attempt
+            try:
+                status, retry_after, body = self._exchange(url, accept)
+            except (urllib3.exceptions.HTTPError, OSError) as error:
+                failure = Unreachable(_cause(error))
+                # A second try covers a dropped connection; more would only keep the user waiting.
+                if attempt:
+                    break
+                continue
+            if status == 200:
+                return body
+            if status == 401:
+                raise Unreachable("the API server rejected the credentials (HTTP 401)")
+            failure = Refused(status)
+            if status not in _RETRIED:
+                break
+            if retry_after.isdecimal():
+                pause = float(retry_after)
+        raise failure
+
+    def _exchange(self, url: str, accept: str) -> tuple[int, str, bytes]:
+        import urllib3
+
+        wait = min(self.patience.reply, self.time_left())
+        deadline = time.monotonic() + wait
+        headers = {"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": "evenkeel"}
+        self.client.update_params_for_auth(headers, [], ["BearerToken"], url, "GET", None)
+        # The client's own `request` folds TLS errors into its ApiException, and its models are slow.
+        reply = self.client.rest_client.pool_manager.request(
+            "GET",
+            url,
+            headers=headers,
+            timeout=urllib3.Timeout(connect=self.patience.connect, read=wait),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+        body = bytearray()
+        try:
+            while chunk := reply.read1(2**20, decode_content=True):
+                body += chunk
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                if len(body) > MAX_REPLY_BYTES:
+                    raise Unreachable(f"a reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+        except BaseException:
+            reply.close()
+            raise
+        finally:
+            reply.release_conn()
+        return reply.status, reply.headers.get("Retry-After", ""), bytes(body)
+
+
+def _cause(error: Exception) -> str:
+    """Our own words: the library's may quote a URL with a proxy's password."""
+    from urllib3 import exceptions
+
+    if isinstance(error, exceptions.NewConnectionError | exceptions.ProxyError):
+        return "no connection could be made to its API server"
+    if isinstance(error, exceptions.TimeoutError | TimeoutError):
+        return "its API server did not answer in time"
+    if isinstance(error, exceptions.SSLError):
+        return "TLS failed; check the certificates in the kubeconfig"
+    return "the connection to its API server broke"
+
+
+def load_kubeconfig(paths: str | None) -> Any:
+    """The merged kubeconfig, parsed once for the whole fleet."""
+    from kubernetes.config.kube_config import KubeConfigMerger
+
+    paths = paths or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    try:
+        merged = KubeConfigMerger(paths).config
+    except Exception:  # The library raises whatever it meets, and YAML errors quote lines with tokens.
+        raise Unreachable(f"the kubeconfig {paths} is empty, malformed or cannot be opened") from None
+    if merged is None:
+        raise Unreachable(f"there is no kubeconfig at {paths}")
+    return merged
+
+
+def connect(context: str, kubeconfig: Any) -> Any:
+    """An `ApiClient` for the context. This runs the context's credential plugin, if it has one."""
+    from kubernetes import client, config
+
+    settings = client.Configuration()
+    if context == IN_CLUSTER:
+        try:
+            config.load_incluster_config(settings)
+        except config.ConfigException:
+            raise Unreachable("`context: in-cluster` works only in a pod with a service account") from None
+        return client.ApiClient(settings)
+    known = [str(entry["name"]) for entry in kubeconfig["contexts"].value]
+    if context not in known:
+        raise Unreachable(f"the kubeconfig has no context {context!r}.{nearest(context, known)}".rstrip("."))
+    # Without a server the client would fall back to localhost.
+    settings.host = ""
+    try:
+        config.kube_config.KubeConfigLoader(kubeconfig, context, config_base_path=None).load_and_set(settings)
+    except Exception:  # As above.
+        settings.host = ""
+    if not settings.host:
+        raise Unreachable(f"the context {context!r} lacks a server, a user or a certificate file")
+    return client.ApiClient(settings)

@@ -1,0 +1,187 @@
+"""Reads one running cluster: discovery, then every served kind in the table, a page at a time."""
+
+import hashlib
+import multiprocessing
+from collections.abc import Collection
+from datetime import UTC, datetime
+from functools import partial
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+import msgspec
+
+from evenkeel.fleet.api import Api, Patience, Refused, Unreachable, connect
+from evenkeel.fleet.kinds import BY_KEY, KINDS, Kind
+from evenkeel.fleet.scrub import scrub, service_addresses
+from evenkeel.fleet.shapes import decode_objects
+from evenkeel.model.addresses import Address
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest
+
+PAGE_SIZE = 500
+MAX_OBJECTS = 1_000_000
+_REQUESTS_AT_ONCE = 4
+_RESTARTS = 3
+# No plain JSON as a second choice: a server that cannot leave out a Secret's data must not send it.
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+class _Continuation(msgspec.Struct):
+    token: str | None = msgspec.field(default=None, name="continue")
+
+
+class _Page(msgspec.Struct):
+    items: msgspec.Raw
+    metadata: _Continuation = msgspec.field(default_factory=_Continuation)
+
+
+class _Version(msgspec.Struct):
+    groupVersion: str
+
+
+class _Group(msgspec.Struct):
+    versions: list[_Version]
+    """In the server's order of preference."""
+
+
+class _Groups(msgspec.Struct):
+    groups: list[_Group]
+
+
+class _Resource(msgspec.Struct):
+    name: str
+    kind: str
+
+
+class _Resources(msgspec.Struct):
+    resources: list[_Resource] | None
+
+
+def read_live(name: str, context: str, kubeconfig: Any, patience: Patience) -> ClusterState:
+    """Raises `Unreachable`. A kind that the server refuses is recorded as unreadable."""
+    taken_at = datetime.now(UTC)
+    # Its threads are daemons, so neither a hanging credential plugin nor a slow server outlasts Ctrl-C.
+    with ThreadPool(_REQUESTS_AT_ONCE) as pool:
+        try:
+            client = pool.apply_async(connect, (context, kubeconfig)).get(patience.reply)
+        except multiprocessing.TimeoutError:
+            raise Unreachable(f"its credential plugin gave no answer in {patience.reply:g} s") from None
+        api = Api(client, patience)
+
+        def each(function: Any, jobs: list[Any]) -> list[Any]:
+            results = pool.imap(partial(function, api), jobs)
+            return [results.next(api.time_left()) for _ in jobs]
+
+        try:
+            versions = each(_group_versions, ["/apis"])[0]
+            served = dict(zip(versions, each(_kinds_served, versions), strict=True))
+            if isinstance(served["v1"], str):
+                raise Unreachable(f"discovery failed: {served['v1']}")
+            wanted, unreadable = _choose_versions(served)
+            # Services come first: their names are all that is kept of environments and ConfigMaps.
+            first = [job for job in wanted if job[0] is BY_KEY["Service"]]
+            rest = [job for job in wanted if job not in first]
+            results = each(partial(_list_kind, services=()), first)
+            services = service_addresses([s for found in results if isinstance(found, list) for s in found])
+            results += each(partial(_list_kind, services=services), rest)
+        except multiprocessing.TimeoutError:
+            raise Unreachable(f"reading it took more than {patience.cluster:g} s") from None
+        finally:
+            client.close()
+    found = {kind.key: result for (kind, _), result in zip(first + rest, results, strict=True)}
+    unreadable |= {key: reason for key, reason in found.items() if isinstance(reason, str)}
+    objects = {key: items for key, items in found.items() if isinstance(items, list)}
+    apis = {
+        f"{version}/{kind}" for version, kinds in served.items() if isinstance(kinds, set) for kind in kinds
+    }
+    return ClusterState(name, objects, taken_at, "live", unreadable, frozenset(apis))
+
+
+def _root(version: str) -> str:
+    return f"/apis/{version}" if "/" in version else f"/api/{version}"
+
+
+def _group_versions(api: Api, path: str) -> list[str]:
+    try:
+        groups = msgspec.json.decode(api.get(path), type=_Groups).groups
+    except Refused as error:
+        raise Unreachable(f"discovery failed: {error}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise Unreachable("its address does not answer as a Kubernetes API server") from None
+    return ["v1", *(version.groupVersion for group in groups for version in group.versions)]
+
+
+def _kinds_served(api: Api, version: str) -> set[str] | str:
+    """The kinds of one group and version, or why they are not known."""
+    try:
+        resources = msgspec.json.decode(api.get(_root(version)), type=_Resources).resources
+    except Refused as error:
+        return str(error)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return "the server's reply is malformed"
+    return {resource.kind for resource in resources or () if "/" not in resource.name}
+
+
+def _choose_versions(served: dict[str, set[str] | str]) -> tuple[list[tuple[Kind, str]], dict[str, str]]:
+    wanted, unreadable = [], {}
+    for kind in KINDS:
+        in_group = {
+            version: kinds for version, kinds in served.items() if version.rpartition("/")[0] == kind.group
+        }
+        offered = [
+            version for version, kinds in in_group.items() if isinstance(kinds, set) and kind.name in kinds
+        ]
+        if offered:
+            wanted.append((kind, offered[0]))
+        elif failures := [reason for reason in in_group.values() if isinstance(reason, str)]:
+            unreadable[kind.key] = f"discovery failed: {failures[0]}"
+    return wanted, unreadable
+
+
+def _list_kind(api: Api, job: tuple[Kind, str], services: Collection[Address]) -> list[Manifest] | str:
+    """All of the kind's objects, or why they cannot be had. Never a part of them."""
+    restarts = 0
+    while True:
+        try:
+            return _read_pages(api, *job, services)
+        except Refused as error:
+            if error.status != 410 or restarts == _RESTARTS:
+                return str(error)
+            restarts += 1
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return "the server's reply is malformed"
+
+
+def _read_pages(api: Api, kind: Kind, version: str, services: Collection[Address]) -> list[Manifest] | str:
+    accept = _METADATA_ONLY if kind.names_only else "application/json"
+    query: dict[str, object] = {"limit": PAGE_SIZE}
+    objects: list[Manifest] = []
+    seen: dict[bytes, Any] = {}
+    while True:
+        page = msgspec.json.decode(api.get(f"{_root(version)}/{kind.plural}", query, accept), type=_Page)
+        for item in decode_objects(kind.key, page.items) if page.items != msgspec.Raw(b"null") else ():
+            item["apiVersion"], item["kind"] = version, kind.name
+            objects.append(_share_repeats(scrub(item, kind, services), seen))
+        if len(objects) > MAX_OBJECTS:
+            return f"there are more than the limit of {MAX_OBJECTS:,}"
+        if not page.metadata.token:
+            return objects
+        query["continue"] = page.metadata.token
+
+
+def _share_repeats(manifest: Manifest, seen: dict[bytes, Any]) -> Manifest:
+    """Replicas repeat most of one another. Holding each repeated part once more than halves the memory."""
+
+    def shared(value: Any) -> Any:
+        return seen.setdefault(hashlib.blake2b(msgspec.json.encode(value), digest_size=16).digest(), value)
+
+    if manifest["kind"] != "Pod":
+        return manifest
+    for section in (manifest["metadata"], manifest["spec"], manifest.get("status") or {}):
+        for field, value in section.items():
+            if field in ("volumes", "conditions") and value:
+                # One name or time in these differs from pod to pod; the rest does not.
+                section[field] = [{key: shared(part) for key, part in entry.items()} for entry in value]
+            elif field not in ("name", "uid"):
+                section[field] = shared(value)
+    return manifest

@@ -1,0 +1,197 @@
+"""The types of the fields that checks read, so that a malformed object is refused where it is loaded.
+
+Pods, Nodes and Secrets are cut down to the fields named here, which validates them in the pass that parses
+them. Objects of other kinds are validated against their shape and kept whole.
+"""
+
+from functools import cache
+from typing import Annotated, Any, Literal, TypedDict
+
+import msgspec
+
+from evenkeel.model.objects import WORKLOAD_GROUPS, Manifest
+
+
+def _fields(*required: str, **types: Any) -> Any:
+    """A mapping type. Fields that are not required may be absent or null."""
+    optional = {
+        name: kind if kind is Any else kind | None for name, kind in types.items() if name not in required
+    }
+    make: Any = TypedDict
+    needed = make("Required", {name: types[name] for name in required})
+    return type(needed)("Fields", (needed,), {"__annotations__": optional}, total=False)
+
+
+def _list(*required: str, **types: Any) -> Any:
+    return list.__class_getitem__(_fields(*required, **types))
+
+
+_QUANTITY = (
+    r"^[+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]{1,2})?\Z"
+)
+Quantity = Annotated[str, msgspec.Meta(pattern=_QUANTITY)] | int | float
+Quantities = dict[str, Quantity]
+Labels = dict[str, str]
+Mapping = dict[str, Any]
+Count = Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%?\Z")] | int
+
+_LABEL_OPERATOR = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+_EXPRESSIONS = _list("key", "operator", key=str, operator=_LABEL_OPERATOR, values=list[str])
+_SELECTOR = _fields(matchLabels=Labels, matchExpressions=_EXPRESSIONS)
+_NODE_TERM = _fields(matchExpressions=_EXPRESSIONS, matchFields=_EXPRESSIONS)
+_NODE_SELECTOR = _fields(nodeSelectorTerms=list.__class_getitem__(_NODE_TERM))
+_POD_AFFINITY = _fields(
+    requiredDuringSchedulingIgnoredDuringExecution=_list(
+        "topologyKey",
+        topologyKey=str,
+        labelSelector=_SELECTOR,
+        namespaceSelector=_SELECTOR,
+        **dict.fromkeys(("namespaces", "matchLabelKeys", "mismatchLabelKeys"), list[str]),
+    ),
+    preferredDuringSchedulingIgnoredDuringExecution=list[Mapping],
+)
+_MARKS = {"labels": Labels, "annotations": Labels}
+_METADATA = _fields(
+    "name",
+    **dict.fromkeys(("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp"), str),
+    **_MARKS,
+    generation=int,
+    ownerReferences=_list("kind", "name", apiVersion=str, kind=str, name=str, uid=str, controller=bool),
+)
+_CONDITIONS = _list(
+    **dict.fromkeys(("type", "status", "reason", "message", "lastHeartbeatTime", "lastTransitionTime"), str)
+)
+_RESOURCES = _fields(requests=Quantities, limits=Quantities, claims=list[Mapping])
+_CONTAINERS = _list(
+    **dict.fromkeys(("name", "image", "restartPolicy"), str),
+    resources=_RESOURCES,
+    ports=_list(name=str, containerPort=int, hostPort=int, hostIP=str, protocol=str),
+    env=_list(name=str, value=Any, valueFrom=Mapping),
+    envFrom=list[Mapping],
+    command=list[Any],
+    args=list[Any],
+    securityContext=Mapping,
+    volumeDevices=list[Mapping],
+)
+_POD_SPEC = _fields(
+    **dict.fromkeys(("containers", "initContainers"), _CONTAINERS),
+    **dict.fromkeys(("nodeName", "schedulerName", "priorityClassName", "runtimeClassName"), str),
+    **dict.fromkeys(("serviceAccountName", "restartPolicy", "preemptionPolicy"), str),
+    **dict.fromkeys(("hostNetwork", "hostPID", "hostIPC", "hostUsers"), bool),
+    **dict.fromkeys(("priority", "activeDeadlineSeconds"), int),
+    **dict.fromkeys(("securityContext", "os"), Mapping),
+    **dict.fromkeys(("volumes", "imagePullSecrets", "schedulingGates", "resourceClaims"), list[Mapping]),
+    nodeSelector=Labels,
+    overhead=Quantities,
+    resources=_RESOURCES,
+    tolerations=_list(key=str, operator=str, value=str, effect=str, tolerationSeconds=int),
+    affinity=_fields(
+        nodeAffinity=_fields(
+            requiredDuringSchedulingIgnoredDuringExecution=_NODE_SELECTOR,
+            preferredDuringSchedulingIgnoredDuringExecution=list[Mapping],
+        ),
+        podAffinity=_POD_AFFINITY,
+        podAntiAffinity=_POD_AFFINITY,
+    ),
+    topologySpreadConstraints=_list(
+        **dict.fromkeys(("topologyKey", "whenUnsatisfiable", "nodeAffinityPolicy", "nodeTaintsPolicy"), str),
+        maxSkew=int,
+        minDomains=int,
+        labelSelector=_SELECTOR,
+        matchLabelKeys=list[str],
+    ),
+)
+_CONTAINER_STATUSES = _list(
+    name=str,
+    ready=bool,
+    restartCount=int,
+    state=_fields(waiting=_fields(reason=str), terminated=_fields(reason=str, exitCode=int)),
+    resources=_RESOURCES,
+    allocatedResources=Quantities,
+)
+_TEMPLATE = _fields(metadata=_fields(**_MARKS), spec=_POD_SPEC)
+_CLAIM_SPEC = _fields(resources=_RESOURCES, storageClassName=str, volumeName=str, accessModes=list[str])
+_REPLICA_COUNTS = ("replicas", "readyReplicas", "availableReplicas", "updatedReplicas", "succeeded", "failed")
+
+
+def _object(*required: str, **types: Any) -> Any:
+    common = {"apiVersion": str, "kind": str, "metadata": _METADATA}
+    return _fields("metadata", *required, **common, **types)
+
+
+_CUT_DOWN = {
+    "Secret": _object(type=str),
+    "Pod": _object(
+        "spec",
+        spec=_POD_SPEC,
+        status=_fields(
+            **dict.fromkeys(("phase", "reason", "message", "nominatedNodeName", "startTime", "resize"), str),
+            **dict.fromkeys(("containerStatuses", "initContainerStatuses"), _CONTAINER_STATUSES),
+            conditions=_CONDITIONS,
+        ),
+    ),
+    "Node": _object(
+        spec=_fields(unschedulable=bool, providerID=str, taints=_list("key", key=str, value=str, effect=str)),
+        status=_fields(
+            allocatable=Quantities,
+            capacity=Quantities,
+            conditions=_CONDITIONS,
+            nodeInfo=_fields(architecture=str, operatingSystem=str, kubeletVersion=str),
+            volumesAttached=list[Mapping],
+        ),
+    ),
+}
+_WORKLOAD = _object(
+    spec=_fields(
+        replicas=int,
+        parallelism=int,
+        selector=_SELECTOR,
+        template=_TEMPLATE,
+        jobTemplate=_fields(spec=_fields(template=_TEMPLATE)),
+        volumeClaimTemplates=_list(metadata=_fields(name=str, **_MARKS), spec=_CLAIM_SPEC),
+    ),
+    status=_fields(**dict.fromkeys(_REPLICA_COUNTS, int), active=int | list[Mapping], conditions=_CONDITIONS),
+)
+_LIMITS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+_KEPT_WHOLE = {
+    **dict.fromkeys(WORKLOAD_GROUPS, _WORKLOAD),
+    "ConfigMap": _object(data=Labels, binaryData=Labels),
+    "Service": _object(spec=_fields(selector=Labels, type=str, ports=list[Mapping], externalIPs=list[str])),
+    "PodDisruptionBudget": _object(
+        spec=_fields(selector=_SELECTOR, minAvailable=Count, maxUnavailable=Count),
+        status=_fields(disruptionsAllowed=int, observedGeneration=int),
+    ),
+    "HorizontalPodAutoscaler": _object(spec=_fields(minReplicas=int, maxReplicas=int, scaleTargetRef=Labels)),
+    "ResourceQuota": _object(
+        spec=_fields(
+            hard=Quantities, scopes=list[str], scopeSelector=_fields(matchExpressions=list[Mapping])
+        ),
+        status=_fields(hard=Quantities, used=Quantities),
+    ),
+    "LimitRange": _object(spec=_fields(limits=_list(type=str, **dict.fromkeys(_LIMITS, Quantities)))),
+    "PersistentVolumeClaim": _object(spec=_CLAIM_SPEC, status=_fields(capacity=Quantities)),
+    "PersistentVolume": _object(
+        spec=_fields(capacity=Quantities, nodeAffinity=_fields(required=_NODE_SELECTOR), claimRef=Mapping)
+    ),
+    "StorageClass": _object(provisioner=str, allowedTopologies=list[Mapping]),
+    "CSINode": _object(spec=_fields(drivers=_list(name=str, allocatable=_fields(count=int)))),
+    "PriorityClass": _object(value=int, globalDefault=bool),
+    "RuntimeClass": _object(
+        overhead=_fields(podFixed=Quantities),
+        scheduling=_fields(nodeSelector=Labels, tolerations=list[Mapping]),
+    ),
+}
+_ANY_OBJECT = _object(spec=Mapping, status=_fields(conditions=_CONDITIONS), webhooks=list[Mapping])
+
+
+@cache
+def _decoder(kind_key: str) -> "msgspec.json.Decoder[list[Manifest]]":
+    shape = _CUT_DOWN.get(kind_key) or _KEPT_WHOLE.get(kind_key, _ANY_OBJECT)
+    return msgspec.json.Decoder(list.__class_getitem__(shape))
+
+
+def decode_objects(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
+    """A JSON array of one kind's objects. Raises `msgspec.ValidationError`, whose text has the place."""
+    shaped = _decoder(kind_key).decode(array)
+    whole: list[Manifest] = shaped if kind_key in _CUT_DOWN else msgspec.json.decode(array)
+    return whole

@@ -1,0 +1,197 @@
+"""Cluster state in a file: `evenkeel.snapshot/v1`, or the List that `kubectl get -o json` prints."""
+
+import codecs
+import os
+import re
+import tempfile
+from collections import defaultdict
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from pydantic import AwareDatetime, ConfigDict, Field
+
+from evenkeel.fleet.kinds import BY_KEY
+from evenkeel.fleet.scrub import scrub, service_addresses
+from evenkeel.fleet.shapes import decode_objects
+from evenkeel.model.base import Frozen
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.documents import decode, parse_json, read_bytes, validate
+from evenkeel.model.errors import BadInput, OutsideFailure
+from evenkeel.model.objects import Manifest, dig, ref_of
+
+MAX_BYTES = 4 * 2**30
+_FORMAT = "evenkeel.snapshot/v1"
+
+
+class Snapshot(Frozen):
+    """What `evenkeel snapshot` read from one cluster."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    format: Literal["evenkeel.snapshot/v1"] = Field(alias="schema")
+    cluster: str
+    """Its name in the config."""
+    taken_at: AwareDatetime | None
+    from_list: bool = False
+    """Made from a kubectl List, so a kind without objects may not have been asked for."""
+    apis: tuple[str, ...] | None = None
+    """Served kinds, as `apps/v1/Deployment`."""
+    unreadable: dict[str, str] = Field(default_factory=dict)
+    """Kinds that could not be listed, each with the reason."""
+    objects: dict[str, list[dict[str, Any]]]
+    """By kind, as `Pod`, or with the group for custom resources, as `HTTPRoute.gateway.networking.k8s.io`."""
+
+
+class _Head(msgspec.Struct, frozen=True, gc=False):
+    apiVersion: str
+    kind: str
+
+
+def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterState:
+    content = read_bytes(path, MAX_BYTES).removeprefix(codecs.BOM_UTF8)
+    expected = f"{path}: is neither a snapshot from `evenkeel snapshot` nor a List from `kubectl get -o json`"
+    try:
+        top = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+        if "schema" in top:
+            return _from_snapshot(top, str(path), name, aliases)
+        if "items" in top:
+            return _from_list(top["items"], str(path), name)
+    except msgspec.ValidationError:
+        pass
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        if content.startswith((b"apiVersion:", b"---")):
+            raise BadInput(f"{path}: is YAML. Save the List with `kubectl get … -o json`.") from None
+        parse_json(decode(content, str(path)), str(path))  # Slower, but its error names the line.
+    raise BadInput(f"{expected}.")
+
+
+def _from_snapshot(
+    top: dict[str, msgspec.Raw], where: str, name: str, aliases: tuple[str, ...]
+) -> ClusterState:
+    fields = {key: {} if key == "objects" else msgspec.json.decode(raw) for key, raw in top.items()}
+    if fields["schema"] != _FORMAT:
+        raise BadInput(
+            f"{where}: schema: {str(fields['schema'])[:60]!r} is not known. This release reads {_FORMAT}."
+        )
+    header = validate(Snapshot, fields, where)
+    if header.cluster not in (name, *aliases):
+        raise BadInput(
+            f"{where}: is a snapshot of {header.cluster!r}, but the config gives it for {name!r}. "
+            f"Run `evenkeel snapshot {name}`, or list {header.cluster!r} under the cluster's `aliases`."
+        )
+    objects = {}
+    for key, array in msgspec.json.decode(top["objects"], type=dict[str, msgspec.Raw]).items():
+        try:
+            objects[key] = decode_objects(key, array)
+        except msgspec.ValidationError as error:
+            index, problem = _explain(error)
+            raise BadInput(f"{where}: objects.{key}{'' if index is None else [index]}{problem}") from None
+        kind = key.partition(".")[0]
+        for index, each in enumerate(objects[key]):
+            if each.get("kind") != kind or not each.get("apiVersion"):
+                raise BadInput(f"{where}: objects.{key}[{index}]: needs an apiVersion, and the kind {kind}.")
+    apis = None if header.apis is None else frozenset(header.apis)
+    origin: Literal["list", "snapshot"] = "list" if header.from_list else "snapshot"
+    return ClusterState(name, objects, header.taken_at, origin, header.unreadable, apis)
+
+
+def _from_list(array: msgspec.Raw, where: str, name: str) -> ClusterState:
+    try:
+        heads = msgspec.json.decode(array, type=list[_Head])
+    except msgspec.ValidationError as error:
+        index, problem = _explain(error)
+        raise BadInput(f"{where}: items{'' if index is None else [index]}{problem}") from None
+    items = msgspec.json.decode(array, type=list[msgspec.Raw])
+    keys = {head: ref_of(msgspec.structs.asdict(head)).kind_key for head in set(heads)}
+    positions = defaultdict(list)
+    for position, head in enumerate(heads):
+        positions[keys[head]].append(position)
+    objects = {}
+    for key, held in positions.items():
+        try:
+            found = decode_objects(key, msgspec.json.encode([items[position] for position in held]))
+        except msgspec.ValidationError as error:
+            index, problem = _explain(error)
+            raise BadInput(f"{where}: items[{held[index or 0]}]{problem}") from None
+        # `kubectl get all,pods` prints each pod twice.
+        once = {(each["metadata"].get("namespace"), each["metadata"]["name"]): each for each in found}
+        objects[key] = list(once.values())
+    for secret in objects.get("Secret", ()):
+        secret["metadata"].pop("annotations", None)
+    return ClusterState(name, objects, _newest_heartbeat(objects.get("Node", []), where), "list")
+
+
+def _explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
+    """The index of the object at fault, and the rest of the message from there on."""
+    problem, _, place = str(error).partition(" - at `$")
+    if "matching regex" in problem:
+        problem = "expected a quantity or count, such as 500m, 2Gi or 3"
+    inside = re.match(r"\[(\d+)\](.*)`", place)
+    text = f": {problem[:1].lower()}{problem[1:200]}."
+    return (int(inside[1]), inside[2] + text) if inside else (None, text)
+
+
+def _newest_heartbeat(nodes: list[Manifest], where: str) -> datetime | None:
+    times = []
+    for node in nodes:
+        for entry in dig(node, "status", "conditions", default=()):
+            if text := entry.get("lastHeartbeatTime"):
+                try:
+                    time = datetime.fromisoformat(text)
+                except ValueError:
+                    name = node["metadata"]["name"]
+                    raise BadInput(f"{where}: Node {name}: lastHeartbeatTime is not a time.") from None
+                times.append(time if time.tzinfo else time.replace(tzinfo=UTC))
+    return max(times, default=None)
+
+
+def encode_snapshot(state: ClusterState) -> bytes:
+    header = Snapshot(
+        format="evenkeel.snapshot/v1",
+        cluster=state.name,
+        taken_at=state.taken_at,
+        from_list=state.origin == "list",
+        apis=None if state.apis is None else tuple(sorted(state.apis)),
+        unreadable=dict(state.unreadable),
+        objects={},
+    )
+    objects = _scrubbed(state) if state.origin == "list" else state.objects
+    return msgspec.json.encode(header.model_dump(mode="json") | {"objects": objects}) + b"\n"
+
+
+def _scrubbed(state: ClusterState) -> dict[str, list[Manifest]]:
+    """A List is as kubectl printed it. Of a kind that is not in the table, only names are safe to keep."""
+    services = service_addresses(state.of("Service"))
+    return {
+        key: [
+            scrub(each, BY_KEY.get(key, BY_KEY["Secret"]), services)
+            for each in msgspec.json.decode(msgspec.json.encode(objects))
+        ]
+        for key, objects in state.objects.items()
+    }
+
+
+def write_snapshot(state: ClusterState, path: Path) -> None:
+    """The file is replaced whole or not at all, and only its owner can read it."""
+    content, partial = encode_snapshot(state), None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{path}: is not a plain file, so a snapshot cannot replace it.")
+        with tempfile.NamedTemporaryFile(
+            dir=path.resolve().parent, prefix=".snapshot-", delete=False
+        ) as file:
+            partial = file.name
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path.resolve())
+    except OSError as error:
+        raise OutsideFailure(f"{path}: cannot be written: {error.strerror}.") from None
+    finally:
+        if partial:
+            with suppress(FileNotFoundError):
+                os.unlink(partial)

@@ -1,0 +1,94 @@
+"""The `evenkeel.dev/…` annotations with which owners steer their workloads."""
+
+import re
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+
+from evenkeel.model.base import Frozen
+from evenkeel.model.errors import BadInput, nearest
+from evenkeel.model.objects import Manifest, annotations_of, labels_of, pod_template
+from evenkeel.model.selectors import parse_selector
+
+PREFIX = "evenkeel.dev/"
+_MEANT_FOR_US = re.compile(r"^(?:even?|evn)[-_.]?ke+l|^e[a-z]{5,8}l\.dev/", re.IGNORECASE)
+
+
+def _selector(text: str) -> str:
+    try:
+        parse_selector(text)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+_Folded = BeforeValidator(lambda value: str(value).strip().lower())
+_Switch = Annotated[Literal["true", "false"], _Folded]
+
+
+class Annotations(Frozen):
+    """In a workload's `metadata.annotations`."""
+
+    pin: _Switch = Field("false", alias=f"{PREFIX}pin")
+    """Whether the workload must stay where it is."""
+    cluster_selector: Annotated[str, Field(min_length=1), AfterValidator(_selector)] | None = Field(
+        None, alias=f"{PREFIX}cluster-selector"
+    )
+    """The clusters that it may move to, by their `labels` in the config: `region=eu,tier!=dev`."""
+    group: Annotated[str, Field(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]{0,62}$")] | None = Field(
+        None, alias=f"{PREFIX}group"
+    )
+    """Workloads of one cluster that name the same group move together or not at all."""
+    data: Annotated[Literal["disposable", "replicated"], _Folded] | None = Field(None, alias=f"{PREFIX}data")
+    """Why it may start without its data. On a PersistentVolumeClaim, it covers that claim alone."""
+    singleton: _Switch = Field("false", alias=f"{PREFIX}singleton")
+    """Whether two copies must never run at once."""
+
+
+_EXPECTED = {
+    f"{PREFIX}pin": '"true" or "false"',
+    f"{PREFIX}cluster-selector": "a label selector, such as region=eu,tier!=dev",
+    f"{PREFIX}group": "a name of up to 63 letters, digits, dots, hyphens and underscores",
+    f"{PREFIX}data": "disposable or replicated",
+    f"{PREFIX}singleton": '"true" or "false"',
+}
+
+
+def marks_of(manifest: Manifest) -> Annotations:
+    """The annotations that are valid. `mistakes_in` gives the others."""
+    return _parse(_ours(annotations_of(manifest)))[0]
+
+
+def mistakes_in(manifest: Manifest) -> dict[str, str]:
+    """By key, what is wrong with each annotation that was meant for evenkeel and has no effect."""
+    mistakes = dict(_parse(_ours(annotations_of(manifest)))[1])
+    misplaced = [*_ours(labels_of(manifest))]
+    if (template := pod_template(manifest)) and template is not manifest:
+        misplaced += [*_ours(annotations_of(template)), *_ours(labels_of(template))]
+    for key, _ in misplaced:
+        # kustomize's commonAnnotations writes both places.
+        if key not in annotations_of(manifest):
+            mistakes[key] = "it belongs in the object's own metadata.annotations."
+    return mistakes
+
+
+def _ours(marks: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple((key, str(value)) for key, value in marks.items() if _MEANT_FOR_US.match(str(key)))
+
+
+@lru_cache(maxsize=4096)
+def _parse(marks: tuple[tuple[str, str], ...]) -> tuple[Annotations, tuple[tuple[str, str], ...]]:
+    valid, mistakes = {}, []
+    for key, value in marks:
+        if key not in _EXPECTED:
+            name = key.rpartition("/")[2]
+            hint = nearest(name, (known.removeprefix(PREFIX) for known in _EXPECTED))
+            mistakes.append((key, "there is no such annotation." + hint.replace(" '", f" '{PREFIX}")))
+            continue
+        try:
+            Annotations.model_validate({key: value})
+            valid[key] = value
+        except ValidationError:
+            mistakes.append((key, f"its value {value[:60]!r} is not {_EXPECTED[key]}."))
+    return Annotations.model_validate(valid), tuple(mistakes)
