@@ -51,6 +51,19 @@ Duration = Annotated[
 ]
 
 
+def _percent(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number of percent, such as 80")
+    if isinstance(value, float) and 0 < value < 1:
+        raise ValueError(
+            f"is in percent: write {value * 100:g} for that share, or {value:g}% if you mean so little"
+        )
+    return value.strip().removesuffix("%") if isinstance(value, str) else value
+
+
+Percent = Annotated[float, BeforeValidator(_percent)]
+
+
 def _ref_as_mapping(ref: Ref) -> dict[str, Any]:
     return {key: value for key, value in ref._asdict().items() if value or key != "group"}
 

@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from evenkeel.model.base import Duration, Frozen
+from evenkeel.model.base import Duration, Frozen, Percent
 from evenkeel.model.config.clusters import ClusterConfig, Folders, HubConfig, Name
 from evenkeel.model.config.drift import DriftSettings
 from evenkeel.model.config.forge import ForgeSettings
@@ -22,9 +22,9 @@ MAX_BYTES = 4 * 2**20
 
 
 class Policy(Frozen):
-    reserve: float = Field(10, ge=0, lt=100)
+    reserve: Percent = Field(10, ge=0, lt=100)
     """Percent of the target's CPU and memory that stays free."""
-    high: float = Field(80, gt=0, le=100)
+    high: Percent = Field(80, gt=0, le=100)
     """Percent reserved above which a cluster or hub needs relief."""
     max_state_age: Duration = timedelta(hours=24)
     """Cluster state older than this is unknown."""
@@ -37,7 +37,7 @@ class Policy(Frozen):
 
 
 class Config(Frozen):
-    version: Literal[1]
+    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
     clusters: dict[Name, ClusterConfig] = Field(default_factory=dict)
     management: Folders = ()
     """What is applied to Nova, Argo CD, a Flux hub or the Global Hub."""
@@ -51,6 +51,13 @@ class Config(Frozen):
     migration: MigrationSettings = Field(default_factory=MigrationSettings)
     review: ReviewSettings = Field(default_factory=ReviewSettings)
     forge: ForgeSettings = Field(default_factory=ForgeSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections_are_absent(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
 
     @model_validator(mode="after")
     def _has_a_fleet(self) -> Self:

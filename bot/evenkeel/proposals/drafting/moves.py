@@ -17,7 +17,7 @@ from evenkeel.proposals.drafting.cases import preview_cases, proved_cases
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.workspace import Workspace
 
-__all__ = ["best_move", "draft_move", "preview_cases", "take_relocation"]
+__all__ = ["best_move", "draft_move", "preview_cases", "take_relocation", "with_checks"]
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def draft_move(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
         relocation = placements.relocate(draft.tree, ws.config, step)
     except Refusal as refusal:
         draft = draft.adding(blockers=[str(refusal)]).taking(step, draft.tree)
-        return _checked(draft, step, preview_cases(ws, draft, step))
+        return with_checks(draft, step, preview_cases(ws, draft, step))
     return take_relocation(ws, draft, step, relocation)
 
 
@@ -46,7 +46,7 @@ def take_relocation(ws: Workspace, draft: Draft, step: MoveStep, relocation: Rel
             draft = draft.remarking(remarks, ref_of(case.leaving), step.source, other)
     draft = draft.taking(step, relocation.tree).adding(proofs=[relocation.proof])
     draft = draft.remarking(relocation.remarks, step.source, step.target)
-    return _checked(draft, step, cases)
+    return with_checks(draft, step, cases)
 
 
 def best_move(ws: Workspace, draft: Draft, workloads: Sequence[Ref], source: str, reason: str = "") -> Draft:
@@ -89,7 +89,8 @@ def _claimed_elsewhere(draft: Draft, step: MoveStep) -> list[str]:
     ]
 
 
-def _checked(draft: Draft, step: MoveStep, cases: tuple[Case, ...]) -> Draft:
+def with_checks(draft: Draft, step: MoveStep, cases: tuple[Case, ...]) -> Draft:
+    """Assess the cases, and file their cards and remarks."""
     for case in cases:
         workload, assessment = ref_of(case.leaving), checks.assess(case)
         move = Move(

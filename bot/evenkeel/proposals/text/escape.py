@@ -5,7 +5,7 @@ import re
 _JOINER = "\u2060"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 # Forges look for these after Markdown is rendered, so a backslash does not stop them.
-_ACTIVE = re.compile(r"@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|<(?=!--)|--(?=>)", re.IGNORECASE)
+_ACTIVE = re.compile(r"@(?=\w)|[#!](?=\d)|GH(?=-\d)|:(?=//)|www(?=\.)|<(?=!--)|--(?=>)", re.IGNORECASE)
 _SKIPS_CI = re.compile(r"\[(?=(?:skip|no|ci|actions)[ -])", re.IGNORECASE)
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]")
 _PLAIN_CODE_SPAN = re.compile(r"(`[\w .:/=,+*-]+`)")

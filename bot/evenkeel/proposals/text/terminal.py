@@ -9,8 +9,8 @@ from evenkeel.proposals.text.escape import printable
 MAX_LISTED = 40
 
 
-def summary(decision: Decision) -> str:
-    blocks = [lines for lines in _blocks(decision) if lines]
+def summary(decision: Decision, *, cards: bool = True) -> str:
+    blocks = [lines for lines in _blocks(decision, cards) if lines]
     text = "\n\n".join("\n".join(_indented(line) for line in lines) for lines in blocks)
     diff = "\n".join(_indented(line.expandtabs()) for line in (decision.diff or "").split("\n"))
     return f"{text}\n\n{diff}".rstrip() + "\n"
@@ -20,15 +20,15 @@ def _indented(line: str) -> str:
     return " " * (len(line) - len(line.lstrip(" "))) + printable(line)
 
 
-def _blocks(decision: Decision) -> Iterator[list[str]]:
+def _blocks(decision: Decision, cards: bool) -> Iterator[list[str]]:
     verdict, headline = phrases.VERDICTS[decision.decision], phrases.headline(decision)
     yield [line for line in (f"{verdict}: {headline}" if headline else verdict, decision.rationale) if line]
     yield _listed("Blocked by", decision.blockers)
     yield _listed(
         "Questions (answer with --accept ID)", [f"{each.id}  {each.text}" for each in decision.questions]
     )
-    yield _loads(decision)
-    for move in decision.moves:
+    yield _loads(decision) if cards else []
+    for move in decision.moves if cards else ():
         host, leave = move.can_host, move.safe_to_evacuate
         # Reasons to refuse stand once, above.
         said = {*decision.blockers, *(question.text for question in decision.questions)}
