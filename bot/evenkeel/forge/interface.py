@@ -24,9 +24,11 @@ Listing = Literal["open", "closed", "all"]
 class ForgeError(OutsideFailure):
     """The forge refused, or could not be reached. `status` is None where no reply came."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, reason: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.reason = reason
+        """The forge's own words."""
 
 
 class Permission(IntEnum):
@@ -230,7 +232,7 @@ class Forge(Protocol):
         """On this repo, from every source: ownership, teams and direct grants."""
 
     def in_team(self, login: str, team: str) -> bool:
-        """`team` is `org/name`, or a name in the repo's organisation. Raises where the token cannot see it."""
+        """`team` is `org/name`, or a name in the repo's organisation. Raises where it cannot be seen."""
 
     def set_status(self, sha: str, status: Status) -> None:
         """Writes nothing where the commit has that status already."""
@@ -240,6 +242,9 @@ class Forge(Protocol):
 
     def own_issues(self, state: Listing = "open") -> list[Issue]:
         """Issues that `me()` opened, without pull requests, oldest first."""
+
+    def find_issues(self, title: str) -> list[Issue]:
+        """Open issues of exactly that title, oldest first. Anybody can open one: check the author."""
 
     def issue(self, number: int) -> Issue | None:
         """None also where the number is a pull request's."""

@@ -1,0 +1,147 @@
+"""Gitea, with the token of an account that administers the repo: no other may read permissions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evenkeel.forge import replies
+from evenkeel.forge.common import CommonForge, given, segment
+from evenkeel.forge.interface import (
+    Account,
+    Commit,
+    ForgeError,
+    Listing,
+    MergeMethod,
+    MergeOutcome,
+    MergeResult,
+    PullRequest,
+    Repository,
+    Right,
+)
+from evenkeel.forge.rights import can_push, is_allowed
+
+_METHODS: dict[MergeMethod, str] = {
+    "merge": "allow_merge_commits",
+    "squash": "allow_squash_merge",
+    "rebase": "allow_rebase",
+}
+_CHECK_PAUSES = (0.25, 0.25, 0.5, 0.5, 0.5, 1, 1, 2, 2, 2)
+
+
+class Gitea(CommonForge):
+    def _who(self) -> Account:
+        return replies.account(self.api.get("/user"))
+
+    def repository(self) -> Repository:
+        data = self.details()
+        allowed = [method for method, key in _METHODS.items() if data.get(key)]
+        return Repository(
+            name=data["full_name"],
+            url=data["html_url"],
+            default_branch=data["default_branch"],
+            merge_methods=tuple(
+                sorted(allowed, key=lambda method: method != data.get("default_merge_style"))
+            ),
+            auto_merge=bool(self._auto_merge),
+        )
+
+    def rights(self) -> tuple[Right, ...]:
+        data, push = self.details(), can_push(self)
+        scope = "Give the account write access, and its token the scope `write:repository`."
+        readable = data["has_issues"] and is_allowed(lambda: self.api.get(f"{self.path}/issues", limit=1))
+        return (
+            Right("know its own account", is_allowed(self.me), "Give the token the scope `read:user`."),
+            Right("push branches", push, scope),
+            Right(
+                "open pull requests", data["has_pull_requests"] and push, f"Turn on pull requests. {scope}"
+            ),
+            Right(
+                "keep the dashboard issue",
+                None if readable else False,
+                "Turn on the repo's issues, and give the token the scope `write:issue`.",
+            ),
+            Right("set commit statuses", push, scope),
+            Right(
+                "read people's permissions",
+                data["permissions"]["admin"],
+                "Make the account an administrator of the repo.",
+            ),
+        )
+
+    def _pulls_by_update(self, state: Listing) -> Iterator[Any]:
+        return self.api.pages(f"{self.path}/pulls", state=state, sort="recentupdate")
+
+    def _pulls_from(self, branch: str, state: Listing) -> list[PullRequest]:
+        return self.pull_requests(state, branch_prefix=branch)
+
+    def _issues(self, state: Listing, author: str | None) -> Iterator[Any]:
+        return self.api.pages(f"{self.path}/issues", state=state, type="issues", **given(created_by=author))
+
+    def commits(self, number: int) -> list[Commit]:
+        listed = self.api.pages(f"{self.path}/pulls/{number}/commits", files=False, verification=False)
+        return [replies.commit(data) for data in listed][::-1]
+
+    def in_team(self, login: str, team: str) -> bool:
+        organisation, name = self._team_name(team)
+        teams = self.api.pages(f"/orgs/{segment(organisation)}/teams")
+        try:
+            found = next((data for data in teams if data["name"].lower() == name.lower()), None)
+            if found:
+                members = self.api.pages(f"/teams/{found['id']}/members")
+                return any(member["login"].lower() == login.lower() for member in members)
+        except ForgeError as error:
+            if error.status not in (403, 404):
+                raise
+        raise ForgeError(
+            f"There is no team {organisation}/{name}, or the token cannot see its members. The account "
+            "must be in the team or own the organisation, with the scope `read:organization`.",
+            404,
+        )
+
+    def _merge(
+        self, number: int, sha: str, method: MergeMethod, title: str | None, message: str | None, auto: bool
+    ) -> MergeResult:
+        path = f"{self.path}/pulls/{number}/merge"
+        fields = given(Do=method, head_commit_id=sha, MergeTitleField=title, MergeMessageField=message)
+        result = self._merge_now(path, fields)
+        if result.outcome is not MergeOutcome.PROTECTED or not (auto and self._auto_merge):
+            return result
+        try:
+            self.api.write("POST", path, fields | {"merge_when_checks_succeed": True})
+        except ForgeError as error:
+            if error.status == 405:
+                return result
+            if "already scheduled" not in error.reason:
+                raise
+        # Gitea does not tie a waiting merge to a commit, so a push in the meantime would be merged unseen.
+        pull = self.pull_request(number)
+        if pull and pull.head_sha != sha:
+            self.cancel_auto_merge(number)
+            return MergeResult(MergeOutcome.HEAD_MOVED)
+        return MergeResult(MergeOutcome.AUTO_MERGE, reason=result.reason)
+
+    def _merge_now(self, path: str, fields: dict[str, object]) -> MergeResult:
+        for pause in _CHECK_PAUSES:
+            try:
+                self.api.write("POST", path, fields)
+                return MergeResult(MergeOutcome.MERGED)
+            except ForgeError as error:
+                said = error.reason.lower()
+                if error.status == 409 and "head out of date" in said:
+                    return MergeResult(MergeOutcome.HEAD_MOVED, reason=error.reason)
+                if error.status not in (405, 409) or "push out of date" in said:
+                    raise
+                if error.status == 409 and "pushrejected" not in said:
+                    return MergeResult(MergeOutcome.CONFLICT, reason="The branch conflicts with its base.")
+                if "try again later" not in said:
+                    return MergeResult(MergeOutcome.PROTECTED, reason=error.reason)
+            # Gitea says the same of a conflict as of a check for conflicts that is still running.
+            self.api.sleep(pause)
+        reason = "The branch conflicts with its base, or Gitea is still checking whether it does."
+        return MergeResult(MergeOutcome.CONFLICT, reason=reason)
+
+    def cancel_auto_merge(self, number: int) -> None:
+        try:
+            self.api.write("DELETE", f"{self.path}/pulls/{number}/merge")
+        except ForgeError as error:
+            if error.status != 404:
+                raise

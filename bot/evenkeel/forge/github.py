@@ -1,0 +1,193 @@
+"""GitHub and GitHub Enterprise, with a person's token, the Actions token or an App's."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evenkeel.forge import replies
+from evenkeel.forge.common import CommonForge, given, segment
+from evenkeel.forge.interface import (
+    Account,
+    ForgeError,
+    Listing,
+    MergeMethod,
+    MergeOutcome,
+    MergeResult,
+    PullRequest,
+    Repository,
+    Right,
+)
+from evenkeel.forge.rights import can_push, is_allowed
+
+# An installation token is refused at /user, but is answered here.
+VIEWER = "query Viewer { viewer { login } }"
+MERGE_STATE = """query MergeState($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    autoMergeAllowed
+    pullRequest(number: $number) {
+      id state mergeStateStatus isMergeQueueEnabled isInMergeQueue autoMergeRequest { enabledAt }
+    }
+  }
+}"""
+MUTATION = "mutation {name}($input: {name}Input!) {{ {field}(input: $input) {{ clientMutationId }} }}"
+
+_METHODS: dict[MergeMethod, str] = {
+    "merge": "allow_merge_commit",
+    "squash": "allow_squash_merge",
+    "rebase": "allow_rebase_merge",
+}
+_READY = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
+
+
+class GitHub(CommonForge):
+    def _who(self) -> Account:
+        login = self.api.graphql(VIEWER)["viewer"]["login"]
+        return Account(login, bot=login.endswith("[bot]"))
+
+    def repository(self) -> Repository:
+        data = self.details()
+        return Repository(
+            name=data["full_name"],
+            url=data["html_url"],
+            default_branch=data["default_branch"],
+            # A token that cannot write is not shown these settings.
+            merge_methods=tuple(method for method, key in _METHODS.items() if data.get(key, True)),
+            auto_merge=bool(data.get("allow_auto_merge")) and self._auto_merge is not False,
+        )
+
+    def rights(self) -> tuple[Right, ...]:
+        headers, data = self.api.exchange("GET", self.path)
+        push = can_push(self)
+        scopes = headers.get("x-oauth-scopes", "").split(", ")
+        # Only a classic token lists what it may do. Of another, a read can prove no more than a lack.
+        classic = push if "repo" in scopes or ("public_repo" in scopes and not data["private"]) else None
+
+        def writable(path: str) -> bool | None:
+            return is_allowed(lambda: self.api.get(f"{self.path}/{path}", per_page=1)) and classic
+
+        rights = [
+            Right("push branches", push, "Give the token `contents: write`."),
+            Right("open pull requests", writable("pulls"), "Give the token `pull-requests: write`."),
+            Right(
+                "keep the dashboard issue",
+                data["has_issues"] and writable("issues"),
+                "Turn on the repo's issues, and give the token `issues: write`.",
+            ),
+            Right("set commit statuses", classic, "Give the token `statuses: write`."),
+            Right(
+                "read people's permissions",
+                is_allowed(lambda: self.permission(self.me().login)),
+                "Use a token with write access to the repo.",
+            ),
+        ]
+        if self.me().login == "github-actions[bot]":
+            fix = "Under Settings, Actions, General, allow GitHub Actions to create pull requests."
+            rights.append(Right("open pull requests from Actions", None, fix))
+        return tuple(rights)
+
+    def _pulls_by_update(self, state: Listing) -> Iterator[Any]:
+        return self.api.pages(f"{self.path}/pulls", state=state, sort="updated", direction="desc")
+
+    def _pulls_from(self, branch: str, state: Listing) -> list[PullRequest]:
+        head = f"{self.name.partition('/')[0]}:{branch}"
+        return [
+            replies.pull_request(data)
+            for data in self.api.pages(f"{self.path}/pulls", state=state, head=head)
+        ]
+
+    def _issues(self, state: Listing, author: str | None) -> Iterator[Any]:
+        return self.api.pages(f"{self.path}/issues", state=state, **given(creator=author))
+
+    def in_team(self, login: str, team: str) -> bool:
+        organisation, name = self._team_name(team)
+        path = f"/orgs/{segment(organisation)}/teams/{segment(name.lower().replace(' ', '-'))}"
+        if membership := self.api.get_or_none(f"{path}/memberships/{segment(login)}"):
+            return bool(membership["state"] == "active")
+        if not self.api.get_or_none(path):
+            raise ForgeError(
+                f"There is no team {organisation}/{name}, or the token cannot read the organisation's "
+                "members. The Actions token never can.",
+                404,
+            )
+        return False
+
+    def _merge(
+        self, number: int, sha: str, method: MergeMethod, title: str | None, message: str | None, auto: bool
+    ) -> MergeResult:
+        # The merge route lets an administrator past protection unasked, so the state is read first.
+        repo = self._computed_state(number)
+        pull = repo["pullRequest"]
+        state, has_queue = pull["mergeStateStatus"], pull["isMergeQueueEnabled"]
+        auto = auto and self._auto_merge is not False
+        if pull["isInMergeQueue"]:
+            return MergeResult(MergeOutcome.QUEUED)
+        if state == "DIRTY":
+            return MergeResult(MergeOutcome.CONFLICT, reason="The branch conflicts with its base.")
+        if state in _READY and not has_queue:
+            return self._merge_now(number, sha, method, title, message)
+        if state == "BEHIND" and not has_queue:
+            return MergeResult(MergeOutcome.PROTECTED, reason="The branch must be up to date with its base.")
+        target = {"pullRequestId": pull["id"], "expectedHeadOid": sha}
+        if auto and state in _READY:
+            self._mutate(number, "EnqueuePullRequest", target, waiting=True)
+            return MergeResult(MergeOutcome.QUEUED)
+        if auto and (repo["autoMergeAllowed"] or has_queue):
+            options = given(mergeMethod=method.upper(), commitHeadline=title, commitBody=message)
+            self._mutate(number, "EnablePullRequestAutoMerge", target | options, waiting=True)
+            return MergeResult(MergeOutcome.AUTO_MERGE)
+        reason = "The base has a merge queue." if has_queue else "Required reviews or checks are missing."
+        return MergeResult(MergeOutcome.PROTECTED, reason=reason)
+
+    def _merge_now(
+        self, number: int, sha: str, method: MergeMethod, title: str | None, message: str | None
+    ) -> MergeResult:
+        fields = given(sha=sha, merge_method=method, commit_title=title, commit_message=message)
+        try:
+            merged = self.api.write("PUT", f"{self.path}/pulls/{number}/merge", fields)
+        except ForgeError as error:
+            said = str(error).lower()
+            if error.status == 409:
+                return MergeResult(MergeOutcome.HEAD_MOVED, reason=error.reason)
+            if error.status != 405 or "base branch was modified" in said:
+                raise
+            conflict = any(words in said for words in ("not mergeable", "conflict", "can't be rebased"))
+            return MergeResult(
+                MergeOutcome.CONFLICT if conflict else MergeOutcome.PROTECTED, reason=error.reason
+            )
+        return MergeResult(MergeOutcome.MERGED, merged["sha"])
+
+    def cancel_auto_merge(self, number: int) -> None:
+        pull = self._merge_state(number)["pullRequest"]
+        if pull["autoMergeRequest"] and pull["state"] == "OPEN":
+            self._mutate(number, "DisablePullRequestAutoMerge", {"pullRequestId": pull["id"]}, waiting=False)
+            pull = self._merge_state(number)["pullRequest"]
+        if pull["isInMergeQueue"]:
+            self._mutate(number, "DequeuePullRequest", {"id": pull["id"]}, waiting=False)
+
+    def _mutate(self, number: int, name: str, fields: dict[str, Any], *, waiting: bool) -> None:
+        """A refusal is no error where the merge is `waiting` as wished: the first reply was lost."""
+        try:
+            self.api.graphql(mutation(name), input=fields)
+        except ForgeError:
+            pull = self._merge_state(number)["pullRequest"]
+            if bool(pull["isInMergeQueue"] or pull["autoMergeRequest"]) != waiting:
+                raise
+
+    def _merge_state(self, number: int) -> Any:
+        owner, _, name = self.name.partition("/")
+        return self.api.graphql(MERGE_STATE, owner=owner, name=name, number=number)["repository"]
+
+    def _computed_state(self, number: int) -> Any:
+        """GitHub works the state out in the background, and sees a status that was just set a moment late."""
+        for attempt, pause in enumerate((1, 2, 4, 8, 0)):
+            repo = self._merge_state(number)
+            state = repo["pullRequest"]["mergeStateStatus"]
+            if state != "UNKNOWN" and (state != "BLOCKED" or attempt > 0):
+                return repo
+            self.api.sleep(pause)
+        raise ForgeError(
+            f"GitHub has not yet worked out whether pull request {number} can be merged. Try again."
+        )
+
+
+def mutation(name: str) -> str:
+    return MUTATION.format(name=name, field=name[0].lower() + name[1:])
