@@ -18,7 +18,8 @@ from evenkeel.model.ledger import Ledger, PastMove
 class Allowance:
     moves: int = 0
     """The most workloads that the next wave may hold."""
-    canary: bool = False
+    canary: int = 0
+    """The size of the next wave, if it has to be a canary."""
     hold: str = ""
     """Why nothing may start now."""
     halted: bool = False
@@ -65,7 +66,7 @@ def allowance(name: str, policy: UnattendedPolicy, ledger: Ledger, now: datetime
             return Allowance(
                 hold=f"Policy {name} has made its {limits.moves_per_window} moves for this window."
             )
-    return Allowance(moves, canary)
+    return Allowance(moves, min(moves, policy.canary) if canary else 0)
 
 
 def _canary_passed(run: list[PastMove]) -> bool:
@@ -76,19 +77,15 @@ def _canary_passed(run: list[PastMove]) -> bool:
 def _halt(
     name: str, policy: UnattendedPolicy, own: list[PastMove], run_began: datetime, now: datetime
 ) -> str:
-    failures = [
-        move
-        for move in own
-        if (move.status == "failed" and move.merged_at >= min(run_began, now - policy.cooldown))
-        or (move.status == "rolled_back" and move.merged_at >= run_began)
-    ]
+    since = min(run_began, now - policy.cooldown)
+    failures = [move for move in own if move.status in ("failed", "rolled_back") and move.merged_at >= since]
     if len(failures) < policy.failure_threshold:
         return ""
     named = ", ".join(f"{move.workload} ({move.proposal})" for move in failures[:5])
     return (
         f"Policy {name} is halted: its failure threshold is {policy.failure_threshold}, and these moves "
-        f"failed: {named}. Moves that succeeded stay. It goes on in the next window once the failures are "
-        f"rolled back, or {show_duration(policy.cooldown)} after them."
+        f"failed or were rolled back: {named}. Moves that succeeded stay. It goes on in a later window, "
+        f"{show_duration(policy.cooldown)} after them at the earliest, or when `failure_threshold` is raised."
     )
 
 

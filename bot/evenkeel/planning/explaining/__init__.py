@@ -1,0 +1,1 @@
+"""Puts a finished search into data and words. Nothing here changes what moves."""

@@ -1,0 +1,78 @@
+"""Why each workload that a plan looked at stays, and which answers would let a stuck cluster go on."""
+
+from collections.abc import Iterator
+
+from evenkeel.model.decision import Exclusion, Question
+from evenkeel.model.resources import Resources
+from evenkeel.planning.explaining.phrases import amounts, counted, listed
+from evenkeel.planning.judging import Verdict
+from evenkeel.planning.loads import fits
+from evenkeel.planning.objectives import Pursuit
+from evenkeel.planning.search import Search
+from evenkeel.planning.solving.cover import cover
+from evenkeel.planning.solving.problem import Unit, helps, remaining
+
+MAX_UNITS_ASKED_ABOUT = 5
+
+
+def staying(pursuit: Pursuit, source: str, start: dict[str, Resources]) -> dict[Unit, str]:
+    """The candidates that could not move, with the reason. One that was simply not needed is not among them."""
+    search = pursuit.search
+    moved = search.moved()[source]
+    left = remaining(pursuit.excess.get(source, {}), moved)
+    reasons = {}
+    for unit in search.candidates[source].units:
+        wanted = helps(unit, left)
+        if unit in moved:
+            continue
+        if search.failed.get(unit) and (wanted or unit not in search.passed):
+            reasons[unit] = _objections(search.failed[unit])
+        elif source in pursuit.excess:
+            room = search.room if wanted else start
+            if not any(name in unit.targets and fits(unit.needs, room[name]) for name in pursuit.targets):
+                reasons[unit] = _no_room(pursuit, unit)
+    return reasons
+
+
+def exclusions_of(search: Search, source: str, reasons: dict[Unit, str]) -> Iterator[Exclusion]:
+    for unit, reason in reasons.items():
+        yield from (Exclusion(workload=ref, reason=reason, cluster=source) for ref in unit.workloads)
+    yield from search.candidates[source].exclusions
+
+
+def best_questions(search: Search, source: str, left: Resources) -> list[Question]:
+    """Those of the fewest workloads that would do the most, among the ones that only questions hold back."""
+    asking = {
+        unit: _closest(search.failed[unit])[1]
+        for unit in search.candidates[source].units
+        if search.failed.get(unit)
+    }
+    units, _ = cover([unit for unit, verdict in asking.items() if not verdict.blockers], left)
+    return [question for unit in units[:MAX_UNITS_ASKED_ABOUT] for question in asking[unit].questions]
+
+
+def _closest(verdicts: dict[str, Verdict]) -> tuple[str, Verdict]:
+    return min(verdicts.items(), key=lambda pair: (len(pair[1].blockers), len(pair[1].questions)))
+
+
+def _objections(verdicts: dict[str, Verdict]) -> str:
+    target, verdict = _closest(verdicts)
+    if verdict.anywhere:
+        return " ".join(verdict.blockers)
+    others = f" {counted(len(verdicts) - 1, 'other cluster')} did no better." if len(verdicts) > 1 else ""
+    if verdict.blockers:
+        return f"It cannot move to {target}. {' '.join(verdict.blockers)}{others}"
+    asked = " ".join(f"{question.text} (--accept {question.id})" for question in verdict.questions)
+    return f"A move to {target} needs an answer. {asked}{others}"
+
+
+def _no_room(pursuit: Pursuit, unit: Unit) -> str:
+    situation = pursuit.search.situation
+    readable = sorted(unit.targets & situation.fleet.states.keys())
+    if not readable:
+        unread = f" {listed(sorted(unit.targets))} could not be read." if unit.targets else ""
+        return f"No cluster is open to it.{unread}"
+    ceiling = "the level that would be even" if situation.brief.objective == "balance" else "policy.high"
+    return (
+        f"It needs {amounts(unit.needs)}, for which there is no room below {ceiling} on {listed(readable)}."
+    )

@@ -1,0 +1,44 @@
+"""Figures and names as they stand in a plan's sentences."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from evenkeel.model.quantity import GIB, show_amount
+from evenkeel.planning.solving.problem import Unit
+
+
+def resource_name(resource: str) -> str:
+    return "CPU" if resource == "cpu" else resource
+
+
+def percent(share: float) -> str:
+    return f"{round(share, 1):g}%"
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    names = list(items)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def shares(load: Mapping[str, float], resources: Iterable[str] | None = None) -> str:
+    """`91% of CPU and 40% of memory`."""
+    return listed(f"{percent(load[name])} of {resource_name(name)}" for name in resources or load)
+
+
+def amounts(resources: Mapping[str, int]) -> str:
+    return listed(show_amount(name, value) for name, value in resources.items()) or "nothing"
+
+
+def in_plain_units(resources: Mapping[str, int]) -> dict[str, float]:
+    units = {"cpu": ("cpu_vcpu", 1000), "memory": ("memory_gib", GIB)}
+    named = ((*units.get(name, (name, 1)), value) for name, value in resources.items())
+    return {name: round(value / size, 3) for name, size, value in named}
+
+
+def workloads(units: Sequence[Unit]) -> str:
+    return listed(str(ref) for unit in units for ref in unit.workloads)

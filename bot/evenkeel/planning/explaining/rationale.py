@@ -1,0 +1,117 @@
+"""The few sentences from which a reviewer decides: what is wrong, what this wave does, and what is left."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from evenkeel.model.plan import Load, PlanSummary
+from evenkeel.model.resources import Resources
+from evenkeel.planning.explaining.phrases import counted, listed, percent, resource_name, shares, workloads
+from evenkeel.planning.explaining.summary import bound_line, loads_once_moved
+from evenkeel.planning.loads import load_of
+from evenkeel.planning.objectives import Pursuit
+from evenkeel.planning.search import Choice
+from evenkeel.planning.solving.problem import WORKLOADS
+
+MAX_CLUSTERS_NAMED = 3
+
+
+def rationale_of(
+    pursuit: Pursuit, wave: Sequence[Choice], summary: PlanSummary, left: Mapping[str, Resources]
+) -> str:
+    sentences = list(_cause(pursuit))
+    if wave:
+        sentences += _effect(pursuit, wave)
+        if len(summary.waves) > 1:
+            canary = ", the canary" if summary.waves[0].canary else ""
+            sentences.append(
+                f"This is wave 1 of {len(summary.waves)}{canary}; the plan has {summary.moves} moves."
+            )
+        sentences.append(bound_line(summary))
+        if left:
+            after = {load.cluster: load for load in summary.loads}
+            short = listed(
+                (falls_short(pursuit, after[name], over) for name, over in left.items()), MAX_CLUSTERS_NAMED
+            )
+            kind = "relief" if summary.objective == "relieve" else "plan"
+            sentences.append(f"The {kind} is partial: after the last wave, {short}.")
+    elif left:
+        sentences.append("No workload can move as things stand; the exclusions say why.")
+    return " ".join(sentences)
+
+
+def falls_short(pursuit: Pursuit, load: Load, left: Resources) -> str:
+    if WORKLOADS in left:
+        return f"{counted(left[WORKLOADS], 'workload')} cannot leave {load.cluster}"
+    return (
+        f"{load.cluster} stays at {shares(load.after, left)}, above {_threshold(pursuit, load.cluster, left)}"
+    )
+
+
+def _threshold(pursuit: Pursuit, source: str, resources: Resources) -> str:
+    situation = pursuit.search.situation
+    if situation.brief.objective == "balance":
+        return f"the level that would be even ({shares(pursuit.levels[source], resources)})"
+    return f"policy.high ({percent(situation.config.policy.high)})"
+
+
+def _cause(pursuit: Pursuit) -> Iterator[str]:
+    situation, sources = pursuit.search.situation, list(pursuit.excess)
+    objective = situation.brief.objective
+    if not sources:
+        yield _all_is_well(pursuit)
+    elif objective == "drain":
+        yield f"{listed(sources)} {'is' if len(sources) == 1 else 'are'} to be drained."
+    elif objective == "consolidate":
+        yield f"{listed(sources)} can be emptied into {listed(pursuit.targets)}, without passing policy.high."
+    elif objective == "restore":
+        yield f"Workloads that were drained from {listed(pursuit.targets) or 'a cluster'} are to go back."
+    else:
+        for source in sources[:MAX_CLUSTERS_NAMED]:
+            load, over = load_of(situation.fleet.states[source]), pursuit.excess[source]
+            yield f"{source} has {shares(load, over)} reserved, above {_threshold(pursuit, source, over)}."
+        if more := sources[MAX_CLUSTERS_NAMED:]:
+            yield f"The same holds for {listed(more)}."
+
+
+def _all_is_well(pursuit: Pursuit) -> str:
+    situation = pursuit.search.situation
+    looked_at = "that the report points to" if situation.flagged is not None else "that was read"
+    if pursuit.slight:
+        return (
+            f"Moves off {listed(pursuit.slight)} would gain less than the policy's min_gain of "
+            f"{situation.brief.min_gain:g} points."
+        )
+    promised = ", counting the moves that are under way" if situation.ledger.promised else ""
+    return {
+        "relieve": f"No cluster {looked_at} is above policy.high ({percent(situation.config.policy.high)}){promised}.",
+        "balance": f"No cluster {looked_at} is more than {situation.config.planning.tolerance:g} points above the mean{promised}.",
+        "consolidate": "No further cluster can be emptied.",
+        "drain": f"Nothing is left to move off {listed(situation.brief.named)}.",
+        "restore": "No completed drain has left a workload away from its cluster.",
+    }[situation.brief.objective]
+
+
+def _effect(pursuit: Pursuit, wave: Sequence[Choice]) -> Iterator[str]:
+    routes = defaultdict(list)
+    for choice in wave:
+        routes[choice.unit.source, choice.target].append(choice.unit)
+    loads = loads_once_moved(pursuit.search.situation, wave)
+    touched = dict.fromkeys(name for route in routes for name in route)
+    changes = listed((change for name in touched if (change := _change(pursuit, loads[name]))), 4)
+    if len(routes) > MAX_CLUSTERS_NAMED:
+        moving = counted(sum(choice.unit.cost for choice in wave), "workload")
+    else:
+        moving = listed(f"{workloads(units)} to {target}" for (_, target), units in routes.items())
+    yield f"Moving {moving} takes {changes}." if changes else f"This moves {moving}."
+    if waiting := list(dict.fromkeys(choice.makes_room_for for choice in wave if choice.makes_room_for)):
+        yield f"That makes room for {workloads(waiting)}, which fits nowhere now."
+
+
+def _change(pursuit: Pursuit, load: Load) -> str:
+    """In the resource that presses a source most, or that ends fullest elsewhere."""
+    changed = [name for name in load.before if load.before[name] != load.after[name]]
+    pressed = [name for name in changed if name in pursuit.excess.get(load.cluster, ())]
+    if not changed:
+        return ""
+    name = max(pressed or changed, key=lambda each: max(load.before[each], load.after[each]))
+    return f"{load.cluster} from {percent(load.before[name])} to {percent(load.after[name])} of {resource_name(name)}"

@@ -1,0 +1,130 @@
+"""A plan's waves, loads and bound: as data for scripts, and as lines for people."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from evenkeel.model.plan import Load, PlannedMove, PlanSummary, RoomNeeded, Wave
+from evenkeel.model.quantity import show_amount
+from evenkeel.model.resources import Resources, add_into
+from evenkeel.planning.explaining import phrases
+from evenkeel.planning.loads import load_of, load_with, percents, totals_of
+from evenkeel.planning.objectives import Pursuit
+from evenkeel.planning.search import Choice
+from evenkeel.planning.situation import Situation
+from evenkeel.planning.unlocking import Lack
+
+
+def loads_once_moved(situation: Situation, choices: Sequence[Choice]) -> dict[str, Load]:
+    changes: defaultdict[str, Resources] = defaultdict(dict)
+    for choice in choices:
+        add_into(changes[choice.unit.source], choice.unit.frees, -1)
+        add_into(changes[choice.target], choice.verdict.needs)
+    return {name: load_with(name, state, changes[name]) for name, state in situation.fleet.states.items()}
+
+
+def reason_for(pursuit: Pursuit, choice: Choice) -> str:
+    situation, source = pursuit.search.situation, choice.unit.source
+    if choice.makes_room_for:
+        return f"Makes room on {source} for {phrases.workloads([choice.makes_room_for])}, which follows in a later wave."
+    match situation.brief.objective:
+        case "drain":
+            return f"{source} is being drained."
+        case "consolidate":
+            return f"{source} can be emptied."
+        case "restore":
+            return f"It was drained from {choice.target}."
+    state = situation.fleet.states[source]
+    pressed = [name for name in pursuit.excess[source] if choice.unit.frees.get(name)]
+    freed = percents(choice.unit.frees, totals_of(state).capacity)
+    return f"{source} has {phrases.shares(load_of(state), pressed)} reserved, and this frees {phrases.shares(freed, pressed)}."
+
+
+def summary_of(
+    pursuit: Pursuit,
+    waves: Sequence[Sequence[Choice]],
+    *,
+    canary: bool,
+    complete: bool,
+    bound: int,
+    lacks: Sequence[Lack],
+) -> PlanSummary:
+    situation, choices = pursuit.search.situation, pursuit.search.choices
+    summary = PlanSummary(
+        objective=situation.brief.objective,
+        policy=situation.brief.policy,
+        complete=complete,
+        moves=sum(choice.unit.cost for choice in choices),
+        bound=bound,
+        data_bytes=sum(choice.unit.data_bytes for choice in choices),
+        waves=tuple(
+            Wave(moves=tuple(_planned(pursuit, choice) for choice in wave), canary=canary and index == 0)
+            for index, wave in enumerate(waves)
+        ),
+        loads=tuple(loads_once_moved(situation, choices).values()),
+        room_needed=tuple(
+            RoomNeeded(
+                cluster=lack.source,
+                amount=phrases.in_plain_units(lack.amount),
+                temporary=lack.exchange_with is not None,
+            )
+            for lack in lacks
+        ),
+    )
+    lines = (*_overview(summary), *_wave_lines(summary, waves), *map(lack_line, lacks), *_load_lines(summary))
+    return summary.model_copy(update={"lines": lines if waves or lacks else ()})
+
+
+def _planned(pursuit: Pursuit, choice: Choice) -> PlannedMove:
+    return PlannedMove(
+        workloads=choice.unit.workloads,
+        source=choice.unit.source,
+        target=choice.target,
+        reason=reason_for(pursuit, choice),
+        headroom=phrases.in_plain_units(choice.verdict.needs),
+        data_bytes=choice.unit.data_bytes,
+    )
+
+
+def bound_line(summary: PlanSummary) -> str:
+    if summary.moves <= summary.bound:
+        return "No plan gains as much with fewer moves."
+    return f"The proven bound is {phrases.counted(summary.bound, 'move')}, so at most {summary.moves - summary.bound} could be saved."
+
+
+def lack_line(lack: Lack) -> str:
+    room = phrases.amounts(lack.amount)
+    if lack.exchange_with:
+        return (
+            f"{lack.source} could trade workloads with {lack.exchange_with}, but neither has room to go first. "
+            f"Temporary room for {room} would unlock that."
+        )
+    return f"{lack.source} could give up more if other clusters had room for {room} below policy.high."
+
+
+def _overview(summary: PlanSummary) -> Iterator[str]:
+    if summary.moves:
+        policy = f" (policy {summary.policy})" if summary.policy else ""
+        data = show_amount("storage", summary.data_bytes) if summary.data_bytes else "no volumes"
+        yield (
+            f"Objective: {summary.objective}{policy}. {phrases.counted(summary.moves, 'move')} in "
+            f"{phrases.counted(len(summary.waves), 'wave')}, affecting {data}. {bound_line(summary)}"
+        )
+
+
+def _wave_lines(summary: PlanSummary, waves: Sequence[Sequence[Choice]]) -> Iterator[str]:
+    for number, (wave, choices) in enumerate(zip(summary.waves, waves, strict=True), 1):
+        for move, choice in zip(wave.moves, choices, strict=True):
+            data = f" It claims {show_amount('storage', move.data_bytes)}." if move.data_bytes else ""
+            yield (
+                f"Wave {number}{' (canary)' if wave.canary else ''}: {phrases.workloads([choice.unit])} from "
+                f"{move.source} to {move.target}, where it needs {phrases.amounts(choice.verdict.needs)}. "
+                f"{move.reason}{data}"
+            )
+
+
+def _load_lines(summary: PlanSummary) -> Iterator[str]:
+    for load in summary.loads:
+        if load.after != load.before:
+            yield f"{load.cluster}: {phrases.shares(load.before)} now; {phrases.shares(load.after)} after the last wave."
+        elif load.before:
+            yield f"{load.cluster}: {phrases.shares(load.before)}, unchanged."

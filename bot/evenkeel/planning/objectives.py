@@ -1,0 +1,251 @@
+"""The five objectives. Each says what must leave which cluster, and how full a target may get."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from evenkeel.model.config.planning import Objective
+from evenkeel.model.resources import Resources, add_into
+from evenkeel.planning.candidates import latest_moves, live_pods, moves_in
+from evenkeel.planning.judging import Judge
+from evenkeel.planning.loads import reserved_by, totals_of
+from evenkeel.planning.search import Search
+from evenkeel.planning.situation import Situation
+from evenkeel.planning.solving.problem import WORKLOADS, attained, cost_of, remaining
+from evenkeel.planning.unlocking import unlock
+
+Levels = Mapping[str, Mapping[str, float]]
+"""Percent reserved, by cluster and resource."""
+
+
+@dataclass(frozen=True)
+class Pursuit:
+    """An objective's search, once it has ended."""
+
+    search: Search
+    levels: Levels
+    excess: Mapping[str, Resources]
+    """What had to leave each source, the most pressed first."""
+    targets: list[str]
+    slight: list[str] = field(default_factory=list)
+    """Clusters left alone because their moves would gain less than `min_gain`."""
+    kept: list[str] = field(default_factory=list)
+    """Clusters that `consolidate` tried and could not empty."""
+
+
+def pursue(situation: Situation, judge: Judge) -> Pursuit:
+    return _OBJECTIVES[situation.brief.objective](situation, judge)
+
+
+def _relieve(situation: Situation, judge: Judge) -> Pursuit:
+    return _bring_under(situation, judge, _high(situation))
+
+
+def _balance(situation: Situation, judge: Judge) -> Pursuit:
+    """Relief, with the region's mean and a tolerance for a threshold. A target never crosses it, so nothing returns."""
+    levels = {}
+    for names in _regions(situation):
+        capacity: Resources = {}
+        reserved: Resources = {}
+        for name in names:
+            totals = totals_of(situation.fleet.states[name])
+            add_into(capacity, totals.capacity)
+            add_into(reserved, totals.reserved)
+        high, tolerance = situation.config.policy.high, situation.config.planning.tolerance
+        level = {
+            each: min(high, 100 * reserved.get(each, 0) / total + tolerance)
+            for each, total in capacity.items()
+        }
+        levels |= dict.fromkeys(names, level)
+    return _bring_under(situation, judge, levels)
+
+
+def _bring_under(situation: Situation, judge: Judge, levels: Levels) -> Pursuit:
+    brief, states = situation.brief, situation.fleet.states
+    departing, _ = _promised(situation)
+
+    def points(source: str, resources: Resources) -> float:
+        capacity = totals_of(states[source]).capacity
+        return max((100 * value / capacity[name] for name, value in resources.items()), default=0)
+
+    over = {}
+    for name in brief.named or states:
+        if name in states and (situation.flagged is None or name in situation.flagged):
+            totals = totals_of(states[name])
+            above = {
+                each: totals.reserved.get(each, 0)
+                - departing[name].get(each, 0)
+                - _part(total, levels[name][each])
+                for each, total in totals.capacity.items()
+            }
+            over[name] = {each: value for each, value in above.items() if value > 0}
+    pressed = sorted(
+        (name for name in over if over[name]), key=lambda name: (-points(name, over[name]), name)
+    )
+    excess = {name: over[name] for name in pressed if points(name, over[name]) >= brief.min_gain}
+    targets = [name for name in states if name not in pressed]
+    search = Search(situation, judge, room_below(situation, levels))
+    search.settle(excess, targets)
+    if brief.objective == "relieve":
+        unlock(search, excess, targets)
+    moved = search.moved()
+    serving = {choice.makes_room_for.source for choice in search.choices if choice.makes_room_for}
+    petty = [
+        name
+        for name in excess
+        if moved[name]
+        and name not in serving
+        and points(name, attained(excess[name], moved[name])) < brief.min_gain
+    ]
+    search.drop(petty)
+    slight = [name for name in pressed if name not in excess or name in petty]
+    return Pursuit(
+        search, levels, {name: excess[name] for name in excess if name not in petty}, targets, slight
+    )
+
+
+def _drain(situation: Situation, judge: Judge) -> Pursuit:
+    states, levels = situation.fleet.states, _high(situation)
+    sources = [name for name in situation.brief.named if name in states]
+    search = Search(situation, judge, room_below(situation, levels))
+    search.meet(sources)
+    excess = {name: everything for name in sources if (everything := _everything(search, name))}
+    targets = [name for name in states if name not in sources]
+    search.settle(excess, targets)
+    unlock(search, excess, targets)
+    return Pursuit(search, levels, excess, targets)
+
+
+def _consolidate(situation: Situation, judge: Judge) -> Pursuit:
+    """Empty whole clusters, those with the fewest workloads first. One that cannot be emptied is left as it is."""
+    levels, named = _high(situation), situation.brief.named
+    search = Search(situation, judge, room_below(situation, levels))
+    search.meet(situation.fleet.states)
+    _, arriving = _promised(situation)
+    excess: dict[str, Resources] = {}
+    kept, targets = [], []
+    for names in _regions(situation):
+        in_use = [name for name in names if _everything(search, name) or name in arriving]
+        receiving = set(arriving)
+
+        def effort(name: str) -> tuple[int, int]:
+            reserved = totals_of(situation.fleet.states[name]).reserved
+            return _everything(search, name).get(WORKLOADS, 0), reserved.get("cpu", 0)
+
+        for source in sorted((name for name in in_use if not named or name in named), key=effort):
+            if source in receiving or len(in_use) <= situation.config.planning.min_clusters:
+                continue
+            everything, mark = _everything(search, source), len(search.choices)
+            others = [name for name in in_use if name != source]
+            if not search.candidates[source].held and _might_fit(search, source, others):
+                search.settle({source: everything}, others, pack=True)
+            if remaining(everything, (choice.unit for choice in search.choices[mark:])):
+                search.rewind(mark)
+                kept.append(source)
+                continue
+            excess[source], in_use = everything, others
+            receiving |= {choice.target for choice in search.choices[mark:]}
+        targets += in_use
+    return Pursuit(search, levels, excess, targets, kept=kept)
+
+
+def _might_fit(search: Search, source: str, targets: list[str]) -> bool:
+    left: Resources = {}
+    for unit in search.candidates[source].units:
+        add_into(left, unit.needs)
+    return all(
+        value <= sum(max(0, search.room[t].get(name, 0)) for t in targets) for name, value in left.items()
+    )
+
+
+def _restore(situation: Situation, judge: Judge) -> Pursuit:
+    """Send back what a drain moved, unless it has been moved on since."""
+    states, brief, levels = situation.fleet.states, situation.brief, _high(situation)
+    homes = {
+        (on, ref): move.source
+        for (on, ref), move in latest_moves(situation.ledger.history).items()
+        if move.objective == "drain"
+        and move.status == "completed"
+        and on in states
+        and move.source in (brief.named or brief.clusters)
+    }
+    search = Search(situation, judge, room_below(situation, levels))
+    sources = sorted({on for on, _ in homes})
+    search.meet(sources)
+    for source in sources:
+        found = search.candidates[source]
+        units = [
+            replace(unit, targets=unit.targets & wanted)
+            for unit in found.units
+            if (wanted := {homes[source, ref] for ref in unit.workloads if (source, ref) in homes})
+        ]
+        exclusions = tuple(each for each in found.exclusions if (source, each.workload) in homes)
+        search.candidates[source] = replace(found, units=tuple(units), exclusions=exclusions, held=0)
+    excess = {name: everything for name in sources if (everything := _everything(search, name))}
+    targets = sorted(set(homes.values()) & states.keys())
+    search.settle(excess, targets)
+    return Pursuit(search, levels, excess, targets)
+
+
+_OBJECTIVES: dict[Objective, Callable[[Situation, Judge], Pursuit]] = {
+    "relieve": _relieve,
+    "balance": _balance,
+    "consolidate": _consolidate,
+    "drain": _drain,
+    "restore": _restore,
+}
+
+
+def _everything(search: Search, source: str) -> Resources:
+    found = search.candidates[source]
+    count = cost_of(found.units) + found.held
+    return {WORKLOADS: count} if count else {}
+
+
+def _high(situation: Situation) -> Levels:
+    high = situation.config.policy.high
+    return {
+        name: dict.fromkeys(totals_of(state).capacity, high) for name, state in situation.fleet.states.items()
+    }
+
+
+def _regions(situation: Situation) -> list[list[str]]:
+    regions = defaultdict(list)
+    for name in situation.fleet.states:
+        regions[situation.region(name)].append(name)
+    return list(regions.values())
+
+
+def _part(total: int, percent: float) -> int:
+    return math.floor(total * percent / 100)
+
+
+def room_below(situation: Situation, levels: Levels) -> dict[str, Resources]:
+    """What each cluster can take. Room that other proposals will free is not counted until it is free."""
+    _, arriving = _promised(situation)
+    unreserved = 100 - situation.config.policy.reserve
+    room = {}
+    for name, state in situation.fleet.states.items():
+        totals = totals_of(state)
+        room[name] = {
+            each: _part(total, min(levels[name][each], unreserved if each in ("cpu", "memory") else 100))
+            - sum(taken.get(each, 0) for taken in (totals.reserved, totals.waiting, arriving.get(name, {})))
+            for each, total in totals.capacity.items()
+        }
+    return room
+
+
+def _promised(situation: Situation) -> tuple[defaultdict[str, Resources], dict[str, Resources]]:
+    """What other proposals will take off each cluster and put on it, that its state does not show yet."""
+    states = situation.fleet.states
+    departing: defaultdict[str, Resources] = defaultdict(dict)
+    arriving: dict[str, Resources] = {}
+    for step in moves_in(situation.ledger.promised):
+        source, target = states.get(step.source), states.get(step.target)
+        for ref in step.workloads:
+            reserved = reserved_by(source, live_pods(source, ref)) if source else {}
+            add_into(departing[step.source], reserved)
+            if target and step.stage != "remove" and not live_pods(target, ref):
+                add_into(arriving.setdefault(step.target, {}), reserved)
+    return departing, arriving

@@ -1,0 +1,125 @@
+"""One plan: pursue the objective, cut the moves into waves, and say what came of it."""
+
+from dataclasses import dataclass, replace
+
+from evenkeel.model.decision import Decision, Question
+from evenkeel.model.plan import PlanSummary
+from evenkeel.model.resources import Resources
+from evenkeel.model.steps import MoveStep
+from evenkeel.model.verdict import stable_id
+from evenkeel.planning.explaining.exclusions import best_questions, exclusions_of, staying
+from evenkeel.planning.explaining.phrases import listed
+from evenkeel.planning.explaining.rationale import falls_short, rationale_of
+from evenkeel.planning.explaining.summary import lack_line, reason_for, summary_of
+from evenkeel.planning.judging import Judge
+from evenkeel.planning.objectives import Pursuit, pursue, room_below
+from evenkeel.planning.policies import Allowance
+from evenkeel.planning.situation import Situation
+from evenkeel.planning.solving import fewest_possible
+from evenkeel.planning.solving.problem import Unit, remaining
+from evenkeel.planning.unlocking import Lack, room_lacking
+from evenkeel.planning.waves import cut_into_waves
+
+
+@dataclass(frozen=True)
+class Plan:
+    first_wave: dict[MoveStep, Resources]
+    """Each step, with what it was expected to add to its target."""
+    evidence: Decision
+
+
+def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
+    pursuit = pursue(situation, judge)
+    search, brief = pursuit.search, situation.brief
+    moved, start = search.moved(), room_below(situation, pursuit.levels)
+    left = {name: over for name, excess in pursuit.excess.items() if (over := remaining(excess, moved[name]))}
+    # Evening out and consolidating are wishes. The other objectives are needs, and failing them is said aloud.
+    needed = brief.objective in ("relieve", "drain", "restore")
+    found = (room_lacking(search, name, over, pursuit.targets) for name, over in left.items() if needed)
+    lacks = [lack for lack in found if lack]
+    reasons = {name: staying(pursuit, name, start) for name in (*pursuit.excess, *pursuit.kept)}
+    waves = cut_into_waves(search.choices, brief, allowed.canary or allowed.moves)
+    summary = summary_of(
+        pursuit,
+        waves,
+        canary=bool(allowed.canary),
+        complete=not left,
+        bound=_bound(pursuit, reasons, start),
+        lacks=lacks,
+    )
+    wave = waves[0] if waves else []
+    evidence = Decision(
+        rationale=rationale_of(pursuit, wave, summary, left),
+        exclusions=tuple(each for name, why in reasons.items() for each in exclusions_of(search, name, why)),
+        plan=summary,
+    )
+    if pursuit.kept:
+        evidence = evidence.adding(
+            notes=[f"{listed(pursuit.kept)} cannot be emptied in full, so nothing leaves."]
+        )
+    if brief.policy and wave and wave[0].unit.cost > allowed.moves:
+        waits = f"Policy {brief.policy} has room for {allowed.moves} more moves now, and the next group is larger."
+        return Plan({}, evidence.replace(rationale=waits))
+    if needed and left:
+        evidence = _with_shortfall(evidence, pursuit, summary, left, lacks, judge.accepted, stuck=not wave)
+    steps = {
+        MoveStep(
+            workloads=choice.unit.workloads,
+            source=choice.unit.source,
+            target=choice.target,
+            reason=reason_for(pursuit, choice),
+        ): choice.verdict.needs
+        for choice in wave
+    }
+    return Plan(steps, evidence)
+
+
+def _bound(pursuit: Pursuit, excluded: dict[str, dict[Unit, str]], start: dict[str, Resources]) -> int:
+    search = pursuit.search
+    units = {
+        name: [unit for unit in search.candidates[name].units if unit not in excluded[name]]
+        for name in pursuit.excess
+    }
+    # Where moves free room for others, the room at the start limits nothing.
+    chained = any(choice.waits for choice in search.choices)
+    room = {} if chained else {name: start[name] for name in pursuit.targets}
+    problem = replace(search.problem(pursuit.excess, ()), units=units, room=room, barred={})
+    return fewest_possible(problem, (choice.unit for choice in search.choices if not choice.makes_room_for))
+
+
+def _with_shortfall(
+    evidence: Decision,
+    pursuit: Pursuit,
+    summary: PlanSummary,
+    left: dict[str, Resources],
+    lacks: list[Lack],
+    accepted: frozenset[str],
+    *,
+    stuck: bool,
+) -> Decision:
+    """A risk where something moves. Where nothing does: the questions that could change that, or else red."""
+    situation = pursuit.search.situation
+    loads = {load.cluster: load for load in summary.loads}
+    room = {lack.source: f" {lack_line(lack)}" for lack in lacks}
+    texts = [f"{falls_short(pursuit, loads[name], over)}.{room.get(name, '')}" for name, over in left.items()]
+    if not stuck:
+        return evidence.adding(risks=texts)
+    questions = [
+        question for name, over in left.items() for question in best_questions(pursuit.search, name, over)
+    ]
+    waiting = {target for name in left for unit in pursuit.search.open_units(name) for target in unit.targets}
+    questions += [
+        question
+        for name in sorted(waiting & situation.fleet.unscanned.keys())
+        if not questions and (question := unread(situation, name, "may have room")).id not in accepted
+    ]
+    return evidence.adding(questions=questions) if questions else evidence.adding(blockers=texts)
+
+
+def unread(situation: Situation, cluster: str, matter: str) -> Question:
+    why = situation.fleet.unscanned[cluster].rstrip(".")
+    return Question(
+        id=stable_id("unscanned", cluster),
+        text=f"{cluster} {matter}, but its state could not be read: {why}. "
+        "Give it a `context` or a `snapshot` that can be read, or accept this to plan without it.",
+    )

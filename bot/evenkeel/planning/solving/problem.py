@@ -1,0 +1,132 @@
+"""The choice of moves as arithmetic: what must leave each source, and what room each target has."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from evenkeel.model.objects import Ref
+from evenkeel.model.resources import Resources, add_into
+from evenkeel.planning.loads import fits
+
+WORKLOADS = "workloads"
+"""A resource of which each workload frees one. An excess of it asks for workloads to leave, whatever their size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """A workload, or a group that moves together."""
+
+    source: str
+    workloads: tuple[Ref, ...]
+    frees: Resources
+    needs: Resources
+    targets: frozenset[str]
+    """Where its owner, its region and its history allow it."""
+    data_bytes: int = 0
+
+    @property
+    def cost(self) -> int:
+        return len(self.workloads)
+
+
+Assignment = dict[Unit, str]
+
+
+@dataclass(frozen=True)
+class Problem:
+    units: Mapping[str, Sequence[Unit]]
+    """By source, the one to prefer first."""
+    excess: Mapping[str, Resources]
+    room: Mapping[str, Resources]
+    """By target. Room that these moves free is never in it."""
+    capacity: Mapping[str, Resources]
+    barred: Mapping[Unit, Container[str]] = field(default_factory=dict)
+    pack: bool = False
+    """Fill the fullest target first, instead of the emptiest."""
+
+    def open_to(self, unit: Unit, room: Mapping[str, Resources]) -> Iterator[str]:
+        barred = self.barred.get(unit, ())
+        for target, free in room.items():
+            if target in unit.targets and target not in barred and fits(unit.needs, free):
+                yield target
+
+    def ranked(self, unit: Unit, room: Mapping[str, Resources]) -> list[str]:
+        """The targets that have room for the unit, the best first."""
+
+        def share_left(target: str) -> float:
+            free, capacity = room[target], self.capacity[target]
+            names = unit.needs or capacity
+            return min((free[name] - unit.needs.get(name, 0)) / capacity[name] for name in names)
+
+        return sorted(self.open_to(unit, room), key=share_left, reverse=not self.pack)
+
+    def size(self, unit: Unit) -> float:
+        """Its largest share of its source, among the resources that are in excess there."""
+        capacity = self.capacity[unit.source]
+        names = self.excess[unit.source].keys() & capacity.keys() or capacity.keys()
+        return max((unit.needs.get(name, 0) / capacity[name] for name in names), default=0)
+
+    def points(self, source: str, resource: str) -> float:
+        """What one of a resource is worth: percentage points of the source, or one workload."""
+        return 1 if resource == WORKLOADS else 100 / self.capacity[source][resource]
+
+    def shortfall(self, chosen: Iterable[Unit]) -> float:
+        """The excess that these moves leave, in points."""
+        moved = by_source(chosen)
+        return sum(
+            value * self.points(source, resource)
+            for source, excess in self.excess.items()
+            for resource, value in remaining(excess, moved[source]).items()
+        )
+
+
+def by_source(units: Iterable[Unit]) -> defaultdict[str, list[Unit]]:
+    grouped = defaultdict(list)
+    for unit in units:
+        grouped[unit.source].append(unit)
+    return grouped
+
+
+def cost_of(units: Iterable[Unit]) -> int:
+    return sum(unit.cost for unit in units)
+
+
+def freed_by(units: Iterable[Unit]) -> Resources:
+    total: Resources = {}
+    for unit in units:
+        add_into(total, unit.frees)
+    return total
+
+
+def needed_by(units: Iterable[Unit]) -> Resources:
+    total: Resources = {}
+    for unit in units:
+        add_into(total, unit.needs)
+    return total
+
+
+def remaining(excess: Mapping[str, int], units: Iterable[Unit]) -> Resources:
+    freed = freed_by(units)
+    return {name: value - freed.get(name, 0) for name, value in excess.items() if value > freed.get(name, 0)}
+
+
+def attained(excess: Mapping[str, int], units: Iterable[Unit]) -> Resources:
+    """The part of the excess that these units remove."""
+    freed = freed_by(units)
+    return {name: min(value, freed[name]) for name, value in excess.items() if freed.get(name)}
+
+
+def helps(unit: Unit, excess: Mapping[str, int]) -> bool:
+    return any(value > 0 and unit.frees.get(name) for name, value in excess.items())
+
+
+def without_spare(units: Sequence[Unit], excess: Mapping[str, int]) -> list[Unit]:
+    """Drop, from the end, each unit without which the rest remove just as much of the excess."""
+    goal, freed = attained(excess, units), freed_by(units)
+    kept = []
+    for unit in reversed(units):
+        if all(freed[name] - unit.frees.get(name, 0) >= value for name, value in goal.items()):
+            add_into(freed, unit.frees, -1)
+        else:
+            kept.append(unit)
+    return kept[::-1]

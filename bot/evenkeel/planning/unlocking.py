@@ -1,0 +1,150 @@
+"""For a workload that fits nowhere: make room for it in an earlier wave, or say how much room is lacking."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from evenkeel.model.resources import Resources, add_into
+from evenkeel.planning.candidates import moves_in
+from evenkeel.planning.loads import fits, totals_of
+from evenkeel.planning.search import Choice, Search
+from evenkeel.planning.solving.cover import cover
+from evenkeel.planning.solving.problem import Unit, attained, freed_by, helps, needed_by, remaining
+
+# Each try plans the relief of another cluster.
+MAX_TRIES = 30
+TARGETS_PER_UNIT = 3
+
+
+@dataclass(frozen=True)
+class Lack:
+    source: str
+    amount: Resources
+    exchange_with: str | None = None
+    """The cluster to trade workloads with. The room is then needed only while they pass each other."""
+
+
+def unlock(search: Search, excess: Mapping[str, Resources], targets: Sequence[str]) -> None:
+    """Add moves that free room on a target, and then the move that needs it."""
+    # Room that another proposal is already freeing needs no second effort.
+    busy = {step.source for step in moves_in(search.situation.ledger.promised)}
+    tries = 0
+    for source, over in excess.items():
+        while left := remaining(over, search.moved()[source]):
+            for unit, target, short in _near_misses(
+                search, source, left, [t for t in targets if t not in busy]
+            ):
+                if (tries := tries + 1) > MAX_TRIES:
+                    return
+                if _make_room(search, unit, target, short, targets):
+                    break
+            else:
+                break
+
+
+def _near_misses(
+    search: Search, source: str, left: Resources, targets: Sequence[str]
+) -> Iterator[tuple[Unit, str, Resources]]:
+    """Units that would help, each with the targets that lack the least for it, and what they lack."""
+    states = search.situation.fleet.states
+    for unit in _worth_moving(search, source, left):
+        misses = []
+        for target in targets:
+            capacity, room = totals_of(states[target]).capacity, search.room[target]
+            if (
+                target in unit.targets
+                and target not in search.failed.get(unit, ())
+                and fits(unit.needs, capacity)
+            ):
+                short = {name: need - room[name] for name, need in unit.needs.items() if need > room[name]}
+                misses.append((sum(value / capacity[name] for name, value in short.items()), target, short))
+        for _, target, short in sorted(misses)[:TARGETS_PER_UNIT]:
+            yield unit, target, short
+
+
+def _worth_moving(search: Search, source: str, left: Resources) -> list[Unit]:
+    """The fewest units that would finish the job if they had room, of those that the source can let go."""
+    for _ in range(MAX_TRIES):
+        units, _ = cover([unit for unit in search.open_units(source) if not _refused(search, unit)], left)
+        for unit in units:
+            search.check_leaving(unit)
+        if not any(map(search.ruled_out, units)):
+            return units
+    return []
+
+
+def _refused(search: Search, unit: Unit) -> bool:
+    """The checks had something against it other than the target's room."""
+    verdicts = search.failed.get(unit, {})
+    return (
+        any(verdict.hosted for verdict in verdicts.values())
+        or unit.targets & search.room.keys() <= verdicts.keys()
+    )
+
+
+def _make_room(search: Search, unit: Unit, target: str, short: Resources, targets: Sequence[str]) -> bool:
+    mark, vacated = len(search.choices), search.vacated[target]
+    if short:
+        search.settle({target: short}, [name for name in targets if name != target])
+    leaving = search.choices[mark:]
+    freed = {
+        name: value
+        for name, value in freed_by(c.unit for c in leaving).items()
+        if name in search.room[target]
+    }
+    search.vacated[target] = [*vacated, *(case for choice in leaving for case in choice.verdict.cases)]
+    add_into(search.room[target], freed)
+    if fits(unit.needs, search.room[target]):
+        verdict = search.verdict(unit, target)
+        if verdict.passed and fits(verdict.needs, search.room[target]):
+            search.mark_as_making_room(mark, unit)
+            search.take(Choice(unit, target, verdict, waits=bool(search.vacated[target])))
+            return True
+        if not verdict.passed:
+            search.failed[unit][target] = verdict
+    add_into(search.room[target], freed, -1)
+    search.vacated[target] = vacated
+    search.rewind(mark)
+    return False
+
+
+def room_lacking(search: Search, source: str, left: Resources, targets: Sequence[str]) -> Lack | None:
+    """The room below the ceiling that would let the source finish. None where room is not what it lacks."""
+    units = _worth_moving(search, source, left)
+    if not units:
+        return None
+    if not remaining(left, units) and (exchange := _exchange(search, source, units, left, targets)):
+        return exchange
+    return Lack(source, needed_by(units)) if needed_by(units) else None
+
+
+def _exchange(
+    search: Search, source: str, units: Sequence[Unit], left: Resources, targets: Sequence[str]
+) -> Lack | None:
+    """A trade that leaves both clusters under their ceilings, though neither half of it can go first."""
+    capacity = totals_of(search.situation.fleet.states[source]).capacity
+    for unit in sorted(search.open_units(source), key=lambda unit: unit not in units)[:MAX_TRIES]:
+        if not helps(unit, left) or _refused(search, unit) or attained(left, [unit]) != left:
+            continue
+        room_then = dict(search.room[source])
+        add_into(room_then, freed_by([*search.moved()[source], unit]))
+        for target in [name for name in targets if name in unit.targets and name in search.candidates]:
+            room = search.room[target]
+            short = {
+                name: need - room.get(name, 0)
+                for name, need in unit.needs.items()
+                if need > room.get(name, 0)
+            }
+            returning = [
+                u for u in search.open_units(target) if source in u.targets and fits(u.needs, room_then)
+            ]
+            back, _ = cover(returning, short)
+            if back and not remaining(short, back) and fits(needed_by(back), room_then):
+                for each in (unit, *back):
+                    search.check_leaving(each)
+                if not any(map(search.ruled_out, (unit, *back))):
+                    halves = (needed_by(back), unit.needs)
+                    parked = min(
+                        halves, key=lambda half: sum(v / capacity.get(n, v) for n, v in half.items())
+                    )
+                    return Lack(source, parked, target)
+    return None

@@ -1,0 +1,68 @@
+"""Gives the pure planner its view of the repo, the clusters and their usage, each fetched when first asked for."""
+
+import logging
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+
+from evenkeel import placements
+from evenkeel.model.case import Case, Objects
+from evenkeel.model.errors import OutsideFailure
+from evenkeel.model.steps import MoveStep
+from evenkeel.planning.judging import Judge
+from evenkeel.planning.situation import Brief, PodUsage, Situation
+from evenkeel.proposals.drafting.cases import preview_cases, proved_cases
+from evenkeel.proposals.drafting.draft import Draft
+from evenkeel.proposals.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def situation_of(ws: Workspace, draft: Draft, brief: Brief, notes: list[str]) -> Situation:
+    """Usage that cannot be had is added to `notes`: it only ranks, so the plan goes on without it."""
+
+    def declared(names: Sequence[str]) -> dict[str, Objects]:
+        found = {}
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            renders = pool.map(lambda name: placements.declared(draft.tree, ws.config, name), names)
+            for name, objects in zip(names, renders, strict=True):
+                found[name] = objects
+                log.info("Rendered %s (%d of %d)", name, len(found), len(names))
+        return found
+
+    settings, failures = ws.config.planning.usage, set()
+
+    @cache
+    def usage(cluster: str) -> PodUsage:
+        # One Prometheus serves the fleet, so it is not waited for again after it has failed.
+        origin = settings.prometheus or cluster
+        if not (settings.prometheus or settings.metrics_api) or origin in failures:
+            return {}
+        from evenkeel.fleet.usage import read_usage
+
+        try:
+            found = read_usage(cluster, ws.config.cluster(cluster), settings, ws.clock())
+        except OutsideFailure as failure:
+            failures.add(origin)
+            notes.append(f"Candidates were ranked without usage. {failure}")
+            return {}
+        if not found:
+            notes.append(
+                f"No sustained usage was found for {cluster}, so its candidates were ranked without it."
+            )
+        return found
+
+    fleet = ws.clusters(brief.clusters)
+    return Situation(ws.config, brief, fleet, ws.clock(), declared, draft.ledger, usage=usage)
+
+
+def judge_of(ws: Workspace, draft: Draft) -> Judge:
+    def after(earlier: tuple[Case, ...]) -> Draft:
+        return replace(draft, cases=(*draft.cases, *earlier))
+
+    def proved(step: MoveStep, earlier: tuple[Case, ...]) -> tuple[Case, ...]:
+        return proved_cases(ws, after(earlier), step, placements.relocate(draft.tree, ws.config, step))
+
+    return Judge(lambda step, earlier: preview_cases(ws, after(earlier), step), proved, draft.accepted)
