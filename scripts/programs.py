@@ -29,7 +29,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="which programs; all by default")
     parser.add_argument("--prefix", type=Path, default=HERE.parent / ".tools")
     arguments = parser.parse_args()
-    asyncio.run(install_programs([pins[name] for name in arguments.names or pins], arguments.prefix))
+    asyncio.run(
+        install_programs([pins[name] for name in arguments.names or pins], arguments.prefix.resolve())
+    )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def observe_move(ws: Workspace, step: MoveStep, before: Tree) -> Progress:
     order = ("completed", "failed", "waiting")
     reached = [
         min(
-            (_arrival(name, fleet.states.get(name), ref) for name in targets),
+            (readiness(name, fleet.states.get(name), ref) for name in targets),
             key=lambda p: order.index(p.status),
         )
         for ref in arrivals.values()
@@ -67,7 +67,7 @@ def _arrivals(ws: Workspace, step: MoveStep, before: Tree) -> tuple[dict[Ref, Re
     return {ref: ref for ref in step.workloads} | names, [step.target, *relocation.other_targets]
 
 
-def _arrival(cluster: str, state: ClusterState | None, ref: Ref) -> Progress:
+def readiness(cluster: str, state: ClusterState | None, ref: Ref) -> Progress:
     if state is None or ref.kind_key in state.unreadable:
         return Progress("waiting", f"{cluster} cannot be read.")
     if (live := state.get(ref)) is None:
