@@ -14,6 +14,8 @@ class Kind(NamedTuple):
     """Only metadata is asked for: enough to tell that an object of this name exists."""
     omit: tuple[str, ...] = ()
     """Dotted paths of fields that may hold credentials. No check reads them."""
+    page: int = 500
+    """Objects asked for at once; fewer where each may be a megabyte."""
 
     @property
     def key(self) -> str:
@@ -51,11 +53,11 @@ KINDS = (
     Kind("", "LimitRange", "limitranges"),
     Kind("", "ResourceQuota", "resourcequotas"),
     Kind("", "ServiceAccount", "serviceaccounts"),
-    Kind("", "ConfigMap", "configmaps"),
+    Kind("", "ConfigMap", "configmaps", page=200),
     Kind("", "Secret", "secrets", names_only=True),
     Kind("scheduling.k8s.io", "PriorityClass", "priorityclasses"),
     Kind("node.k8s.io", "RuntimeClass", "runtimeclasses"),
-    Kind("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", names_only=True),
+    Kind("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", page=50),
     *(
         Kind("admissionregistration.k8s.io", name, plural, omit=("webhooks.clientConfig",))
         for name, plural in (

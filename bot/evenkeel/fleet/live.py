@@ -18,7 +18,6 @@ from evenkeel.model.addresses import Address
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest
 
-PAGE_SIZE = 500
 MAX_OBJECTS = 1_000_000
 _REQUESTS_AT_ONCE = 4
 _RESTARTS = 3
@@ -154,7 +153,7 @@ def _list_kind(api: Api, job: tuple[Kind, str], services: Collection[Address]) -
 
 def _read_pages(api: Api, kind: Kind, version: str, services: Collection[Address]) -> list[Manifest] | str:
     accept = _METADATA_ONLY if kind.names_only else "application/json"
-    query: dict[str, object] = {"limit": PAGE_SIZE}
+    query: dict[str, object] = {"limit": kind.page}
     objects: list[Manifest] = []
     seen: dict[bytes, Any] = {}
     while True:

@@ -1,6 +1,6 @@
 """The types of the fields that checks read, so that a malformed object is refused where it is loaded.
 
-Pods, Nodes and Secrets are cut down to the fields named here, which validates them in the pass that parses
+Pods, Nodes, CRDs and Secrets are cut down to the fields named here, which validates them in the pass that parses
 them. Objects of other kinds are validated against their shape and kept whole.
 """
 
@@ -121,6 +121,9 @@ def _object(*required: str, **types: Any) -> Any:
 
 _CUT_DOWN = {
     "Secret": _object(type=str),
+    "CustomResourceDefinition": _object(
+        spec=_fields(group=str, scope=str, names=Mapping, versions=_list(name=str, served=bool))
+    ),
     "Pod": _object(
         "spec",
         spec=_POD_SPEC,

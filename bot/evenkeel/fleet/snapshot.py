@@ -71,7 +71,9 @@ def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterS
 def _from_snapshot(
     top: dict[str, msgspec.Raw], where: str, name: str, aliases: tuple[str, ...]
 ) -> ClusterState:
-    fields = {key: {} if key == "objects" else msgspec.json.decode(raw) for key, raw in top.items()}
+    fields: dict[str, Any] = {
+        key: {} if key == "objects" else msgspec.json.decode(raw) for key, raw in top.items()
+    }
     if fields["schema"] != _FORMAT:
         raise BadInput(
             f"{where}: schema: {str(fields['schema'])[:60]!r} is not known. This release reads {_FORMAT}."

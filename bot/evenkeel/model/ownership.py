@@ -1,12 +1,16 @@
 """Which live pods belong to which workload, by owner references where they exist and by selector otherwise."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, labels_of, pod_template, ref_of
 from evenkeel.model.resources import holds_room
 from evenkeel.model.selectors import matches
+
+_LONGEST_CHAIN = 5
+_TEMPLATE_HASHES = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
 
 
 def pods_by_namespace(state: ClusterState) -> dict[str, list[Manifest]]:
@@ -18,23 +22,36 @@ def pods_by_namespace(state: ClusterState) -> dict[str, list[Manifest]]:
     return dict(index)
 
 
-def owner_of(state: ClusterState, manifest: Manifest) -> Ref:
-    """The top of the object's chain of controllers; itself where it has none."""
-    ref = ref_of(manifest)
-    for _ in range(5):
-        owners = dig(manifest, "metadata", "ownerReferences", default=())
-        owner = next((entry for entry in owners if entry.get("controller", True)), None)
-        if owner is None:
-            break
-        template_hash = labels_of(manifest).get("pod-template-hash")
-        ref = ref_of({**owner, "metadata": {"namespace": ref.namespace, "name": owner.get("name")}})
+def controller_of(manifest: Manifest) -> Manifest | None:
+    """The entry of `ownerReferences` that controls the object."""
+    for entry in dig(manifest, "metadata", "ownerReferences", default=()):
+        if entry.get("controller", True):
+            owner: Manifest = entry
+            return owner
+    return None
+
+
+def owners_of(state: ClusterState, manifest: Manifest) -> list[Ref]:
+    """The object's chain of controllers, nearest first."""
+    namespace, chain = ref_of(manifest).namespace, []
+    while len(chain) < _LONGEST_CHAIN and (owner := controller_of(manifest)):
+        ref = ref_of({**owner, "metadata": {"namespace": namespace, "name": owner.get("name")}})
+        chain.append(ref)
         if parent := state.get(ref):
             manifest = parent
-        elif ref.kind == "ReplicaSet" and template_hash:
-            return Ref("Deployment", ref.namespace, ref.name.removesuffix(f"-{template_hash}"))
-        else:
-            break
-    return ref
+            continue
+        # A List may leave out ReplicaSets. Their names are their owner's and the template's hash.
+        for label, kind in _TEMPLATE_HASHES.items():
+            if ref.kind == "ReplicaSet" and (template_hash := labels_of(manifest).get(label)):
+                return [*chain, Ref(kind, namespace, ref.name.removesuffix(f"-{template_hash}"))]
+        break
+    return chain
+
+
+def owner_of(state: ClusterState, manifest: Manifest) -> Ref:
+    """The top of the object's chain of controllers; itself where it has none."""
+    chain = owners_of(state, manifest)
+    return chain[-1] if chain else ref_of(manifest)
 
 
 def helm_release_of(manifest: Manifest) -> Ref | None:
@@ -44,10 +61,41 @@ def helm_release_of(manifest: Manifest) -> Ref | None:
     return Ref("HelmRelease", namespace, name) if name and namespace else None
 
 
+def _by_release(state: ClusterState) -> dict[Ref | None, list[Manifest]]:
+    index = defaultdict(list)
+    for kind in ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout"):
+        for live in state.of(kind):
+            index[helm_release_of(live)].append(live)
+    return dict(index)
+
+
 def installed_by(state: ClusterState, release: Ref) -> list[Manifest]:
     """The live workloads that a HelmRelease installed."""
-    kinds = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout")
-    return [live for kind in kinds for live in state.of(kind) if helm_release_of(live) == release]
+    return list(state.derived(_by_release).get(release, ()))
+
+
+_PodsByOwner = dict[Ref | None, list[Manifest]]
+
+
+def _pods_by_owner(state: ClusterState) -> Callable[[str], _PodsByOwner]:
+    """Under None are the pods whose workload the references do not tell. Namespaces are indexed on demand."""
+
+    @cache
+    def index(namespace: str) -> _PodsByOwner:
+        siblings = defaultdict(list)
+        for pod in state.derived(pods_by_namespace).get(namespace, ()):
+            owner = controller_of(pod)
+            siblings[(owner.get("kind"), owner.get("name")) if owner else None].append(pod)
+        owned: _PodsByOwner = defaultdict(list)
+        for pods in siblings.values():
+            chain = owners_of(state, pods[0])
+            for ref in chain:
+                owned[ref] += pods
+            if not chain or (chain[-1].kind in ("ReplicaSet", "Job") and not state.get(chain[-1])):
+                owned[None] += pods
+        return dict(owned)
+
+    return index
 
 
 def pods_of(state: ClusterState, workload: Manifest) -> Sequence[Manifest]:
@@ -55,13 +103,17 @@ def pods_of(state: ClusterState, workload: Manifest) -> Sequence[Manifest]:
     ref = ref_of(workload)
     if ref.kind == "HelmRelease":
         return [pod for live in installed_by(state, ref) for pod in pods_of(state, live)]
+    if ref.kind == "Pod":
+        return [pod] if (pod := state.get(ref)) and holds_room(pod) else []
+    index = state.derived(_pods_by_owner)(ref.namespace)
+    owned = index.get(ref, [])
+    if None not in index:
+        return owned
     selector = dig(workload, "spec", "selector")
-    if selector is None and ref.kind != "Pod" and (labels := labels_of(pod_template(workload) or {})):
+    if selector is None and (labels := labels_of(pod_template(workload) or {})):
         selector = {"matchLabels": labels}
-
-    def belongs(pod: Manifest) -> bool:
-        if not pod["metadata"].get("ownerReferences"):
-            return ref_of(pod) == ref or matches(selector, labels_of(pod))
-        return (selector is None or matches(selector, labels_of(pod))) and owner_of(state, pod) == ref
-
-    return [pod for pod in state.derived(pods_by_namespace).get(ref.namespace, ()) if belongs(pod)]
+    known = set(map(id, owned))
+    return [
+        *owned,
+        *(pod for pod in index[None] if id(pod) not in known and matches(selector, labels_of(pod))),
+    ]

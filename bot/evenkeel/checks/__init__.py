@@ -1,0 +1,14 @@
+"""Judges one workload's move from what was declared and what was read. Pure: nothing here does I/O."""
+
+from evenkeel.model.case import Case
+from evenkeel.model.verdict import Assessment
+
+
+def assess(case: Case) -> Assessment:
+    # Imported here, so that using one group of rules does not load the others.
+    from evenkeel.checks import host, leave, owner, works
+
+    host_card, hosting = host.can_host(case)
+    evacuation_card, leaving = leave.safe_to_evacuate(case)
+    remarks = (*hosting, *leaving, *owner.limits(case), *works.will_work(case))
+    return Assessment(host_card, evacuation_card, tuple(dict.fromkeys(remarks)))

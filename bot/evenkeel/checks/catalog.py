@@ -1,0 +1,221 @@
+"""Indexes over one set of objects, declared or live. The planner asks thousands of questions of each set."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from evenkeel.checks.settings import settings_of
+from evenkeel.model.addresses import Address, addresses_in
+from evenkeel.model.annotations import marks_of
+from evenkeel.model.case import Objects
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import (
+    WORKLOAD_GROUPS,
+    Manifest,
+    Ref,
+    condition,
+    dig,
+    labels_of,
+    pod_template,
+    ref_of,
+)
+from evenkeel.model.ownership import controller_of, owner_of
+from evenkeel.model.resources import holds_room
+
+_ROUTES = (
+    "Ingress",
+    "Route.route.openshift.io",
+    "VirtualService.networking.istio.io",
+    "IngressRoute.traefik.io",
+    "HTTPProxy.projectcontour.io",
+    *(f"{protocol}Route.gateway.networking.k8s.io" for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")),
+)
+_BACKEND_FIELDS = ("service", "services", "backendRefs", "to", "alternateBackends", "destination")
+_SMALL = 16
+
+
+class Catalog:
+    def __init__(self, objects: ClusterState) -> None:
+        self.objects = objects
+        self._calls: dict[Ref, frozenset[Address]] = {}
+
+    @cached_property
+    def workloads(self) -> dict[Ref, Manifest]:
+        """All that runs pods, once each: a Deployment, and not also its ReplicaSets and pods."""
+        found: dict[Ref, Manifest] = {}
+        for kind in WORKLOAD_GROUPS:
+            for manifest in self.objects.of(kind):
+                owner = controller_of(manifest)
+                if (owner and owner.get("kind") in WORKLOAD_GROUPS) or _finished(manifest):
+                    continue
+                # An operator's pods go by the name of its custom resource.
+                found[owner_of(self.objects, manifest) if owner and kind == "Pod" else ref_of(manifest)] = (
+                    manifest
+                )
+        return found
+
+    @cached_property
+    def in_namespace(self) -> dict[str, list[Ref]]:
+        index = defaultdict(list)
+        for ref in self.workloads:
+            index[ref.namespace].append(ref)
+        return dict(index)
+
+    @cached_property
+    def groups(self) -> dict[str | None, list[Ref]]:
+        index = defaultdict(list)
+        for ref, manifest in self.workloads.items():
+            index[marks_of(manifest).group].append(ref)
+        return dict(index)
+
+    @cached_property
+    def services(self) -> dict[Address, Manifest]:
+        return {Address(*ref_of(service)[1:3]): service for service in self.objects.of("Service")}
+
+    @cached_property
+    def _by_pod_label(self) -> dict[tuple[str, str, str], list[Ref]]:
+        index = defaultdict(list)
+        for ref, manifest in self.workloads.items():
+            for key, value in pod_labels(manifest).items():
+                index[ref.namespace, key, str(value)].append(ref)
+        return dict(index)
+
+    def backers(self, service: Manifest) -> list[Ref]:
+        """The workloads whose pods the Service selects."""
+        namespace, selector = ref_of(service).namespace, _selector(service)
+        carriers = (
+            self._by_pod_label.get((namespace, key, str(value)), []) for key, value in selector.items()
+        )
+        fewest: list[Ref] = min(carriers, key=len, default=[])
+        return [ref for ref in fewest if selector.items() <= pod_labels(self.workloads[ref]).items()]
+
+    @cached_property
+    def _services_by_label(self) -> dict[tuple[str, str, str], list[Address]]:
+        index = defaultdict(list)
+        for address, service in self.services.items():
+            for key, value in _selector(service).items():
+                index[address.namespace, key, str(value)].append(address)
+        return dict(index)
+
+    def services_of(self, workload: Manifest) -> dict[Address, Manifest]:
+        """The Services that select the workload's pods."""
+        if not self.services:
+            return {}
+        namespace, labels = ref_of(workload).namespace, pod_labels(workload)
+        return {
+            address: self.services[address]
+            for key, value in labels.items()
+            for address in self._services_by_label.get((namespace, key, str(value)), ())
+            if _selector(self.services[address]).items() <= labels.items()
+        }
+
+    def calls(self, workload: Ref) -> frozenset[Address]:
+        """What the workload may call, Services or not."""
+        if workload not in self._calls:
+            self._calls[workload] = mentions(self.workloads[workload], [self])
+        return self._calls[workload]
+
+    @cached_property
+    def callers(self) -> dict[Address, list[Ref]]:
+        index = defaultdict(list)
+        for ref in self.workloads:
+            for address in self.calls(ref):
+                index[address].append(ref)
+        return dict(index)
+
+    @cached_property
+    def routes(self) -> dict[Address, list[Manifest]]:
+        """Ingresses and routes, by the Services that they lead to."""
+        index = defaultdict(list)
+        for route in (route for kind in _ROUTES for route in self.objects.of(kind)):
+            for address in set(_backends(route.get("spec"), ref_of(route).namespace)):
+                index[address].append(route)
+        return dict(index)
+
+    @cached_property
+    def budgets(self) -> dict[tuple[str, str, str], list[Manifest]]:
+        """By namespace and one label that the selector needs; under empty strings where it needs none."""
+        index = defaultdict(list)
+        for budget in self.objects.of("PodDisruptionBudget"):
+            needed = dig(budget, "spec", "selector", "matchLabels", default={})
+            key, value = min(needed.items(), default=("", ""))
+            index[ref_of(budget).namespace, key, str(value)].append(budget)
+        return dict(index)
+
+
+def mentions(workload: Manifest, catalogs: Sequence[Catalog]) -> frozenset[Address]:
+    namespace = ref_of(workload).namespace
+    settings = settings_of(workload, lambda ref: find(ref, catalogs))
+    return frozenset(address for each in settings for address in addresses_in(each.text, namespace, each.key))
+
+
+def find(ref: Ref, catalogs: Iterable[Catalog]) -> Manifest | None:
+    return next(filter(None, (catalog.objects.get(ref) for catalog in catalogs)), None)
+
+
+def pod_labels(workload: Manifest) -> dict[str, str]:
+    return labels_of(pod_template(workload) or {})
+
+
+def _selector(service: Manifest) -> dict[str, str]:
+    selector: dict[str, str] = dig(service, "spec", "selector", default={})
+    return selector
+
+
+def _finished(manifest: Manifest) -> bool:
+    if manifest.get("kind") == "Job":
+        return "True" in (condition(manifest, "Complete"), condition(manifest, "Failed"))
+    return manifest.get("kind") == "Pod" and not holds_room(manifest)
+
+
+def _backends(value: object, namespace: str, field: str = "") -> Iterator[Address]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _backends(item, namespace, field)
+    elif isinstance(value, dict):
+        if field in _BACKEND_FIELDS and (name := value.get("name") or value.get("host")):
+            yield from addresses_in(f"//{name}", str(value.get("namespace") or namespace))
+        for key, inner in value.items():
+            yield from _backends(inner, namespace, key)
+
+
+class _SameObjects:
+    """Makes a mapping a cache key, by identity. The cache keeps it alive, so its id is not used again."""
+
+    def __init__(self, objects: Objects) -> None:
+        self.objects = objects
+
+    def __hash__(self) -> int:
+        return id(self.objects)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _SameObjects) and other.objects is self.objects
+
+
+def once(objects: Objects) -> Catalog:
+    """For objects that will not be asked about again."""
+    by_kind = defaultdict(list)
+    for ref, manifest in objects.items():
+        by_kind[ref.kind_key].append(manifest)
+    return Catalog(ClusterState("", by_kind))
+
+
+def _index(key: _SameObjects) -> Catalog:
+    return once(key.objects)
+
+
+# Apart, so that the many small sets of single moves do not push out whole clusters.
+_index_of_cluster = lru_cache(maxsize=512)(_index)
+_index_of_move = lru_cache(maxsize=2048)(_index)
+_NOTHING = Catalog(ClusterState("", {}))
+
+
+def declared(objects: Objects) -> Catalog:
+    """`objects` must not change afterwards."""
+    if not objects:
+        return _NOTHING
+    return (_index_of_move if len(objects) <= _SMALL else _index_of_cluster)(_SameObjects(objects))
+
+
+def live(state: ClusterState | None) -> Catalog:
+    return state.derived(Catalog) if state else _NOTHING

@@ -1,0 +1,104 @@
+"""PodDisruptionBudgets. Kubernetes enforces them for evictions only, so for a prune this rule has to."""
+
+from collections.abc import Iterator, Sequence
+
+from evenkeel.checks import catalog
+from evenkeel.checks.scene import Scene, listed
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import Manifest, Ref, condition, dig, labels_of, ref_of
+from evenkeel.model.ownership import owner_of, owners_of, pods_by_namespace, pods_of
+from evenkeel.model.selectors import matches
+from evenkeel.model.verdict import Remark
+
+
+def healthy(pod: Manifest) -> bool:
+    ready = condition(pod, "Ready") or str(dig(pod, "status", "phase", default="Running") == "Running")
+    return ready == "True" and not pod["metadata"].get("deletionTimestamp")
+
+
+def budgets(scene: Scene) -> Iterator[Remark]:
+    case, state = scene.case, scene.case.source.state
+    if state is None:
+        return
+    own = pods_of(state, case.leaving)
+    for ref, budget in _covering(scene, state, own).items():
+        selector = dig(budget, "spec", "selector")
+        neighbours = state.derived(pods_by_namespace).get(ref.namespace, ())
+        covered = [pod for pod in neighbours if matches(selector, labels_of(pod))]
+        where = f"{ref} on {case.source.name}"
+        if _allowed(state, budget, covered) < 1:
+            yield Remark(
+                "red",
+                "pdb",
+                f"{where} allows no disruption of {scene.ref} now: {sum(map(healthy, covered))} of "
+                f"{len(covered)} pods are healthy, with {_terms(budget)}. Add replicas or loosen the budget.",
+            )
+            continue
+        ours, gone = set(map(id, own)), scene.source.gone
+        staying = [
+            pod
+            for pod in covered
+            if id(pod) not in ours and gone.isdisjoint([ref_of(pod), *owners_of(state, pod)])
+        ]
+        left, needed = sum(map(healthy, staying)), _needed(state, budget, staying)
+        if staying and left < needed:
+            yield Remark(
+                "red",
+                "pdb-shared",
+                f"{where} also covers {listed(owner_of(state, pod) for pod in staying)}. Without {scene.ref}, "
+                f"{left} healthy pods remain and it needs {needed}. Move them together, or split the budget.",
+            )
+        elif own and case.stage == "both" and not case.config.review.staged:
+            text = f"All pods of {scene.ref} stop at once on {case.source.name}, as a prune ignores {ref}."
+            yield Remark("risk", "pdb", f"{text} With `review.staged` they are ready on the target first.")
+
+
+def _covering(scene: Scene, state: ClusterState, pods: Sequence[Manifest]) -> dict[Ref, Manifest]:
+    """Budgets that select the workload's pods. The live one stands for the declared one."""
+    case, found = scene.case, {}
+    catalogs = (catalog.declared(case.source.declared), catalog.declared(case.removed), catalog.live(state))
+    for each in (each for each in catalogs if each.budgets):
+        for member in (*pods, *scene.parts):
+            namespace, labels = ref_of(member).namespace, catalog.pod_labels(member)
+            for key, value in (("", ""), *labels.items()):
+                for budget in each.budgets.get((namespace, key, str(value)), ()):
+                    # Without pods there is only the word of a live budget's status to go by.
+                    if (pods or budget.get("status")) and matches(dig(budget, "spec", "selector"), labels):
+                        found[ref_of(budget)] = budget
+    return found if pods or state.assumed_empty("Pod") else {}
+
+
+def _allowed(state: ClusterState, budget: Manifest, covered: list[Manifest]) -> int:
+    generation = dig(budget, "metadata", "generation", default=0)
+    stated = dig(budget, "status", "disruptionsAllowed")
+    if stated is not None and dig(budget, "status", "observedGeneration", default=generation) >= generation:
+        return int(stated)
+    return sum(map(healthy, covered)) - _needed(state, budget, covered)
+
+
+def _needed(state: ClusterState, budget: Manifest, pods: list[Manifest]) -> int:
+    """Healthy pods that the budget wants, as the disruption controller counts: from the owners' scale."""
+    counts: dict[Ref, int] = {}
+    for pod in pods:
+        owner = owner_of(state, pod)
+        counts[owner] = counts.get(owner, 0) + 1
+    expected = sum(
+        dig(state.get(owner), "spec", "replicas", default=count) for owner, count in counts.items()
+    )
+    if (most := dig(budget, "spec", "maxUnavailable")) is not None:
+        return max(0, int(expected - _scaled(most, expected, budget)))
+    return _scaled(dig(budget, "spec", "minAvailable", default=0), expected, budget)
+
+
+def _scaled(value: object, total: int, budget: Manifest) -> int:
+    number = str(value).removesuffix("%")
+    if not number.isdecimal():
+        raise BadInput(f"{ref_of(budget)}: {str(value)[:40]!r} is neither a count nor a percentage.")
+    return -(-int(number) * total // 100) if str(value).endswith("%") else int(number)
+
+
+def _terms(budget: Manifest) -> str:
+    fields = ("minAvailable", "maxUnavailable")
+    stated = [f"{field} {value}" for field in fields if (value := dig(budget, "spec", field)) is not None]
+    return stated[0] if stated else "no limit stated"

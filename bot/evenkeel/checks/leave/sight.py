@@ -1,0 +1,52 @@
+"""Whether the source was seen well enough to judge. What could not be read is unknown, never green."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from evenkeel.checks.scene import Scene, listed
+from evenkeel.model.base import show_duration
+from evenkeel.model.ownership import pods_of
+from evenkeel.model.verdict import Remark
+
+_OWNED = {"Deployment": ["ReplicaSet"], "Rollout": ["ReplicaSet"], "CronJob": ["Job"]}
+_INSTALLED = ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"]
+
+
+def sight(scene: Scene) -> Iterator[Remark]:
+    case, ref = scene.case, scene.ref
+    name, state = case.source.name, case.source.state
+    unchecked = f"so disruption budgets and work in flight of {ref} are not known"
+    if state is None:
+        reason = case.source.unscanned or "it has no state"
+        yield Remark("unknown", "source-unscanned", f"{name} could not be read ({reason}), {unchecked}.")
+        return
+    limit = case.config.policy.max_state_age
+    if state.taken_at is None:
+        yield Remark(
+            "note", "source-age", f"The state of {name} has no node heartbeat, so its age is not known."
+        )
+    elif (age := case.now - state.taken_at) > limit:
+        yield Remark(
+            "unknown",
+            "source-stale",
+            f"The state of {name} is {show_duration(age - age % timedelta(minutes=1))} old, more than "
+            f"`policy.max_state_age` ({show_duration(limit)}), {unchecked}. Take a new snapshot.",
+        )
+    needed = ["Pod", "PodDisruptionBudget", ref.kind_key]
+    owned = _INSTALLED if ref.kind == "HelmRelease" else _OWNED.get(ref.kind, [])
+    if hidden := [kind for kind in (*needed, *owned) if kind in state.unreadable]:
+        yield Remark(
+            "unknown",
+            "source-unreadable",
+            f"{listed(hidden)} could not be listed on {name}: {state.unreadable[hidden[0]]}. "
+            f"It is not known whether {ref} can stop there.",
+            listed(hidden),
+        )
+    elif ref.kind == "HelmRelease" and not scene.parts:
+        text = f"Nothing that {ref} installed was found on {name}, so it is not known whether it holds data."
+        yield Remark("unknown", "release-unseen", text)
+    elif not state.get(ref) and not pods_of(state, case.leaving):
+        yield Remark("risk", "not-running", f"{ref} is declared for {name}, but was not found running there.")
+    if assumed := [kind for kind in needed if state.assumed_empty(kind)]:
+        text = f"The List of {name} has no {listed(assumed)}; it was assumed that there are none."
+        yield Remark("note", "source-assumed", text)

@@ -1,0 +1,97 @@
+"""Both clusters as they will be after a move: what is declared and live, less what leaves, with what arrives."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from evenkeel.checks import catalog
+from evenkeel.checks.catalog import Catalog
+from evenkeel.model.addresses import Address
+from evenkeel.model.case import Case, Side
+from evenkeel.model.objects import Manifest, Ref, is_workload, ref_of
+from evenkeel.model.ownership import installed_by
+
+_LISTED = 6
+
+
+@dataclass(frozen=True)
+class View:
+    catalogs: tuple[Catalog, ...]
+    """Declared before live. They still hold what is `gone`."""
+    gone: frozenset[Ref]
+
+    def service(self, address: Address) -> Manifest | None:
+        return next((each.services[address] for each in self.catalogs if address in each.services), None)
+
+    def backers(self, service: Manifest) -> set[Ref]:
+        return {ref for each in self.catalogs for ref in each.backers(service)}
+
+    def callers(self, address: Address) -> set[Ref]:
+        return {ref for each in self.catalogs for ref in each.callers.get(address, ())}
+
+    def services_of(self, workload: Manifest) -> dict[Address, Manifest]:
+        return {a: s for each in reversed(self.catalogs) for a, s in each.services_of(workload).items()}
+
+    def find(self, ref: Ref) -> Manifest | None:
+        return catalog.find(ref, self.catalogs)
+
+
+@dataclass(frozen=True)
+class Scene:
+    case: Case
+
+    @cached_property
+    def ref(self) -> Ref:
+        return ref_of(self.case.leaving)
+
+    @cached_property
+    def parts(self) -> list[Manifest]:
+        """What holds the pod templates: the workload itself, or what a HelmRelease installed."""
+        state = self.case.source.state
+        return (
+            installed_by(state, self.ref) if state and self.ref.kind == "HelmRelease" else [self.case.leaving]
+        )
+
+    @cached_property
+    def moving(self) -> frozenset[Ref]:
+        """All that this move takes from the source, now or in its second stage."""
+        return frozenset(_leaving_with(self.case))
+
+    @cached_property
+    def source(self) -> View:
+        return self._view(self.case.source, catalog.declared(self.case.removed), self.moving)
+
+    @cached_property
+    def target(self) -> View:
+        return self._view(self.case.target, catalog.declared(self.case.added), frozenset())
+
+    def _view(self, side: Side, own: Catalog, moving: frozenset[Ref]) -> View:
+        gone, arrived = set(moving), {}
+        for earlier in self.case.earlier:
+            if earlier.source.name == side.name:
+                gone |= _leaving_with(earlier)
+            elif earlier.target.name == side.name:
+                arrived.update(earlier.added)
+                arrived[ref_of(earlier.arriving)] = earlier.arriving
+        if not moving:
+            gone -= self.case.added.keys()
+        catalogs = (own, catalog.declared(side.declared), catalog.once(arrived), catalog.live(side.state))
+        return View(catalogs, frozenset(gone))
+
+
+def _leaving_with(case: Case) -> set[Ref]:
+    refs = {ref_of(case.leaving), *case.removed}
+    if case.stage == "add":
+        # Nothing is pruned yet. What will be is known by its name on the target.
+        namespace = ref_of(case.leaving).namespace
+        for ref in filter(is_workload, case.added):
+            refs.add(ref if ref in case.source.declared else ref._replace(namespace=namespace))
+    if state := case.source.state:
+        releases = [ref for ref in refs if ref.kind == "HelmRelease"]
+        refs.update(ref_of(part) for release in releases for part in installed_by(state, release))
+    return refs
+
+
+def listed(things: Iterable[object], limit: int = _LISTED) -> str:
+    names = sorted({str(thing) for thing in things})
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -1,0 +1,23 @@
+"""Will it still work there? No cluster can answer that, so these rules ask, and only where there is cause."""
+
+from dataclasses import replace
+
+from evenkeel.checks.scene import Scene
+from evenkeel.checks.works.cluster_names import cluster_names
+from evenkeel.checks.works.exposure import exposure
+from evenkeel.checks.works.identity import identity
+from evenkeel.checks.works.sealed import sealed
+from evenkeel.checks.works.service_calls import calls, split_calls
+from evenkeel.model.case import Case
+from evenkeel.model.verdict import Remark
+
+__all__ = ["calls", "will_work"]
+
+
+def will_work(case: Case) -> tuple[Remark, ...]:
+    scene = Scene(case)
+    surroundings = [*exposure(scene), *identity(scene), *sealed(scene), *cluster_names(scene)]
+    if case.withdrawal:
+        # It goes back to where these worked. Its callers, though, may have followed it since.
+        surroundings = [replace(remark, level="risk") for remark in surroundings]
+    return (*split_calls(scene), *surroundings)

@@ -1,0 +1,43 @@
+"""Traffic from outside comes to the source's addresses, and no commit repoints DNS or clients."""
+
+from collections.abc import Iterator
+
+from evenkeel.checks.scene import Scene, listed
+from evenkeel.model.objects import Manifest, dig, ref_of
+from evenkeel.model.verdict import Remark
+
+
+def exposure(scene: Scene) -> Iterator[Remark]:
+    case, doors = scene.case, {}
+    for part in scene.parts:
+        for address, service in scene.source.services_of(part).items():
+            kind = dig(service, "spec", "type")
+            if kind in ("LoadBalancer", "NodePort") or dig(service, "spec", "externalIPs"):
+                doors[ref_of(service)] = kind if kind in ("LoadBalancer", "NodePort") else "external IPs"
+            for index in reversed(scene.source.catalogs):
+                for route in filter(_is_entrance, index.routes.get(address, ())):
+                    doors[ref_of(route)] = listed(_hosts(route), limit=3) or "any host"
+    if doors:
+        named = [f"{ref} ({detail})" for ref, detail in doors.items()]
+        yield Remark(
+            "unknown",
+            "exposure",
+            f"{scene.ref} is reached from outside {case.source.name} through {listed(named)}. "
+            f"On {case.target.name} it gets another address. Will DNS and clients follow it?",
+            listed(named, limit=1000),
+        )
+
+
+def _is_entrance(route: Manifest) -> bool:
+    """Not so a route that only steers calls inside a mesh."""
+    if route.get("kind") == "VirtualService":
+        return any(gateway != "mesh" for gateway in dig(route, "spec", "gateways", default=()))
+    parents = dig(route, "spec", "parentRefs", default=())
+    return not parents or any(dig(parent, "kind") != "Service" for parent in parents)
+
+
+def _hosts(route: Manifest) -> list[str]:
+    spec = route.get("spec") or {}
+    hosts = [dig(rule, "host") for rule in spec.get("rules") or ()]
+    hosts += [*(spec.get("hostnames") or ()), *(spec.get("hosts") or ())]
+    return [str(host) for host in (*hosts, spec.get("host"), dig(spec, "virtualhost", "fqdn")) if host]

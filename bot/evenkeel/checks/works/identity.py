@@ -1,0 +1,51 @@
+"""A cloud identity is granted to a service account of one cluster, by a trust that is kept outside the repo."""
+
+from collections.abc import Iterator
+
+from evenkeel.checks import catalog
+from evenkeel.checks.scene import Scene, listed
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, pod_template, ref_of
+from evenkeel.model.verdict import Remark
+
+_IDENTITIES = (
+    "eks.amazonaws.com/role-arn",
+    "iam.amazonaws.com/role",
+    "iam.gke.io/gcp-service-account",
+    "azure.workload.identity/client-id",
+    "vault.hashicorp.com/role",
+)
+
+
+def identity(scene: Scene) -> Iterator[Remark]:
+    case = scene.case
+    for part in scene.parts:
+        account = _account(part)
+        arriving = case.arriving if part is case.leaving else part
+        declared_there = catalog.find(_account(arriving), scene.target.catalogs[:-1])
+        here = _granted(
+            pod_template(part), *(each.objects.get(account) for each in reversed(scene.source.catalogs))
+        )
+        there = _granted(pod_template(arriving), declared_there)
+        running_there = _granted(scene.target.catalogs[-1].objects.get(_account(arriving)))
+        # An identity that the target has already, or that its overlay changes, is somebody's work for it.
+        if keys := [
+            key for key in here if key not in running_there and there.get(key, here[key]) == here[key]
+        ]:
+            yield Remark(
+                "unknown",
+                "identity",
+                f"{scene.ref} has a cloud identity on {case.source.name} ({listed(keys)}, as {account}). "
+                f"Will it be given the same rights on {case.target.name}?",
+                f"{account} {listed(keys)}",
+            )
+
+
+def _account(workload: Manifest) -> Ref:
+    spec = dig(pod_template(workload), "spec", default={})
+    name = spec.get("serviceAccountName") or spec.get("serviceAccount") or "default"
+    return Ref("ServiceAccount", ref_of(workload).namespace, str(name))
+
+
+def _granted(*holders: Manifest | None) -> dict[str, str]:
+    annotations = [annotations_of(holder) for holder in holders if holder]
+    return {key: each[key] for each in annotations for key in _IDENTITIES if key in each}

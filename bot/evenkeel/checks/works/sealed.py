@@ -1,0 +1,44 @@
+"""A sealed or encrypted secret opens only where the key is, and the key may belong to the source."""
+
+from collections.abc import Iterator
+
+from evenkeel.checks.scene import Scene, listed
+from evenkeel.model.objects import Manifest, dig, is_workload
+from evenkeel.model.verdict import Remark
+
+
+def sealed(scene: Scene) -> Iterator[Remark]:
+    case, locked = scene.case, []
+    for ref, manifest in case.added.items():
+        if not (ciphertext := _ciphertext(manifest)):
+            continue
+        original = scene.source.find(ref) or scene.source.find(ref._replace(namespace=scene.ref.namespace))
+        if _ciphertext(original or {}) not in (None, ciphertext):
+            continue  # It was encrypted anew for the target.
+        others = (other for each, other in case.added.items() if is_workload(each))
+        if _names(case.arriving, ref.name) or not any(_names(other, ref.name) for other in others):
+            locked.append(ref)
+    if locked:
+        yield Remark(
+            "unknown",
+            "sealed",
+            f"{scene.ref} takes along {listed(locked)}, encrypted as for {case.source.name}. "
+            f"Does {case.target.name} have the key?",
+            listed(locked, limit=1000),
+        )
+
+
+def _ciphertext(manifest: Manifest) -> object:
+    if manifest.get("kind") == "SealedSecret":
+        return dig(manifest, "spec", "encryptedData") or manifest.get("spec")
+    return manifest.get("sops")
+
+
+def _names(value: object, secret: str, field: str = "") -> bool:
+    if isinstance(value, list):
+        return any(_names(item, secret, field) for item in value)
+    if not isinstance(value, dict):
+        return False
+    if value.get("secretName") == secret or ("secret" in field.lower() and value.get("name") == secret):
+        return True
+    return any(_names(inner, secret, str(key)) for key, inner in value.items())

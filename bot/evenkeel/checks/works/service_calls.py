@@ -1,0 +1,134 @@
+"""Service names resolve inside one cluster, so a move must not part a caller from what it calls."""
+
+from collections.abc import Iterator, Mapping
+
+from evenkeel.checks import catalog
+from evenkeel.checks.scene import Scene, View, listed
+from evenkeel.model.addresses import Address
+from evenkeel.model.case import Objects
+from evenkeel.model.objects import Ref, dig, ref_of
+from evenkeel.model.ownership import helm_release_of
+from evenkeel.model.verdict import Remark
+
+_EXPORT_GROUPS = ("multicluster.x-k8s.io", "net.gke.io")
+_CALLER_KINDS = (
+    "Service",
+    "ConfigMap",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "CronJob",
+    "Rollout",
+)
+_LARGEST_GROUP = 15
+
+
+def calls(objects: Objects) -> Mapping[Ref, frozenset[Ref]]:
+    """For each workload, the other workloads whose Services it calls."""
+    index = catalog.declared(objects)
+    return {ref: frozenset(_callees(index, ref) - {ref}) for ref in index.workloads}
+
+
+def _callees(index: catalog.Catalog, workload: Ref) -> set[Ref]:
+    services = (index.services[address] for address in index.calls(workload) if address in index.services)
+    return {backer for service in services for backer in index.backers(service)}
+
+
+def split_calls(scene: Scene) -> Iterator[Remark]:
+    case = scene.case
+    source, target = case.source.name, case.target.name
+    problems = []
+    if left := _callers_left_behind(scene):
+        callers = listed(caller for each in left.values() for caller in each)
+        problems.append(("callers", left, f"is called by {callers} on {source}, through {_names(left)}"))
+    if lost := _services_left_behind(scene):
+        problems.append(("callees", lost, f"calls {_names(lost)}, which nothing serves on {target}"))
+    for rule, split, problem in problems:
+        if case.config.policy.mesh:
+            yield Remark("note", rule, f"{scene.ref} {problem}. Those calls will cross the mesh.")
+            continue
+        if all(_exported(scene.target if split is left else scene.source, address) for address in split):
+            advice = "Callers reach an exported Service by its clusterset.local name."
+            yield Remark("risk", rule, f"{scene.ref} {problem}. {advice}")
+            continue
+        yield Remark(
+            "unknown",
+            rule,
+            f"{scene.ref} {problem}. Service names do not resolve across clusters. "
+            f"Can those calls still get through after the move to {target}?{_suggestion(scene)}",
+            repr(sorted((str(address), sorted(map(str, refs))) for address, refs in split.items())),
+        )
+    if case.source.state and not case.withdrawal and not case.config.policy.mesh:
+        hidden = listed(kind for kind in _CALLER_KINDS if kind in case.source.state.unreadable)
+        if hidden:
+            text = (
+                f"{hidden} could not be listed on {source}, so calls to and from {scene.ref} may be missed."
+            )
+            yield Remark("unknown", "calls-unseen", text, hidden)
+
+
+def _callers_left_behind(scene: Scene) -> dict[Address, set[Ref]]:
+    view, left = scene.source, {}
+    for part in scene.parts:
+        for address, service in view.services_of(part).items():
+            still_served = ref_of(service) not in view.gone and view.backers(service) - view.gone
+            if not still_served and (callers := view.callers(address) - view.gone):
+                left[address] = callers
+    return left
+
+
+def _services_left_behind(scene: Scene) -> dict[Address, set[Ref]]:
+    """The target's overlay may rename things, so the addresses are those of its render."""
+    source, target = scene.source, scene.target
+    arriving = scene.case.arriving
+    # A preview has no render of the target, so its ConfigMaps may be only on the source.
+    addresses = set(catalog.mentions(arriving, (*target.catalogs, *source.catalogs)))
+    if scene.ref.kind == "HelmRelease":
+        addresses.update(*(catalog.mentions(part, source.catalogs) for part in scene.parts))
+    namespace, lost = ref_of(arriving).namespace, {}
+    for address in addresses:
+        service = source.service(address)
+        if not service and address.namespace == namespace:
+            service = source.service(Address(scene.ref.namespace, address.name))
+        if not service or _served(target, address):
+            continue
+        if scene.case.stage == "remove" and not scene.case.added and ref_of(service) in scene.moving:
+            continue  # A singleton stops first. Its own Services reach the target in the next stage.
+        # A release makes its own Services anew.
+        if helm_release_of(service) not in scene.moving:
+            lost[address] = source.backers(service)
+    return lost
+
+
+def _served(view: View, address: Address) -> bool:
+    service = view.service(address)
+    if service is None or ref_of(service) in view.gone:
+        return False
+    return not dig(service, "spec", "selector") or bool(view.backers(service) - view.gone)
+
+
+def _exported(view: View, address: Address) -> bool:
+    return any(view.find(Ref("ServiceExport", *address, group)) for group in _EXPORT_GROUPS)
+
+
+def _names(split: Mapping[Address, object]) -> str:
+    return f"the Service{'s' if len(split) > 1 else ''} {listed('/'.join(address) for address in split)}"
+
+
+def _suggestion(scene: Scene) -> str:
+    """All that is tied to the workload by calls, in either direction."""
+    view, group, queue = scene.source, {scene.ref}, [scene.ref, *map(ref_of, scene.parts)]
+    while queue:
+        ref = queue.pop()
+        for index in (each for each in view.catalogs if ref in each.workloads):
+            services = filter(None, map(view.service, index.calls(ref)))
+            near = set().union(
+                *map(view.backers, services), *map(view.callers, view.services_of(index.workloads[ref]))
+            )
+            queue += (new := near - group - (view.gone - scene.moving))
+            group |= new
+            if len(group) > _LARGEST_GROUP:
+                return f" More than {_LARGEST_GROUP} workloads are tied to it by calls."
+    others = group - scene.moving
+    return f" Or move it together with {listed(others, _LARGEST_GROUP)}." if others else ""

@@ -1,0 +1,73 @@
+"""`evenkeel snapshot`: saves what the checks read from one cluster, for use where it cannot be reached."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenkeel.cli.options import Accept, ConfigFile, DryRun, Format, Local, Output, Repo
+from evenkeel.model.errors import BadInput, OutsideFailure, nearest
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(snapshot)
+
+
+def snapshot(
+    cluster: Annotated[str, typer.Argument(metavar="CLUSTER", help="A cluster or hub of the config.")],
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", metavar="FILE", help="Where to save it, if not where the config reads it."),
+    ] = None,
+    context: Annotated[
+        str | None,
+        typer.Option("--context", metavar="NAME", help="The kubeconfig context, if not the config's."),
+    ] = None,
+    repo: Repo = Path("."),
+    config: ConfigFile = None,
+    output: Output = Format.text,
+    dry_run: DryRun = False,
+    accept: Accept = None,
+    local: Local = False,
+) -> None:
+    """Save what the checks read from one cluster. With no file to save to, print it."""
+    from evenkeel.fleet import read_fleet
+    from evenkeel.fleet.snapshot import encode_snapshot, write_snapshot
+    from evenkeel.model.config.clusters import StateSource
+    from evenkeel.model.decision import Decision
+    from evenkeel.proposals.workspace import open_workspace
+
+    workspace = open_workspace(repo, config)
+    settings = workspace.config
+    sources: dict[str, StateSource] = {**settings.hubs, **settings.clusters}
+    if settings.management_cluster:
+        sources.setdefault("management", settings.management_cluster)
+    if cluster not in sources:
+        raise BadInput(f"The config has no cluster or hub {cluster!r}.{nearest(cluster, sources)}")
+    source = sources[cluster]
+    if context and source.snapshot and not file:
+        file = workspace.root / source.snapshot
+    if not (context or source.context or source.snapshot):
+        raise BadInput(f"The config gives {cluster} no `context`. Add one, or pass --context.")
+    fleet = read_fleet({cluster: StateSource(context=context) if context else source}, workspace.root)
+    if cluster in fleet.unscanned:
+        raise OutsideFailure(f"{cluster} could not be read: {fleet.unscanned[cluster]}")
+    state = fleet.states[cluster]
+    notes = tuple(f"{kind} could not be listed: {why}." for kind, why in sorted(state.unreadable.items()))
+    if not (context or source.context):
+        notes += (f"This is a copy of {source.snapshot}. To read the cluster again, pass --context.",)
+    for note in notes:
+        print(note, file=sys.stderr)
+    if not file and not dry_run:
+        sys.stdout.write(encode_snapshot(state).decode())
+        return
+    if file and not dry_run:
+        write_snapshot(state, file)
+    count = sum(map(len, state.objects.values()))
+    summary = f"Read {count:,} objects from {cluster}; " + ("saved nothing." if dry_run else f"saved {file}.")
+    print(
+        Decision(rationale=summary, notes=notes).model_dump_json(indent=2)
+        if output is Format.json
+        else summary
+    )

@@ -1,0 +1,202 @@
+"""evenkeel's own capacity report, `evenkeel.capacity/v1`: one row for each cluster, from any file type."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from evenkeel.model.base import Frozen
+from evenkeel.model.capacity import CapacityReport, Reading
+from evenkeel.model.errors import BadInput, nearest
+
+FORMAT = "evenkeel.capacity/v1"
+MAX_ROWS = 100_000
+MAX_PERCENT = 1000
+
+Share = Annotated[float, Field(ge=0, le=MAX_PERCENT)] | Annotated[str, Field(pattern=r"^[0-9.,]+ ?%$")] | None
+
+
+class CapacityRow(Frozen):
+    """Shares are percent of what the cluster's nodes can allocate. At least one is needed."""
+
+    cluster: str
+    cpu_reserved: Share = None
+    memory_reserved: Share = None
+    cpu_used: Share = None
+    memory_used: Share = None
+    time: datetime | None = None
+
+
+class CapacityFile(Frozen):
+    """The form to write. The reader also takes other spellings of the row's keys, and CSV."""
+
+    format: Literal["evenkeel.capacity/v1"] = Field("evenkeel.capacity/v1", alias="schema")
+    unit: Literal["percent", "fraction"] | None = None
+    """Of shares without a percent sign. Needed only where all of them are between 0 and 1."""
+    time: datetime | None = None
+    """For rows without their own."""
+    clusters: tuple[CapacityRow, ...]
+
+
+_MEANINGS = {
+    word: meaning
+    for meaning, words in {
+        "cpu": "cpu cpus vcpu",
+        "memory": "memory mem ram",
+        "reserved": "reserved reservation reservations request requests requested allocated allocation",
+        "used": "used use usage util utilization utilisation",
+        "percent": "percent percentage pct %",
+        "fraction": "fraction ratio",
+        "cluster": "cluster context",
+        "time": "time timestamp date datetime observed generated",
+        "": "share of at in utc",
+    }.items()
+    for word in words.split()
+}
+_NUMBER = re.compile(r"\+?([0-9]{1,12}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})([eE][+-]?[0-9]{1,2})?\s*(%?)")
+_NO_VALUE = ("", "-", "n/a", "na", "null", "none", "nan", "#n/a")
+
+
+def column_of(title: object) -> tuple[str, str | None] | None:
+    """The row's field that a key or column title means, and the unit that it states."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", str(title)[:200])
+    words = {_MEANINGS.get(word, word) for word in re.findall(r"[^\W_]+|%", spaced.lower())} - {""}
+    unit = next((word for word in ("percent", "fraction") if word in words), None)
+    words -= {"percent", "fraction"}
+    if words and words <= {"cluster", "name"}:
+        return "cluster", None
+    if words in ({"time"}, {"schema"}, {"unit"}):
+        return words.pop(), None
+    for resource in ("cpu", "memory"):
+        if words in ({resource}, {resource, "reserved"}, {resource, "used"}):
+            return f"{resource}_{'used' if 'used' in words else 'reserved'}", unit
+    return None
+
+
+def parse_capacity(data: Any, where: str) -> CapacityReport:
+    """From parsed JSON or YAML: the whole form, a list of rows, or one row."""
+    shared: dict[str, Any] = {}
+    rows, label = data if isinstance(data, list) else [data], ""
+    if isinstance(data, dict) and (key := next((k for k in data if str(k).lower() == "clusters"), None)):
+        shared, rows, label = {k: v for k, v in data.items() if k != key}, data[key], "clusters"
+        if isinstance(rows, dict) and all(isinstance(row, dict) for row in rows.values()):
+            rows = [{"cluster": name, **row} for name, row in rows.items()]
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise BadInput(f"{where}: is not a report. A capacity report has a list of `clusters`.")
+    if len(shared) > 100:
+        raise BadInput(f"{where}: is not a report: it has {len(shared)} keys beside `clusters`.")
+    placed = ((f"{where}: {label}[{index}]", _flat(row)) for index, row in enumerate(rows))
+    return read_rows(placed, where, shared)
+
+
+def _flat(row: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """`cpu: {reserved: 90}` is `cpu reserved: 90`."""
+    cells: list[tuple[str, Any]] = []
+    for key, value in row.items():
+        nested = value.items() if isinstance(value, dict) else [("", value)]
+        cells += [(f"{key} {inner}".strip(), cell) for inner, cell in nested]
+    return cells
+
+
+def read_rows(
+    rows: Iterable[tuple[str, list[tuple[str, Any]]]], where: str, shared: Mapping[str, Any] | None = None
+) -> CapacityReport:
+    """Each row comes with its place, as pairs of title and value. `shared` fills what a row leaves out."""
+    ignored: dict[str, None] = {}
+    defaults = _fields_of([(str(key), value) for key, value in (shared or {}).items()], where, ignored)
+    newest: dict[str, Reading] = {}
+    bare: list[tuple[float, str]] = []
+    for count, (place, cells) in enumerate(rows):
+        if count == MAX_ROWS:
+            raise BadInput(f"{where}: has more than the limit of {MAX_ROWS:,} rows.")
+        reading = _reading(defaults | _fields_of(cells, place, ignored), place, ignored, bare)
+        name = str(reading.cluster)
+        if (held := newest.get(name)) and held != reading:
+            if not (held.time and reading.time) or held.time == reading.time:
+                raise BadInput(f"{place}: {name!r} is listed twice, and no time tells which row is newer.")
+            reading = held if held.time > reading.time else reading
+        newest[name] = reading
+    if not newest:
+        raise BadInput(f"{where}: lists no cluster.")
+    value, place = max(bare, default=(0, ""))
+    if 0 < value <= 1:
+        raise BadInput(
+            f"{place}: {value:g} could mean {value * 100:g}% or {value:g}%. Write the shares with percent "
+            "signs, or state `unit` as fraction or percent (in CSV, as a column)."
+        )
+    notes = [f"{where}: not read: {', '.join(list(ignored)[:10])}."] if ignored else []
+    if small := [(value, place) for value, place in bare if 0 < value < 1]:
+        notes.append(
+            f"{small[0][1]}: {small[0][0]:g} was read as {small[0][0]:g}%, like the report's other shares."
+        )
+    return CapacityReport(where, tuple(newest.values()), tuple(notes))
+
+
+_Fields = dict[str, tuple[str, str | None]]
+
+
+def _fields_of(cells: list[tuple[str, Any]], place: str, ignored: dict[str, None]) -> _Fields:
+    fields: _Fields = {}
+    for title, value in cells:
+        if not (column := column_of(title)):
+            ignored[repr(title[:40])] = None
+        elif isinstance(value, list | dict):
+            raise BadInput(f"{place}: {title}: must be a single value.")
+        elif (text := str(value).strip()).lower() not in _NO_VALUE or (column[0] == "cluster" and value):
+            if column[0] == "time" and "time" in fields:  # A date column and a time column.
+                text = " ".join(sorted((fields["time"][0], text), key=lambda part: ":" in part))
+            elif column[0] in fields:
+                raise BadInput(f"{place}: {title}: gives {column[0]} a second time.")
+            fields[column[0]] = (text, column[1])
+    return fields
+
+
+def _reading(fields: _Fields, place: str, ignored: dict[str, None], bare: list[tuple[float, str]]) -> Reading:
+    """Adds shares whose unit is not stated to `bare`."""
+    plain = {name: text for name, (text, _) in fields.items()}
+    if (version := plain.get("schema", FORMAT)) != FORMAT:
+        raise BadInput(f"{place}: the schema {version[:60]!r} is not known. This release reads {FORMAT}.")
+    if (unit := plain.get("unit", "").lower().replace("%", "percent")) not in ("", "percent", "fraction"):
+        raise BadInput(f"{place}: unit: {unit[:40]!r} is neither percent nor fraction.")
+    shares: dict[str, dict[str, float]] = {"reserved": {}, "used": {}}
+    for name, (text, stated) in fields.items():
+        resource, _, measure = name.partition("_")
+        if measure:
+            value, signed = parse_share(text, f"{place}: {name}")
+            if not (signed or stated or unit):
+                bare.append((value, f"{place}: {name}"))
+            elif not signed and (stated or unit) == "fraction":
+                value, _ = parse_share(f"{value * 100:.6f}", f"{place}: {name}")
+            shares[measure][resource] = value
+    if not plain.get("cluster") or not any(shares.values()):
+        lacking = "a share of CPU or memory" if plain.get("cluster") else "a `cluster`"
+        hints = (
+            f" {title} is not known.{nearest(title[1:-1], CapacityRow.model_fields)}" for title in ignored
+        )
+        raise BadInput(f"{place}: needs {lacking}.{next(hints, '')}")
+    time = _time(plain["time"], place) if "time" in plain else None
+    return Reading(plain["cluster"], (), shares["reserved"], shares["used"], time)
+
+
+def parse_share(text: str, place: str) -> tuple[float, bool]:
+    """The number, and whether it has a percent sign."""
+    if not (number := _NUMBER.fullmatch(text.strip())):
+        raise BadInput(f"{place}: {text[:40]!r} is not a share, such as 85 or 85.5%.")
+    value = float(number[1].replace(",", ".") + (number[2] or ""))
+    if value > MAX_PERCENT:
+        raise BadInput(f"{place}: {value:g}% is not a share of the cluster. Give percent, not an amount.")
+    return value, bool(number[3])
+
+
+def _time(text: str, place: str) -> datetime:
+    try:
+        if re.fullmatch(r"[0-9]{10}(?:[0-9]{3}|\.[0-9]+)?", text):
+            return datetime.fromtimestamp(int(text[:10]), UTC)
+        time = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", text.upper().replace("/", "-")))
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+    except ValueError:
+        raise BadInput(
+            f"{place}: time: {text[:40]!r} is not a time with the year first, such as 2026-10-19T12:00:00Z."
+        ) from None

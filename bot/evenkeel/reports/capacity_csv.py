@@ -1,0 +1,55 @@
+"""The capacity report as a table, the way that spreadsheets and dashboards export one."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import islice
+
+from evenkeel.model.capacity import CapacityReport
+from evenkeel.model.errors import BadInput
+from evenkeel.reports.capacity import column_of, read_rows
+
+_SEPARATORS = ",;\t|"
+_MAX_TITLE_LINES = 20
+_MAX_COLUMNS = 200
+
+
+def parse_table(text: str, where: str) -> CapacityReport:
+    # The header is the first line that names a cluster column and another; that also tells the separator.
+    for number, line in enumerate(islice(io.StringIO(text, newline=None), _MAX_TITLE_LINES + 1), 1):
+        for separator in _SEPARATORS:
+            titles = [title.strip(' "\n') for title in line.split(separator, _MAX_COLUMNS)]
+            named = any((column_of(title) or [""])[0] == "cluster" for title in titles)
+            if named and sum(map(bool, titles)) > 1 and not line.startswith("#"):
+                return read_rows(_rows(text, separator, number, where), where)
+    raise BadInput(
+        f"{where}: is not a report. As CSV, it needs a header with a `cluster` column, "
+        "such as cluster,cpu_reserved,memory_reserved,time."
+    )
+
+
+def _rows(
+    text: str, separator: str, header_line: int, where: str
+) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    lines = islice(io.StringIO(text, newline=None), header_line - 1, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        titles = [title.strip() for title in next(reader)]
+        while titles and not titles[-1]:
+            titles.pop()
+        if len(titles) > _MAX_COLUMNS:
+            raise BadInput(f"{where}, line {header_line}: has more than the limit of {_MAX_COLUMNS} columns.")
+        for row in reader:
+            place, cells = f"{where}, line {header_line - 1 + reader.line_num}", [c.strip() for c in row]
+            if not any(cells) or cells[0].startswith("#") or cells[: len(titles)] == titles:
+                continue
+            if any(cells[len(titles) :]):
+                raise BadInput(
+                    f"{place}: has more cells than the header's {len(titles)}. "
+                    "Put numbers with a decimal comma in quotes."
+                )
+            yield place, [(title, cell) for title, cell in zip(titles, cells, strict=False) if title]
+    except csv.Error as error:
+        raise BadInput(
+            f"{where}, line {header_line - 1 + reader.line_num}: not valid CSV: {error}."
+        ) from None
