@@ -28,6 +28,7 @@ class PastMove:
     proposal: str
     policy: str | None = None
     objective: str | None = None
+    arrived_as: Ref | None = None
 
 
 @dataclass(frozen=True)

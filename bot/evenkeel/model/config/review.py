@@ -1,8 +1,40 @@
 """The `review` section: who may approve, and how a proposal is merged and verified."""
 
-from evenkeel.model.base import Frozen
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from evenkeel.model.base import Duration, Frozen
+
+Approver = Annotated[
+    str,
+    BeforeValidator(
+        lambda name: str(name).strip().removeprefix("@") if isinstance(name, str | int) else name
+    ),
+    Field(pattern=r"^[\w.\-\[\]]+(/[\w.\-]+)?$"),
+]
 
 
 class ReviewSettings(Frozen):
+    approvers: Annotated[
+        tuple[Approver, ...],
+        BeforeValidator(
+            lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+        ),
+    ] = ()
+    """Logins, and teams as `org/team`. Where there are none, anyone with write permission may approve."""
+    self_approval: bool = True
+    """Whether the person who asked for a proposal may approve it."""
+    merge_method: Literal["merge", "squash", "rebase"] | None = None
+    """Unset, the repo's preferred method is used."""
     staged: bool = False
     """Add to the target in one PR, and remove from the source in a second."""
+    verify_timeout: Duration = timedelta(minutes=30)
+    """How long after its merge a move may take before it counts as failed."""
+    migration_timeout: Duration = timedelta(hours=2)
+    """The same for a migration between hubs."""
+    memory: Duration = Field(timedelta(days=90), le=timedelta(days=3650))
+    """How long refusals and past moves are remembered."""
+    dashboard: bool = True
+    """Whether to keep the dashboard issue."""

@@ -1,0 +1,129 @@
+"""What is stored about a proposal, so that any later run can carry it on. Fields are added, never renamed.
+
+Nothing here is signed. Whoever reads a record checks it against the repo before acting on it.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, ConfigDict, Field
+
+from evenkeel.model.base import Frozen, Subject
+from evenkeel.model.decision import Question
+from evenkeel.model.drift import FixStep
+from evenkeel.model.plan import Load, PlanRequest
+from evenkeel.model.requests import Request
+from evenkeel.model.steps import MoveStep, Step, move_id
+from evenkeel.model.verdict import stable_id
+
+BRANCH_PREFIX = "evenkeel/"
+
+State = Literal[
+    "open", "held", "queued", "merged", "completed", "failed", "canceled", "rolled_back", "aborted", "closed"
+]
+MoveStatus = Literal["waiting", "completed", "skipped", "failed", "canceled", "rolled_back"]
+ObjectId = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+ProposalId = Annotated[str, Field(pattern=r"^proposal-[0-9a-f]{8}$")]
+
+
+class Stored(Frozen):
+    # The CLI, the Action and the App may be of different releases.
+    model_config = ConfigDict(extra="ignore")
+
+
+class Intent(Stored):
+    """Why a proposal exists. At most one is open for each intent."""
+
+    kind: Literal["request", "stage", "batch", "rollback"] = "request"
+    request: Request
+    """What was first asked for. Second stages, later batches and rollbacks inherit it."""
+    parent: ProposalId | None = None
+    """The proposal that this one continues or undoes."""
+    moves: tuple[str, ...] = ()
+    """Ids of the parent's moves that it concerns."""
+
+    @property
+    def policy(self) -> str | None:
+        return self.request.policy if isinstance(self.request, PlanRequest) else None
+
+
+class Record(Stored):
+    """The trailer of a proposal's commit."""
+
+    format: Literal["evenkeel.record/v1"] = Field("evenkeel.record/v1", alias="schema")
+    id: ProposalId
+    branch: str = Field(pattern=r"^evenkeel/[a-z0-9-]{1,100}$")
+    base_branch: str
+    base: ObjectId
+    tree: ObjectId
+    """With `base`, it tells evenkeel's own commit from one that a person amended."""
+    title: str
+    intent: Intent
+    steps: tuple[Step, ...]
+    arrivals: dict[str, Subject] = Field(default_factory=dict)
+    """Each workload's name on its target, by move id."""
+    answers: dict[str, str] = Field(default_factory=dict)
+    """Who accepted each question, by its id."""
+    requester: str | None = None
+    objective: str | None = None
+    reported: bool = False
+    """It came from report files, which are not stored."""
+    evidence: tuple[str, ...] = ()
+    """Digests of the facts that the reviewer was shown."""
+
+
+class Standing(Stored):
+    """The part that changes without a new commit."""
+
+    state: State = "open"
+    detail: str = ""
+    head: ObjectId | None = None
+    """The commit that the evidence is about."""
+    after_comment: int = 0
+    """The newest comment when `head` was published. Only a later one can approve it."""
+    since: AwareDatetime | None = None
+    """When it was merged or closed."""
+    moves: dict[str, MoveStatus] = Field(default_factory=dict)
+
+
+class Entry(Stored):
+    """Kept at the end of the pull request's body, or under `refs/evenkeel/` without a forge."""
+
+    format: Literal["evenkeel.entry/v1"] = Field("evenkeel.entry/v1", alias="schema")
+    record: Record
+    standing: Standing
+
+
+class Waiting(Stored):
+    """Something that was asked for, and opened no pull request."""
+
+    intent: Intent
+    title: str
+    since: AwareDatetime
+    blockers: tuple[str, ...] = ()
+    questions: tuple[Question, ...] = ()
+    answers: dict[str, str] = Field(default_factory=dict)
+    requester: str | None = None
+    reported: bool = False
+
+
+class Dashboard(Stored):
+    """Kept at the end of the dashboard issue's body."""
+
+    format: Literal["evenkeel.dashboard/v1"] = Field("evenkeel.dashboard/v1", alias="schema")
+    waiting: tuple[Waiting, ...] = ()
+    loads: tuple[Load, ...] = ()
+    recommendations: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """By cluster."""
+
+
+def ids_of(*steps: Step) -> tuple[str, ...]:
+    """The ids under which steps are reported: one for each workload, fix and migration."""
+    ids: list[str] = []
+    for step in steps:
+        if isinstance(step, MoveStep):
+            ids += (move_id(workload, step.source, step.target) for workload in step.workloads)
+        elif isinstance(step, FixStep):
+            ids.append(stable_id("fix", step.workload, step.cluster, step.fix))
+        else:
+            ids.append(step.name)
+    return tuple(ids)

@@ -1,0 +1,1 @@
+"""What must hold before a proposal is opened or merged. Each gate returns its objections, as sentences."""

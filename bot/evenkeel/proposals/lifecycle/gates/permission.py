@@ -1,0 +1,46 @@
+"""Who may give a command. The forge is asked each time: a comment's `author_association` is no permission."""
+
+from evenkeel.forge.interface import Account, Forge, Permission
+from evenkeel.model.config.review import ReviewSettings
+
+
+def writes_records(forge: Forge, author: Account) -> bool:
+    """Whether a record in this author's pull request, issue or comment is worth reading."""
+    return author.bot or _same(author.login, forge.me().login) or _may_write(forge, author.login)
+
+
+def may_steer(forge: Forge, settings: ReviewSettings, login: str) -> list[str]:
+    """For abort, recheck and rollback, none of which merges anything."""
+    if _may_write(forge, login) or _is_approver(forge, settings, login):
+        return []
+    return [f"{login} needs write permission on this repo."]
+
+
+def may_answer(forge: Forge, settings: ReviewSettings, login: str) -> list[str]:
+    if not settings.approvers:
+        return may_steer(forge, settings, login)
+    if _is_approver(forge, settings, login):
+        return []
+    return [f"{login} is not among `review.approvers`: {', '.join(settings.approvers)}."]
+
+
+def may_approve(forge: Forge, settings: ReviewSettings, login: str, requester: str | None) -> list[str]:
+    if objections := may_answer(forge, settings, login):
+        return objections
+    if not settings.self_approval and requester and _same(login, requester):
+        return [f"{login} asked for this proposal, and `review.self_approval` is off. Ask another approver."]
+    return []
+
+
+def _may_write(forge: Forge, login: str) -> bool:
+    return forge.permission(login) >= Permission.WRITE
+
+
+def _is_approver(forge: Forge, settings: ReviewSettings, login: str) -> bool:
+    if any(_same(login, name) for name in settings.approvers):
+        return True
+    return any(forge.in_team(login, team) for team in settings.approvers if "/" in team)
+
+
+def _same(login: str, other: str) -> bool:
+    return login.casefold() == other.casefold()

@@ -1,0 +1,84 @@
+"""Finds the command in a comment. Only a line of plain, top-level text counts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evenkeel.forge.interface import MAX_BODY
+from evenkeel.model.errors import nearest
+
+PREFIX = "/evenkeel"
+MAX_ARGUMENTS = 50
+
+_ID = r"[A-Za-z0-9][-A-Za-z0-9_.]{0,252}"
+_ARGUMENTS = {
+    "approve": (r"([0-9a-fA-F]{7,64})?", "takes nothing, or the commit that you reviewed"),
+    "abort": (r"", "takes nothing. Put your reason on the next line"),
+    "recheck": (r"", "takes nothing"),
+    "rollback": (rf"({_ID}( {_ID})*)?", "takes nothing, or the ids of moves"),
+    "accept": (rf"{_ID}( {_ID})*", "takes the ids of questions"),
+    "help": (r".*", ""),
+}
+_HTML_TAG = re.compile(r"<(/?)(?:blockquote|code|details|pre|del|s|q|kbd|samp|tt)(?=[\s>])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: str
+    arguments: tuple[str, ...] = ()
+    problem: str = ""
+    """What was mistyped. The verb is then `help`."""
+
+
+def parse(comment: str) -> Command | None:
+    """Several `accept` lines make one command. Any other mix is not guessed at."""
+    if len(comment) > MAX_BODY or PREFIX not in comment.lower():
+        return None
+    commands = list(dict.fromkeys(_command(line) for line in _command_lines(comment)))
+    if len(commands) > 1 and {command.verb for command in commands} == {"accept"}:
+        return Command("accept", tuple(each for command in commands for each in command.arguments))
+    if len(commands) > 1:
+        return Command("help", problem="Give one command in a comment. Nothing was done.")
+    return commands[0] if commands else None
+
+
+def _command_lines(comment: str) -> Iterator[str]:
+    from markdown_it import MarkdownIt
+
+    open_tags = 0
+    for token in MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(comment):
+        if token.type == "html_block":
+            open_tags = _tags_after(open_tags, token.content)
+        if token.type != "inline" or token.level != 1:
+            continue
+        # An entity or an escape renders as the command, but is a way to write about it.
+        typed = any(line.strip().lower().startswith(PREFIX) for line in token.content.split("\n"))
+        line, at_start, starts_plain = "", True, False
+        for part in (*(token.children or ()), None):
+            if part is None or part.type in ("softbreak", "hardbreak"):
+                if typed and starts_plain and line.lower().split()[:1] == [PREFIX]:
+                    yield line
+                line, at_start, starts_plain = "", True, False
+                continue
+            if at_start:
+                starts_plain, at_start = part.type == "text" and part.level == 0 and not open_tags, False
+            if part.type == "html_inline":
+                open_tags = _tags_after(open_tags, part.content)
+            line += part.content
+
+
+def _tags_after(open_tags: int, html: str) -> int:
+    for closing in _HTML_TAG.findall(html):
+        open_tags = max(0, open_tags + (-1 if closing else 1))
+    return open_tags
+
+
+def _command(line: str) -> Command:
+    verb, *arguments = line.replace(",", " ").split()[1:] or ["help"]
+    verb = verb.lower().rstrip(".!")
+    if verb not in _ARGUMENTS:
+        return Command("help", problem=f"There is no command {verb[:40]!r}.{nearest(verb, _ARGUMENTS)}")
+    pattern, takes = _ARGUMENTS[verb]
+    if verb != "help" and (len(arguments) > MAX_ARGUMENTS or not re.fullmatch(pattern, " ".join(arguments))):
+        return Command("help", problem=f"`{verb}` {takes}. Nothing was done.")
+    return Command(verb, tuple(arguments))
