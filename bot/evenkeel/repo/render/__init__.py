@@ -100,7 +100,7 @@ def render_all(jobs: Iterable[tuple[Tree, str]], settings: KustomizeSettings) ->
         return [render(tree, folder, settings) for tree, folder in jobs]
     stop, pool = threading.Event(), ThreadPoolExecutor(_WORKERS)
     try:
-        return list(pool.map(lambda job: render(*job, settings, stop), jobs))
+        return list(pool.map(lambda job: render(job[0], job[1], settings, stop), jobs))
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)

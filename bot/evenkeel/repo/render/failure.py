@@ -34,7 +34,7 @@ def explain(tree: Tree, files: Iterable[str], words: str, root: str) -> str:
 
 
 def _secrets_in(text: str) -> Iterator[str]:
-    """All of a file that is no manifest, such as a generator's input; of a manifest, what a Secret would hold."""
+    """Of a manifest, what a Secret would hold. Of any other file, such as a generator's input, all."""
     try:
         parsed = parse_yaml(text, "")
     except BadInput:

@@ -43,25 +43,28 @@ def _parse(content: bytes, path: str) -> list[Any]:
 
 
 def kustomization(tree: Tree, path: str) -> dict[str, Any]:
-    fields = next(iter(documents(tree, path)), {})
+    fields: Any = next(iter(documents(tree, path)), {})
     if not isinstance(fields, dict):
         raise RenderError(f"{path}: a kustomization must be a YAML mapping.")
     return fields
 
 
-def is_list(document: Any) -> bool:
-    return str(dig(document, "kind")).endswith("List") and "items" in document
+def positioned(found: list[Any], at: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Any]]:
+    """Each document with its index. A `List` gives its items, each with a further index."""
+    for index, document in enumerate(found):
+        if str(dig(document, "kind")).endswith("List") and isinstance(document.get("items", 0), list | None):
+            yield from positioned(document["items"] or [], (*at, index))
+        else:
+            yield (*at, index), document
+
+
+def is_manifest(document: Any) -> bool:
+    """False for what is no Kubernetes object, such as a file of Helm values."""
+    return bool(dig(document, "apiVersion") and dig(document, "kind") and dig(document, "metadata"))
 
 
 def manifests_in(document: Any) -> Iterator[Manifest]:
-    """The document, or the items of a `List`. What is no Kubernetes object, such as Helm values, is left out."""
-    if is_list(document):
-        for item in document["items"] if isinstance(document["items"], list) else ():
-            yield from manifests_in(item)
-    elif (
-        dig(document, "apiVersion") and dig(document, "kind") and isinstance(dig(document, "metadata"), dict)
-    ):
-        yield document
+    return (each for _, each in positioned([document]) if is_manifest(each))
 
 
 def is_applied(manifest: Manifest) -> bool:
@@ -70,7 +73,7 @@ def is_applied(manifest: Manifest) -> bool:
 
 
 def plain_members(tree: Tree, folder: str) -> tuple[list[str], list[str]]:
-    """What a folder without a kustomization delivers, as Flux reads it: manifest files, and kustomized folders."""
+    """What a folder without a kustomization delivers, as Flux reads it: files, and kustomized folders."""
     files, kustomized, pending, seen = [], [], tree.children(folder), {folder}
     while pending:
         path = pending.pop()

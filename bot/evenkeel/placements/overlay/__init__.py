@@ -1,0 +1,95 @@
+"""Clusters whose manifests are folders in the repo: kustomize overlays, or plain manifests.
+
+An edit is offered only once its render shows that the objects arrive as they left, but for what the two
+clusters' own settings change. Whether anything else changed, on any cluster, is for the proof to say.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from evenkeel.model.config import Config
+from evenkeel.model.errors import Refusal
+from evenkeel.model.verdict import Remark
+from evenkeel.placements.overlay.arrival import Giver
+from evenkeel.placements.overlay.riders import Load, loads
+from evenkeel.placements.overlay.sites import Site, folders
+from evenkeel.placements.overlay.take import Changes, mask, take
+from evenkeel.placements.overlay.trace.layers import Item
+from evenkeel.placements.placement import Cargo, Delivery, Offer
+from evenkeel.repo.proof import listed
+from evenkeel.repo.render import RenderError, render_all
+from evenkeel.repo.tree import Tree
+
+__all__ = ["NAME", "deliveries", "folders", "offers"]
+
+NAME = "overlay"
+
+
+def deliveries(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
+    found = folders(tree, config, cluster)
+    renders = render_all([(tree, folder) for folder in found], config.kustomize)
+    return [Delivery(NAME, folder, objects) for folder, objects in zip(found, renders, strict=True)]
+
+
+def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
+    source, target = (
+        Site(tree, config, cargo.source, cargo.target),
+        Site(tree, config, cargo.target, cargo.source),
+    )
+    if cargo.stage != "remove" and not config.cluster(cargo.target).overlay:
+        raise Refusal(f"{cargo.target} has no `overlay` in the config, so there is no folder to write to.")
+    render_all([(tree, folder) for folder in (*source.folders, *target.folders)], config.kustomize)
+    if absent := cargo.workloads - {item.ref for item in source.items}:
+        raise Refusal(f"{min(absent)} is not in {cargo.source}'s overlay.")
+    refusals, offered = [], False
+    for load in loads(source, cargo):
+        try:
+            offer = _offer(source, target, cargo, load)
+        except Refusal as refusal:
+            refusals.append(refusal)
+            continue
+        offered = True
+        yield offer
+    if not offered:
+        raise refusals[0]
+
+
+def _offer(source: Site, target: Site, cargo: Cargo, load: Load) -> Offer:
+    giver = Giver(source, target, load.given) if cargo.stage != "remove" and load.given else None
+    gone = load.gone if cargo.stage != "add" else frozenset()
+    if giver and (gift := giver.first_choice()):
+        # Both sides' first choices are built at once. What follows finds them in the cache.
+        with suppress(RenderError, Refusal):
+            sides = ((source.tree.edited(take(source, gone)), source.name), (gift.tree, target.name))
+            jobs = [(tree, folder) for tree, name in sides for folder in folders(tree, source.config, name)]
+            render_all(jobs, source.config.kustomize)
+    removal = _removal(source, gone)
+    tree, remarks = giver.arrive() if giver else (source.tree, ())
+    remarks += tuple(_includers(source, gone))
+    return Offer(tree.edited(removal), remarks, load.along, load.copied)
+
+
+def _removal(source: Site, gone: frozenset[Item]) -> Changes:
+    before, reasons = source.rendered(source.tree), []
+    expected = {item.ref: before[item.ref] for item in source.items if item.ref and item not in gone}
+    for way in (take, mask):
+        try:
+            changes = way(source, gone)
+            after = source.rendered(source.tree.edited(changes))
+        except Refusal as refusal:
+            reasons.append(str(refusal))
+        except RenderError as error:
+            reasons.append(f"Without it, {error}")
+        else:
+            if after == expected:
+                return changes
+            wrong = (ref for ref in {*after, *expected} if after.get(ref) != expected.get(ref))
+            reasons.append(f"Taking it out would change or leave {listed(wrong)} on {source.name}.")
+    raise Refusal(reasons[0])
+
+
+def _includers(source: Site, gone: frozenset[Item]) -> Iterator[Remark]:
+    roots = {item.entry.layer.root for item in gone}
+    if files := {file for root in roots for file in source.includers(root)}:
+        text = f"{source.name}'s overlay is also included by {listed(files)}, which no cluster in the config uses."
+        yield Remark("risk", "overlay-included", text)

@@ -1,0 +1,180 @@
+"""Changes to kustomizations and manifests, gathered so that removals do not shift each other's positions."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from evenkeel.model.objects import dig
+from evenkeel.placements.overlay.trace.layers import Item, Name, Setting
+from evenkeel.placements.overlay.trace.settings import patch_file
+from evenkeel.repo.render.manifests import positioned
+from evenkeel.repo.tree import Tree
+from evenkeel.repo.yamledit import YamlFile, dump
+
+HEADER = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+
+
+class Edits:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._files: dict[str, YamlFile | bytes | None] = {}
+        self._dropped: dict[str, dict[str, set[int | None]]] = defaultdict(lambda: defaultdict(set))
+
+    def exists(self, path: str) -> bool:
+        return self.tree.exists(path) or any(f"{new}/".startswith(f"{path}/") for new in self._files)
+
+    def original(self, path: str) -> bytes:
+        return self.tree.read(self.tree.resolve(path) or path)
+
+    def content(self, path: str) -> bytes | None:
+        held = self._files.get(path, self.original(path) if self.tree.is_file(path) else None)
+        return held.content if isinstance(held, YamlFile) else held
+
+    def yaml(self, path: str) -> YamlFile:
+        held = self._files.get(path)
+        return held if isinstance(held, YamlFile) else YamlFile.parse(self.content(path) or b"", path)
+
+    def write(self, path: str, content: YamlFile | bytes | None) -> None:
+        self._files[path] = content
+
+    def field(self, file: str, key: str) -> Any:
+        yaml = self.yaml(file)
+        return dig(yaml.documents[main(yaml)], key)
+
+    def set(self, file: str, path: tuple[str | int, ...], value: Any) -> None:
+        """A value of None removes the key."""
+        yaml = self.yaml(file)
+        self.write(
+            file, yaml.delete(main(yaml), path) if value is None else yaml.set(main(yaml), path, value)
+        )
+
+    def append(self, file: str, key: str, value: Any, like: tuple[str, str, int] | None = None) -> None:
+        """`like` is the file, key and index of the line that this one repeats, with its comments."""
+        yaml, held = self.yaml(file), self.field(file, key) or []
+        if key == "resources" and len(held) > 2 and held == sorted(held, key=str) and value < str(held[-1]):
+            yaml = yaml.insert(main(yaml), (key,), sum(str(each) < value for each in held), value)
+        elif like:
+            theirs = YamlFile.parse(self.original(like[0]), like[0])
+            yaml = yaml.copy_item(main(yaml), (key,), theirs, main(theirs), like[1:])
+            yaml = revised(yaml, (key, len(held)), value)
+        else:
+            yaml = yaml.append(main(yaml), (key,), value)
+        self.write(file, yaml)
+
+    def revise(self, file: str, key: str, index: int | None, value: Any) -> None:
+        self.write(file, revised(self.yaml(file), (key,) if index is None else (key, index), value))
+
+    def drop(self, file: str, key: str, index: int | None) -> None:
+        """Remove a list's item, or with None the whole field. Indexes are those before any removal."""
+        self._dropped[file][key].add(index)
+
+    def drop_settings(self, settings: Iterable[Setting]) -> None:
+        """Of a patch with several documents, only the given ones go."""
+        for (first, *_), parts in by_line(settings):
+            file, patch = str(first.layer.file), patch_file(self.tree, first.layer, first.value)
+            kept = [(part,) for part in range(first.parts) if part not in parts]
+            if not kept:
+                self.drop(file, first.key, first.index)
+            elif patch:
+                self.write(patch, keeping(self.yaml(patch), kept))
+            else:
+                self.revise(file, first.key, first.index, inline_keeping(first.value, kept))
+
+    def add_deletion(self, file: str, item: Item, name: Name) -> None:
+        # One patch for each object: several deletions in one crash kustomize 5.2 to 5.6.
+        metadata = {"name": name.name, **({"namespace": name.namespace} if name.namespace else {})}
+        head = {"$patch": "delete", "apiVersion": item.manifest["apiVersion"], "kind": item.kind}
+        self.append(file, "patches", {"patch": dump({**head, "metadata": metadata}).decode().rstrip("\n")})
+
+    def changes(self) -> dict[str, bytes | None]:
+        finished = {
+            file: _with_fields_dropped(self.yaml(file), dropped).content
+            for file, dropped in self._dropped.items()
+        }
+        return {path: self.content(path) for path in self._files} | finished
+
+
+def main(yaml: YamlFile) -> int:
+    return next((index for index, data in enumerate(yaml.documents) if data is not None), 0)
+
+
+def by_line(settings: Iterable[Setting]) -> list[tuple[list[Setting], set[int]]]:
+    """The settings that share a line of a kustomization, and which of that line's documents they are."""
+    lines = defaultdict(list)
+    for setting in settings:
+        lines[setting.layer.file, setting.key, setting.index].append(setting)
+    return [(group, {setting.part for setting in group}) for group in lines.values()]
+
+
+def revised(yaml: YamlFile, path: tuple[str | int, ...], value: Any) -> YamlFile:
+    """Set a value by changing only the leaves that differ, so that comments within it stay."""
+    old = yaml.documents[main(yaml)]
+    for step in path:
+        old = old[step]
+    if isinstance(old, dict) and isinstance(value, dict):
+        for key in value:
+            yaml = (
+                revised(yaml, (*path, key), value[key])
+                if key in old
+                else yaml.set(main(yaml), (*path, key), value[key])
+            )
+        for key in old.keys() - value.keys():
+            yaml = yaml.delete(main(yaml), (*path, key))
+        return yaml
+    if isinstance(old, list) and isinstance(value, list) and len(old) == len(value):
+        for index, inner in enumerate(value):
+            yaml = revised(yaml, (*path, index), inner)
+        return yaml
+    return yaml.set(main(yaml), path, value)
+
+
+def keeping(yaml: YamlFile, positions: Collection[tuple[int, ...]]) -> YamlFile:
+    """The file with only the documents, or the items of a `List`, at these positions."""
+    filled = [index for index, data in enumerate(yaml.documents) if data is not None]
+    for number, index in reversed(list(enumerate(filled))):
+        within = [position[1:] for position in positions if position[0] == number]
+        yaml = _keeping_items(yaml, index, (), within) if within else yaml.delete_document(index)
+    return yaml
+
+
+def without(yaml: YamlFile, positions: Collection[tuple[int, ...]]) -> YamlFile:
+    filled = [data for data in yaml.documents if data is not None]
+    return keeping(yaml, [at for at, _ in positioned(filled) if at not in positions])
+
+
+def _keeping_items(
+    yaml: YamlFile, doc: int, path: tuple[str | int, ...], positions: list[tuple[int, ...]]
+) -> YamlFile:
+    if () in positions:
+        return yaml
+    held = yaml.documents[doc]
+    for step in path:
+        held = held[step]
+    for index in reversed(range(len(held["items"]))):
+        within, place = (
+            [position[1:] for position in positions if position[0] == index],
+            (*path, "items", index),
+        )
+        yaml = _keeping_items(yaml, doc, place, within) if within else yaml.delete(doc, place)
+    return yaml
+
+
+def inline_keeping(value: Any, positions: Collection[tuple[int, ...]]) -> Any:
+    text = value["patch"] if isinstance(value, dict) else value
+    kept = keeping(YamlFile.parse(text.encode(), "an inline patch"), positions).content.decode()
+    kept = kept if text.endswith("\n") else kept.rstrip("\n")
+    return {**value, "patch": kept} if isinstance(value, dict) else kept
+
+
+def _with_fields_dropped(yaml: YamlFile, dropped: dict[str, set[int | None]]) -> YamlFile:
+    doc = main(yaml)
+    for key, indexes in dropped.items():
+        if None in indexes or (key != "resources" and len(indexes) == len(yaml.documents[doc][key])):
+            # Kustomize refuses a kustomization with nothing in it.
+            if set(yaml.documents[doc]) <= {*HEADER, "metadata", key}:
+                yaml = yaml.set(doc, ("resources",), [])
+            yaml = yaml.delete(doc, (key,))
+            continue
+        for index in sorted((index for index in indexes if index is not None), reverse=True):
+            yaml = yaml.delete(doc, (key, index))
+    return yaml

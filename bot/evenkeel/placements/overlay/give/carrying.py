@@ -1,0 +1,134 @@
+"""Writes one line of the source's kustomizations into one of the target's, with the files that it names."""
+
+import itertools
+import posixpath
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from evenkeel.model.objects import dig
+from evenkeel.placements.overlay.edits import Edits, by_line, inline_keeping, keeping
+from evenkeel.placements.overlay.trace.layers import Item, Layer, Setting
+from evenkeel.placements.overlay.trace.matching import pins, selects
+from evenkeel.placements.overlay.trace.settings import patch_file
+from evenkeel.repo.render.inputs import named_paths
+from evenkeel.repo.tree import escapes, join, relative
+
+
+@dataclass
+class Sheet:
+    """A kustomization on the target that is being written to. `file` is None for a plain folder."""
+
+    edits: Edits
+    folder: str
+    file: str | None
+    app: str
+    """The name for a folder, where one is needed."""
+    existing: Layer | None = None
+    copy_of: Layer | None = None
+    """The source's layer whose text it started as. Lines that are not put here are removed in the end."""
+    kept: set[tuple[str, int | None]] = field(default_factory=set)
+
+    def put(self, origin: Layer, key: str, index: int | None, value: Any) -> None:
+        if not self.file:
+            return
+        if origin is self.copy_of and (key, index) not in self.kept:
+            self.kept.add((key, index))
+            self.edits.revise(self.file, key, index, value)
+        elif index is not None:
+            like = (origin.file, key, index) if origin.file else None
+            self.edits.append(self.file, "resources" if key == "bases" else key, value, like)
+
+    def free_name(self, name: str, content: bytes | None = None) -> str:
+        """`name`, or the same in a subfolder where it is taken. A file with this very content will do."""
+        name = posixpath.basename(name) if escapes(name) else posixpath.normpath(name)
+        folders = itertools.chain([".", self.app], (f"{self.app}-{n}" for n in itertools.count(2)))
+        for candidate in (join(folder, name) for folder in folders):
+            path = join(self.folder, candidate)
+            if not self.edits.exists(path) or (content is not None and self.edits.content(path) == content):
+                return candidate
+        raise AssertionError("the count has no end")
+
+    def free_folder(self, name: str) -> str:
+        names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
+        return next(path for each in names if not self.edits.exists(path := join(self.folder, each)))
+
+
+def with_files(sheet: Sheet, origin: Layer, key: str, value: Any, parts: Set[int] | None = None) -> Any:
+    """Copy the files that the line names. Returns the line as the target must spell it."""
+    edits, renamed = sheet.edits, {}
+    names = [value] if isinstance(value, str) else named_paths({key: value})
+    for name in names:
+        path = edits.tree.resolve(join(origin.folder, name)) or ""
+        if edits.tree.is_file(path):
+            content = edits.original(path)
+            if parts is not None:
+                content = keeping(edits.yaml(path), [(part,) for part in parts]).content
+            new = sheet.free_name(name, content)
+            edits.write(join(sheet.folder, new), content)
+            renamed[name] = name if new == posixpath.normpath(name) else new
+        elif name and edits.tree.is_dir(path) and escapes(posixpath.normpath(name)):
+            renamed[name] = relative(path, sheet.folder)
+        elif name and edits.tree.is_dir(path):
+            renamed[name] = relative(sheet.free_folder(posixpath.normpath(name)), sheet.folder)
+            for file in edits.tree.files_under(path):
+                edits.write(join(sheet.folder, renamed[name], relative(file, path)), edits.original(file))
+    return _respelled(value, renamed)
+
+
+def _respelled(value: Any, renamed: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: inner if key == "name" else _respelled(inner, renamed) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_respelled(inner, renamed) for inner in value]
+    if not isinstance(value, str):
+        return value
+    key, sign, name = value.partition("=")
+    return renamed.get(value) or (f"{key}={renamed[name]}" if sign and name in renamed else value)
+
+
+def carry(sheet: Sheet, settings: Iterable[Setting], wanted: Set[Item]) -> None:
+    """Put the settings on the sheet so that they act on `wanted`, and on nothing that is already there."""
+    for (setting, *_), parts in by_line(settings):
+        layer, value = setting.layer, setting.value
+        if setting.key == "images" and not _makes_room_for_pin(sheet, value):
+            continue
+        if len(parts) == setting.parts:
+            value = with_files(sheet, layer, setting.key, value)
+        elif patch_file(sheet.edits.tree, layer, value):
+            value = with_files(sheet, layer, setting.key, value, parts)
+        else:
+            value = inline_keeping(value, [(part,) for part in parts])
+        target = dig(value, "target")
+        if isinstance(target, dict) and any(selects(target, item) for item in _residents(sheet)):
+            for item, name in setting.hits.items():
+                narrow = {"kind": item.kind, "name": name.name}
+                if any(selects(narrow, other) for other in _residents(sheet)):
+                    narrow["namespace"] = name.namespace or "default"
+                if item in wanted:
+                    sheet.put(layer, setting.key, setting.index, {**value, "target": narrow})
+        else:
+            sheet.put(layer, setting.key, setting.index, value)
+
+
+def _residents(sheet: Sheet) -> list[Item]:
+    """What the target has here already, under the names that a patch here would see."""
+    if not sheet.existing:
+        return []
+    return [
+        Item(item.manifest, item.entry, [item.names[0], name], labels=item.labels, images=item.images)
+        for item, name in sheet.existing.names.items()
+        if not item.deleted_by
+    ]
+
+
+def _makes_room_for_pin(sheet: Sheet, pin: Any) -> bool:
+    """False where the pin is there already, or would change what others run. A stale pin gives way."""
+    if not sheet.existing:
+        return True
+    for theirs in sheet.existing.settings:
+        if theirs.key == "images" and dig(theirs.value, "name") == pin.get("name"):
+            if not theirs.hits:
+                sheet.edits.revise(str(sheet.file), "images", theirs.index, pin)
+            return False
+    return not any(pins(pin, image) for item in _residents(sheet) for image in item.images)

@@ -1,0 +1,104 @@
+"""What lies in a workload's own folder or file without being a known companion. A person would move it too."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evenkeel.model.objects import Ref
+from evenkeel.placements.overlay.sites import Site
+from evenkeel.placements.overlay.trace.layers import Item
+from evenkeel.placements.placement import Cargo
+from evenkeel.repo.tree import parent
+
+# Pruning one of these takes data or other objects with it, or lifts a limit that others are under.
+_NEVER_PRUNED = (
+    *("CustomResourceDefinition", "PersistentVolume", "PersistentVolumeClaim", "StorageClass"),
+    *("PriorityClass", "RuntimeClass"),
+)
+_FOR_THE_NAMESPACE = ("ResourceQuota", "LimitRange", "NetworkPolicy", "Namespace")
+
+
+@dataclass(frozen=True)
+class Load:
+    given: tuple[Item, ...]
+    gone: frozenset[Item]
+    along: frozenset[Ref] = frozenset()
+    copied: frozenset[Ref] = frozenset()
+
+
+def loads(source: Site, cargo: Cargo) -> Iterator[Load]:
+    """With the riders moved, with the riders copied, and without them."""
+    carried = cargo.leaving | cargo.shared
+    workloads = [item for item in source.items if item.ref in cargo.workloads]
+    homes = {item.entry.layer.root for item in workloads}
+    by_ref: dict[Ref | None, Item] = {}
+    for item in sorted(
+        source.items, key=lambda item: (not item.is_workload, item.entry.layer.root not in homes)
+    ):
+        if item.ref in carried:
+            by_ref.setdefault(item.ref, item)
+    given, gone = (
+        tuple(by_ref.values()),
+        frozenset(item for item in source.items if item.ref in cargo.leaving),
+    )
+    mates = [item for item in _mates(source, workloads) if item not in gone]
+    riders = tuple(item for item in mates if item.ref not in carried)
+    moved = _free_to_leave(source, cargo, mates, gone)
+    if moved:
+        staying = {item.ref for item in source.items if item not in moved}
+        along = _refs(moved) - staying
+        yield Load(given + riders, gone | moved, frozenset(along), _refs(riders) - along)
+    if riders:
+        yield Load(given + riders, gone, copied=_refs(riders))
+    yield Load(given, gone)
+
+
+def _refs(items: "frozenset[Item] | tuple[Item, ...]") -> frozenset[Ref]:
+    return frozenset(item.ref for item in items if item.ref)
+
+
+def _free_to_leave(source: Site, cargo: Cargo, mates: list[Item], gone: frozenset[Item]) -> frozenset[Item]:
+    outside = [item for item in source.items if item not in gone and item not in set(mates)]
+    elsewhere = {item.ref for item in outside}
+    inhabited = {ref.namespace for ref in elsewhere if ref}
+    inhabited |= {item.final.namespace for item in mates if item.kind in _NEVER_PRUNED}
+    inhabited |= {ref.namespace for ref in cargo.shared}
+
+    def is_free(item: Item) -> bool:
+        if item.ref in elsewhere:
+            return True
+        if item.kind in _FOR_THE_NAMESPACE:
+            return (item.final.namespace or item.final.name) not in inhabited
+        return item.ref not in cargo.shared and item.kind not in _NEVER_PRUNED
+
+    return frozenset(filter(is_free, mates))
+
+
+def _mates(source: Site, workloads: list[Item]) -> list[Item]:
+    """The objects of each folder or file that holds no other workload, and is named for one that moves."""
+    moving = set(workloads)
+    others = Counter(
+        unit for i in source.items if i.is_workload and i not in moving for unit in _units(source, i)
+    )
+    own = {
+        unit
+        for item in workloads
+        for unit in _units(source, item)
+        if not others[unit] and (_is_named_for(unit, item) or unit == item.entry.layer.root.folder)
+    }
+    return [item for item in source.items if own & _units(source, item)]
+
+
+def _units(source: Site, item: Item) -> set[str]:
+    root, file = item.entry.layer.root, item.entry.file
+    units = {entry.layer.folder for entry in item.trail()} | ({file, parent(file)} if file else set())
+    return units if source.is_per_app(root) else units - {root.folder}
+
+
+def _is_named_for(path: str, workload: Item) -> bool:
+    names = {workload.names[0].name, workload.final.name}
+    parts = [re.sub(r"\.(ya?ml|json)$", "", part) for part in path.split("/")]
+    return any(
+        f"-{part}-" in f"-{name}-" or f"-{name}-" in f"-{part}-" for name in names for part in parts[-3:]
+    )

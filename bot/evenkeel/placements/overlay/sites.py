@@ -1,0 +1,189 @@
+"""Which folders and files are one cluster's own, and what their counterparts on another cluster are called."""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from evenkeel.model.case import Objects
+from evenkeel.model.config import Config
+from evenkeel.model.errors import BadInput, nearest
+from evenkeel.placements.overlay.trace import match_render, trace
+from evenkeel.placements.overlay.trace.layers import Item, Layer
+from evenkeel.repo.render import reach, render, render_all
+from evenkeel.repo.render.manifests import KUSTOMIZATION_NAMES
+from evenkeel.repo.tree import Tree, inside, is_glob, parent
+
+_WILDCARD = re.compile(r"(\*\*|\*|\?|\[[^\]]*\])")
+
+
+def folders(tree: Tree, config: Config, cluster: str) -> list[str]:
+    """The cluster's overlay, with globs expanded. A glob may match nothing; a plain name must exist."""
+    found: list[str] = []
+    for pattern in config.cluster(cluster).overlay:
+        matched = tree.glob(pattern)
+        if not matched and not is_glob(pattern):
+            known = {parent(path) for path in tree.paths()}
+            raise BadInput(
+                f"clusters.{cluster}.overlay: the repo has no committed folder {pattern!r}.{nearest(pattern, known)}"
+            )
+        found += matched
+    return list(dict.fromkeys(found))
+
+
+@dataclass(frozen=True)
+class Site:
+    """One cluster's part of the repo, as one end of a move."""
+
+    tree: Tree
+    config: Config
+    name: str
+    peer: str
+
+    @cached_property
+    def folders(self) -> list[str]:
+        return folders(self.tree, self.config, self.name)
+
+    @cached_property
+    def roots(self) -> list[Layer]:
+        roots = [trace(self.tree, folder, self.config.kustomize) for folder in self.folders]
+        for root in roots:
+            match_render(root, render(self.tree, root.folder, self.config.kustomize))
+        return roots
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """What the cluster gets."""
+        return [item for root in self.roots for item in root.alive() if item.ref]
+
+    @cached_property
+    def files(self) -> frozenset[str]:
+        return frozenset().union(*(reach(self.tree, folder) for folder in self.folders))
+
+    def rendered(self, tree: Tree) -> Objects:
+        """The cluster's objects in this tree, or in an edit of it."""
+        jobs = [(tree, folder) for folder in folders(tree, self.config, self.name)]
+        return {
+            ref: each for objects in render_all(jobs, self.config.kustomize) for ref, each in objects.items()
+        }
+
+    def owns(self, path: str) -> bool:
+        """Whether a change to the file is this cluster's business alone. A base is not, even with one user."""
+        if path in self._files_of_other_clusters or path in self._files_of_outsiders:
+            return False
+        return any(inside(path, root.folder) for root in self.roots) or self.for_peer(path) != path
+
+    def may_edit(self, layer: Layer) -> bool:
+        if layer.parent is None:
+            return not self.sharers(layer)
+        # A folder that is included twice cannot be changed for one of its uses.
+        once = self._inclusions[layer.folder] == 1
+        return once and self.owns(str(layer.file)) and self.may_edit(layer.parent.layer)
+
+    def sharers(self, root: Layer) -> list[str]:
+        """The other clusters that a change to this root would reach."""
+        if root.file:
+            return self._files_of_other_clusters.get(root.file, [])
+        return [
+            name
+            for name, cluster in self.config.clusters.items()
+            if name != self.name
+            and any(
+                inside(root.folder, each) for pattern in cluster.overlay for each in self.tree.glob(pattern)
+            )
+        ]
+
+    def includers(self, root: Layer) -> list[str]:
+        """Kustomizations that belong to no cluster in the config, and include this root."""
+        return [file for file, files in self._outsiders.items() if root.file in files]
+
+    def is_per_app(self, root: Layer) -> bool:
+        """A root that a glob found stands for one app. It comes and goes with that app."""
+        return root.folder not in (self.tree.resolve(each) for each in self._patterns(self.name))
+
+    def for_peer(self, text: str) -> str:
+        """A path or a name, with the words that stand for this cluster replaced by the other's."""
+        return self._word.sub(lambda found: self.words[found[0]], text)
+
+    @cached_property
+    def words(self) -> dict[str, str]:
+        words = {self.name: self.peer}
+        for ours, theirs in zip(self._patterns(self.name), self._patterns(self.peer), strict=False):
+            if ours.count("/") == theirs.count("/"):
+                pairs = zip(ours.split("/"), theirs.split("/"), strict=True)
+                differing = [(a, b) for a, b in pairs if a != b]
+                if len(differing) == 1 and not is_glob("".join(differing[0])):
+                    words.setdefault(*differing[0])
+        return words
+
+    def folder_for_peer(self, root: Layer, app: str) -> str | None:
+        """The folder, existing or not, that stands to the other cluster as `root` does to this one."""
+        theirs = self._patterns(self.peer)
+        swapped = self.for_peer(root.folder)
+        if any(_captures(pattern, swapped) is not None for pattern in theirs):
+            return swapped
+        ours = self._patterns(self.name)
+        for index, pattern in enumerate(ours):
+            captures = _captures(pattern, root.folder)
+            for other in [theirs[index]] if len(ours) == len(theirs) else theirs:
+                count = len(_WILDCARD.findall(other))
+                if (
+                    captures is not None
+                    and len(captures) == count
+                    and (count or len(ours) == len(theirs) == 1)
+                ):
+                    return _filled(other, captures)
+        globs = [pattern for pattern in theirs if is_glob(pattern)]
+        return _filled(globs[0], [app] * len(globs[0])) if len(globs) == len(theirs) > 0 else None
+
+    def _patterns(self, cluster: str) -> tuple[str, ...]:
+        return self.config.cluster(cluster).overlay
+
+    @cached_property
+    def _word(self) -> re.Pattern[str]:
+        either = "|".join(re.escape(word) for word in sorted(self.words, key=len, reverse=True))
+        return re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])")
+
+    @cached_property
+    def _inclusions(self) -> Counter[str]:
+        return Counter(layer.folder for root in self.roots for layer in root.layers())
+
+    @cached_property
+    def _files_of_other_clusters(self) -> dict[str, list[str]]:
+        users: dict[str, list[str]] = {}
+        for name, cluster in self.config.clusters.items():
+            for pattern in cluster.overlay if name != self.name else ():
+                for file in {file for folder in self.tree.glob(pattern) for file in reach(self.tree, folder)}:
+                    users.setdefault(file, []).append(name)
+        return users
+
+    @cached_property
+    def _outsiders(self) -> dict[str, frozenset[str]]:
+        return {
+            path: reach(self.tree, parent(path))
+            for path in self.tree.paths()
+            if posixpath.basename(path) in KUSTOMIZATION_NAMES
+            and path not in self.files
+            and path not in self._files_of_other_clusters
+        }
+
+    @cached_property
+    def _files_of_outsiders(self) -> frozenset[str]:
+        roots = {root.file for root in self.roots}
+        return frozenset().union(*(files for files in self._outsiders.values() if not files & roots))
+
+
+def _captures(pattern: str, folder: str) -> list[str] | None:
+    forms = {"**": "(.*)", "*": "([^/]*)"}
+    parts = _WILDCARD.split(pattern)
+    expression = "".join(
+        forms.get(part, "([^/])") if odd % 2 else re.escape(part) for odd, part in enumerate(parts)
+    )
+    found = re.fullmatch(expression, folder)
+    return list(found.groups()) if found else None
+
+
+def _filled(pattern: str, captures: list[str]) -> str:
+    values = iter(captures)
+    return _WILDCARD.sub(lambda _: next(values), pattern)

@@ -1,0 +1,138 @@
+"""An overlay as a tree of kustomizations: where each object comes from, and what acts on it on the way up."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from evenkeel.model.objects import CLUSTER_SCOPED, Manifest, Ref, is_workload, ref_of
+
+GENERATORS = {"configMapGenerator": "ConfigMap", "secretGenerator": "Secret"}
+PATCHES = ("patchesStrategicMerge", "patches", "patchesJson6902")
+
+
+class Name(NamedTuple):
+    namespace: str
+    """Empty where none is set."""
+    name: str
+
+
+@dataclass(eq=False)
+class Item:
+    """One object, from its declaration to the render."""
+
+    manifest: Manifest
+    """As declared."""
+    entry: "Entry"
+    names: list[Name]
+    """Every name that it has had, the declared one first. A generator's hash is not among them."""
+    position: tuple[int, ...] = ()
+    """Among the file's non-empty documents, and then within a `List`."""
+    labels: dict[str, Any] = field(default_factory=dict)
+    images: set[str] = field(default_factory=set)
+    settings: list["Setting"] = field(default_factory=list)
+    deleted_by: "Setting | None" = None
+    ref: Ref | None = None
+    """Its name in the render."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.manifest["kind"])
+
+    @property
+    def is_workload(self) -> bool:
+        return is_workload(ref_of(self.manifest))
+
+    @property
+    def declared(self) -> Ref:
+        return self.called(self.names[0])
+
+    @property
+    def final(self) -> Ref:
+        return self.called(self.names[-1])
+
+    def called(self, name: Name) -> Ref:
+        namespace = "" if self.kind in CLUSTER_SCOPED else name.namespace or "default"
+        return ref_of(self.manifest)._replace(namespace=namespace, name=name.name)
+
+    def trail(self) -> Iterator["Entry"]:
+        """The entries that bring it to the root, innermost first."""
+        entry: Entry | None = self.entry
+        while entry:
+            yield entry
+            entry = entry.layer.parent
+
+
+@dataclass(eq=False)
+class Entry:
+    """A line of a kustomization that brings objects: a file, a folder, a remote base or a generator."""
+
+    layer: "Layer"
+    key: str
+    index: int
+    value: Any
+    file: str | None = None
+    child: "Layer | None" = None
+    items: list[Item] = field(default_factory=list)
+    """Those alive when the entry has been read. A later patch may delete them."""
+
+
+@dataclass(eq=False)
+class Setting:
+    """Something in a kustomization that changes objects. A patch of several documents is one setting each."""
+
+    layer: "Layer"
+    key: str
+    index: int | None
+    """None where the setting is the whole field, as with `namespace`."""
+    value: Any
+    effect: Any
+    """What it does, wherever it is written and whatever it selects."""
+    hits: dict[Item, Name] = field(default_factory=dict)
+    """What it acts on, each under the name that it has at that point."""
+    own: bool = False
+    """It singles out what it acts on, so it belongs to those objects and not to the cluster."""
+    deletes: bool = False
+    part: int = 0
+    parts: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.layer.file}: {self.key}" + ("" if self.index is None else f"[{self.index}]")
+
+
+@dataclass(eq=False)
+class Layer:
+    """A kustomization, or a folder of plain manifests. A base that is included twice is two layers."""
+
+    folder: str
+    file: str | None
+    fields: dict[str, Any]
+    parent: Entry | None = None
+    entries: list[Entry] = field(default_factory=list)
+    settings: list[Setting] = field(default_factory=list)
+    names: dict[Item, Name] = field(default_factory=dict)
+    """What its patches can see, each under the name that a patch here would use."""
+
+    @property
+    def is_component(self) -> bool:
+        return self.fields.get("kind") == "Component"
+
+    @property
+    def root(self) -> "Layer":
+        return self.parent.layer.root if self.parent else self
+
+    def layers(self) -> Iterator["Layer"]:
+        yield self
+        for entry in self.entries:
+            yield from entry.child.layers() if entry.child else ()
+
+    def declared(self) -> list[Item]:
+        """Every object that it or its bases declare, deleted ones included."""
+        return [item for layer in self.layers() for e in layer.entries if not e.child for item in e.items]
+
+    def alive(self) -> list[Item]:
+        return [item for item in self.declared() if not item.deleted_by]
+
+    def concerns(self) -> set[Item]:
+        """A component also acts on the objects of the kustomization that lists it."""
+        hit = {item for layer in self.layers() for setting in layer.settings for item in setting.hits}
+        return hit | set(self.declared())
