@@ -1,10 +1,8 @@
 """What a way of declaring placement has to provide. Its edits are only offers: the proof decides."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
-
-from evenkeel.repo.tree import Tree
 
 from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
@@ -12,6 +10,7 @@ from evenkeel.model.decision import Proof
 from evenkeel.model.objects import Manifest, Ref
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
+from evenkeel.repo.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,10 @@ class Delivery:
     """As the cluster gets them."""
     via: Manifest | None = None
     """The Application, Kustomization or policy that sends them, where there is one."""
+    origins: Mapping[Ref, Ref] = field(default_factory=dict)
+    """Each object's name in the folder's own render, where `via` changes its namespace or name."""
+    is_choice: bool = False
+    """A scheduler picks one cluster among several, each of which has this delivery."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,31 @@ class Cargo:
 class Offer:
     tree: Tree
     remarks: tuple[Remark, ...] = ()
+    along: frozenset[Ref] = frozenset()
+    """Objects outside the cargo that the edit moves too, because they share a folder, a group or a policy."""
+    copied: frozenset[Ref] = frozenset()
+    """Further objects that the edit gives to the target and leaves on the source."""
+    steering: frozenset[Ref] = frozenset()
+    """The Applications, Kustomizations and policies that the edit adds, changes or removes."""
+    other_targets: tuple[str, ...] = ()
+    renamed: Mapping[Ref, Ref] = field(default_factory=dict)
+    """Each object's name on the target, where the placement knows it."""
+
+    def then(self, later: "Offer") -> "Offer":
+        """Both edits, where `later` was made on this one's tree."""
+        return Offer(
+            later.tree,
+            (*self.remarks, *later.remarks),
+            self.along | later.along,
+            self.copied | later.copied,
+            self.steering | later.steering,
+            (*self.other_targets, *later.other_targets),
+            {**self.renamed, **later.renamed},
+        )
 
 
 class Placement(Protocol):
-    """A module with these names is a placement."""
+    """A module in `kinds` with these names is a placement. `survey` describes three optional ones."""
 
     NAME: str
 

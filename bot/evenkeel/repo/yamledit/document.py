@@ -1,4 +1,4 @@
-"""One document's edits: find the place for a path, splice, and keep the result only if it reads as intended."""
+"""One document's edits: find the place, splice, and keep the result only if it reads as intended."""
 
 import re
 import warnings

@@ -18,7 +18,7 @@ def value_at(data: Any, path: Path) -> Any:
 
 
 def with_value(data: Any, path: Path, value: Any) -> Any:
-    """A copy with `value` at `path`, or without that entry for `GONE`. Raises LookupError if it cannot be there."""
+    """A copy with `value` at `path`, or without that entry for `GONE`. May raise LookupError."""
     if not path:
         return value
     part, rest = path[0], path[1:]

@@ -1,0 +1,7 @@
+"""The ways in which a repo says where a workload runs, behind one door. It returns edits and writes nothing."""
+
+from evenkeel.placements.companionship import companions
+from evenkeel.placements.relocation import relocate, why_left_alone
+from evenkeel.placements.survey import changed_objects, declared, deliveries
+
+__all__ = ["changed_objects", "companions", "declared", "deliveries", "relocate", "why_left_alone"]

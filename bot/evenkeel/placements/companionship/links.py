@@ -1,0 +1,121 @@
+"""How one cluster's declared objects hang together, built in one pass over them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from evenkeel.model.case import Objects
+from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, pod_template
+from evenkeel.model.selectors import matches
+from evenkeel.placements.companionship.references import needed_by, pod_selector, produced_by, served_by
+
+_OF_THE_CLUSTER = (
+    "ClusterIssuer",
+    "ClusterSecretStore",
+    "ClusterTriggerAuthentication",
+    "Gateway",
+    "Namespace",
+)
+
+
+def _edges() -> dict[Ref, set[Ref]]:
+    return defaultdict(set)
+
+
+@dataclass
+class Links:
+    """A ref may be one that the repo does not declare, such as the Secret that an ExternalSecret makes."""
+
+    takes: dict[Ref, set[Ref]] = field(default_factory=_edges)
+    """What comes along with an object: what it needs, and what serves it."""
+    held_by: dict[Ref, set[Ref]] = field(default_factory=_edges)
+    """The reverse: an object has to stay while any of these does."""
+    namespace_wide: set[Ref] = field(default_factory=set)
+    """Quotas, and policies for every pod. They belong to their namespace and to no workload."""
+
+    def tie(self, holder: Ref, companion: Ref) -> None:
+        if holder != companion and not is_workload(companion) and companion.kind not in _OF_THE_CLUSTER:
+            self.takes[holder].add(companion)
+            self.held_by[companion].add(holder)
+
+
+class _LabelIndex:
+    def __init__(self) -> None:
+        self._labels: dict[Ref, dict[str, str]] = {}
+        self._having: dict[tuple[str | None, ...], list[Ref]] = defaultdict(list)
+
+    def add(self, ref: Ref, labels: dict[str, str]) -> None:
+        self._labels[ref] = labels
+        for namespace in (ref.namespace, None):
+            for label in ((), *labels.items()):
+                self._having[(namespace, *map(str, label))].append(ref)
+
+    def select(self, namespace: str | None, selector: Any) -> Iterator[Ref]:
+        terms = [(key, [value]) for key, value in dig(selector, "matchLabels", default={}).items()]
+        for term in dig(selector, "matchExpressions", default=()):
+            terms += [(term.get("key"), term.get("values") or [])] if term.get("operator") == "In" else []
+        options = [
+            [self._having[namespace, str(key), str(value)] for value in values] for key, values in terms
+        ]
+        fewest = min(options, key=lambda lists: sum(map(len, lists)), default=[self._having[(namespace,)]])
+        return (ref for refs in fewest for ref in refs if matches(selector, self._labels[ref]))
+
+
+_recent: list[tuple[Objects, Links]] = []
+
+
+def links_of(objects: Objects) -> Links:
+    """A plan asks about each workload of one render in turn, so the last few results are kept."""
+    found = next((links for known, links in _recent[:] if known is objects), None)
+    if found is None:
+        found = _build(objects)
+        _recent[:] = [(objects, found), *_recent[:7]]
+    return found
+
+
+def _build(objects: Objects) -> Links:
+    links, pods, services = Links(), _LabelIndex(), _LabelIndex()
+    declared = {ref._replace(group=""): ref for ref in sorted(objects, key=lambda ref: not ref.group)}
+    for ref, manifest in objects.items():
+        if template := pod_template(manifest):
+            pods.add(ref, labels_of(template))
+        elif ref.kind_key == "Service":
+            services.add(ref, labels_of(manifest))
+        elif ref.kind_key == "HelmRelease":
+            _add_release(ref, manifest, objects, links, pods)
+    for ref, manifest in objects.items():
+        for other in needed_by(ref, manifest):
+            links.tie(ref, declared.get(other, other))
+        for other in served_by(ref, manifest):
+            links.tie(declared.get(other, other), ref)
+        if secret := produced_by(ref, manifest):
+            links.tie(secret, ref)
+        selector = pod_selector(ref, manifest)
+        if ref.kind in ("ResourceQuota", "LimitRange") or (
+            isinstance(selector, dict) and not any(selector.values())
+        ):
+            links.namespace_wide.add(ref)
+        elif isinstance(selector, dict):
+            for other in _selected(pods, ref, manifest, selector):
+                links.tie(other, ref)
+        elif ref.kind in ("ServiceMonitor", "VMServiceScrape"):
+            for other in _selected(services, ref, manifest, dig(manifest, "spec", "selector")):
+                links.tie(other, ref)
+    return links
+
+
+def _selected(index: _LabelIndex, ref: Ref, manifest: Manifest, selector: Any) -> Iterator[Ref]:
+    scope = dig(manifest, "spec", "namespaceSelector")
+    for namespace in [None] if dig(scope, "any") else dig(scope, "matchNames") or [ref.namespace]:
+        yield from index.select(namespace, selector)
+
+
+def _add_release(ref: Ref, manifest: Manifest, objects: Objects, links: Links, pods: _LabelIndex) -> None:
+    """The chart is not rendered. By convention its Service and its pods are named for the release."""
+    name = str(dig(manifest, "spec", "releaseName", default=ref.name))
+    service = Ref("Service", str(dig(manifest, "spec", "targetNamespace", default=ref.namespace)), name)
+    if service not in objects:
+        links.tie(ref, service)
+    chart = str(dig(manifest, "spec", "chart", "spec", "chart", default=name))
+    pods.add(ref, {"app.kubernetes.io/instance": name, "app.kubernetes.io/name": chart})

@@ -1,0 +1,33 @@
+"""What the repo applies to the control plane that `management` names."""
+
+from evenkeel.model.case import Objects
+from evenkeel.model.config import FILE_NAME, Config
+from evenkeel.model.errors import BadInput
+from evenkeel.placements.memo import per_tree
+from evenkeel.repo.render import render_all
+from evenkeel.repo.tree import Tree, is_glob
+
+MANAGEMENT = "management"
+
+
+def management_folders(tree: Tree, config: Config) -> list[str]:
+    return sorted({folder for pattern in config.management for folder in tree.glob(pattern)})
+
+
+@per_tree
+def management_renders(tree: Tree, config: Config) -> dict[str, Objects]:
+    folders = management_folders(tree, config)
+    return dict(
+        zip(folders, render_all(((tree, folder) for folder in folders), config.kustomize), strict=True)
+    )
+
+
+@per_tree
+def management_objects(tree: Tree, config: Config) -> Objects:
+    return {ref: one for objects in management_renders(tree, config).values() for ref, one in objects.items()}
+
+
+def require_management(tree: Tree, config: Config) -> None:
+    for pattern in config.management:
+        if not is_glob(pattern) and not tree.glob(pattern):
+            raise BadInput(f"{FILE_NAME}: `management` names {pattern!r}, which is no folder in the repo.")

@@ -1,0 +1,131 @@
+"""One move, from names to a proved edit: find the cargo, ask its placements for offers, and judge each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from evenkeel.model.config import Config
+from evenkeel.model.errors import BadInput, Refusal, nearest
+from evenkeel.model.objects import Ref, is_workload
+from evenkeel.model.steps import MoveStep
+from evenkeel.model.verdict import Remark
+from evenkeel.placements.companionship import companions
+from evenkeel.placements.judgement import judge
+from evenkeel.placements.kinds import placements
+from evenkeel.placements.management import require_management
+from evenkeel.placements.placement import Cargo, Offer, Relocation
+from evenkeel.placements.survey import declared, deliveries, render_ahead
+from evenkeel.repo.proof import listed
+from evenkeel.repo.tree import Tree
+
+MAX_OFFERS = 12
+
+
+def relocate(tree: Tree, config: Config, step: MoveStep) -> Relocation:
+    """The first offer that is proved without a doubt about the result, or else the first that is proved."""
+    cargo = _cargo(tree, config, step)
+    doubtful: list[Relocation] = []
+    reasons: list[str] = []
+    try:
+        for count, offer in enumerate(_offers(tree, config, cargo, _parts(tree, config, cargo), reasons), 1):
+            try:
+                relocation, has_doubts = judge(tree, config, cargo, offer)
+            except Refusal as refusal:
+                reasons.append(str(refusal))
+            except BadInput as error:
+                reasons.append(f"After the edit, {error}")
+            else:
+                relocation = replace(relocation, remarks=(*_placed_twice(cargo), *relocation.remarks))
+                if not has_doubts:
+                    return relocation
+                doubtful.append(relocation)
+            if count == MAX_OFFERS:
+                break
+    except Refusal as refusal:
+        reasons.append(str(refusal))
+    if doubtful:
+        return doubtful[0]
+    why = " ".join(list(dict.fromkeys(reasons))[:2]) or "No edit was found that would move it."
+    raise Refusal(f"{listed(cargo.workloads)} cannot move from {step.source} to {step.target}. {why}")
+
+
+def why_left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
+    """Why a placement that is in charge of this workload does not move it, such as a spread policy."""
+    askers = (getattr(placement, "left_alone", None) for placement in placements().values())
+    return next(filter(None, (ask(tree, config, ref) for ask in askers if ask)), None)
+
+
+def _cargo(tree: Tree, config: Config, step: MoveStep) -> Cargo:
+    config.cluster(step.source), config.cluster(step.target)
+    if step.source == step.target:
+        raise BadInput(f"{step.source} is both the source and the target.")
+    require_management(tree, config)
+    render_ahead([tree], config, [step.source, step.target])
+    source, target = declared(tree, config, step.source), declared(tree, config, step.target)
+    for ref in step.workloads:
+        if reason := why_left_alone(tree, config, ref):
+            raise Refusal(reason)
+        if ref not in source:
+            hint = nearest(str(ref), (str(other) for other in source if is_workload(other)))
+            raise Refusal(f"The repo does not declare {ref} on {step.source}.{hint}")
+    leaving, shared = companions(source, step.workloads)
+    carried = leaving | shared
+    holders = tuple(
+        each for each in deliveries(tree, config, step.source) if not carried.isdisjoint(each.objects)
+    )
+    # Where a scheduler may choose either cluster, the workload is declared on both, and can be narrowed to one.
+    settled = {ref for each in holders if not each.is_choice for ref in each.objects}
+    if step.stage != "remove" and (
+        there := [ref for ref in step.workloads if ref in target and ref in settled]
+    ):
+        raise Refusal(
+            f"The repo already declares {listed(there)} on {step.target}; a move would merge two copies."
+        )
+    return Cargo(step.source, step.target, frozenset(step.workloads), leaving, shared, holders, step.stage)
+
+
+def _parts(tree: Tree, config: Config, cargo: Cargo) -> list[Cargo]:
+    """The cargo by placement, the workloads' first. A placement with nothing to do has no part."""
+    target, parts = declared(tree, config, cargo.target), []
+    for name in dict.fromkeys(each.placement for each in cargo.deliveries):
+        own = tuple(each for each in cargo.deliveries if each.placement == name)
+        refs = {ref for each in own for ref in each.objects}
+        part = replace(
+            cargo,
+            workloads=cargo.workloads & refs,
+            leaving=cargo.leaving & refs,
+            shared=cargo.shared & refs,
+            deliveries=own,
+        )
+        wanted = part.leaving if cargo.stage == "remove" else part.leaving | part.shared
+        if part.workloads or any(ref not in target for ref in wanted) or part.leaving:
+            parts.append(part)
+    return sorted(parts, key=lambda part: not part.workloads)
+
+
+def _offers(
+    tree: Tree, config: Config, cargo: Cargo, parts: Sequence[Cargo], reasons: list[str]
+) -> Iterator[Offer]:
+    """Every part's edit on top of the one before. Whether a part without a workload needs one, the proof says."""
+    if not parts:
+        yield Offer(tree)
+        return
+    part = parts[0]
+    try:
+        for offer in placements()[part.deliveries[0].placement].offers(tree, config, part):
+            yield from map(offer.then, _offers(offer.tree, config, cargo, parts[1:], reasons))
+    except Refusal as refusal:
+        reasons.insert(0, str(refusal))
+    if not part.workloads:
+        yield from _offers(tree, config, cargo, parts[1:], reasons)
+
+
+def _placed_twice(cargo: Cargo) -> Iterator[Remark]:
+    for ref in sorted(cargo.workloads):
+        ways = {each.placement: each.folder for each in cargo.deliveries if ref in each.objects}
+        if len(ways) > 1:
+            both = " and by ".join(f"{name} (in {folder})" for name, folder in sorted(ways.items()))
+            text = (
+                f"{ref} is placed on {cargo.source} by {both}. Which applies? Accept this to change both, "
+                "or take the one that does not apply out of the repo or out of evenkeel.yaml."
+            )
+            yield Remark("unknown", "placed-twice", text, f"{ref} {sorted(ways)}")

@@ -1,0 +1,93 @@
+"""What the repo puts on each cluster, over all placements, and what an edit changes of that.
+
+A placement may also define:
+
+- `folders(tree, config, cluster)`: each folder that it renders, paired with whatever else shapes the
+  result. A cluster that an edit cannot reach is then not rendered.
+- `claims(manifest)`: whether an object says for itself where it goes, whichever folder holds it.
+- `left_alone(tree, config, ref)`: why the placement will not move a workload that it is in charge of.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from evenkeel.model.case import Objects
+from evenkeel.model.config import Config
+from evenkeel.placements.kinds import placements
+from evenkeel.placements.management import MANAGEMENT, management_folders, management_objects
+from evenkeel.placements.memo import per_tree
+from evenkeel.placements.placement import Delivery, Placement
+from evenkeel.repo.proof import Changes, changes_between
+from evenkeel.repo.render import reach, render_all
+from evenkeel.repo.tree import Tree
+
+
+@per_tree
+def deliveries(tree: Tree, config: Config, cluster: str) -> tuple[Delivery, ...]:
+    config.cluster(cluster)
+    found = [
+        each for placement in placements().values() for each in placement.deliveries(tree, config, cluster)
+    ]
+    for name, placement in placements().items():
+        if claims := getattr(placement, "claims", None):
+            found = [
+                replace(each, objects={ref: one for ref, one in each.objects.items() if not claims(one)})
+                if each.placement != name and any(map(claims, each.objects.values()))
+                else each
+                for each in found
+            ]
+    return tuple(found)
+
+
+@per_tree
+def declared(tree: Tree, config: Config, cluster: str) -> Objects:
+    return {ref: one for each in deliveries(tree, config, cluster) for ref, one in each.objects.items()}
+
+
+def changed_objects(before: Tree, after: Tree, config: Config) -> dict[str, Changes]:
+    """By cluster, for those on which anything changes. What is applied to `management` is under that name."""
+    edited = after.changes_since(before).keys()
+    reached = [
+        cluster
+        for cluster in config.clusters
+        if any(_is_reached(each, before, after, config, cluster, edited) for each in placements().values())
+    ]
+    render_ahead([before, after], config, reached)
+    changed = {
+        cluster: changes_between(declared(before, config, cluster), declared(after, config, cluster))
+        for cluster in reached
+    }
+    if any(reads(tree, management_folders(tree, config), edited) for tree in (before, after)):
+        on_hub = changes_between(management_objects(before, config), management_objects(after, config))
+        changed[MANAGEMENT] = changed.get(MANAGEMENT, {}) | on_hub
+    return {cluster: changes for cluster, changes in changed.items() if changes}
+
+
+def render_ahead(trees: Iterable[Tree], config: Config, clusters: Collection[str]) -> None:
+    """Run the builds side by side; whoever needs one next finds it in the cache."""
+    jobs = {
+        (tree, folder): None
+        for tree in trees
+        for cluster in clusters
+        for placement in placements().values()
+        if (folders := getattr(placement, "folders", None))
+        for folder, _ in folders(tree, config, cluster)
+    }
+    render_all(jobs, config.kustomize)
+
+
+def reads(tree: Tree, folders: Iterable[str], files: Collection[str]) -> bool:
+    return any(not reach(tree, folder).isdisjoint(files) for folder in folders)
+
+
+def _is_reached(
+    placement: Placement, before: Tree, after: Tree, config: Config, cluster: str, edited: Collection[str]
+) -> bool:
+    if (folders := getattr(placement, "folders", None)) is None:
+        old, new = (
+            [each.objects for each in placement.deliveries(tree, config, cluster)] for tree in (before, after)
+        )
+        return old != new
+    old, new = folders(before, config, cluster), folders(after, config, cluster)
+    names = [folder for folder, _ in old]
+    return old != new or reads(before, names, edited) or reads(after, names, edited)

@@ -1,0 +1,87 @@
+"""Which object on the target is which object from the source.
+
+The target's overlay may change the namespace, add a prefix or a suffix, and give a generated ConfigMap
+another hash. The workloads are paired first, and show how the others will be renamed.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import SequenceMatcher
+
+from evenkeel.model.objects import Ref
+
+_HASH = re.compile(r"-[2456789bcdfghkmt]{10}$")
+
+
+def stem(ref: Ref) -> Ref:
+    """Without the hash that kustomize's generators append."""
+    return ref._replace(name=_HASH.sub("", ref.name)) if ref.kind in ("ConfigMap", "Secret") else ref
+
+
+def pair(
+    workloads: Collection[Ref],
+    others: Collection[Ref],
+    added: Collection[Ref],
+    existing: Collection[Ref],
+    told: Mapping[Ref, Ref] | None = None,
+) -> dict[Ref, Ref]:
+    """A workload's twin is among the `added`; a companion's may be one that the target already had."""
+    free = set(added)
+    hints = {ref: [stem(twin)] for ref, twin in (told or {}).items() if twin.kind_key == ref.kind_key}
+    twins = _take_same({ref: [*hints.get(ref, ()), ref] for ref in sorted(workloads)}, free)
+    twins |= _take_closest(set(workloads) - twins.keys(), free)
+    renames = sorted({_rename(*both) for both in twins.items()})
+    guesses = {ref: [*hints.get(ref, ()), *_renamed(stem(ref), renames), stem(ref)] for ref in sorted(others)}
+    twins |= _take_same(guesses, free)
+    known = {stem(ref): ref for ref in existing}
+    for ref in guesses.keys() - twins.keys():
+        if found := next((known[guess] for guess in guesses[ref] if guess in known), None):
+            twins[ref] = found
+    # A guess that hit an old object must not leave the newcomer of the same kind unexplained.
+    twins |= _take_closest(guesses.keys() - twins.keys(), free)
+    return twins | _take_closest((ref for ref in guesses if twins.get(ref) in existing), free, least=0.6)
+
+
+def likeness(one: Ref, other: Ref) -> float:
+    ratio = SequenceMatcher(None, stem(one).name, stem(other).name).ratio()
+    return ratio + 0.01 * (one.namespace == other.namespace)
+
+
+def _take_same(guesses: dict[Ref, list[Ref]], free: set[Ref]) -> dict[Ref, Ref]:
+    by_stem, twins = {stem(ref): ref for ref in free}, {}
+    for ref, names in guesses.items():
+        if found := next((by_stem.pop(name) for name in names if name in by_stem), None):
+            twins[ref] = found
+            free.remove(found)
+    return twins
+
+
+def _take_closest(refs: Iterable[Ref], free: set[Ref], least: float = 0.1) -> dict[Ref, Ref]:
+    by_kind = defaultdict(list)
+    for ref in free:
+        by_kind[ref.kind_key].append(ref)
+    scored = [(likeness(ref, other), ref, other) for ref in refs for other in by_kind[ref.kind_key]]
+    twins = {}
+    for score, ref, other in sorted(scored, reverse=True):
+        if score >= least and ref not in twins and other in free:
+            twins[ref] = other
+            free.remove(other)
+    return twins
+
+
+def _rename(old: Ref, new: Ref) -> tuple[str, ...]:
+    at_old, at_new, size = SequenceMatcher(None, old.name, new.name).find_longest_match()
+    affixes = old.name[:at_old], new.name[:at_new], old.name[at_old + size :], new.name[at_new + size :]
+    return old.namespace, new.namespace, *affixes
+
+
+def _renamed(ref: Ref, renames: Iterable[tuple[str, ...]]) -> Iterator[Ref]:
+    for old_space, new_space, old_prefix, new_prefix, old_suffix, new_suffix in renames:
+        if ref.kind == "Namespace":
+            yield ref._replace(name=new_space if ref.name == old_space else ref.name)
+            continue
+        moved = ref._replace(namespace=new_space) if ref.namespace == old_space else ref
+        core = ref.name.removeprefix(old_prefix).removesuffix(old_suffix)
+        yield moved._replace(name=new_prefix + core + new_suffix)
+        yield moved
