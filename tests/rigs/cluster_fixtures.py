@@ -1,4 +1,4 @@
-"""Real control planes as fixtures. Each starts once in a test run, when first needed, and is reset after a test."""
+"""Real control planes as fixtures. Each starts once, when first needed, and is reset after a test."""
 
 import functools
 from contextlib import ExitStack

@@ -18,11 +18,25 @@ def add_into(total: Resources, more: Mapping[str, int], times: int = 1) -> None:
         total[name] = total.get(name, 0) + value * times
 
 
+def raise_to(total: Resources, floor: Mapping[str, int]) -> None:
+    for name, value in floor.items():
+        total[name] = max(value, total.get(name, 0))
+
+
+def containers_of(spec: Manifest) -> list[Manifest]:
+    return [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+
+
 def pod_request(spec: Manifest, field: str = "requests") -> Resources:
     """The effective `requests` (or `limits`) of a pod spec, with init containers, sidecars and overhead."""
     total: Resources = {}
+    # Spelled out, since it runs for every pod of a cluster.
     for container in spec.get("containers") or ():
-        add_into(total, amounts(dig(container, "resources", field)))
+        if (resources := container.get("resources")) and (quantities := resources.get(field)):
+            for name, value in quantities.items():
+                total[name] = total.get(name, 0) + amount(name, value)
+    if "initContainers" not in spec and "resources" not in spec and "overhead" not in spec:
+        return total
     sidecars: Resources = {}
     peak: Resources = {}
     for container in spec.get("initContainers") or ():
@@ -32,8 +46,8 @@ def pod_request(spec: Manifest, field: str = "requests") -> Resources:
             add_into(sidecars, need)
             continue
         add_into(need, sidecars)
-        peak.update({name: value for name, value in need.items() if value > peak.get(name, 0)})
-    total.update({name: value for name, value in peak.items() if value > total.get(name, 0)})
+        raise_to(peak, need)
+    raise_to(total, peak)
     total.update(amounts(dig(spec, "resources", field)))
     overhead = amounts(spec.get("overhead"))
     # Overhead raises a limit only where there is one.
@@ -41,5 +55,34 @@ def pod_request(spec: Manifest, field: str = "requests") -> Resources:
     return total
 
 
+def held_by(pod: Manifest) -> Resources:
+    """What a live pod reserves. While it is resized in place, that is the larger of its old and new size."""
+    spec, status = pod.get("spec") or {}, pod.get("status") or {}
+    granted: dict[str, Resources] = {}
+    for kind, reports in (("containers", "containerStatuses"), ("initContainers", "initContainerStatuses")):
+        for report in status.get(reports) or ():
+            if "resources" not in report and "allocatedResources" not in report:
+                continue
+            name = report.get("name")
+            container = next((each for each in spec.get(kind) or () if each.get("name") == name), None)
+            asked = dig(container, "resources", "requests")
+            for size in (dig(report, "resources", "requests"), report.get("allocatedResources")):
+                if size and size != asked:
+                    raise_to(granted.setdefault(name, amounts(asked)), amounts(size))
+    if not granted:
+        return pod_request(spec)
+
+    def resized(container: Manifest) -> Manifest:
+        if (size := granted.get(container.get("name", ""))) is None:
+            return container
+        requests = {name: f"{value}m" if name == "cpu" else value for name, value in size.items()}
+        return {**container, "resources": {"requests": requests}}
+
+    lists = {
+        kind: [resized(each) for each in spec.get(kind) or ()] for kind in ("containers", "initContainers")
+    }
+    return pod_request(spec | lists)
+
+
 def holds_room(pod: Manifest) -> bool:
-    return dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+    return (pod.get("status") or {}).get("phase") not in ("Succeeded", "Failed")

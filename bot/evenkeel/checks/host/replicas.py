@@ -1,0 +1,67 @@
+"""How many pods a workload runs at once, and how many more or fewer during a rolling update."""
+
+import math
+import re
+
+from evenkeel.model.case import Case
+from evenkeel.model.objects import Manifest, dig, ref_of
+
+HPA = "HorizontalPodAutoscaler"
+
+
+def replicas_of(case: Case) -> int:
+    """Where an HPA owns the count, the load comes along: so does the count that runs on the source."""
+    spec = case.arriving.get("spec")
+    if case.arriving.get("kind") in ("Job", "CronJob"):
+        job = dig(spec, "jobTemplate", "spec", default=spec)
+        at_once = whole(dig(job, "parallelism"), 1)
+        return min(at_once, whole(dig(job, "completions"), at_once))
+    declared = whole(dig(spec, "replicas"), 1)
+    if not (autoscaler := hpa_of(case)):
+        return declared
+    live = case.source.state.get(ref_of(case.leaving)) if case.source.state else None
+    running = whole(dig(live, "spec", "replicas"), whole(dig(live, "status", "replicas"), 0))
+    wanted = whole(dig(autoscaler, "status", "desiredReplicas"), 0)
+    return max(declared, running, wanted, whole(dig(autoscaler, "spec", "minReplicas"), 1))
+
+
+def hpa_of(case: Case) -> Manifest | None:
+    """The target's, or else the source's live one, which an operator such as KEDA may have made."""
+    declared = [
+        objects[ref] for objects in (case.added, case.target.declared) for ref in objects if ref.kind == HPA
+    ]
+    live = case.source.state.of(HPA) if case.source.state else ()
+    for autoscalers, workload in ((declared, ref_of(case.arriving)), (live, ref_of(case.leaving))):
+        for autoscaler in autoscalers:
+            scaled = dig(autoscaler, "spec", "scaleTargetRef")
+            if (
+                dig(scaled, "name") == workload.name
+                and dig(scaled, "kind") == workload.kind
+                and ref_of(autoscaler).namespace == workload.namespace
+            ):
+                return autoscaler
+    return None
+
+
+def surge_of(workload: Manifest, replicas: int) -> tuple[int, int]:
+    """How many pods a rolling update may add, and how many it may take away first."""
+    strategy = dig(workload, "spec", "strategy", default={})
+    if workload.get("kind") not in ("Deployment", "Rollout") or dig(strategy, "type") == "Recreate":
+        return 0, replicas
+    if dig(strategy, "blueGreen") is not None:
+        return replicas, 0
+    pace = dig(strategy, "rollingUpdate") or dig(strategy, "canary")
+    surge = math.ceil(_share(dig(pace, "maxSurge"), replicas))
+    unavailable = math.floor(_share(dig(pace, "maxUnavailable"), replicas))
+    return surge, unavailable if surge or unavailable else 1
+
+
+def _share(value: object, replicas: int) -> float:
+    if isinstance(value, int):
+        return value
+    percent = re.fullmatch(r"([0-9]{1,9})%", str(value))
+    return replicas * (int(percent[1]) if percent else 25) / 100
+
+
+def whole(value: object, default: int) -> int:
+    return value if isinstance(value, int) and value >= 0 else default

@@ -1,0 +1,180 @@
+"""Other pods that want the same nodes. Nobody knows where they will land, so both extremes are worked out."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from evenkeel.checks.host.filters.host_ports import ports_clash
+from evenkeel.checks.host.filters.pod_affinity import selects
+from evenkeel.checks.host.filters.volumes import attachments_of
+from evenkeel.checks.host.pods import Pods
+from evenkeel.checks.host.room.fit import Fit, Slots, slots_in
+from evenkeel.checks.host.room.index import THE_NODE
+from evenkeel.model.resources import Resources, add_into
+from evenkeel.model.selectors import matches
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    pods: Pods
+    fit: Fit
+    is_pending: bool = False
+
+    @cached_property
+    def count(self) -> int:
+        """Pods that fit nowhere take no room."""
+        return min(self.pods.count, sum(self.fit.reach.values()))
+
+    @cached_property
+    def need(self) -> Resources:
+        shared = Counter(attachments_of(c.driver) for c in self.pods.claims if c.driver and not c.per_pod)
+        return dict(Counter(self.fit.need) + shared)
+
+
+class Contest:
+    """One set of pods against its rivals."""
+
+    def __init__(self, own: Rival, rivals: Sequence[Rival]) -> None:
+        self.pods, self.fit = own.pods, own.fit
+        # A rival in one of these domains may close it to the pods.
+        self.hostile = {
+            rival: keys for rival in rivals if rival.count and (keys := _closing_keys(own.pods, rival.pods))
+        }
+        self.rivals = [
+            rival
+            for rival in rivals
+            if rival in self.hostile or (rival.count and not rival.fit.reach.keys().isdisjoint(own.fit.slots))
+        ]
+
+    def kept(self, slots: Slots, enough: int) -> int:
+        """How many of these slots are left when the rivals land as badly as they can."""
+        total = sum(slots.values())
+        if not self.rivals or not total:
+            return total
+        near = []
+        for rival in self.rivals:
+            keys = self.hostile.get(rival, ())
+            total -= sum(self._closed(slots, rival, key) for key in keys)
+            closes_its_node = any(all(self.fit.index.domain(node, key) for node in slots) for key in keys)
+            if not closes_its_node and not rival.fit.reach.keys().isdisjoint(slots):
+                near.append(rival)
+        best = 0
+        for loss in (self._loss_by_pod, self._loss_by_weight, self._loss_by_node):
+            if (best := max(best, total - loss(slots, near))) >= enough:
+                break
+        return best
+
+    def _closed(self, slots: Slots, rival: Rival, key: str) -> int:
+        domain = self.fit.index.domain
+        reachable = {domain(node, key) for node in rival.fit.reach} - {None}
+        sizes: Counter[str | None] = Counter()
+        for node, count in slots.items():
+            if domain(node, key) in reachable:
+                sizes[domain(node, key)] += count
+        return sum(heapq.nlargest(rival.count, sizes.values()))
+
+    def _loss_by_pod(self, _: Slots, rivals: Sequence[Rival]) -> int:
+        """Each rival costs its own size in slots, rounded up. Tight where the rivals are few or as large."""
+        need = self.fit.need.items()
+        return sum(
+            rival.count * max(-(-rival.need.get(name, 0) // value) for name, value in need)
+            for rival in rivals
+        )
+
+    def _loss_by_weight(self, slots: Slots, rivals: Sequence[Rival]) -> int:
+        """The rivals' total weight buys the cheapest slots. Tight where the rivals are many and small.
+
+        A weight is the largest share of the nodes' free resources. The price of a node's slots is concave,
+        so its first slot and a straight line to its last one never overstate it.
+        """
+        need, free = self.fit.need, self.fit.free
+        scale = {name: max(1, sum(free[node].get(name, 0) for node in slots)) for name in need}
+        budget = sum(r.count * max(r.need.get(name, 0) / scale[name] for name in need) for r in rivals)
+
+        def price(node: str, left: int) -> float:
+            room = free[node]
+            return min(
+                (room.get(name, 0) - (left + 1) * value + 1) / scale[name] for name, value in need.items()
+            )
+
+        offers = []
+        for node, count in slots.items():
+            everything = price(node, 0)
+            first = min(price(node, count - 1), everything / count)
+            offers += (
+                [(first, 1), ((everything - first) / (count - 1), count - 1)] if count > 1 else [(first, 1)]
+            )
+        # Rounding must not save a slot that is lost by a hair.
+        loss, budget = 0, budget * (1 + 1e-12)
+        for each, count in sorted(offers):
+            bought = min(count, int(budget / each)) if each > 0 else count
+            loss, budget = loss + bought, budget - bought * each
+            if bought < count:
+                break
+        return loss
+
+    def _loss_by_node(self, slots: Slots, rivals: Sequence[Rival]) -> int:
+        """Every node gets all the rivals that could land on it. Tight where they have little choice."""
+        loss = 0
+        for node, count in slots.items():
+            room = dict(self.fit.free[node])
+            for rival in rivals:
+                add_into(room, rival.need, -min(rival.count, rival.fit.reach.get(node, 0)))
+            loss += max(0, count - slots_in(room, self.fit.need))
+        return loss
+
+    def slots_at_best(self) -> Slots:
+        """The slots once each rival, the largest first, has taken the node where it costs the fewest."""
+        slots, free = dict(self.fit.slots), dict(self.fit.free)
+        for rival in sorted(self.rivals, key=lambda rival: (-rival.need.get("cpu", 0), len(rival.fit.reach))):
+            self._place_gently(rival, slots, free)
+        return {node: count for node, count in slots.items() if count}
+
+    def _place_gently(self, rival: Rival, slots: Slots, free: dict[str, Resources]) -> None:
+        keys, domain = _repelling_keys(self.pods, rival.pods), self.fit.index.domain
+        need = {name: rival.need[name] for name in ("pods", *rival.pods.request)}
+
+        def offer(node: str, taken: int) -> tuple[int, int, str, int]:
+            after = {name: value - rival.need.get(name, 0) for name, value in free[node].items()}
+            left = 0 if any(domain(node, key) for key in keys) else slots_in(after, self.fit.need)
+            return max(0, slots.get(node, 0) - left), slots_in(after, need), node, taken
+
+        offers = sorted(offer(node, 0) for node in rival.fit.reach if slots_in(free[node], need))
+        for _ in range(rival.count):
+            if not offers:
+                return
+            loss, more, node, taken = heapq.heappop(offers)
+            free[node] = {name: value - rival.need.get(name, 0) for name, value in free[node].items()}
+            slots[node] = max(0, slots.get(node, 0) - loss)
+            for key in keys - {THE_NODE}:
+                if (closed := domain(node, key)) is not None:
+                    slots.update({other: 0 for other in slots if domain(other, key) == closed})
+            if more and taken + 1 < rival.fit.reach[node]:
+                heapq.heappush(offers, offer(node, taken + 1))
+
+
+def _repelling_keys(ours: Pods, theirs: Pods) -> set[str]:
+    keys = {THE_NODE} if ours.ports and ports_clash(ours.ports, theirs.ports) else set()
+    for one, other in ((ours, theirs), (theirs, ours)):
+        for term in one.repelled_by:
+            if selects(term, one.namespace, other.namespace_labels, other.labels):
+                keys.add(term.get("topologyKey", ""))
+    return keys
+
+
+def _closing_keys(ours: Pods, theirs: Pods) -> set[str]:
+    """Beyond those that surely repel: a rival may tip a spread, or take a node's last attachment."""
+    keys = _repelling_keys(ours, theirs)
+    for constraint in ours.spread:
+        if ours.namespace == theirs.namespace and matches(constraint.get("labelSelector"), theirs.labels):
+            keys.add(constraint.get("topologyKey", ""))
+    for claim in ours.claims:
+        if (
+            claim.driver
+            and not claim.per_pod
+            and any(claim.driver == other.driver for other in theirs.claims)
+        ):
+            keys.add(THE_NODE)
+    return keys

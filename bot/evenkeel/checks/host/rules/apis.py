@@ -1,0 +1,50 @@
+"""The target must serve the kind and version of everything that moves."""
+
+from collections.abc import Iterator
+
+from evenkeel.checks.host.rules import Hearing
+from evenkeel.checks.host.target import Target
+from evenkeel.model.objects import BUILT_IN_GROUPS, Manifest, dig, group_of, ref_of
+from evenkeel.model.verdict import Remark
+
+CRD = "CustomResourceDefinition"
+
+
+def apis_are_served(hearing: Hearing) -> Iterator[Remark]:
+    target = hearing.target
+    by_api = {f"{new.get('apiVersion')}/{ref.kind}": new for ref, new in target.added.items()}
+    for api, manifest in by_api.items():
+        served = target.state.apis
+        if (served and api in served) or any(_defines(crd, manifest) for crd in target.brought(CRD)):
+            continue
+        what = (
+            f"API for {manifest.get('kind')} in {manifest.get('apiVersion')}, which {ref_of(manifest)} needs"
+        )
+        advice = "Install its CRD and controller there, or use a version that it serves."
+        if served is not None:
+            yield Remark("red", "api", f"{target.name} has no {what}. {advice}")
+        elif group_of(manifest) in BUILT_IN_GROUPS:
+            yield from _built_in(api, manifest, target)
+        elif not _is_in_use(manifest, target) and not any(_defines(crd, manifest) for crd in target.all(CRD)):
+            yield from target.lacks("api", CRD, what, advice)
+
+
+def _built_in(api: str, manifest: Manifest, target: Target) -> Iterator[Remark]:
+    """Without discovery, stable versions are taken as served. Most alpha and beta ones have been removed."""
+    if ("alpha" in api or "beta" in api) and not _is_in_use(manifest, target):
+        text = f"{ref_of(manifest)} uses {manifest.get('apiVersion')}, and the state of {target.name} lists no APIs."
+        yield Remark("unknown", "api", f"{text} Does that cluster still serve it?", api)
+
+
+def _is_in_use(manifest: Manifest, target: Target) -> bool:
+    live = target.state.of(ref_of(manifest).kind_key)
+    return any(each.get("apiVersion") == manifest.get("apiVersion") for each in live)
+
+
+def _defines(crd: Manifest, manifest: Manifest) -> bool:
+    spec = crd.get("spec")
+    return dig(spec, "names", "kind") == manifest.get("kind") and any(
+        f"{dig(spec, 'group')}/{dig(version, 'name')}" == manifest.get("apiVersion")
+        and dig(version, "served", default=True)
+        for version in dig(spec, "versions", default=())
+    )

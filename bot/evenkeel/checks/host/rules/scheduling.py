@@ -1,0 +1,103 @@
+"""Does every replica get a node, in whatever order the scheduler takes them and their rivals?"""
+
+from collections.abc import Iterator, Sequence
+
+from evenkeel.checks.host.filters.pod_affinity import attracts
+from evenkeel.checks.host.room.bounds import at_least, at_most
+from evenkeel.checks.host.room.explain import shortage
+from evenkeel.checks.host.room.orders import worst_and_best
+from evenkeel.checks.host.room.rivals import Contest, Rival
+from evenkeel.checks.host.rules import Hearing
+from evenkeel.checks.host.rules.autoscaler import short_of_room
+from evenkeel.checks.host.wording import counted, listed, sized
+from evenkeel.model.verdict import Remark
+
+
+def every_replica_fits(hearing: Hearing) -> Iterator[Remark]:
+    for own, contest in zip(hearing.own, hearing.contests, strict=True):
+        if own.pods.count:
+            yield judge(hearing, own, contest, own.pods.count)
+
+
+def judge(hearing: Hearing, own: Rival, contest: Contest, wanted: int) -> Remark:
+    pods, fit, cluster = own.pods, own.fit, hearing.target.name
+    replicas = f"{counted(wanted, 'replica')} of {pods.workload}"
+    awaited = [rival for rival in hearing.against(own) if rival.count and attracts(rival.pods, pods)]
+    worst = 0 if awaited and fit.anchors else at_least(fit, contest, wanted)
+    best = wanted if worst >= wanted else at_most(fit, fit.slots)
+    if worst < wanted <= best and len(fit.limits) > 1 and (ends := worst_and_best(fit, wanted)):
+        best = ends[1]
+        if not contest.rivals and not fit.volume_zones and not awaited:
+            worst = ends[0]
+    if worst >= wanted:
+        beside = f", beside {_named(contest.rivals)}" if contest.rivals else ""
+        text = f"{cluster} fits {replicas}, each requesting {sized(pods.request)}, on "
+        return Remark("note", "fit", f"{text}{counted(len(fit.slots), 'possible node')}{beside}.")
+    if awaited and sum(fit.reach.values()) >= wanted:
+        text = f"{pods.workload} must run near {_named(awaited)}, which {cluster} has yet to place."
+        return Remark(
+            "unknown", "order", f"{text} Will there be room for {replicas} beside them?", "affinity"
+        )
+    if best < wanted:
+        text = f"{cluster} fits {best:,} of {replicas}: {shortage(fit, wanted - best)}"
+        return short_of_room(hearing, "fit", text)
+    if contest.rivals and (left := at_most(fit, contest.slots_at_best())) < wanted:
+        text = (
+            f"{cluster} fits {left:,} of {replicas}, since its room is promised to {_named(contest.rivals)}. "
+            f"Add room for {counted(wanted - left, 'more pod')} of {sized(pods.request)}, or try another cluster."
+        )
+        return short_of_room(hearing, "promised", text)
+    causes = {
+        f"where {_named(contest.rivals)} land": contest.rivals,
+        "the zone in which its volumes are made": fit.volume_zones,
+        "where the first replica lands, which the others must follow": fit.anchors,
+        "the order in which its spread and anti-affinity rules fill the nodes": len(fit.limits) > 1,
+    }
+    return Remark(
+        "unknown",
+        "order",
+        f"{cluster} may fit {replicas}, but is sure to fit only {worst:,}. That depends on "
+        f"{listed(cause for cause, applies in causes.items() if applies)}. "
+        "More room would settle it. Go ahead without?",
+        str(pods.workload),
+    )
+
+
+def promises_are_kept(hearing: Hearing) -> Iterator[Remark]:
+    """These pods could be scheduled first, and take the only nodes that suit an earlier move."""
+    crowded = []
+    for rival in hearing.rivals:
+        if rival.is_pending or rival.pods.workload in hearing.target.added:
+            continue
+        if all(_is_easier(rival, own) for own in hearing.own):
+            continue
+        wanted, others = rival.pods.count, hearing.against(rival)
+        if at_least(rival.fit, Contest(rival, others), wanted) < wanted:
+            before = Contest(rival, [other for other in others if other not in hearing.own])
+            if at_least(rival.fit, before, wanted) >= wanted:
+                crowded.append(str(rival.pods.workload))
+    if crowded:
+        yield Remark(
+            "unknown",
+            "promised",
+            f"If {hearing.workload} is scheduled first, it may take room on {hearing.target.name} that is "
+            f"promised to {listed(crowded)}. Will that have been placed before this merges?",
+            " ".join(sorted(crowded)),
+        )
+
+
+def _is_easier(rival: Rival, own: Rival) -> bool:
+    """A smaller pod that can go wherever ours can is safe whenever ours is: it could take that place."""
+    pods = rival.pods
+    return (
+        not (pods.ports or pods.claims or pods.attracted_by or pods.repelled_by or pods.spread)
+        and not own.pods.repelled_by
+        and all(value <= own.need.get(name, 0) for name, value in rival.need.items())
+        and own.fit.reach.keys() <= rival.fit.slots.keys()
+    )
+
+
+def _named(rivals: Sequence[Rival]) -> str:
+    pending = sum(rival.count for rival in rivals if rival.is_pending)
+    moves = [f"{counted(r.count, 'pod')} of {r.pods.workload}" for r in rivals if not r.is_pending]
+    return listed([counted(pending, "Pending pod")] * bool(pending) + moves, most=4)

@@ -1,0 +1,99 @@
+"""The target as it will be once the move is merged: its live objects, and what the repo brings.
+
+It remembers which kinds the rules asked for, so that one rule can own up to those that were hidden or assumed.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+
+from evenkeel.model.case import Case, Objects
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, Ref, labels_of, ref_of
+from evenkeel.model.verdict import Remark
+
+T = TypeVar("T")
+
+# An entry may hold a figure for each node, so the number kept shrinks as the cluster grows.
+REMEMBERED_NODE_ENTRIES = 2_000_000
+
+
+def _memory(_: ClusterState) -> dict[Hashable, Any]:
+    return {}
+
+
+def remembered(state: ClusterState, key: Hashable, build: Callable[[], T]) -> T:
+    """`build()`, computed once for each key: the planner asks about one cluster thousands of times."""
+    memory = state.derived(_memory)
+    if key in memory:
+        known: T = memory[key]
+        return known
+    if len(memory) * max(len(state.of("Node")), 20) > REMEMBERED_NODE_ENTRIES:
+        memory.clear()
+    memory[key] = built = build()
+    return built
+
+
+class Target:
+    def __init__(self, case: Case, state: ClusterState | None = None) -> None:
+        self.name = case.target.name
+        self.state = state or case.target.state or ClusterState(self.name, {})
+        self.added: Objects = {**case.added, ref_of(case.arriving): case.arriving}
+        self.declared = case.target.declared
+        self.consulted = {"Node", "Pod"}
+
+    def live(self, ref: Ref) -> Manifest | None:
+        self.consulted.add(ref.kind_key)
+        return self.state.get(ref)
+
+    def get(self, ref: Ref) -> Manifest | None:
+        """What runs now outranks what was declared before: the two may have drifted apart."""
+        return self.added.get(ref) or self.live(ref) or self.declared.get(ref)
+
+    def all(self, kind: str, namespace: str = "") -> list[Manifest]:
+        self.consulted.add(kind)
+        live = remembered(self.state, ("by namespace", kind), lambda: _by_namespace(self.state, kind))
+        found = {
+            ref: self.declared[ref] for ref in self._declared_by_kind[kind] if ref.namespace == namespace
+        }
+        found |= live.get(namespace, {})
+        found |= {
+            ref: new for ref, new in self.added.items() if (ref.kind_key, ref.namespace) == (kind, namespace)
+        }
+        return list(found.values())
+
+    def brought(self, kind: str) -> list[Manifest]:
+        """The objects of a kind that the repo declares, in any namespace and API group."""
+        added = [manifest for ref, manifest in self.added.items() if ref.kind == kind]
+        return added + [self.declared[ref] for ref in self._declared_by_kind[kind] if ref not in self.added]
+
+    @cached_property
+    def _declared_by_kind(self) -> dict[str, list[Ref]]:
+        index = defaultdict(list)
+        for ref in self.declared:
+            index[ref.kind].append(ref)
+        return index
+
+    def namespace_labels(self, name: str) -> dict[str, str]:
+        """Applying a Namespace keeps the labels that others put on it."""
+        ref = Ref("Namespace", "", name)
+        layers = (self.declared.get(ref), self.live(ref), self.added.get(ref))
+        labels = {key: value for layer in layers for key, value in labels_of(layer or {}).items()}
+        return labels | {"kubernetes.io/metadata.name": name}
+
+    def lacks(self, rule: str, kind: str, what: str, advice: str) -> Iterator[Remark]:
+        """A refusal over something that is not there. A hidden kind gives none: it is asked about instead."""
+        self.consulted.add(kind)
+        if kind not in self.state.unreadable:
+            assumed = f" This is assumed: its kubectl List holds no {kind} at all."
+            text = f"{self.name} has no {what}. {advice}{assumed if self.state.assumed_empty(kind) else ''}"
+            yield Remark("red", rule, text)
+
+
+def _by_namespace(state: ClusterState, kind: str) -> dict[str, dict[Ref, Manifest]]:
+    index: dict[str, dict[Ref, Manifest]] = defaultdict(dict)
+    for manifest in state.of(kind):
+        ref = ref_of(manifest)
+        index[ref.namespace][ref] = manifest
+    return dict(index)
