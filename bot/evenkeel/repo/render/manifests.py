@@ -49,10 +49,14 @@ def kustomization(tree: Tree, path: str) -> dict[str, Any]:
     return fields
 
 
+def is_list(document: Any) -> bool:
+    return str(dig(document, "kind")).endswith("List") and isinstance(document.get("items", 0), list | None)
+
+
 def positioned(found: list[Any], at: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Any]]:
     """Each document with its index. A `List` gives its items, each with a further index."""
     for index, document in enumerate(found):
-        if str(dig(document, "kind")).endswith("List") and isinstance(document.get("items", 0), list | None):
+        if is_list(document):
             yield from positioned(document["items"] or [], (*at, index))
         else:
             yield (*at, index), document
