@@ -4,21 +4,26 @@ from typing import Literal
 
 from evenkeel.model.base import Frozen, Subject
 
+Fix = Literal["unpin", "spread"]
+Category = Literal["scheduling", "volume", "capacity", "node-pool"]
+
 
 class FixStep(Frozen):
     kind: Literal["fix"] = "fix"
     cluster: str
     workload: Subject
-    fix: Literal["unpin", "spread"]
+    fix: Fix
 
 
 class Finding(Frozen):
     cluster: str
     subject: Subject
-    category: str | None
+    category: Category | None
     action: Literal["edit", "move", "recommend"]
     cause: str = ""
+    """In leeway's words, such as `volume_pinning`, whoever found it."""
     blast_radius: str = ""
+    """As `2/2 running in us-central1-a (100%)`."""
     pending: int = 0
     evidence: tuple[str, ...] = ()
     response: str = ""

@@ -1,7 +1,17 @@
 """The `drift` section."""
 
+from fnmatch import fnmatchcase
+from typing import Literal
+
 from evenkeel.model.base import Frozen
+from evenkeel.model.objects import Ref
 
 
 class DriftSettings(Frozen):
-    pass
+    without_report: Literal["edit", "recommend", "skip"] = "edit"
+    """What a plan does about zone skew that it sees in cluster state, where no leeway report is given."""
+    ignore: tuple[str, ...] = ("kube-*/*",)
+    """`NAMESPACE/NAME` patterns. These get no edit, and are listed only where a report names them."""
+
+    def ignores(self, workload: Ref) -> bool:
+        return any(fnmatchcase(f"{workload.namespace}/{workload.name}", each) for each in self.ignore)

@@ -1,0 +1,91 @@
+"""Whether cluster state bears out a cause. Each function gives the reason why not, or None."""
+
+from collections.abc import Iterable
+
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.drift import Fix
+from evenkeel.planning.drift import causes
+from evenkeel.planning.drift.causes import Cause
+from evenkeel.planning.drift.survey import Survey
+from evenkeel.planning.drift.templates import asks_to_spread, must_follow_pods, prefers_a_place
+from evenkeel.planning.drift.zones import reach, zones_of
+
+
+def doubt(cause: Cause, seen: Survey) -> str | None:
+    """About a workload's cause."""
+    if cause.remedy == "unpin" or cause.remedy == "spread":
+        return obstacle(cause.remedy, seen) or _symptom_doubt(seen)
+    if cause is causes.SHORTFALL and not seen.pending:
+        return "none of its pods is Pending"
+    if cause is causes.VOLUME and seen.tie is None:
+        return "none of its volumes is zonal"
+    if cause is causes.POOL and len(seen.unpinned.selected) > 1:
+        return f"its node pool has nodes in {_listed(seen.unpinned.selected)}"
+    if cause is causes.RESTART and not asks_to_spread(seen.spec):
+        return "its template asks for no spread over zones"
+    if cause is causes.RESTART and len(seen.reach.usable) < 2:
+        return "it can use only one zone, so a restart would change nothing"
+    return None
+
+
+def zone_doubt(cause: Cause, zone: str, state: ClusterState) -> str | None:
+    nodes = zones_of(state).census.get(zone)
+    if cause is causes.OUTAGE and nodes and nodes.ready:
+        return f"{zone} has ready nodes"
+    if cause is causes.TAINT and zone in reach({}, state).usable:
+        return f"{zone} has usable nodes"
+    return None
+
+
+def obstacle(fix: Fix, seen: Survey) -> str | None:
+    """Why the fix would not spread this template. It is asked of the live one and of the repo's."""
+    if fix == "unpin" and not seen.is_pinned:
+        return "its template has no zone pin" if len(seen.unpinned.selected) > 1 else _one_zone(seen)
+    if fix == "unpin" and not asks_to_spread(seen.spec):
+        return "its template asks for no spread, so the zone pin contradicts nothing"
+    if fix == "spread" and seen.spec.get("topologySpreadConstraints"):
+        return "its template already has a spread constraint"
+    if fix == "spread" and seen.is_pinned and len(seen.reach.selected) < 2:
+        return f"its template pins it to {_listed(seen.reach.selected) or 'a zone without nodes'}"
+    if must_follow_pods(seen.spec) or (fix == "spread" and prefers_a_place(seen.spec)):
+        return "its affinity keeps its pods together on purpose"
+    if seen.tie:
+        return seen.tie.text
+    if len(seen.unpinned.selected) < 2:
+        return _one_zone(seen)
+    if unavailable := zones_of(seen.state).unavailable:
+        return f"{_listed(unavailable)} has no usable node"
+    if fix == "unpin" and seen.unpinned.usable == seen.reach.usable:
+        return "no further zone has a node that it can use"
+    if len((seen.unpinned if fix == "unpin" else seen.reach).usable) < 2:
+        return "no other zone has a node that it can use"
+    return None
+
+
+def _symptom_doubt(seen: Survey) -> str | None:
+    if seen.state.assumed_empty("Pod"):
+        return None
+    if seen.is_rolling_out:
+        return "a rollout is under way"
+    if seen.pending and not seen.is_pinned:
+        return f"{seen.pending} of its pods are Pending, which a spread constraint does not cure"
+    if seen.running.total() + seen.pending < 2:
+        return "fewer than two of its pods exist"
+    zones = seen.unpinned.usable
+    counts = [seen.running[zone] for zone in zones]
+    if not seen.pending and max(counts) - min(counts) < 2:
+        return f"its pods are already spread over {_listed(seen.running)}"
+    return None
+
+
+def _one_zone(seen: Survey) -> str:
+    zones = seen.unpinned.selected
+    return (
+        f"the nodes that it selects are all in {_listed(zones)}"
+        if zones
+        else "it selects no node that has a zone"
+    )
+
+
+def _listed(zones: Iterable[str]) -> str:
+    return ", ".join(sorted(zones))

@@ -1,0 +1,54 @@
+"""A fix as a change to one workload's pod spec, and what a reviewer should know about it."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.drift import Fix
+from evenkeel.model.objects import Manifest, dig, ref_of
+from evenkeel.model.verdict import Remark
+from evenkeel.planning.drift.templates import (
+    REVISION_LABELS,
+    pod_spec,
+    prefers_a_place,
+    with_zone_spread,
+    without_zone_pin,
+    zone_constraints,
+)
+from evenkeel.planning.drift.zones import zones_of
+
+DONE = {"unpin": "The zone pin is lifted", "spread": "A spread constraint on the zone is added"}
+_MATCH_LABEL_KEYS_SINCE = 27
+
+
+def rewriter(fix: Fix, workload: Manifest, state: ClusterState) -> Callable[[Manifest], Manifest]:
+    if fix == "unpin":
+        return partial(without_zone_pin, zones=zones_of(state).census)
+    label = REVISION_LABELS.get(workload["kind"]) if _knows_match_label_keys(state) else None
+    return partial(with_zone_spread, selector=dig(workload, "spec", "selector"), revision_label=label)
+
+
+def fix_risks(fixed: Manifest, cluster: str) -> Iterator[Remark]:
+    spec, name = pod_spec(fixed), f"{ref_of(fixed)} on {cluster}"
+    label, constraints = REVISION_LABELS.get(fixed["kind"]), zone_constraints(spec)
+    yield Remark("risk", "drift", f"Merging replaces every pod of {name}.")
+    if label and constraints and not any(each.get("matchLabelKeys") for each in constraints):
+        text = (
+            f"The spread constraint of {name} also counts old pods during a rollout, so the result may be "
+            f"uneven. `matchLabelKeys: [{label}]` prevents that, from Kubernetes 1.27."
+        )
+        yield Remark("risk", "drift", text)
+    if prefers_a_place(spec):
+        yield Remark("risk", "drift", f"{name} keeps a preferred affinity, which may outweigh the spread.")
+    if dig(fixed, "spec", "paused") or dig(fixed, "spec", "updateStrategy", "type") == "OnDelete":
+        yield Remark(
+            "risk", "drift", f"{name} does not roll out by itself: its pods stay until someone acts."
+        )
+
+
+def _knows_match_label_keys(state: ClusterState) -> bool:
+    """The API server is never older than its newest kubelet."""
+    versions = (dig(node, "status", "nodeInfo", "kubeletVersion", default="") for node in state.of("Node"))
+    minors = [int(found[1]) for version in versions if (found := re.match(r"v1\.(\d{1,3})", version))]
+    return max(minors, default=_MATCH_LABEL_KEYS_SINCE) >= _MATCH_LABEL_KEYS_SINCE

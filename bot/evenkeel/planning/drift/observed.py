@@ -1,0 +1,125 @@
+"""Zone skew seen in cluster state alone. A healthy or single-replica workload gives no finding."""
+
+from collections.abc import Iterable, Iterator
+
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.config.drift import DriftSettings
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.planning.drift import causes
+from evenkeel.planning.drift.advice import Advice, advise
+from evenkeel.planning.drift.causes import Cause
+from evenkeel.planning.drift.confirm import doubt
+from evenkeel.planning.drift.survey import KINDS, Survey, survey
+from evenkeel.planning.drift.templates import (
+    asks_to_spread,
+    must_follow_pods,
+    prefers_a_place,
+    zone_constraints,
+)
+from evenkeel.planning.drift.zones import zones_of
+
+
+def observed_drift(state: ClusterState, settings: DriftSettings) -> Iterator[Advice]:
+    zones = zones_of(state)
+    if len(zones.census) < 2:
+        return
+    for zone in zones.unavailable:
+        nodes = zones.census[zone]
+        evidence = f"{nodes.ready} of its {nodes.nodes} nodes are ready, and none takes pods"
+        cause = causes.TAINT if nodes.ready else causes.OUTAGE
+        yield advise(state.name, Ref("Domain", "", zone), cause, evidence=[evidence])
+    for seen in _surveys(live_workloads(state), state, settings):
+        if not seen.pending and not seen.is_skewed(len(zones.census)):
+            continue
+        if not seen.is_rolling_out and (found := _diagnose(seen)):
+            advice = _advice(seen, *found)
+            reason = doubt(found[0], seen) if advice.remedy else None
+            yield advice.withheld(reason) if reason else advice
+
+
+def confined_workloads(
+    workloads: Iterable[Manifest], state: ClusterState, settings: DriftSettings
+) -> Iterator[Advice]:
+    """Older leeway says nothing of these: within its one zone, such a workload is not skewed."""
+    for seen in _surveys(workloads, state, settings):
+        if len(seen.running) < 2 and seen.is_confined:
+            yield _advice(seen, causes.POOL, _confinement(seen))
+
+
+def live_workloads(state: ClusterState) -> list[Manifest]:
+    return [workload for kind in KINDS for workload in state.of(kind)]
+
+
+def _surveys(workloads: Iterable[Manifest], state: ClusterState, settings: DriftSettings) -> Iterator[Survey]:
+    for workload in workloads:
+        replicated = dig(workload, "spec", "replicas", default=1) not in (0, 1)
+        if replicated and dig(workload, "spec", "template") and not settings.ignores(ref_of(workload)):
+            yield survey(workload, state)
+
+
+def _diagnose(seen: Survey) -> tuple[Cause, str] | None:
+    """The first cause that explains the skew. Those that an edit would worsen are tried first."""
+    constraints = zone_constraints(seen.spec)
+    if seen.is_confined:
+        return causes.POOL, _confinement(seen)
+    if zones_of(seen.state).unavailable:
+        return None
+    if seen.pending and not seen.is_pinned:
+        hard = any(each.get("whenUnsatisfiable", "DoNotSchedule") == "DoNotSchedule" for each in constraints)
+        message = next((text for text in map(_scheduler_message, seen.pods) if "Insufficient" in text), "")
+        return (causes.SHORTFALL, message) if hard and message and len(seen.reach.usable) > 1 else None
+    if not seen.is_skewed(
+        len(seen.reach.selected if len(seen.reach.selected) > 1 else seen.unpinned.selected)
+    ):
+        return None
+    if seen.tie:
+        return causes.VOLUME, seen.tie.text
+    if len(seen.unpinned.usable) < 2:
+        return (
+            causes.TAINT,
+            "in the other zones, every node that it selects is tainted, cordoned or not ready",
+        )
+    if len(seen.reach.selected) < 2:
+        cause = causes.PIN if asks_to_spread(seen.spec) else causes.CHOSEN
+        return cause, f"its template pins it to one of {len(seen.unpinned.usable)} usable zones"
+    if not seen.is_skewed(len(seen.reach.usable)):
+        return None
+    if must_follow_pods(seen.spec) or prefers_a_place(seen.spec):
+        return causes.CHOSEN, "its affinity draws its pods to one place"
+    if asks_to_spread(seen.spec):
+        counts = [seen.running[zone] for zone in seen.reach.usable]
+        skew, allowed = (
+            max(counts) - min(counts),
+            min((each.get("maxSkew", 1) for each in constraints), default=1),
+        )
+        return (
+            (causes.RESTART, f"the skew is {skew}, and its template allows {allowed}")
+            if skew > allowed
+            else None
+        )
+    return causes.NO_SPREAD, "its template has no spread constraint on the zone"
+
+
+def _scheduler_message(pod: Manifest) -> str:
+    conditions = dig(pod, "status", "conditions", default=())
+    return next((str(each.get("message")) for each in conditions if each.get("type") == "PodScheduled"), "")
+
+
+def _confinement(seen: Survey) -> str:
+    selector = ", ".join(
+        f"{key}={value}" for key, value in dig(seen.spec, "nodeSelector", default={}).items()
+    )
+    rule = f"nodeSelector {selector}" if selector else "node affinity"
+    return f"its {rule} matches nodes only in {min(seen.unpinned.selected)}"
+
+
+def _advice(seen: Survey, cause: Cause, evidence: str) -> Advice:
+    return advise(
+        seen.state.name,
+        seen.ref,
+        cause,
+        running=seen.running,
+        pending=seen.pending,
+        usable_zones=len(zones_of(seen.state).usable),
+        evidence=[f"From cluster state: {evidence}"],
+    )

@@ -1,0 +1,135 @@
+"""Where one workload's pods are, and what holds them there, from cluster state."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
+from evenkeel.model.ownership import owner_of, pods_by_namespace
+from evenkeel.model.resources import pod_request, raise_to
+from evenkeel.model.selectors import matches
+from evenkeel.planning.drift.templates import pod_spec, without_zone_pin
+from evenkeel.planning.drift.volumes import Tie, volume_tie
+from evenkeel.planning.drift.zones import Reach, reach, zones_of, zones_with_room
+
+KINDS = ("Deployment", "StatefulSet", "Rollout")
+_TOLERATED_EXCESS = 0.2
+
+
+@dataclass(frozen=True)
+class Survey:
+    workload: Manifest
+    state: ClusterState
+    pods: tuple[Manifest, ...]
+    running: Counter[str]
+    """Pods by the zone of their node."""
+    pending: int
+
+    @property
+    def ref(self) -> Ref:
+        return ref_of(self.workload)
+
+    @property
+    def spec(self) -> Manifest:
+        return pod_spec(self.workload)
+
+    @cached_property
+    def reach(self) -> Reach:
+        return reach(self.spec, self.state)
+
+    @cached_property
+    def unpinned(self) -> Reach:
+        """What it would reach without its zone pin."""
+        return reach(without_zone_pin(self.spec, zones_of(self.state).census), self.state)
+
+    @cached_property
+    def tie(self) -> Tie | None:
+        return volume_tie(self.workload, self.pods, self.state)
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.reach.selected < self.unpinned.selected
+
+    @property
+    def is_confined(self) -> bool:
+        """To a node pool that has one zone."""
+        return len(self.unpinned.selected) == 1 < len(zones_of(self.state).census)
+
+    @property
+    def is_rolling_out(self) -> bool:
+        generation, status = dig(self.workload, "metadata", "generation"), self.workload.get("status") or {}
+        observed = status.get("observedGeneration")
+        unseen = isinstance(observed, int) and isinstance(generation, int) and observed < generation
+        revisions = {
+            labels_of(pod).get("pod-template-hash") or labels_of(pod).get("controller-revision-hash")
+            for pod in self.pods
+        }
+        return (
+            unseen
+            or len(revisions) > 1
+            or status.get("updatedReplicas", math.inf) < status.get("replicas", 0)
+        )
+
+    @property
+    def has_room_elsewhere(self) -> bool:
+        """Outside its fullest zone. Live pods count too: admission may have raised their requests."""
+        request = pod_request(self.spec)
+        for pod in self.pods[:1]:
+            raise_to(request, pod_request(pod["spec"]))
+        return bool(
+            zones_with_room(self.spec, request, self.state)
+            - {zone for zone, _ in self.running.most_common(1)}
+        )
+
+    def excess(self, zones: int) -> int:
+        """How many more pods the fullest zone holds than it would in an even spread."""
+        return max(self.running.values(), default=0) - math.ceil(self.running.total() / max(zones, 1))
+
+    def is_skewed(self, zones: int) -> bool:
+        """One pod too many, as any rollout can leave, is not skew unless all pods share the zone."""
+        excess = self.excess(zones)
+        if len(self.running) == 1:
+            return excess > 0
+        return excess > 1 and excess > _TOLERATED_EXCESS * self.running.total()
+
+
+def survey(workload: Manifest, state: ClusterState) -> Survey:
+    pods, zone_of_node = tuple(_pods_of(workload, state)), zones_of(state).of_node
+    nodes = [dig(pod, "spec", "nodeName") for pod in pods]
+    running = Counter(zone_of_node[node] for node in nodes if node in zone_of_node)
+    return Survey(workload, state, pods, running, sum(not node for node in nodes))
+
+
+def _pods_of(workload: Manifest, state: ClusterState) -> Iterator[Manifest]:
+    """By index, since `ownership.pods_of` reads the whole namespace for each workload."""
+    ref, selector = ref_of(workload), dig(workload, "spec", "selector")
+    owned, unowned = state.derived(_pod_index)
+    yield from owned.get(ref, ())
+    if unowned and selector:
+        wanted = dig(selector, "matchLabels") or {"": ""}
+        candidates = min(
+            (unowned.get((ref.namespace, key, value), []) for key, value in wanted.items()), key=len
+        )
+        yield from (pod for pod in candidates if matches(selector, labels_of(pod)))
+
+
+def _pod_index(
+    state: ClusterState,
+) -> tuple[dict[Ref, list[Manifest]], dict[tuple[str, str, str], list[Manifest]]]:
+    """Pods by their owner; and where that is not known, by namespace and each label."""
+    owned: dict[Ref, list[Manifest]] = defaultdict(list)
+    unowned: dict[tuple[str, str, str], list[Manifest]] = defaultdict(list)
+    for namespace, pods in state.derived(pods_by_namespace).items():
+        for pod in pods:
+            if pod["metadata"].get("deletionTimestamp"):
+                continue
+            owner = owner_of(state, pod)
+            if owner.kind == "Pod" or (owner.kind == "ReplicaSet" and state.get(owner) is None):
+                for key, value in (("", ""), *labels_of(pod).items()):
+                    unowned[namespace, key, value].append(pod)
+            else:
+                owned[owner].append(pod)
+    return dict(owned), dict(unowned)

@@ -1,0 +1,64 @@
+"""Whether a workload's volumes hold its pods in place. A volume that cannot be read may do so."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
+from evenkeel.model.selectors import matches
+from evenkeel.planning.drift.templates import ZONE_KEYS, pod_spec
+from evenkeel.planning.drift.zones import zone_of, zones_of
+
+_ZONAL_DISKS = ("gcePersistentDisk", "awsElasticBlockStore", "azureDisk", "cinder")
+_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
+
+
+class Tie(NamedTuple):
+    certain: bool
+    text: str
+
+
+def volume_tie(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> Tie | None:
+    return max(_ties(workload, pods, state), key=lambda tie: tie.certain, default=None)
+
+
+def _ties(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> Iterator[Tie]:
+    ref, spec = ref_of(workload), pod_spec(workload)
+    for volume in spec.get("volumes") or ():
+        if any(disk in volume for disk in _ZONAL_DISKS):
+            yield Tie(True, f"the volume {volume.get('name')} is a disk in one zone")
+    shared = _claims(spec)
+    own = {claim for pod in pods for claim in _claims(pod.get("spec") or {})}
+    for template in dig(workload, "spec", "volumeClaimTemplates", default=()):
+        first = dig(workload, "spec", "ordinals", "start", default=0)
+        own.add(f"{dig(template, 'metadata', 'name')}-{ref.name}-{first}")
+    for name in sorted(shared | own):
+        claim = state.get(Ref("PersistentVolumeClaim", ref.namespace, name)) or {}
+        bound = state.get(Ref("PersistentVolume", "", dig(claim, "spec", "volumeName", default="")))
+        modes = dig(claim, "spec", "accessModes")
+        if bound is None:
+            yield Tie(False, f"the volume behind the claim {name} is not in the cluster state")
+        elif (zones := _zones_of(bound, state)) is not None and not zones >= zones_of(state).usable:
+            yield Tie(
+                True, f"the volume behind the claim {name} is in {', '.join(sorted(zones)) or 'one place'}"
+            )
+        elif name in shared and modes and not _SHARED_MODES.intersection(modes):
+            yield Tie(True, f"all replicas share the claim {name}, which attaches to one node")
+
+
+def _claims(spec: Manifest) -> set[str]:
+    names = (dig(volume, "persistentVolumeClaim", "claimName") for volume in spec.get("volumes") or ())
+    return set(filter(None, names))
+
+
+def _zones_of(volume: Manifest, state: ClusterState) -> set[str] | None:
+    """None where any node can mount it. Drivers have zone keys of their own, so nodes are matched."""
+    if terms := dig(volume, "spec", "nodeAffinity", "required", "nodeSelectorTerms"):
+        nodes = (
+            node
+            for node in state.of("Node")
+            if any(term.get("matchExpressions") and matches(term, labels_of(node)) for term in terms)
+        )
+        return set(filter(None, map(zone_of, nodes)))
+    label = next(filter(None, map(labels_of(volume).get, ZONE_KEYS)), None)
+    return set(label.split("__")) if label else None

@@ -1,0 +1,51 @@
+"""The real scheduler and Deployment controller judge the two fixes."""
+
+from collections import Counter
+from functools import partial
+
+from evenkeel import placements
+from evenkeel.fleet import read_fleet
+from evenkeel.model.config import Config
+from evenkeel.proposals.drafting.fixes import observe_fix
+from evenkeel.proposals.workspace import Workspace
+from tests.builders.clusters import deployment, namespace, node
+from tests.builders.drift import drafted, overlay_files, pinned, spread
+from tests.builders.repos import write_files
+
+
+def placed(plane):
+    """Pods by workload and node. A Pending pod's node is None."""
+    pods = [pod for pod in plane.settle() if not pod["metadata"].get("deletionTimestamp")]
+    return Counter((pod["metadata"]["labels"]["app"], pod["spec"].get("nodeName")) for pod in pods)
+
+
+def test_both_fixes_spread_the_pods_with_none_pending(control_plane, tmp_path):
+    plane = control_plane
+    revised = spread("revised", matchLabelKeys=["pod-template-hash"])
+    workloads = [
+        deployment("web", 4),
+        pinned("api"),
+        pinned("revised", replicas=4, topologySpreadConstraints=revised),
+    ]
+    # The second zone joins once every pod runs in the first.
+    plane.apply(namespace(), node("a1", zone="a"), workloads)
+    plane.mark_ready()
+    plane.apply(node("b1", zone="b"))
+    assert placed(plane) == {("web", "a1"): 4, ("api", "a1"): 2, ("revised", "a1"): 4}
+
+    config = Config.model_validate(
+        {"version": 1, "clusters": {"east": {"overlay": "east", "context": plane.context}}}
+    )
+    root = write_files(tmp_path, overlay_files(east=workloads))
+    ws = Workspace(root, config, reader=partial(read_fleet, kubeconfig=str(plane.kubeconfig)))
+    draft = drafted(ws)
+    assert (len(draft.steps), draft.decision.decision) == (3, "proceed"), draft.evidence.findings
+    assert {observe_fix(ws, step, draft.base, draft.tree).status for step in draft.steps} == {"waiting"}
+
+    plane.apply(*placements.declared(draft.tree, config, "east").values())
+    plane.mark_ready()
+    counts = {"web": 2, "api": 1, "revised": 2}
+    assert placed(plane) == {(name, on): count for name, count in counts.items() for on in ("a1", "b1")}
+    after = ws.fresh()
+    assert {observe_fix(after, step, draft.base, draft.tree).status for step in draft.steps} == {"completed"}
+    assert drafted(after).evidence.findings == ()
