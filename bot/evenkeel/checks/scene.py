@@ -1,4 +1,4 @@
-"""Both clusters as they will be after a move: what is declared and live, less what leaves, with what arrives."""
+"""Both clusters after a move: what is declared and live, less what leaves, with what arrives."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -66,7 +66,8 @@ class Scene:
         return self._view(self.case.target, catalog.declared(self.case.added), frozenset())
 
     def _view(self, side: Side, own: Catalog, moving: frozenset[Ref]) -> View:
-        gone, arrived = set(moving), {}
+        gone = set(moving)
+        arrived: dict[Ref, Manifest] = {}
         for earlier in self.case.earlier:
             if earlier.source.name == side.name:
                 gone |= _leaving_with(earlier)

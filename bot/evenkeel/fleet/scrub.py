@@ -9,8 +9,9 @@ from collections.abc import Collection
 from typing import Any
 
 from evenkeel.fleet.kinds import Kind
-from evenkeel.model.addresses import Address, addresses_in, command_line, containers_of
+from evenkeel.model.addresses import Address, addresses_in, command_line
 from evenkeel.model.objects import Manifest, dig, pod_template
+from evenkeel.model.resources import containers_of
 
 _TRUSTED_ANNOTATION = re.compile(
     r"(?:[a-z0-9.-]+\.)?(?:evenkeel\.dev|kubernetes\.io|k8s\.io|x-k8s\.io|karpenter\.sh|elotl\.co"

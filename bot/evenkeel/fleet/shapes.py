@@ -1,7 +1,7 @@
 """The types of the fields that checks read, so that a malformed object is refused where it is loaded.
 
-Pods, Nodes, CRDs and Secrets are cut down to the fields named here, which validates them in the pass that parses
-them. Objects of other kinds are validated against their shape and kept whole.
+Pods, Nodes, CRDs and Secrets are cut down to the fields named here, which validates them in the pass that
+parses them. Objects of other kinds are validated against their shape and kept whole.
 """
 
 from functools import cache

@@ -76,9 +76,5 @@ def _qualified(labels: list[str]) -> Iterator[tuple[str, str]]:
             yield "", labels[1]
 
 
-def containers_of(pod_spec: Manifest) -> list[Manifest]:
-    return [*(pod_spec.get("initContainers") or ()), *(pod_spec.get("containers") or ())]
-
-
 def command_line(container: Manifest) -> str:
     return " ".join(str(word) for part in ("command", "args") for word in container.get(part) or ())

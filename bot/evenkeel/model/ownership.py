@@ -1,4 +1,4 @@
-"""Which live pods belong to which workload, by owner references where they exist and by selector otherwise."""
+"""Which live pods belong to which workload, by owner references where they tell, and else by selector."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -33,7 +33,8 @@ def controller_of(manifest: Manifest) -> Manifest | None:
 
 def owners_of(state: ClusterState, manifest: Manifest) -> list[Ref]:
     """The object's chain of controllers, nearest first."""
-    namespace, chain = ref_of(manifest).namespace, []
+    namespace = ref_of(manifest).namespace
+    chain: list[Ref] = []
     while len(chain) < _LONGEST_CHAIN and (owner := controller_of(manifest)):
         ref = ref_of({**owner, "metadata": {"namespace": namespace, "name": owner.get("name")}})
         chain.append(ref)

@@ -1,4 +1,4 @@
-"""Reads reports of every kind, told apart by their content, and matches their cluster names to the config's."""
+"""Reads reports of every kind, and matches their cluster names to the config's."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ from evenkeel.reports.capacity_kube import parse_kube_capacity
 Report: TypeAlias = CapacityReport | LeewayReport
 
 _YAML_START = re.compile(
-    r"""^(?:---|- |["']?(?:schema|clusters?|schema_version|clusterTotals)["']? *:(?: |$))""", re.M | re.I
+    r"""^(?:---|- |\{|["']?(?:schema|clusters?|schema_version|clusterTotals)["']? *:(?: |$))""", re.M | re.I
 )
 
 

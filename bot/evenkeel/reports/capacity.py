@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -14,6 +15,7 @@ from evenkeel.model.errors import BadInput, nearest
 FORMAT = "evenkeel.capacity/v1"
 MAX_ROWS = 100_000
 MAX_PERCENT = 1000
+_LARGEST_FRACTION = 2  # An overcommitted cluster is above 1.
 
 Share = Annotated[float, Field(ge=0, le=MAX_PERCENT)] | Annotated[str, Field(pattern=r"^[0-9.,]+ ?%$")] | None
 
@@ -34,7 +36,7 @@ class CapacityFile(Frozen):
 
     format: Literal["evenkeel.capacity/v1"] = Field("evenkeel.capacity/v1", alias="schema")
     unit: Literal["percent", "fraction"] | None = None
-    """Of shares without a percent sign. Needed only where all of them are between 0 and 1."""
+    """Of shares without a percent sign. Needed only where all of them are below 2."""
     time: datetime | None = None
     """For rows without their own."""
     clusters: tuple[CapacityRow, ...]
@@ -59,9 +61,10 @@ _NUMBER = re.compile(r"\+?([0-9]{1,12}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})([eE]
 _NO_VALUE = ("", "-", "n/a", "na", "null", "none", "nan", "#n/a")
 
 
-def column_of(title: object) -> tuple[str, str | None] | None:
+@lru_cache(maxsize=1024)
+def column_of(title: str) -> tuple[str, str | None] | None:
     """The row's field that a key or column title means, and the unit that it states."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", str(title)[:200])
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", title[:200])
     words = {_MEANINGS.get(word, word) for word in re.findall(r"[^\W_]+|%", spaced.lower())} - {""}
     unit = next((word for word in ("percent", "fraction") if word in words), None)
     words -= {"percent", "fraction"}
@@ -106,6 +109,7 @@ def read_rows(
     """Each row comes with its place, as pairs of title and value. `shared` fills what a row leaves out."""
     ignored: dict[str, None] = {}
     defaults = _fields_of([(str(key), value) for key, value in (shared or {}).items()], where, ignored)
+    _check_version(defaults, where)
     newest: dict[str, Reading] = {}
     bare: list[tuple[float, str]] = []
     for count, (place, cells) in enumerate(rows):
@@ -121,7 +125,7 @@ def read_rows(
     if not newest:
         raise BadInput(f"{where}: lists no cluster.")
     value, place = max(bare, default=(0, ""))
-    if 0 < value <= 1:
+    if 0 < value < _LARGEST_FRACTION:
         raise BadInput(
             f"{place}: {value:g} could mean {value * 100:g}% or {value:g}%. Write the shares with percent "
             "signs, or state `unit` as fraction or percent (in CSV, as a column)."
@@ -153,11 +157,15 @@ def _fields_of(cells: list[tuple[str, Any]], place: str, ignored: dict[str, None
     return fields
 
 
+def _check_version(fields: _Fields, place: str) -> None:
+    if (version := fields.get("schema", (FORMAT, None))[0]) != FORMAT:
+        raise BadInput(f"{place}: the schema {version[:60]!r} is not known. This release reads {FORMAT}.")
+
+
 def _reading(fields: _Fields, place: str, ignored: dict[str, None], bare: list[tuple[float, str]]) -> Reading:
     """Adds shares whose unit is not stated to `bare`."""
     plain = {name: text for name, (text, _) in fields.items()}
-    if (version := plain.get("schema", FORMAT)) != FORMAT:
-        raise BadInput(f"{place}: the schema {version[:60]!r} is not known. This release reads {FORMAT}.")
+    _check_version(fields, place)
     if (unit := plain.get("unit", "").lower().replace("%", "percent")) not in ("", "percent", "fraction"):
         raise BadInput(f"{place}: unit: {unit[:40]!r} is neither percent nor fraction.")
     shares: dict[str, dict[str, float]] = {"reserved": {}, "used": {}}

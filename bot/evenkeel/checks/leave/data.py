@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evenkeel.checks.scene import Scene, listed
-from evenkeel.model.addresses import containers_of
 from evenkeel.model.annotations import PREFIX, marks_of, mistakes_in
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
 from evenkeel.model.ownership import installed_by, pods_of
 from evenkeel.model.quantity import amount
+from evenkeel.model.resources import containers_of
 from evenkeel.model.verdict import Remark
 
 _SCRATCH = {"emptyDir", "ephemeral"}
@@ -22,9 +22,9 @@ _WITHOUT_DATA = {
     "downwardAPI",
     "image",
     "gitRepo",
-    "csi",
     *_SCRATCH,
 }
+_CREDENTIAL_DRIVERS = ("secrets-store", "cert-manager", "spiffe")
 HOW_TO_MARK = f"{PREFIX}data: disposable or replicated"
 
 
@@ -114,7 +114,10 @@ def _stores(scene: Scene) -> Iterator[Store]:
 
 def _store_in(scene: Scene, workload: Manifest, volume: Manifest) -> Iterator[Store]:
     for source in sorted(volume.keys() - _WITHOUT_DATA):
-        if volume[source] is None:
+        driver = str(dig(volume, source, "driver"))
+        if volume[source] is None or (
+            source == "csi" and any(name in driver for name in _CREDENTIAL_DRIVERS)
+        ):
             continue
         if source == "persistentVolumeClaim":
             ref = Ref(

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from evenkeel.checks.leave.data import borrows_from_node, volumes_of
 from evenkeel.checks.scene import Scene, listed
-from evenkeel.model.addresses import containers_of
 from evenkeel.model.objects import dig, pod_template
+from evenkeel.model.resources import containers_of
 from evenkeel.model.verdict import Remark
 
 

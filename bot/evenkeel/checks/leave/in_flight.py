@@ -31,7 +31,7 @@ def in_flight(scene: Scene) -> Iterator[Remark]:
             text = f"{ref} has a run in progress on {name}, which a move would cut short. Let it finish."
             yield Remark("red", "running-job", text)
         elif ref.kind == "Job" and dig(live, "status", "succeeded"):
-            text = f"{ref} has already run on {name}, and will run again on {scene.case.target.name}. Is that safe?"
+            text = f"{ref} has run on {name}, and will run again on {scene.case.target.name}. Is that safe?"
             yield Remark("unknown", "job-repeats", text)
 
 

@@ -1,4 +1,4 @@
-"""What else a prune would take with it: a Namespace's contents, a claim that others mount, a CRD's objects."""
+"""What else a prune would take: a Namespace's contents, a claim that others mount, a CRD's objects."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def prune(scene: Scene) -> Iterator[Remark]:
             yield from _claim(scene, ref, manifest)
             yield from _unseen(scene, ref, _RUNNERS)
         elif ref.kind_key == "CustomResourceDefinition":
-            text = f"Pruning {ref} deletes every object of that kind on {scene.case.source.name}. Are there none?"
+            text = f"Pruning {ref} deletes all such objects on {scene.case.source.name}. Are there none?"
             yield Remark("unknown", "prune-crd", text, str(ref))
 
 

@@ -1,4 +1,4 @@
-"""A cloud identity is granted to a service account of one cluster, by a trust that is kept outside the repo."""
+"""A cloud identity is granted to a service account of one cluster, by a trust kept outside the repo."""
 
 from collections.abc import Iterator
 

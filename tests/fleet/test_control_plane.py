@@ -1,0 +1,80 @@
+import subprocess
+
+from evenkeel.checks.leave import safe_to_evacuate
+from evenkeel.checks.works import will_work
+from evenkeel.fleet import read_fleet
+from evenkeel.fleet.kinds import KINDS, rbac_rules
+from evenkeel.fleet.snapshot import encode_snapshot, load_state
+from evenkeel.model.case import Side
+from evenkeel.model.config.clusters import StateSource
+from evenkeel.model.objects import BUILT_IN_GROUPS, Ref
+from evenkeel.model.ownership import pods_of
+from tests.builders.cli import evenkeel
+from tests.builders.clusters import deployment, manifest, namespace, node, service
+from tests.builders.moves import budget, caller, move, raised
+from tests.builders.repos import write_files
+from tests.rigs.control_plane import wait_for
+
+API = deployment("api", replicas=3)
+
+
+def read(plane, kubeconfig):
+    fleet = read_fleet({"east": StateSource(context=plane.context)}, None, kubeconfig=str(kubeconfig))
+    assert fleet.unscanned == {}
+    return fleet.states["east"]
+
+
+def test_the_least_rbac_reads_every_kind_and_less_is_unknown(control_plane):
+    control_plane.install_crd("argoproj.io/v1alpha1", "Rollout")
+    control_plane.apply(namespace(), manifest("argoproj.io/v1alpha1", "Rollout", "web", spec={"replicas": 2}))
+    state = read(control_plane, control_plane.restricted_kubeconfig(rbac_rules()))
+    assert state.unreadable == {}
+    assert {kind.key for kind in KINDS if kind.group in BUILT_IN_GROUPS} <= state.objects.keys()
+    assert state.get(Ref("Rollout", "shop", "web"))["spec"] == {"replicas": 2}
+    assert {"v1/Pod", "autoscaling/v1/HorizontalPodAutoscaler", "argoproj.io/v1alpha1/Rollout"} <= state.apis
+
+    fewer = [rule for rule in rbac_rules() if rule["apiGroups"] != ["policy"]]
+    state = read(control_plane, control_plane.restricted_kubeconfig(fewer))
+    assert state.unreadable == {"PodDisruptionBudget": "RBAC forbids it (HTTP 403)"}
+    assert safe_to_evacuate(move(API, source=Side("east", state)))[0].safe_to_evacuate is None
+
+
+def test_live_snapshot_and_list_agree_and_hold_no_credential(control_plane, tmp_path, monkeypatch):
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": '{"stringData":{"k":"hunter2"}}'}
+    control_plane.apply(
+        *(node("e1"), namespace(), API, service("api"), caller("web", DSN="db://me:hunter2@api:80")),
+        manifest("v1", "Secret", "key", annotations=applied, stringData={"k": "hunter2"}),
+        budget("api", {"matchLabels": {"app": "api"}}, minAvailable="67%"),
+    )
+    control_plane.settle()
+    control_plane.mark_ready()
+    wait_for(
+        lambda: control_plane.get("PodDisruptionBudget", "shop", "api")["status"]["currentHealthy"] == 3,
+        "status",
+    )
+
+    write_files(
+        tmp_path, {"evenkeel.yaml": {"version": 1, "clusters": {"east": {"snapshot": "state/east.json"}}}}
+    )
+    monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
+    assert evenkeel("snapshot", "east", "--context", control_plane.context, "--repo", tmp_path).code == 0
+    kinds = "all,pods,nodes,pdb,secrets,configmaps"
+    command = [
+        "kubectl",
+        "--kubeconfig",
+        control_plane.kubeconfig,
+        "--cache-dir",
+        tmp_path / "cache",
+        "get",
+        kinds,
+    ]
+    (tmp_path / "list.json").write_bytes(subprocess.check_output([*command, "-A", "-o", "json"]))
+
+    saved, listed = (load_state(tmp_path / name, "east") for name in ("state/east.json", "list.json"))
+    for state in (read(control_plane, control_plane.kubeconfig), saved, listed):
+        case = move(API, along=[service("api")], source=Side("east", state))
+        assert len(pods_of(state, API)) == 3
+        assert raised(safe_to_evacuate(case)[1], "red") == {"pdb": "red"}
+        assert raised(will_work(case)) == {"callers": "unknown"}
+        assert state.get(Ref("Secret", "shop", "key"))
+        assert not any(secret in encode_snapshot(state) for secret in (b"hunter2", b"aHVudGVyMg"))
