@@ -60,7 +60,7 @@ class Giver:
         for arrival in built:
             if corrected := self._corrected(arrival):
                 yield corrected
-        if not built and (plain := self._gift("as rendered")) and (arrival := self._built(plain)):
+        if (plain := self._gift("as rendered")) and (arrival := self._built(plain)):
             yield replace(arrival, remarks=tuple(self._written_out(plain)))
 
     def _gifts(self) -> Iterator[Gift]:

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 from evenkeel.model.objects import dig
-from evenkeel.placements.overlay.trace.layers import Item, Name, Setting
+from evenkeel.placements.overlay.trace.layers import Item, Name, Setting, spelled
 from evenkeel.placements.overlay.trace.settings import patch_file
 from evenkeel.repo.render.manifests import positioned
 from evenkeel.repo.tree import Tree
 from evenkeel.repo.yamledit import YamlFile, dump
 
 HEADER = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+_parsed = lru_cache(maxsize=64)(YamlFile.parse)
 
 
 class Edits:
@@ -32,41 +34,33 @@ class Edits:
 
     def yaml(self, path: str) -> YamlFile:
         held = self._files.get(path)
-        return held if isinstance(held, YamlFile) else YamlFile.parse(self.content(path) or b"", path)
+        return held if isinstance(held, YamlFile) else _parsed(self.content(path) or b"", path)
 
     def write(self, path: str, content: YamlFile | bytes | None) -> None:
         self._files[path] = content
 
-    def field(self, file: str, key: str) -> Any:
-        yaml = self.yaml(file)
-        return dig(yaml.documents[main(yaml)], key)
-
-    def set(self, file: str, path: tuple[str | int, ...], value: Any) -> None:
-        """A value of None removes the key."""
-        yaml = self.yaml(file)
-        self.write(
-            file, yaml.delete(main(yaml), path) if value is None else yaml.set(main(yaml), path, value)
-        )
-
     def append(self, file: str, key: str, value: Any, like: tuple[str, str, int] | None = None) -> None:
         """`like` is the file, key and index of the line that this one repeats, with its comments."""
-        yaml, held = self.yaml(file), self.field(file, key) or []
+        yaml = self.yaml(file)
+        doc, field = main(yaml), _field(yaml, key)
+        held = dig(yaml.documents[doc], field, default=[])
         if key == "resources" and len(held) > 2 and held == sorted(held, key=str) and value < str(held[-1]):
-            yaml = yaml.insert(main(yaml), (key,), sum(str(each) < value for each in held), value)
+            yaml = yaml.insert(doc, (field,), sum(str(each) < value for each in held), value)
         elif like:
-            theirs = YamlFile.parse(self.original(like[0]), like[0])
-            yaml = yaml.copy_item(main(yaml), (key,), theirs, main(theirs), like[1:])
-            yaml = revised(yaml, (key, len(held)), value)
+            theirs = _parsed(self.original(like[0]), like[0])
+            yaml = yaml.copy_item(doc, (field,), theirs, main(theirs), (_field(theirs, like[1]), like[2]))
+            yaml = revised(yaml, (field, len(held)), value)
         else:
-            yaml = yaml.append(main(yaml), (key,), value)
+            yaml = yaml.append(doc, (field,), value)
         self.write(file, yaml)
 
     def revise(self, file: str, key: str, index: int | None, value: Any) -> None:
-        self.write(file, revised(self.yaml(file), (key,) if index is None else (key, index), value))
+        yaml = self.yaml(file)
+        self.write(file, revised(yaml, (_field(yaml, key), *([] if index is None else [index])), value))
 
     def drop(self, file: str, key: str, index: int | None) -> None:
         """Remove a list's item, or with None the whole field. Indexes are those before any removal."""
-        self._dropped[file][key].add(index)
+        self._dropped[file][_field(self.yaml(file), key)].add(index)
 
     def drop_settings(self, settings: Iterable[Setting]) -> None:
         """Of a patch with several documents, only the given ones go."""
@@ -96,6 +90,10 @@ class Edits:
 
 def main(yaml: YamlFile) -> int:
     return next((index for index, data in enumerate(yaml.documents) if data is not None), 0)
+
+
+def _field(yaml: YamlFile, key: str) -> str:
+    return spelled(key, yaml.documents[main(yaml)] or ())
 
 
 def by_line(settings: Iterable[Setting]) -> list[tuple[list[Setting], set[int]]]:
@@ -169,7 +167,9 @@ def inline_keeping(value: Any, positions: Collection[tuple[int, ...]]) -> Any:
 def _with_fields_dropped(yaml: YamlFile, dropped: dict[str, set[int | None]]) -> YamlFile:
     doc = main(yaml)
     for key, indexes in dropped.items():
-        if None in indexes or (key != "resources" and len(indexes) == len(yaml.documents[doc][key])):
+        if None in indexes or (
+            key.casefold() != "resources" and len(indexes) == len(yaml.documents[doc][key])
+        ):
             # Kustomize refuses a kustomization with nothing in it.
             if set(yaml.documents[doc]) <= {*HEADER, "metadata", key}:
                 yaml = yaml.set(doc, ("resources",), [])

@@ -1,12 +1,11 @@
-"""What lies in a workload's own folder or file without being a known companion. A person would move it too."""
+"""What lies in a workload's own folder or file, and is no known companion. A person would move it too."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evenkeel.model.objects import Ref
-from evenkeel.placements.overlay.sites import Site
+from evenkeel.placements.overlay.sites import Site, is_named_for
 from evenkeel.placements.overlay.trace.layers import Item
 from evenkeel.placements.placement import Cargo
 from evenkeel.repo.tree import parent
@@ -54,12 +53,13 @@ def loads(source: Site, cargo: Cargo) -> Iterator[Load]:
     yield Load(given, gone)
 
 
-def _refs(items: "frozenset[Item] | tuple[Item, ...]") -> frozenset[Ref]:
+def _refs(items: Iterable[Item]) -> frozenset[Ref]:
     return frozenset(item.ref for item in items if item.ref)
 
 
 def _free_to_leave(source: Site, cargo: Cargo, mates: list[Item], gone: frozenset[Item]) -> frozenset[Item]:
-    outside = [item for item in source.items if item not in gone and item not in set(mates)]
+    going = gone | set(mates)
+    outside = [item for item in source.items if item not in going]
     elsewhere = {item.ref for item in outside}
     inhabited = {ref.namespace for ref in elsewhere if ref}
     inhabited |= {item.final.namespace for item in mates if item.kind in _NEVER_PRUNED}
@@ -85,7 +85,7 @@ def _mates(source: Site, workloads: list[Item]) -> list[Item]:
         unit
         for item in workloads
         for unit in _units(source, item)
-        if not others[unit] and (_is_named_for(unit, item) or unit == item.entry.layer.root.folder)
+        if not others[unit] and (is_named_for(unit, item) or unit == item.entry.layer.root.folder)
     }
     return [item for item in source.items if own & _units(source, item)]
 
@@ -94,11 +94,3 @@ def _units(source: Site, item: Item) -> set[str]:
     root, file = item.entry.layer.root, item.entry.file
     units = {entry.layer.folder for entry in item.trail()} | ({file, parent(file)} if file else set())
     return units if source.is_per_app(root) else units - {root.folder}
-
-
-def _is_named_for(path: str, workload: Item) -> bool:
-    names = {workload.names[0].name, workload.final.name}
-    parts = [re.sub(r"\.(ya?ml|json)$", "", part) for part in path.split("/")]
-    return any(
-        f"-{part}-" in f"-{name}-" or f"-{name}-" in f"-{part}-" for name in names for part in parts[-3:]
-    )

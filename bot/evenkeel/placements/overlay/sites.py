@@ -1,4 +1,4 @@
-"""Which folders and files are one cluster's own, and what their counterparts on another cluster are called."""
+"""Which folders and files are one cluster's own, and what another cluster calls their counterparts."""
 
 import posixpath
 import re
@@ -24,10 +24,8 @@ def folders(tree: Tree, config: Config, cluster: str) -> list[str]:
     for pattern in config.cluster(cluster).overlay:
         matched = tree.glob(pattern)
         if not matched and not is_glob(pattern):
-            known = {parent(path) for path in tree.paths()}
-            raise BadInput(
-                f"clusters.{cluster}.overlay: the repo has no committed folder {pattern!r}.{nearest(pattern, known)}"
-            )
+            hint = nearest(pattern, {parent(path) for path in tree.paths()})
+            raise BadInput(f"clusters.{cluster}.overlay: the repo has no committed folder {pattern!r}.{hint}")
         found += matched
     return list(dict.fromkeys(found))
 
@@ -69,7 +67,7 @@ class Site:
         }
 
     def owns(self, path: str) -> bool:
-        """Whether a change to the file is this cluster's business alone. A base is not, even with one user."""
+        """Whether the file is this cluster's business alone. A base is not, even with one user."""
         if path in self._files_of_other_clusters or path in self._files_of_outsiders:
             return False
         return any(inside(path, root.folder) for root in self.roots) or self.for_peer(path) != path
@@ -108,34 +106,34 @@ class Site:
 
     @cached_property
     def words(self) -> dict[str, str]:
+        """The cluster's name, and what tells its folders from the other's, each with the other's word."""
         words = {self.name: self.peer}
-        for ours, theirs in zip(self._patterns(self.name), self._patterns(self.peer), strict=False):
-            if ours.count("/") == theirs.count("/"):
-                pairs = zip(ours.split("/"), theirs.split("/"), strict=True)
-                differing = [(a, b) for a, b in pairs if a != b]
-                if len(differing) == 1 and not is_glob("".join(differing[0])):
-                    words.setdefault(*differing[0])
+        ours, theirs = self._patterns(self.name), self._patterns(self.peer)
+        for word, other in map(_difference, ours, theirs):
+            in_both = any(f"/{word}/" in f"/{each}/" for each in theirs)
+            in_both |= any(f"/{other}/" in f"/{each}/" for each in ours)
+            if word and other and not in_both and not is_glob(word + other):
+                words.setdefault(word, other)
         return words
 
     def folder_for_peer(self, root: Layer, app: str) -> str | None:
         """The folder, existing or not, that stands to the other cluster as `root` does to this one."""
-        theirs = self._patterns(self.peer)
+        ours, theirs = ([self._split(each) for each in self._patterns(c)] for c in (self.name, self.peer))
         swapped = self.for_peer(root.folder)
         if any(_captures(pattern, swapped) is not None for pattern in theirs):
             return swapped
-        ours = self._patterns(self.name)
         for index, pattern in enumerate(ours):
             captures = _captures(pattern, root.folder)
             for other in [theirs[index]] if len(ours) == len(theirs) else theirs:
-                count = len(_WILDCARD.findall(other))
-                if (
-                    captures is not None
-                    and len(captures) == count
-                    and (count or len(ours) == len(theirs) == 1)
-                ):
+                comparable = len(other) == len(pattern) and (captures or len(ours) == len(theirs) == 1)
+                if captures is not None and comparable:
                     return _filled(other, captures)
-        globs = [pattern for pattern in theirs if is_glob(pattern)]
-        return _filled(globs[0], [app] * len(globs[0])) if len(globs) == len(theirs) > 0 else None
+        only_globs = theirs and all(len(pattern) > 1 for pattern in theirs)
+        return _filled(theirs[0], [app] * len(theirs[0])) if only_globs else None
+
+    def _split(self, pattern: str) -> list[str]:
+        """Text and wildcards in turn. A folder that exists is all text, whatever signs its name holds."""
+        return [pattern] if self.tree.is_dir(pattern) else _WILDCARD.split(pattern)
 
     def _patterns(self, cluster: str) -> tuple[str, ...]:
         return self.config.cluster(cluster).overlay
@@ -174,16 +172,28 @@ class Site:
         return frozenset().union(*(files for files in self._outsiders.values() if not files & roots))
 
 
-def _captures(pattern: str, folder: str) -> list[str] | None:
+def _difference(ours: str, theirs: str) -> tuple[str, str]:
+    """Two paths without the folders that they share at either end."""
+    a, b = ours.split("/"), theirs.split("/")
+    for end in (0, -1):
+        while a and b and a[end] == b[end]:
+            del a[end], b[end]
+    return "/".join(a), "/".join(b)
+
+
+def _captures(pattern: list[str], folder: str) -> list[str] | None:
     forms = {"**": "(.*)", "*": "([^/]*)"}
-    parts = _WILDCARD.split(pattern)
-    expression = "".join(
-        forms.get(part, "([^/])") if odd % 2 else re.escape(part) for odd, part in enumerate(parts)
-    )
-    found = re.fullmatch(expression, folder)
+    parts = (forms.get(part, "([^/])") if odd % 2 else re.escape(part) for odd, part in enumerate(pattern))
+    found = re.fullmatch("".join(parts), folder)
     return list(found.groups()) if found else None
 
 
-def _filled(pattern: str, captures: list[str]) -> str:
-    values = iter(captures)
-    return _WILDCARD.sub(lambda _: next(values), pattern)
+def _filled(pattern: list[str], captures: list[str]) -> str:
+    return "".join(captures[odd // 2] if odd % 2 else part for odd, part in enumerate(pattern))
+
+
+def is_named_for(path: str, workload: Item) -> bool:
+    """Whether a folder or file near the end of the path bears the workload's name, or a part of it."""
+    names = {workload.names[0].name, workload.final.name}
+    parts = [re.sub(r"\.(ya?ml|json)$", "", part) for part in path.split("/")[-3:]]
+    return any(f"-{part}-" in f"-{name}-" or f"-{name}-" in f"-{part}-" for name in names for part in parts)

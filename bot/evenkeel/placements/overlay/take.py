@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from evenkeel.model.errors import Refusal
 from evenkeel.placements.overlay.edits import Edits, without
-from evenkeel.placements.overlay.sites import Site
+from evenkeel.placements.overlay.sites import Site, is_named_for
 from evenkeel.placements.overlay.trace.layers import Entry, Item, Layer, Setting
 from evenkeel.placements.overlay.trace.settings import patch_file
 from evenkeel.repo.render import reach
@@ -56,7 +56,7 @@ def _all_go(items: list[Item], gone: Set[Item]) -> bool:
 def _take_from(site: Site, layer: Layer, gone: Set[Item], dropped: set[Item], edits: Edits) -> None:
     for entry in layer.entries:
         leaving = [item for item in entry.items if item in gone]
-        if _goes_whole(entry, gone):
+        if _goes_whole(site, entry, gone):
             dropped.update(entry.items)
             _drop_entry(site, entry, edits)
         elif entry.child and site.may_edit(entry.child):
@@ -69,14 +69,24 @@ def _take_from(site: Site, layer: Layer, gone: Set[Item], dropped: set[Item], ed
                 _delete_by_patch(layer, item, edits)
 
 
-def _goes_whole(entry: Entry, gone: Set[Item]) -> bool:
+def _goes_whole(site: Site, entry: Entry, gone: Set[Item]) -> bool:
     if entry.child and entry.child.is_component:
         settings = [setting for layer in entry.child.layers() for setting in layer.settings]
         concerns = entry.child.concerns()
         if not concerns & gone or not _all_go(list(concerns), gone):
             return False
         return not any(s.deletes for s in settings) and bool(entry.items or all(s.own for s in settings))
-    return bool(entry.key) and any(item in gone for item in entry.items) and _all_go(entry.items, gone)
+    if not (entry.key and any(item in gone for item in entry.items) and _all_go(entry.items, gone)):
+        return False
+    return not (entry.child and _is_standing_list(site, entry.child))
+
+
+def _is_standing_list(site: Site, layer: Layer) -> bool:
+    """A list such as `apps/`, which the other cluster has too, stays in place when it is empty."""
+    counterpart = site.for_peer(layer.folder)
+    if counterpart == layer.folder or not site.may_edit(layer) or not site.tree.is_dir(counterpart):
+        return False
+    return not any(is_named_for(layer.folder, item) for item in layer.alive() if item.is_workload)
 
 
 def _drop_entry(site: Site, entry: Entry, edits: Edits) -> None:
@@ -106,7 +116,7 @@ def _is_idle(setting: Setting, gone: Set[Item]) -> bool:
 
 def _settings_left_idle(site: Site, root: Layer, gone: Set[Item], dropped: set[Item]) -> list[Setting]:
     def removed(layer: Layer) -> bool:
-        return bool(layer.parent and (_goes_whole(layer.parent, gone) or removed(layer.parent.layer)))
+        return bool(layer.parent and (_goes_whole(site, layer.parent, gone) or removed(layer.parent.layer)))
 
     def may_go(setting: Setting) -> bool:
         file = patch_file(site.tree, setting.layer, setting.value) if setting.parts > 1 else None

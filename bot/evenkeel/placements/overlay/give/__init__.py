@@ -145,7 +145,9 @@ def _write_out(mirror: Mirror, wanted: list[Item], rendered: Objects) -> None:
     root = wanted[0].entry.layer.root
     folder, sheet = mirror.landing(root)
     if sheet is None:
-        sheet = Sheet(mirror.edits, str(folder), join(str(folder), "kustomization.yaml"), mirror.app)
+        sheet = Sheet(
+            mirror.source, mirror.edits, str(folder), join(str(folder), "kustomization.yaml"), mirror.app
+        )
         mirror.edits.write(str(sheet.file), dump(HEADER))
     name = sheet.free_name(f"{mirror.app}.yaml")
     mirror.edits.write(join(sheet.folder, name), text)

@@ -6,19 +6,22 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from typing import Any
 
+from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import dig
 from evenkeel.placements.overlay.edits import Edits, by_line, inline_keeping, keeping
+from evenkeel.placements.overlay.sites import Site
 from evenkeel.placements.overlay.trace.layers import Item, Layer, Setting
 from evenkeel.placements.overlay.trace.matching import pins, selects
 from evenkeel.placements.overlay.trace.settings import patch_file
 from evenkeel.repo.render.inputs import named_paths
-from evenkeel.repo.tree import escapes, join, relative
+from evenkeel.repo.tree import escapes, inside, join, relative
 
 
 @dataclass
 class Sheet:
     """A kustomization on the target that is being written to. `file` is None for a plain folder."""
 
+    source: Site
     edits: Edits
     folder: str
     file: str | None
@@ -31,6 +34,8 @@ class Sheet:
 
     def put(self, origin: Layer, key: str, index: int | None, value: Any) -> None:
         if not self.file:
+            if key not in ("resources", "bases"):
+                raise Refusal(f"{self.folder} has no kustomization that could hold `{key}`.")
             return
         if origin is self.copy_of and (key, index) not in self.kept:
             self.kept.add((key, index))
@@ -39,9 +44,24 @@ class Sheet:
             like = (origin.file, key, index) if origin.file else None
             self.edits.append(self.file, "resources" if key == "bases" else key, value, like)
 
+    def add_file(self, origin: Layer, name: str, content: bytes, *, reuse: bool) -> str:
+        """Put a file that `origin` names within this sheet's reach. Returns the name to use here."""
+        path = join(origin.folder, name)
+        new = self.free_name(name, content if reuse else None)
+        # A file outside its kustomization's folder shows that the operator has lifted the load restrictor.
+        if self.file and not inside(path, origin.folder):
+            counterpart = self.source.for_peer(path)
+            if not self.source.owns(path) and content == self.edits.original(path):
+                return relative(path, self.folder)
+            if not self.edits.exists(counterpart):
+                new = relative(counterpart, self.folder)
+        self.edits.write(join(self.folder, new), content)
+        return name if new == posixpath.normpath(name) else new
+
     def free_name(self, name: str, content: bytes | None = None) -> str:
         """`name`, or the same in a subfolder where it is taken. A file with this very content will do."""
-        name = posixpath.basename(name) if escapes(name) else posixpath.normpath(name)
+        name = posixpath.normpath(name)
+        name = posixpath.basename(name) if escapes(name) else name
         folders = itertools.chain([".", self.app], (f"{self.app}-{n}" for n in itertools.count(2)))
         for candidate in (join(folder, name) for folder in folders):
             path = join(self.folder, candidate)
@@ -64,9 +84,7 @@ def with_files(sheet: Sheet, origin: Layer, key: str, value: Any, parts: Set[int
             content = edits.original(path)
             if parts is not None:
                 content = keeping(edits.yaml(path), [(part,) for part in parts]).content
-            new = sheet.free_name(name, content)
-            edits.write(join(sheet.folder, new), content)
-            renamed[name] = name if new == posixpath.normpath(name) else new
+            renamed[name] = sheet.add_file(origin, name, content, reuse=True)
         elif name and edits.tree.is_dir(path) and escapes(posixpath.normpath(name)):
             renamed[name] = relative(path, sheet.folder)
         elif name and edits.tree.is_dir(path):

@@ -42,7 +42,7 @@ class Mirror:
         per_app = self.source.is_per_app(root) or (len(self.source.roots) > 1 and folder is None)
         if sheet is None:
             self._copy(root, str(folder), whole=per_app)
-        elif root.file and (self.apart or not sheet.file or (per_app and folder is None)):
+        elif root.file and (self.apart or (per_app and folder is None)):
             copy = self._copy(root, sheet.free_folder(self.app), whole=per_app)
             self._include(sheet, copy.folder)
         else:
@@ -64,7 +64,7 @@ class Mirror:
         return (folder if best.folder == folder else None), self.sheet_of(best)
 
     def sheet_of(self, layer: Layer) -> Sheet:
-        return Sheet(self.edits, layer.folder, layer.file, self.app, existing=layer)
+        return Sheet(self.source, self.edits, layer.folder, layer.file, self.app, existing=layer)
 
     def follows(self, setting: Setting, sheet: Sheet) -> bool:
         """A patch for a whole class of objects stays where the target has its own for that class."""
@@ -139,9 +139,8 @@ class Mirror:
         if collects and self.target.owns(path) and self.target.tree.resolve(path) == path:
             self.edits.write(path, self.edits.yaml(path).append_document(content))
             return
-        new = sheet.free_name(name)
-        self.edits.write(join(sheet.folder, new), content)
-        sheet.put(entry.layer, entry.key, entry.index, entry.value if new == name else new)
+        new = sheet.add_file(entry.layer, entry.value, content, reuse=False)
+        sheet.put(entry.layer, entry.key, entry.index, new)
 
     def _give_own_folder(self, entry: Entry, child: Layer, sheet: Sheet) -> None:
         folder = self._counterpart(child, sheet)
@@ -150,7 +149,7 @@ class Mirror:
         if theirs and not sheet.copy_of and not child.is_component:
             self._fill(child, self.sheet_of(theirs), whole=False)
             return
-        # A folder that lists many workloads and has a counterpart is the cluster's, like a root.
+        # A folder that has a counterpart is the cluster's, like a root.
         copy = self._copy(
             child, sheet.free_folder(self.app) if self.edits.exists(folder) else folder, whole=not theirs
         )
@@ -171,7 +170,7 @@ class Mirror:
         if sheet.file and (not surplus or sheet.copy_of is entry.layer):
             self._put_folder(entry, sheet, base)
             return surplus
-        # Apart, or the base's copy of an object would collide with the target's before a patch could delete it.
+        # Apart, or the base's copy of an object could collide with the target's before a patch deletes it.
         folder = sheet.free_folder(self.app)
         file = join(folder, "kustomization.yaml")
         self.edits.write(
@@ -218,7 +217,7 @@ class Mirror:
     def _copy(self, layer: Layer, folder: str, *, whole: bool) -> Sheet:
         """A new kustomization that starts as the layer's text, and loses the lines that are not wanted."""
         file = layer.file and join(folder, posixpath.basename(layer.file))
-        sheet = Sheet(self.edits, folder, file, self.app, copy_of=layer)
+        sheet = Sheet(self.source, self.edits, folder, file, self.app, copy_of=layer)
         if not (file and layer.file):
             self._fill(layer, sheet, whole=whole)
             return sheet
@@ -238,12 +237,20 @@ class Mirror:
         return sheet
 
     def _put_folder(self, entry: Entry, sheet: Sheet, folder: str | None) -> None:
+        self._require_kustomize(sheet)
         same = folder is None or join(sheet.folder, entry.value) == folder
         sheet.put(
             entry.layer, entry.key, entry.index, entry.value if same else relative(str(folder), sheet.folder)
         )
 
+    def _require_kustomize(self, sheet: Sheet) -> None:
+        """Not every tool that applies a plain folder builds the kustomizations within it."""
+        layers = (layer for root in (*self.source.roots, *self.target.roots) for layer in root.layers())
+        if not sheet.file and not any(layer.parent and not layer.parent.layer.file for layer in layers):
+            raise Refusal(f"{sheet.folder} holds plain manifests, so a kustomization cannot be added to it.")
+
     def _include(self, sheet: Sheet, folder: str) -> None:
+        self._require_kustomize(sheet)
         if sheet.file:
             self.edits.append(sheet.file, "resources", relative(folder, sheet.folder))
 

@@ -9,7 +9,16 @@ from evenkeel.model.case import Objects
 from evenkeel.model.config.kustomize import KustomizeSettings
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of
-from evenkeel.placements.overlay.trace.layers import GENERATORS, Entry, Item, Layer, Name, Setting
+from evenkeel.placements.overlay.trace.layers import (
+    FIELDS,
+    GENERATORS,
+    Entry,
+    Item,
+    Layer,
+    Name,
+    Setting,
+    spelled,
+)
 from evenkeel.placements.overlay.trace.matching import images_in
 from evenkeel.placements.overlay.trace.settings import apply_settings, listed, note
 from evenkeel.repo.render import render
@@ -67,7 +76,8 @@ def _read(
     if depth > _MAX_DEPTH:
         raise Refusal(f"{folder}: kustomizations are nested deeper than the limit of {_MAX_DEPTH}.")
     file = kustomization_file(tree, folder)
-    layer = Layer(folder, file, kustomization(tree, file) if file else {}, parent)
+    fields = kustomization(tree, file) if file else {}
+    layer = Layer(folder, file, {spelled(key, FIELDS): value for key, value in fields.items()}, parent)
     for key, index, value in _lines(tree, layer):
         entry = Entry(layer, key, index, value)
         path = tree.resolve(join(folder, str(value))) or ""

@@ -1,6 +1,6 @@
 """An overlay as a tree of kustomizations: where each object comes from, and what acts on it on the way up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,25 @@ from evenkeel.model.objects import CLUSTER_SCOPED, Manifest, Ref, is_workload, r
 
 GENERATORS = {"configMapGenerator": "ConfigMap", "secretGenerator": "Secret"}
 PATCHES = ("patchesStrategicMerge", "patches", "patchesJson6902")
+FIELDS = (
+    *(
+        "resources",
+        "bases",
+        "components",
+        "helmCharts",
+        "generators",
+        *GENERATORS,
+        "generatorOptions",
+        *PATCHES,
+    ),
+    *("namespace", "namePrefix", "nameSuffix", "labels", "commonLabels", "commonAnnotations", "replicas"),
+    *("images", "replacements", "vars", "transformers", "kind", "apiVersion"),
+)
+
+
+def spelled(key: str, keys: Iterable[str]) -> str:
+    """The key as it is spelled among `keys`. Kustomize reads its fields in any letter case."""
+    return next((each for each in keys if str(each).casefold() == str(key).casefold()), key)
 
 
 class Name(NamedTuple):

@@ -1,0 +1,84 @@
+"""Each app has a folder for each cluster that runs it."""
+
+from evenkeel.model.config import Config
+from tests.builders.clusters import namespace
+from tests.builders.overlays import app, built, config_of, move, patch_of
+from tests.builders.repos import as_bytes, kustomization
+
+CONFIG = config_of("*/overlays/{}")
+
+
+def an_app(name, *objects, on="east", **settings):
+    return {
+        f"{name}/base/kustomization.yaml": kustomization("all.yaml"),
+        f"{name}/base/all.yaml": [*app(name), *objects],
+        f"{name}/overlays/{on}/kustomization.yaml": kustomization("../../base", **settings),
+    }
+
+
+def test_the_folder_is_renamed_byte_for_byte(tmp_path):
+    settings = {"namespace": "web", "namePrefix": "a-", "commonLabels": {"team": "a"}}
+    files = {
+        **an_app(
+            "web", patches=[{"path": "size.yaml"}], images=[{"name": "unused", "newTag": "1"}], **settings
+        ),
+        "web/overlays/east/size.yaml": patch_of("web", spec={"replicas": 4}),
+        "web/overlays/east/NOTES.md": "Ask the shop team.\n",
+    }
+    moved = move(tmp_path, files, "a-web", config=CONFIG)
+    old = {path: as_bytes(content) for path, content in files.items() if "/east/" in path}
+    assert moved.changes == dict.fromkeys(old) | {p.replace("east", "west"): text for p, text in old.items()}
+    assert moved.differences == []
+
+
+def test_labels_that_name_the_cluster_take_the_targets_values(tmp_path):
+    clusters = {
+        name: {"overlay": f"*/overlays/{name}", "labels": {"region": region}}
+        for name, region in (("east", "us-1"), ("west", "eu-2"))
+    }
+    pairs = {"region": "us-1", "site": "east", "topology.kubernetes.io/zone": "us-1a", "team": "a"}
+    files = an_app("web", labels=[{"pairs": pairs}])
+    moved = move(tmp_path, files, "web", config=Config(version=1, clusters=clusters))
+    assert moved.arrived["metadata"]["labels"] == {
+        "app": "web",
+        "region": "eu-2",
+        "site": "west",
+        "team": "a",
+    }
+
+
+def test_one_of_an_apps_two_workloads_moves_and_then_the_other(tmp_path):
+    move(tmp_path, an_app("web", *app("cache"), namespace="web"), "web", config=CONFIG)
+    assert {name for _, name in built(tmp_path, "*/overlays/east")} == {"cache"}
+    moved = move(tmp_path, {}, "cache", config=CONFIG)
+    assert moved.deleted == {"web/overlays/east/kustomization.yaml"}
+    assert moved.data("web/overlays/west/kustomization.yaml") == kustomization("../../base", namespace="web")
+
+
+def test_a_namespace_that_every_app_declares_does_not_hold_the_folder_back(tmp_path):
+    files = an_app("web", namespace()) | an_app("api", namespace()) | an_app("db", namespace(), on="west")
+    moved = move(tmp_path, files, "web", config=CONFIG)
+    assert moved.changes == {
+        "web/overlays/east/kustomization.yaml": None,
+        "web/overlays/west/kustomization.yaml": as_bytes(kustomization("../../base")),
+    }
+
+
+def test_an_overlay_that_a_cluster_lists_is_renamed_with_its_entry(tmp_path):
+    files = {
+        **an_app("web", replicas=[{"name": "web", "count": 3}]),
+        "clusters/east/kustomization.yaml": kustomization("../../web/overlays/east"),
+        "clusters/west/kustomization.yaml": kustomization(),
+    }
+    moved = move(tmp_path, files, "web")
+    assert moved.data("clusters/west/kustomization.yaml")["resources"] == ["../../web/overlays/west"]
+    assert moved.deleted == {"web/overlays/east/kustomization.yaml"}
+    assert moved.differences == []
+
+
+def test_between_two_layouts_and_back(tmp_path):
+    config = config_of({"east": "*/overlays/east", "west": "clusters/west"})
+    files = an_app("web", namespace="web") | {"clusters/west/kustomization.yaml": kustomization()}
+    assert move(tmp_path, files, "web", config=config).differences == []
+    assert move(tmp_path, {}, "web", "west", "east", config).differences == []
+    assert built(tmp_path, "clusters/west") == {}
