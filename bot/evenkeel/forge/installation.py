@@ -9,8 +9,8 @@ from evenkeel.forge.interface import ForgeError
 from evenkeel.forge.location import Location
 from evenkeel.model.errors import BadInput
 
-RENEW_BEFORE = timedelta(minutes=10)
-"""Long enough for the slowest clone or push to end with the token that it began with."""
+RENEW_BEFORE = timedelta(minutes=30)
+"""A job is given one token and cannot renew it, so no job may take longer than this."""
 
 
 class InstallationToken:

@@ -1,0 +1,141 @@
+"""What only GitHub has: installation tokens, the merge queue, and a description to be held to."""
+
+import json
+import subprocess
+from datetime import timedelta
+
+import pytest
+
+from evenkeel.forge import connect_to
+from evenkeel.forge import github as client
+from evenkeel.forge.installation import InstallationToken
+from evenkeel.forge.interface import Account, ForgeError
+from evenkeel.model.errors import BadInput
+from tests.rigs import github_description as description
+from tests.rigs.github import APP_ID
+
+
+@pytest.fixture
+def pull(github):
+    github.push("main", {"a": "1"})
+    return github.open_pull_request("change", {"a": "2"})
+
+
+def merge(github, pull, **options):
+    return github.forge.merge(pull.number, sha=pull.head_sha, method="squash", **options).outcome
+
+
+@pytest.mark.parametrize("login", ["github-actions[bot]", "evenkeel[bot]", "maintainer"])
+def test_every_kind_of_token_knows_its_account(github, pull, login):
+    account = Account(login, bot=login != "maintainer")
+    assert github.as_user(login).me() == github.comment(pull.number, "Hello", by=login).author == account
+
+
+def test_the_actions_token_cannot_see_teams_and_says_so(github):
+    with pytest.raises(ForgeError, match="Actions token never can"):
+        github.as_user("github-actions[bot]").in_team("maintainer", "platform")
+
+
+@pytest.mark.parametrize(("minutes", "renews"), [(60, False), (9, True)])
+def test_an_apps_token_serves_one_repo_and_is_renewed_in_time(github, pull, minutes, renews):
+    github.server.token_life = timedelta(minutes=minutes)
+    token = InstallationToken(github.location, APP_ID, github.server.app_private_key)
+    assert connect_to(github.location, token).pull_request(pull.number) == pull
+    assert (token() != token()) == renews
+    with pytest.raises(ForgeError, match="401"):
+        connect_to(github.server.new_repo().location, token).repository()
+
+
+def test_a_wrong_app_key_or_id_is_named(github):
+    with pytest.raises(BadInput, match="not an RSA private key"):
+        InstallationToken(github.location, APP_ID, "not a key")
+    with pytest.raises(ForgeError, match="JSON web token"):
+        InstallationToken(github.location, "1", github.server.app_private_key)()
+
+
+def test_the_merge_queue(github, pull):
+    github.protect(checks=["tests"], merge_queue=True)
+    assert merge(github, pull, auto=False) == "protected"
+    assert merge(github, pull) == "auto_merge"
+    github.pass_check(pull.head_sha, "tests")
+    assert merge(github, pull) == "queued"
+
+    github.faults.inject("POST", "graphql", body=b"Dequeue", lose_reply=True)
+    github.forge.cancel_auto_merge(pull.number)
+    github.run_queue()
+    assert github.read("main", "a") == "1"
+
+    github.faults.inject("POST", "graphql", body=b"Enqueue", lose_reply=True)
+    assert merge(github, pull) == "queued"
+    github.run_queue()
+    assert (merge(github, pull), github.read("main", "a")) == ("merged", "2")
+
+
+def test_a_push_in_the_last_moment_gets_no_auto_merge(github, pull):
+    github.protect(checks=["tests"])
+    github.allow(auto_merge=True)
+    github.faults.inject(
+        "POST", "graphql", body=b"EnablePull", before=lambda: github.push("change", {"a": "3"})
+    )
+    assert merge(github, pull) == "head_moved"
+    assert github.state.threads[pull.number].auto_merge is None
+
+
+def test_a_branch_that_must_be_up_to_date_is_not_left_waiting(github, pull):
+    github.protect(up_to_date=True)
+    github.allow(auto_merge=True)
+    github.push("main", {"b": "1"})
+    assert merge(github, pull) == "protected"
+
+
+def test_nothing_is_merged_while_the_merge_state_is_unknown(github, pull):
+    github.state.unknown_states = 7
+    with pytest.raises(ForgeError, match="not yet worked out"):
+        merge(github, pull)
+    assert github.read("main", "a") == "1"
+    assert merge(github, pull) == "merged"
+
+
+def test_our_graphql_fits_githubs_schema(github, pull):
+    names = ("Enqueue{}", "Dequeue{}", "Enable{}AutoMerge", "Disable{}AutoMerge")
+    github.protect(checks=["tests"], merge_queue=True)
+    merge(github, pull, title="Move", message="Why")
+    github.forge.cancel_auto_merge(pull.number)
+    github.pass_check(pull.head_sha, "tests")
+    merge(github, pull)
+    github.forge.cancel_auto_merge(pull.number)
+    github.forge.me()
+    sent = list(github.server.graphql_requests.values())
+    assert {client.mutation(name.format("PullRequest")) for name in names} < {r["query"] for r in sent}
+    script = """
+        const g = require('graphql'), fs = require('fs');
+        const schema = g.buildClientSchema(JSON.parse(fs.readFileSync('@octokit/graphql-schema/schema.json')));
+        const problems = ({query, variables}) => {
+          const document = g.parse(query), declared = document.definitions[0].variableDefinitions || [];
+          return [...g.validate(schema, document), ...(g.getVariableValues(schema, declared, variables).errors || [])];
+        };
+        console.log(JSON.stringify(JSON.parse(fs.readFileSync(0)).map(request => problems(request).map(String))));
+    """
+    wrong = {"query": client.mutation("DequeuePullRequest"), "variables": {"input": {"pullRequestId": "1"}}}
+    done = subprocess.run(
+        ["node", "-e", script],
+        input=json.dumps([wrong, *sent]),
+        cwd=description.PACKAGES.parent,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    of_wrong, *of_ours = json.loads(done.stdout)
+    assert of_wrong and of_ours == [[]] * len(sent)
+
+
+def test_the_description_rejects_what_github_would_not_take_or_send():
+    pulls = "/repos/{owner}/{repo}/pulls"
+    for query, body in [({"limit": "5"}, None), ({"sort": "recentupdate"}, None)]:
+        with pytest.raises(AssertionError):
+            description.check_request("GET", pulls, query, body)
+    with pytest.raises(AssertionError, match="'base' is a required property"):
+        description.check_request("POST", pulls, {}, {"head": "change"})
+    for status, value in [(200, [{"number": "1"}]), (200, [{"merged": True}]), (418, {})]:
+        with pytest.raises(AssertionError):
+            description.reply("GET", pulls, status, value)
