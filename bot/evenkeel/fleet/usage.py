@@ -1,4 +1,4 @@
-"""What pods really use, from Prometheus or the metrics API. It ranks candidates, and never admits or starts a move."""
+"""What pods really use, from Prometheus or the metrics API. It only ranks candidates."""
 
 import json
 import math
@@ -42,7 +42,7 @@ def read_usage(
 
 
 def _from_prometheus(names: tuple[str, ...], settings: UsageSettings, now: datetime) -> Usage:
-    """The median over the window, of pods that were seen for at least half of it. A spike counts for nothing."""
+    """The median over the window, of pods seen for at least half of it. A spike counts for nothing."""
     window = int(settings.window.total_seconds())
     step = window // SAMPLES
     # The series with no container is the pod's total, and `POD` is its sandbox.

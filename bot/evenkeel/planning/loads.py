@@ -13,7 +13,7 @@ from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, condition, dig
 from evenkeel.model.ownership import pods_of
 from evenkeel.model.plan import Load
-from evenkeel.model.resources import Resources, add_into, amounts, holds_room, pod_request
+from evenkeel.model.resources import Resources, add_into, amounts, held_by, holds_room, pod_request
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _totals(state: ClusterState) -> Totals:
     for pod in filter(holds_room, state.of("Pod")):
         spec = pod.get("spec") or {}
         if spec.get("nodeName") in offers:
-            add_into(reserved, pod_request(spec))
+            add_into(reserved, held_by(pod))
         elif not spec.get("nodeName"):
             request = balanced(pod_request(spec))
             if any(fits(request, shape) for shape in shapes):
@@ -83,7 +83,7 @@ def reserved_by(state: ClusterState, pods: Iterable[Manifest]) -> Resources:
     total: Resources = {}
     for pod in pods:
         if dig(pod, "spec", "nodeName") in nodes:
-            add_into(total, pod_request(pod["spec"]))
+            add_into(total, held_by(pod))
     return balanced(total)
 
 

@@ -1,22 +1,19 @@
 """The five objectives. Each says what must leave which cluster, and how full a target may get."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from evenkeel.model.config.planning import Objective
 from evenkeel.model.resources import Resources, add_into
-from evenkeel.planning.candidates import latest_moves, live_pods, moves_in
+from evenkeel.planning.eligibility import homes_of
 from evenkeel.planning.judging import Judge
-from evenkeel.planning.loads import reserved_by, totals_of
+from evenkeel.planning.loads import totals_of
+from evenkeel.planning.room import Levels, part_of, promised, room_below
 from evenkeel.planning.search import Search
 from evenkeel.planning.situation import Situation
 from evenkeel.planning.solving.problem import WORKLOADS, attained, cost_of, remaining
 from evenkeel.planning.unlocking import unlock
-
-Levels = Mapping[str, Mapping[str, float]]
-"""Percent reserved, by cluster and resource."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +40,8 @@ def _relieve(situation: Situation, judge: Judge) -> Pursuit:
 
 
 def _balance(situation: Situation, judge: Judge) -> Pursuit:
-    """Relief, with the region's mean and a tolerance for a threshold. A target never crosses it, so nothing returns."""
-    levels = {}
+    """Relief to the region's mean plus a tolerance. No target crosses that level, so nothing returns."""
+    levels: dict[str, dict[str, float]] = {}
     for names in _regions(situation):
         capacity: Resources = {}
         reserved: Resources = {}
@@ -63,7 +60,7 @@ def _balance(situation: Situation, judge: Judge) -> Pursuit:
 
 def _bring_under(situation: Situation, judge: Judge, levels: Levels) -> Pursuit:
     brief, states = situation.brief, situation.fleet.states
-    departing, _ = _promised(situation)
+    departing, _ = promised(situation)
 
     def points(source: str, resources: Resources) -> float:
         capacity = totals_of(states[source]).capacity
@@ -76,7 +73,7 @@ def _bring_under(situation: Situation, judge: Judge, levels: Levels) -> Pursuit:
             above = {
                 each: totals.reserved.get(each, 0)
                 - departing[name].get(each, 0)
-                - _part(total, levels[name][each])
+                - part_of(total, levels[name][each])
                 for each, total in totals.capacity.items()
             }
             over[name] = {each: value for each, value in above.items() if value > 0}
@@ -118,11 +115,11 @@ def _drain(situation: Situation, judge: Judge) -> Pursuit:
 
 
 def _consolidate(situation: Situation, judge: Judge) -> Pursuit:
-    """Empty whole clusters, those with the fewest workloads first. One that cannot be emptied is left as it is."""
+    """Empty whole clusters, those with the fewest workloads first. None is emptied in part."""
     levels, named = _high(situation), situation.brief.named
     search = Search(situation, judge, room_below(situation, levels))
     search.meet(situation.fleet.states)
-    _, arriving = _promised(situation)
+    _, arriving = promised(situation)
     excess: dict[str, Resources] = {}
     kept, targets = [], []
     for names in _regions(situation):
@@ -161,27 +158,10 @@ def _might_fit(search: Search, source: str, targets: list[str]) -> bool:
 
 def _restore(situation: Situation, judge: Judge) -> Pursuit:
     """Send back what a drain moved, unless it has been moved on since."""
-    states, brief, levels = situation.fleet.states, situation.brief, _high(situation)
-    homes = {
-        (on, ref): move.source
-        for (on, ref), move in latest_moves(situation.ledger.history).items()
-        if move.objective == "drain"
-        and move.status == "completed"
-        and on in states
-        and move.source in (brief.named or brief.clusters)
-    }
+    states, levels, homes = situation.fleet.states, _high(situation), homes_of(situation)
     search = Search(situation, judge, room_below(situation, levels))
-    sources = sorted({on for on, _ in homes})
+    sources = sorted({on for on, _ in homes} & states.keys())
     search.meet(sources)
-    for source in sources:
-        found = search.candidates[source]
-        units = [
-            replace(unit, targets=unit.targets & wanted)
-            for unit in found.units
-            if (wanted := {homes[source, ref] for ref in unit.workloads if (source, ref) in homes})
-        ]
-        exclusions = tuple(each for each in found.exclusions if (source, each.workload) in homes)
-        search.candidates[source] = replace(found, units=tuple(units), exclusions=exclusions, held=0)
     excess = {name: everything for name in sources if (everything := _everything(search, name))}
     targets = sorted(set(homes.values()) & states.keys())
     search.settle(excess, targets)
@@ -215,37 +195,3 @@ def _regions(situation: Situation) -> list[list[str]]:
     for name in situation.fleet.states:
         regions[situation.region(name)].append(name)
     return list(regions.values())
-
-
-def _part(total: int, percent: float) -> int:
-    return math.floor(total * percent / 100)
-
-
-def room_below(situation: Situation, levels: Levels) -> dict[str, Resources]:
-    """What each cluster can take. Room that other proposals will free is not counted until it is free."""
-    _, arriving = _promised(situation)
-    unreserved = 100 - situation.config.policy.reserve
-    room = {}
-    for name, state in situation.fleet.states.items():
-        totals = totals_of(state)
-        room[name] = {
-            each: _part(total, min(levels[name][each], unreserved if each in ("cpu", "memory") else 100))
-            - sum(taken.get(each, 0) for taken in (totals.reserved, totals.waiting, arriving.get(name, {})))
-            for each, total in totals.capacity.items()
-        }
-    return room
-
-
-def _promised(situation: Situation) -> tuple[defaultdict[str, Resources], dict[str, Resources]]:
-    """What other proposals will take off each cluster and put on it, that its state does not show yet."""
-    states = situation.fleet.states
-    departing: defaultdict[str, Resources] = defaultdict(dict)
-    arriving: dict[str, Resources] = {}
-    for step in moves_in(situation.ledger.promised):
-        source, target = states.get(step.source), states.get(step.target)
-        for ref in step.workloads:
-            reserved = reserved_by(source, live_pods(source, ref)) if source else {}
-            add_into(departing[step.source], reserved)
-            if target and step.stage != "remove" and not live_pods(target, ref):
-                add_into(arriving.setdefault(step.target, {}), reserved)
-    return departing, arriving

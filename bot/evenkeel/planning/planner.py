@@ -12,8 +12,9 @@ from evenkeel.planning.explaining.phrases import listed
 from evenkeel.planning.explaining.rationale import falls_short, rationale_of
 from evenkeel.planning.explaining.summary import lack_line, reason_for, summary_of
 from evenkeel.planning.judging import Judge
-from evenkeel.planning.objectives import Pursuit, pursue, room_below
+from evenkeel.planning.objectives import Pursuit, pursue
 from evenkeel.planning.policies import Allowance
+from evenkeel.planning.room import room_below
 from evenkeel.planning.situation import Situation
 from evenkeel.planning.solving import fewest_possible
 from evenkeel.planning.solving.problem import Unit, remaining
@@ -33,7 +34,7 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
     search, brief = pursuit.search, situation.brief
     moved, start = search.moved(), room_below(situation, pursuit.levels)
     left = {name: over for name, excess in pursuit.excess.items() if (over := remaining(excess, moved[name]))}
-    # Evening out and consolidating are wishes. The other objectives are needs, and failing them is said aloud.
+    # Evening out and consolidating are wishes. Failing any other objective is red or a risk.
     needed = brief.objective in ("relieve", "drain", "restore")
     found = (room_lacking(search, name, over, pursuit.targets) for name, over in left.items() if needed)
     lacks = [lack for lack in found if lack]
@@ -58,7 +59,7 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
             notes=[f"{listed(pursuit.kept)} cannot be emptied in full, so nothing leaves."]
         )
     if brief.policy and wave and wave[0].unit.cost > allowed.moves:
-        waits = f"Policy {brief.policy} has room for {allowed.moves} more moves now, and the next group is larger."
+        waits = f"Policy {brief.policy} may start {allowed.moves} moves now, and the next group is larger."
         return Plan({}, evidence.replace(rationale=waits))
     if needed and left:
         evidence = _with_shortfall(evidence, pursuit, summary, left, lacks, judge.accepted, stuck=not wave)

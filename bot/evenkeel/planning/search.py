@@ -92,7 +92,7 @@ class Search:
         unsettled, rounds = dict(excess), 0
         while unsettled:
             self._survey(self.problem(unsettled, targets, pack), max(1, SURVEYED // len(excess)) << rounds)
-            problem = self.problem(unsettled, targets, pack)
+            problem = self.problem(dict(unsettled), targets, pack)
             assignment = solve(problem, thorough=rounds < THOROUGH_ROUNDS)
             spare, chosen = room_after(problem, assignment), by_source(assignment)
             for source in problem.excess:

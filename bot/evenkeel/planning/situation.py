@@ -11,6 +11,7 @@ from evenkeel.model.config import Config
 from evenkeel.model.config.planning import Objective, Scope
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.ledger import Ledger
+from evenkeel.model.objects import Ref
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.resources import Resources
 from evenkeel.model.selectors import matches, parse_selector
@@ -35,6 +36,11 @@ class Brief:
     data_per_wave: int | None = None
     policy: str | None = None
 
+    @property
+    def takes_everything(self) -> bool:
+        """Whether all the workloads that it concerns are to move, and not just enough of them."""
+        return self.objective not in ("relieve", "balance")
+
     def covers(self, namespace: str) -> bool:
         return not self.scope.namespaces or any(
             fnmatchcase(namespace, each) for each in self.scope.namespaces
@@ -54,6 +60,8 @@ class Situation:
     flagged: frozenset[str] | None = None
     """Where the reports say to look; None without a report."""
     usage: Callable[[str], PodUsage] = lambda cluster: {}
+    why_left_alone: Callable[[Ref], str | None] = lambda workload: None
+    """For a workload that the repo declares without saying on which cluster."""
 
     def region(self, cluster: str) -> str | None:
         """None where moves are not held to a region."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from evenkeel.model.resources import Resources, add_into
-from evenkeel.planning.candidates import moves_in
+from evenkeel.planning.eligibility import moves_in
 from evenkeel.planning.loads import fits, totals_of
 from evenkeel.planning.search import Choice, Search
 from evenkeel.planning.solving.cover import cover

@@ -1,4 +1,4 @@
-"""Cuts the checked moves into waves, in the order in which they were checked. Each wave is one pull request."""
+"""Cuts the checked moves into waves, in the order of their checks. Each wave is one pull request."""
 
 from collections.abc import Sequence
 

@@ -16,7 +16,7 @@ MAX_UNITS_ASKED_ABOUT = 5
 
 
 def staying(pursuit: Pursuit, source: str, start: dict[str, Resources]) -> dict[Unit, str]:
-    """The candidates that could not move, with the reason. One that was simply not needed is not among them."""
+    """The candidates that could not move, with the reason. Those that were not needed are left out."""
     search = pursuit.search
     moved = search.moved()[source]
     left = remaining(pursuit.excess.get(source, {}), moved)

@@ -82,9 +82,10 @@ def _all_is_well(pursuit: Pursuit) -> str:
             f"{situation.brief.min_gain:g} points."
         )
     promised = ", counting the moves that are under way" if situation.ledger.promised else ""
+    high, tolerance = situation.config.policy.high, situation.config.planning.tolerance
     return {
-        "relieve": f"No cluster {looked_at} is above policy.high ({percent(situation.config.policy.high)}){promised}.",
-        "balance": f"No cluster {looked_at} is more than {situation.config.planning.tolerance:g} points above the mean{promised}.",
+        "relieve": f"No cluster {looked_at} is above policy.high ({percent(high)}){promised}.",
+        "balance": f"No cluster {looked_at} is more than {tolerance:g} points above the mean{promised}.",
         "consolidate": "No further cluster can be emptied.",
         "drain": f"Nothing is left to move off {listed(situation.brief.named)}.",
         "restore": "No completed drain has left a workload away from its cluster.",
@@ -114,4 +115,5 @@ def _change(pursuit: Pursuit, load: Load) -> str:
     if not changed:
         return ""
     name = max(pressed or changed, key=lambda each: max(load.before[each], load.after[each]))
-    return f"{load.cluster} from {percent(load.before[name])} to {percent(load.after[name])} of {resource_name(name)}"
+    before, after = percent(load.before[name]), percent(load.after[name])
+    return f"{load.cluster} from {before} to {after} of {resource_name(name)}"

@@ -25,7 +25,8 @@ def loads_once_moved(situation: Situation, choices: Sequence[Choice]) -> dict[st
 def reason_for(pursuit: Pursuit, choice: Choice) -> str:
     situation, source = pursuit.search.situation, choice.unit.source
     if choice.makes_room_for:
-        return f"Makes room on {source} for {phrases.workloads([choice.makes_room_for])}, which follows in a later wave."
+        follower = phrases.workloads([choice.makes_room_for])
+        return f"Makes room on {source} for {follower}, which follows in a later wave."
     match situation.brief.objective:
         case "drain":
             return f"{source} is being drained."
@@ -35,8 +36,8 @@ def reason_for(pursuit: Pursuit, choice: Choice) -> str:
             return f"It was drained from {choice.target}."
     state = situation.fleet.states[source]
     pressed = [name for name in pursuit.excess[source] if choice.unit.frees.get(name)]
-    freed = percents(choice.unit.frees, totals_of(state).capacity)
-    return f"{source} has {phrases.shares(load_of(state), pressed)} reserved, and this frees {phrases.shares(freed, pressed)}."
+    freed = phrases.shares(percents(choice.unit.frees, totals_of(state).capacity), pressed)
+    return f"{source} has {phrases.shares(load_of(state), pressed)} reserved, and this frees {freed}."
 
 
 def summary_of(
@@ -88,14 +89,15 @@ def _planned(pursuit: Pursuit, choice: Choice) -> PlannedMove:
 def bound_line(summary: PlanSummary) -> str:
     if summary.moves <= summary.bound:
         return "No plan gains as much with fewer moves."
-    return f"The proven bound is {phrases.counted(summary.bound, 'move')}, so at most {summary.moves - summary.bound} could be saved."
+    bound = phrases.counted(summary.bound, "move")
+    return f"The proven bound is {bound}, so at most {summary.moves - summary.bound} could be saved."
 
 
 def lack_line(lack: Lack) -> str:
     room = phrases.amounts(lack.amount)
     if lack.exchange_with:
         return (
-            f"{lack.source} could trade workloads with {lack.exchange_with}, but neither has room to go first. "
+            f"{lack.source} could trade workloads with {lack.exchange_with}, but neither can go first. "
             f"Temporary room for {room} would unlock that."
         )
     return f"{lack.source} could give up more if other clusters had room for {room} below policy.high."
@@ -125,6 +127,7 @@ def _wave_lines(summary: PlanSummary, waves: Sequence[Sequence[Choice]]) -> Iter
 def _load_lines(summary: PlanSummary) -> Iterator[str]:
     for load in summary.loads:
         if load.after != load.before:
-            yield f"{load.cluster}: {phrases.shares(load.before)} now; {phrases.shares(load.after)} after the last wave."
+            before, after = phrases.shares(load.before), phrases.shares(load.after)
+            yield f"{load.cluster}: {before} now; {after} after the last wave."
         elif load.before:
             yield f"{load.cluster}: {phrases.shares(load.before)}, unchanged."

@@ -110,7 +110,7 @@ def _place(problem: Problem, units: Iterable[Unit], wanted: Mapping[Unit, str] |
 
 
 def _topped_up(problem: Problem, start: Assignment) -> Assignment:
-    """Add to `start` the largest units that still help and fit. From nothing, this is largest-first greedy."""
+    """Add to `start` the largest units that still help and fit. From nothing, it is plain greedy."""
     placed, room, moved = dict(start), room_after(problem, start), by_source(start)
     for source, excess in problem.excess.items():
         left = remaining(excess, moved[source])

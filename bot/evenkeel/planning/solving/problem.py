@@ -9,7 +9,7 @@ from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.loads import fits
 
 WORKLOADS = "workloads"
-"""A resource of which each workload frees one. An excess of it asks for workloads to leave, whatever their size."""
+"""Each workload frees one of this. An excess of it asks for workloads to leave, whatever their size."""
 
 
 @dataclass(frozen=True, eq=False)

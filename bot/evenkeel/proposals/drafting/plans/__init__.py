@@ -1,4 +1,4 @@
-"""Plans the fleet and drafts the plan's first wave. A move that fails once it is edited goes back to the planner."""
+"""Plans the fleet and drafts the first wave. A move that fails once it is edited goes back to the planner."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,11 +1,11 @@
-"""Gives the pure planner its view of the repo, the clusters and their usage, each fetched when first asked for."""
+"""Gives the pure planner the repo, the clusters and their usage, each fetched when first asked for."""
 
 import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from evenkeel import placements
 from evenkeel.model.case import Case, Objects
@@ -55,7 +55,10 @@ def situation_of(ws: Workspace, draft: Draft, brief: Brief, notes: list[str]) ->
         return found
 
     fleet = ws.clusters(brief.clusters)
-    return Situation(ws.config, brief, fleet, ws.clock(), declared, draft.ledger, usage=usage)
+    left_alone = partial(placements.why_left_alone, draft.tree, ws.config)
+    return Situation(
+        ws.config, brief, fleet, ws.clock(), declared, draft.ledger, usage=usage, why_left_alone=left_alone
+    )
 
 
 def judge_of(ws: Workspace, draft: Draft) -> Judge:

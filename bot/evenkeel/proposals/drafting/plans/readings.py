@@ -42,7 +42,7 @@ def leads_in(reports: Sequence[CapacityReport], ws: Workspace) -> Leads:
             if name and (name not in leads.readings or _newer(reading, leads.readings[name], now)):
                 leads.readings[name] = reading
         for reading in strangers:
-            # A report may cover more than this repo does. A full cluster that is skipped would be a miss, though.
+            # A report may cover more than this repo does, but a full cluster must not be skipped.
             if _peak(reading) > ws.config.policy.high or len(strangers) == len(report.readings):
                 hint = nearest(str(reading.cluster), ws.config.clusters)
                 raise BadInput(f"{report.where}: the config has no cluster {reading.cluster!r}.{hint}")
@@ -65,8 +65,8 @@ def disagreements(leads: Leads, fleet: Fleet, high: float) -> list[str]:
                 if s
             ]
             notes.append(
-                f"The report has {name} at {', and '.join(said)}, but its state shows {shares(load)} reserved. "
-                "Reservations in the cluster decide."
+                f"The report has {name} at {', and '.join(said)}, "
+                f"but its state shows {shares(load)} reserved. Reservations in the cluster decide."
             )
         elif over and name not in flagged:
             notes.append(
@@ -106,13 +106,15 @@ def _by_nodes(report: CapacityReport, reading: Reading, fleet: Fleet, leads: Lea
         return best[0]
     if best:
         raise BadInput(
-            f"{report.where}: its node names fit {listed(best)} alike. Use a report that names its cluster, or none."
+            f"{report.where}: its node names fit {listed(best)} alike. "
+            "Use a report that names its cluster, or none."
         )
     leads.questions.append(
         Question(
             id=stable_id("report-nodes", *sorted(nodes)),
             text=f"{report.where} names no cluster, and no cluster that could be read has its nodes "
-            f"({listed(sorted(nodes), 3) or 'it lists none'}). Give that cluster a `context` or a `snapshot`.",
+            f"({listed(sorted(nodes), 3) or 'it lists none'}). "
+            "Give that cluster a `context` or a `snapshot`.",
         )
     )
     return None

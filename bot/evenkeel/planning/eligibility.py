@@ -1,0 +1,127 @@
+"""What the owners, the ledger and a plan's limits say about a workload, before any cluster is checked."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from evenkeel.checks import owner
+from evenkeel.model.annotations import marks_of
+from evenkeel.model.base import show_duration
+from evenkeel.model.ledger import PastMove
+from evenkeel.model.objects import Manifest, Ref
+from evenkeel.model.ownership import pods_of
+from evenkeel.model.quantity import show_amount
+from evenkeel.model.steps import MoveStep, Step
+from evenkeel.planning.situation import Situation
+from evenkeel.planning.solving.problem import Unit
+
+
+def moves_in(steps: Sequence[Step]) -> list[MoveStep]:
+    return [step for step in steps if isinstance(step, MoveStep)]
+
+
+def _arrivals(history: Sequence[PastMove]) -> dict[tuple[str, Ref], PastMove]:
+    """The last move that brought each workload to each cluster, by its name there."""
+    made = (move for move in history if move.status != "skipped")
+    in_order = sorted(made, key=lambda move: move.merged_at)
+    return {(move.target, move.arrived_as or move.workload): move for move in in_order}
+
+
+def homes_of(situation: Situation) -> dict[tuple[str, Ref], str]:
+    """By cluster and workload, where a drain took it from, unless another move has brought it there since."""
+    brief = situation.brief
+    return {
+        place: move.source
+        for place, move in _arrivals(situation.ledger.history).items()
+        if move.objective == "drain"
+        and move.status == "completed"
+        and move.source in (brief.named or brief.clusters)
+    }
+
+
+class Eligibility:
+    """For the workloads of one source. Each reason is empty where it does not apply."""
+
+    def __init__(self, situation: Situation, source: str) -> None:
+        self.situation, self.source, self.brief = situation, source, situation.brief
+        self.neighbours = frozenset(situation.neighbours(source))
+        ledger = situation.ledger
+        self.promised = self._leaving(ledger.promised)
+        self.refused = self._leaving(ledger.refused)
+        self.homes = homes_of(situation) if self.brief.objective == "restore" else None
+        since = situation.now - self.brief.cooldown
+        recent = [move for move in ledger.history if self.brief.cooldown and move.merged_at > since]
+        self.arrived = {ref: move for (on, ref), move in _arrivals(recent).items() if on == source}
+        self.left: defaultdict[Ref, set[str]] = defaultdict(set)
+        for move in recent:
+            for name in {move.workload, move.arrived_as or move.workload}:
+                self.left[name].add(move.source)
+
+    def _leaving(self, steps: Sequence[Step]) -> dict[Ref, str]:
+        own = (step for step in moves_in(steps) if step.source == self.source)
+        return {ref: step.target for step in own for ref in step.workloads}
+
+    def concerns(self, ref: Ref) -> bool:
+        return self.brief.covers(ref.namespace) and (self.homes is None or (self.source, ref) in self.homes)
+
+    def needs_no_move(self, members: Mapping[Ref, Manifest]) -> str:
+        for ref in members:
+            if ref in self.promised:
+                return f"Another proposal already moves it to {self.promised[ref]}."
+        if self.brief.objective not in ("drain", "consolidate"):
+            return ""
+        others = [state for name, state in self.situation.fleet.states.items() if name in self.neighbours]
+        if others and all(pods_of(state, manifest) for state in others for manifest in members.values()):
+            return "Every cluster that it could go to runs its own copy."
+        return ""
+
+    def targets(self, members: Mapping[Ref, Manifest]) -> frozenset[str]:
+        config, allowed = self.situation.config, self.neighbours
+        for ref, manifest in members.items():
+            if marks_of(manifest).cluster_selector:
+                allowed = frozenset(name for name in allowed if owner.allows_cluster(manifest, config, name))
+            if self.homes and (self.source, ref) in self.homes:
+                allowed &= {self.homes[self.source, ref]}
+            if ref in self.left:
+                allowed -= self.left[ref]
+        return allowed
+
+    def objection(self, unit: Unit, members: Mapping[Ref, Manifest]) -> str:
+        for ref, manifest in members.items():
+            if held := self._held(ref, manifest):
+                return f"It {held}" if len(members) == 1 else f"It moves with its group, and {ref} {held}"
+        return self._nowhere(unit) or self._past_limits(unit)
+
+    def _held(self, ref: Ref, manifest: Manifest) -> str:
+        if owner.pinned(manifest):
+            return "is pinned by its owner."
+        if not self.brief.covers(ref.namespace):
+            return "is outside the plan's namespaces."
+        if ref in self.refused:
+            target = self.refused[ref]
+            return f"had a move to {target} aborted or rolled back. `evenkeel move` can still move it."
+        if ref in self.arrived and self.brief.objective != "drain":
+            day = self.arrived[ref].merged_at.date()
+            return f"arrived on {day}, within the cooldown of {show_duration(self.brief.cooldown)}."
+        return ""
+
+    def _nowhere(self, unit: Unit) -> str:
+        if unit.targets:
+            return ""
+        if not self.neighbours:
+            region = self.situation.region(self.source)
+            return f"No other cluster is in scope{f' and in the region {region}' if region else ''}."
+        if self.homes is not None:
+            return "Its region, its owner, its group or the cooldown keeps it from where it was drained."
+        cooling = (
+            ", but for those that it left within the cooldown" if self.left.keys() & unit.workloads else ""
+        )
+        return f"Its owner allows none of the other clusters in scope{cooling}."
+
+    def _past_limits(self, unit: Unit) -> str:
+        most, data = self.brief.moves_per_wave, self.brief.data_per_wave
+        if self.brief.policy and unit.cost > most:
+            return f"Its group has {unit.cost} workloads, and the policy allows {most} at once."
+        if data is not None and unit.data_bytes > data:
+            claimed, limit = (show_amount("storage", size) for size in (unit.data_bytes, data))
+            return f"It claims {claimed}, and the policy allows {limit} in a wave."
+        return ""

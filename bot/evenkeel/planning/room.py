@@ -1,0 +1,60 @@
+"""What each cluster can take below a level, once Pending pods and other proposals have had their share."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import WORKLOAD_GROUPS, Manifest, Ref
+from evenkeel.model.ownership import pods_of
+from evenkeel.model.resources import Resources, add_into
+from evenkeel.planning.eligibility import moves_in
+from evenkeel.planning.loads import reserved_by, totals_of
+from evenkeel.planning.situation import Situation
+
+Levels = Mapping[str, Mapping[str, float]]
+"""Percent reserved, by cluster and resource."""
+
+
+def part_of(total: int, percent: float) -> int:
+    return math.floor(total * percent / 100)
+
+
+def room_below(situation: Situation, levels: Levels) -> dict[str, Resources]:
+    """What each cluster can take. Room that other proposals will free is not counted until it is free."""
+    _, arriving = promised(situation)
+    unreserved = 100 - situation.config.policy.reserve
+    room = {}
+    for name, state in situation.fleet.states.items():
+        totals = totals_of(state)
+        room[name] = {
+            each: part_of(total, min(levels[name][each], unreserved if each in ("cpu", "memory") else 100))
+            - sum(taken.get(each, 0) for taken in (totals.reserved, totals.waiting, arriving.get(name, {})))
+            for each, total in totals.capacity.items()
+        }
+    return room
+
+
+def promised(situation: Situation) -> tuple[defaultdict[str, Resources], dict[str, Resources]]:
+    """What other proposals will take off each cluster and put on it, that its state does not show yet."""
+    states = situation.fleet.states
+    departing: defaultdict[str, Resources] = defaultdict(dict)
+    arriving: dict[str, Resources] = {}
+    for step in moves_in(situation.ledger.promised):
+        source, target = states.get(step.source), states.get(step.target)
+        for ref in step.workloads:
+            reserved = reserved_by(source, _live_pods(source, ref)) if source else {}
+            add_into(departing[step.source], reserved)
+            if target and step.stage != "remove" and not _live_pods(target, ref):
+                add_into(arriving.setdefault(step.target, {}), reserved)
+    return departing, arriving
+
+
+def _live_pods(state: ClusterState, ref: Ref) -> Sequence[Manifest]:
+    """A List may hold a workload's pods without the workload. Their owner references need only its name."""
+    named = {
+        "apiVersion": f"{WORKLOAD_GROUPS.get(ref.kind, ref.group)}/v1",
+        "kind": ref.kind,
+        "metadata": {"namespace": ref.namespace, "name": ref.name},
+    }
+    return pods_of(state, state.get(ref) or named)
