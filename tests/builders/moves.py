@@ -21,7 +21,7 @@ def objects(*manifests):
 
 
 def move(workload, along=(), staying=(), there=(), live=None, live_there=(), settings=None, **fields):
-    """`along` moves with it, `staying` and `there` are declared on the two sides, and `live` runs on the source."""
+    """`along` moves with it. `staying` and `there` are declared on the two sides."""
     live = running(workload, "e1") if live is None else live
     config = {"version": 1, "clusters": {"east": {}, "west": {}}, **(settings or {})}
     defaults = {

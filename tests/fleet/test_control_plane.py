@@ -1,9 +1,11 @@
 import subprocess
 
+from kubernetes.config import incluster_config
+
 from evenkeel.checks.leave import safe_to_evacuate
 from evenkeel.checks.works import will_work
 from evenkeel.fleet import read_fleet
-from evenkeel.fleet.kinds import KINDS, rbac_rules
+from evenkeel.fleet.kinds import BY_KEY, KINDS, rbac_rules
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
 from evenkeel.model.case import Side
 from evenkeel.model.config.clusters import StateSource
@@ -78,3 +80,18 @@ def test_live_snapshot_and_list_agree_and_hold_no_credential(control_plane, tmp_
         assert raised(will_work(case)) == {"callers": "unknown"}
         assert state.get(Ref("Secret", "shop", "key"))
         assert not any(secret in encode_snapshot(state) for secret in (b"hunter2", b"aHVudGVyMg"))
+
+
+def test_in_cluster_with_real_pages(control_plane, tmp_path, monkeypatch):
+    names = [f"map-{index:03}" for index in range(BY_KEY["ConfigMap"].page + 1)]
+    control_plane.apply(namespace(), *(manifest("v1", "ConfigMap", name) for name in names))
+    (tmp_path / "token").write_text(control_plane.tokens["reader"])
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(control_plane.certificate))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", control_plane.url.rpartition(":")[2])
+    fleet = read_fleet(
+        {"east": StateSource(context="in-cluster")}, tmp_path, kubeconfig=str(tmp_path / "none")
+    )
+    found = (each["metadata"] for each in fleet.states["east"].of("ConfigMap"))
+    assert [each["name"] for each in found if each["name"].startswith("map-")] == names

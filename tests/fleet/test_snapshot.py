@@ -90,6 +90,18 @@ def test_a_list_saved_on_windows_with_an_object_twice(tmp_path):
             r"items\[1\].spec.containers\[0\].resources.requests.*quantity",
         ),
         (kubectl_list(pod("p"), node("a", taints="none")), r"items\[1\].spec.taints: expected `array"),
+        (kubectl_list(deployment("web", volumes=[{"projected": {"sources": 7}}])), r"volumes\[0\].projected"),
+        (
+            kubectl_list(
+                manifest(
+                    "admissionregistration.k8s.io/v1",
+                    "MutatingWebhookConfiguration",
+                    "m",
+                    webhooks=[{"rules": 7}],
+                )
+            ),
+            r"webhooks\[0\].rules",
+        ),
         (kubectl_list(deployment("web", replicas="3")), r"items\[0\].spec.replicas"),
         (
             encode_snapshot(state("east", node("a"), node("b", cpu="4 cores"))),

@@ -39,7 +39,7 @@ def test_the_schemas_type_describes_the_sample():
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeffWeekly load, all clusters\r\n\r\nCluster Name;CPU Requests (%);Mem reserved\r\n;;\r\neast;91,5 %;70",
+        "\ufeffLoad, weekly\r\n\r\nCluster Name;CPU Requests (%);Mem reserved\r\n;;\r\neast;91,5 %;70",
         'sep=,\n"cluster", "cpuReserved", "MEMORY_RESERVED",\n"east", "91,5", 70,\n',
         "cluster\tcpu\tmemory\reast\t91.5%\t70%\r",
         "cluster,cpu,memory,unit\neast,0.915,0.7,fraction",

@@ -1,4 +1,4 @@
-"""A stand-in API server on loopback, for faults and sizes that a real control plane will not give on demand."""
+"""A stand-in API server on loopback, for faults and sizes that a real control plane will not give."""
 
 import json
 import threading

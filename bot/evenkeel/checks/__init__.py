@@ -7,8 +7,10 @@ from evenkeel.model.verdict import Assessment
 def assess(case: Case) -> Assessment:
     # Imported here, so that using one group of rules does not load the others.
     from evenkeel.checks import host, leave, owner, works
+    from evenkeel.checks.scene import Scene
 
+    scene = Scene(case)
     host_card, hosting = host.can_host(case)
-    evacuation_card, leaving = leave.safe_to_evacuate(case)
-    remarks = (*hosting, *leaving, *owner.limits(case), *works.will_work(case))
+    evacuation_card, leaving = leave.safe_to_evacuate(case, scene)
+    remarks = (*hosting, *leaving, *owner.limits(case, scene), *works.will_work(case, scene))
     return Assessment(host_card, evacuation_card, tuple(dict.fromkeys(remarks)))

@@ -8,7 +8,7 @@ from evenkeel.checks import catalog
 from evenkeel.checks.catalog import Catalog
 from evenkeel.model.addresses import Address
 from evenkeel.model.case import Case, Side
-from evenkeel.model.objects import Manifest, Ref, is_workload, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, is_workload, ref_of
 from evenkeel.model.ownership import installed_by
 
 _LISTED = 6
@@ -25,6 +25,11 @@ class View:
 
     def backers(self, service: Manifest) -> set[Ref]:
         return {ref for each in self.catalogs for ref in each.backers(service)}
+
+    def serving(self, service: Manifest) -> bool:
+        """Whether a workload that stays, and is not scaled to nothing, is behind the Service."""
+        staying = self.backers(service) - self.gone
+        return any(dig(self.find(ref), "spec", "replicas") != 0 for ref in staying)
 
     def callers(self, address: Address) -> set[Ref]:
         return {ref for each in self.catalogs for ref in each.callers.get(address, ())}

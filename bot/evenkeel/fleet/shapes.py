@@ -73,7 +73,7 @@ _CONTAINERS = _list(
     securityContext=Mapping,
     volumeDevices=list[Mapping],
 )
-_POD_SPEC = _fields(
+_POD_FIELDS = dict(
     **dict.fromkeys(("containers", "initContainers"), _CONTAINERS),
     **dict.fromkeys(("nodeName", "schedulerName", "priorityClassName", "runtimeClassName"), str),
     **dict.fromkeys(("serviceAccountName", "restartPolicy", "preemptionPolicy"), str),
@@ -109,7 +109,15 @@ _CONTAINER_STATUSES = _list(
     resources=_RESOURCES,
     allocatedResources=Quantities,
 )
-_TEMPLATE = _fields(metadata=_fields(**_MARKS), spec=_POD_SPEC)
+_KEYS = _fields(name=str, items=list[Mapping])
+_VOLUMES = _list(
+    name=str,
+    configMap=_KEYS,
+    projected=_fields(sources=_list(configMap=_KEYS)),
+    persistentVolumeClaim=_fields(claimName=str),
+)
+# A pod's volumes are not given this shape, which would cut away every other source.
+_TEMPLATE = _fields(metadata=_fields(**_MARKS), spec=_fields(**_POD_FIELDS | {"volumes": _VOLUMES}))
 _CLAIM_SPEC = _fields(resources=_RESOURCES, storageClassName=str, volumeName=str, accessModes=list[str])
 _REPLICA_COUNTS = ("replicas", "readyReplicas", "availableReplicas", "updatedReplicas", "succeeded", "failed")
 
@@ -126,7 +134,7 @@ _CUT_DOWN = {
     ),
     "Pod": _object(
         "spec",
-        spec=_POD_SPEC,
+        spec=_fields(**_POD_FIELDS),
         status=_fields(
             **dict.fromkeys(("phase", "reason", "message", "nominatedNodeName", "startTime", "resize"), str),
             **dict.fromkeys(("containerStatuses", "initContainerStatuses"), _CONTAINER_STATUSES),
@@ -156,7 +164,25 @@ _WORKLOAD = _object(
     status=_fields(**dict.fromkeys(_REPLICA_COUNTS, int), active=int | list[Mapping], conditions=_CONDITIONS),
 )
 _LIMITS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+_ROUTE = _object(spec=_fields(rules=list[Mapping], hostnames=list[str], parentRefs=list[Mapping]))
+_ADMISSION_RULES = _list(**dict.fromkeys(("apiGroups", "operations", "resources"), list[str]))
+_ADMITTED = _fields(
+    namespaceSelector=_SELECTOR,
+    objectSelector=_SELECTOR,
+    rules=_ADMISSION_RULES,
+    resourceRules=_ADMISSION_RULES,
+)
+_WEBHOOKS = _object(webhooks=list.__class_getitem__(_ADMITTED))
 _KEPT_WHOLE = {
+    "Ingress": _ROUTE,
+    "HTTPRoute.gateway.networking.k8s.io": _ROUTE,
+    "GRPCRoute.gateway.networking.k8s.io": _ROUTE,
+    "MutatingWebhookConfiguration": _WEBHOOKS,
+    "ValidatingWebhookConfiguration": _WEBHOOKS,
+    "ValidatingAdmissionPolicy": _object(spec=_fields(matchConstraints=_ADMITTED)),
+    "ValidatingAdmissionPolicyBinding": _object(
+        spec=_fields(matchResources=_ADMITTED, validationActions=list[str])
+    ),
     **dict.fromkeys(WORKLOAD_GROUPS, _WORKLOAD),
     "ConfigMap": _object(data=Labels, binaryData=Labels),
     "Service": _object(spec=_fields(selector=Labels, type=str, ports=list[Mapping], externalIPs=list[str])),
@@ -184,7 +210,7 @@ _KEPT_WHOLE = {
         scheduling=_fields(nodeSelector=Labels, tolerations=list[Mapping]),
     ),
 }
-_ANY_OBJECT = _object(spec=Mapping, status=_fields(conditions=_CONDITIONS), webhooks=list[Mapping])
+_ANY_OBJECT = _object(spec=Mapping, status=_fields(conditions=_CONDITIONS))
 
 
 @cache

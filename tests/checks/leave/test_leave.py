@@ -283,4 +283,5 @@ def test_a_helm_release_is_judged_by_what_it_installed():
         "helm.toolkit.fluxcd.io/namespace": "shop",
     }
     assert rules(release, live=[release, running(installed, "e1")]) == {"data": "red"}
-    assert rules(release, live=[release]) == {"release-unseen": "unknown"}
+    assert rules(release, live=[release]) == {"data-unseen": "unknown"}
+    assert rules(release, live=[release], stage="add") == {"data-unseen": "unknown"}

@@ -77,6 +77,8 @@ def test_leaving_a_callee_behind_asks_unless_the_target_serves_it():
     assert rules(WEB, staying=[API, API_SERVICE]) == {"callees": "unknown"}
     assert rules(WEB, staying=[API, API_SERVICE], there=[API_SERVICE]) == {"callees": "unknown"}
     assert rules(WEB, staying=[API, API_SERVICE], live_there=[API, API_SERVICE]) == {}
+    standby = [deployment("api", replicas=0), API_SERVICE]
+    assert rules(WEB, staying=[API, API_SERVICE], there=standby) == {"callees": "unknown"}
     assert rules(WEB, staying=[API, API_SERVICE], arriving=caller("web", API_ADDR="api.example.com")) == {}
 
 

@@ -15,8 +15,8 @@ from evenkeel.model.case import Case
 from evenkeel.model.verdict import EvacuationCard, Remark, verdict_of
 
 
-def safe_to_evacuate(case: Case) -> tuple[EvacuationCard, tuple[Remark, ...]]:
-    scene = Scene(case)
+def safe_to_evacuate(case: Case, scene: Scene | None = None) -> tuple[EvacuationCard, tuple[Remark, ...]]:
+    scene = scene or Scene(case)
     seen, budget, work = list(sight(scene)), list(budgets(scene)), list(in_flight(scene))
     # These pass with time. They bind when pods stop, and never hold back the withdrawal of a failed copy.
     passing = [*seen, *budget, *work, *readiness(scene)]

@@ -46,8 +46,9 @@ def budgets(scene: Scene) -> Iterator[Remark]:
             yield Remark(
                 "red",
                 "pdb-shared",
-                f"{where} also covers {listed(owner_of(state, pod) for pod in staying)}. Without {scene.ref}, "
-                f"{left} healthy pods remain and it needs {needed}. Move them too, or split the budget.",
+                f"{where} also covers {listed(owner_of(state, pod) for pod in staying)}. "
+                f"Without {scene.ref}, {left} healthy pods remain and it needs {needed}. "
+                "Move them too, or split the budget.",
             )
         elif own and case.stage == "both" and not case.config.review.staged:
             text = f"All pods of {scene.ref} stop at once on {case.source.name}, as a prune ignores {ref}."

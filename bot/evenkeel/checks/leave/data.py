@@ -56,6 +56,13 @@ def data(scene: Scene) -> Iterator[Remark]:
             f"data does not move. If it can start without it, annotate it with {HOW_TO_MARK}."
             + "".join(f" {key} on its claim has no effect: {why}" for each in slips for key, why in each),
         )
+    elif not mark and not any(map(pod_template, scene.parts)):
+        yield Remark(
+            "risk" if case.withdrawal else "unknown",
+            "data-unseen",
+            f"No pod template of {scene.ref} was found, in it or among what it installed on "
+            f"{case.source.name}. Does it hold data? {HOW_TO_MARK} answers this for good.",
+        )
     elif not stores and not mark and stateful(scene):
         yield Remark(
             "unknown",

@@ -42,9 +42,6 @@ def sight(scene: Scene) -> Iterator[Remark]:
             f"It is not known whether {ref} can stop there.",
             listed(hidden),
         )
-    elif ref.kind == "HelmRelease" and not scene.parts:
-        text = f"Nothing that {ref} installed was found on {name}, so it is not known whether it holds data."
-        yield Remark("unknown", "release-unseen", text)
     elif not state.get(ref) and not pods_of(state, case.leaving):
         yield Remark("risk", "not-running", f"{ref} is declared for {name}, but was not found running there.")
     if assumed := [kind for kind in needed if state.assumed_empty(kind)]:

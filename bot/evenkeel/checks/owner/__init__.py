@@ -32,8 +32,8 @@ def allows_cluster(manifest: Manifest, config: Config, cluster: str) -> bool:
     return selector is None or matches(parse_selector(selector), _labels(config, cluster))
 
 
-def limits(case: Case) -> tuple[Remark, ...]:
-    scene = Scene(case)
+def limits(case: Case, scene: Scene | None = None) -> tuple[Remark, ...]:
+    scene = scene or Scene(case)
     rules = (_mistakes, _pin, _clusters, _group, _overlap, _region)
     return tuple(remark for rule in rules for remark in rule(scene))
 

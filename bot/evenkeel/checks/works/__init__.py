@@ -14,8 +14,8 @@ from evenkeel.model.verdict import Remark
 __all__ = ["calls", "will_work"]
 
 
-def will_work(case: Case) -> tuple[Remark, ...]:
-    scene = Scene(case)
+def will_work(case: Case, scene: Scene | None = None) -> tuple[Remark, ...]:
+    scene = scene or Scene(case)
     surroundings = [*exposure(scene), *identity(scene), *sealed(scene), *cluster_names(scene)]
     if case.withdrawal:
         # It goes back to where these worked. Its callers, though, may have followed it since.

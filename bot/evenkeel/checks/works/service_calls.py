@@ -72,7 +72,7 @@ def _callers_left_behind(scene: Scene) -> dict[Address, set[Ref]]:
     view, left = scene.source, {}
     for part in scene.parts:
         for address, service in view.services_of(part).items():
-            still_served = ref_of(service) not in view.gone and view.backers(service) - view.gone
+            still_served = ref_of(service) not in view.gone and view.serving(service)
             if not still_served and (callers := view.callers(address) - view.gone):
                 left[address] = callers
     return left
@@ -105,7 +105,7 @@ def _served(view: View, address: Address) -> bool:
     service = view.service(address)
     if service is None or ref_of(service) in view.gone:
         return False
-    return not dig(service, "spec", "selector") or bool(view.backers(service) - view.gone)
+    return not dig(service, "spec", "selector") or view.serving(service)
 
 
 def _exported(view: View, address: Address) -> bool:
