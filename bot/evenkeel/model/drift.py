@@ -21,7 +21,7 @@ class Finding(Frozen):
     category: Category | None
     action: Literal["edit", "move", "recommend"]
     cause: str = ""
-    """In leeway's words, such as `volume_pinning`, whoever found it."""
+    """Such as `volume_pinning`. A report's cause keeps its name."""
     blast_radius: str = ""
     """As `2/2 running in us-central1-a (100%)`."""
     pending: int = 0

@@ -10,7 +10,7 @@ from evenkeel.model.objects import Ref, dig
 from evenkeel.placements.fields import edit_pod_spec
 from evenkeel.planning.drift.templates import pod_spec, with_zone_spread, without_zone_pin
 from evenkeel.repo.tree import Tree
-from tests.builders.clusters import ZONE, deployment
+from tests.builders.clusters import ZONE, deployment, manifest
 from tests.builders.drift import node_affinity, one_of, pinned
 from tests.builders.repos import as_bytes, kustomization, write_files
 
@@ -201,3 +201,18 @@ def test_an_edit_that_the_build_would_alter_is_refused(tmp_path):
     files = shared_base(deployment("web", nodeSelector={ZONE: "a", "disk": "ssd"}), replacements=[copy])
     with pytest.raises(Refusal, match="changes another"):
         edit(tmp_path, files)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_folder_that_argo_cd_sends_to_a_namespace_is_edited_under_its_own_names(tmp_path, shared):
+    spec = {
+        "source": {"repoURL": "https://example.com/config.git", "path": "east"},
+        "destination": {"name": "east", "namespace": "shop"},
+    }
+    application = manifest("argoproj.io/v1alpha1", "Application", "web", "argocd", spec=spec)
+    files = shared_base(pinned("web", namespace=None)) | {"fleet/web.yaml": application}
+    files |= {} if shared else {"west/kustomization.yaml": kustomization()}
+    config = Config.model_validate({"version": 1, "clusters": {"east": {}}, "management": "fleet"})
+    done = edit(tmp_path, files, config=config)
+    assert done.files == ("east/kustomization.yaml" if shared else "base/web.yaml",)
+    assert not is_pinned(done.updated)

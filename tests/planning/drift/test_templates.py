@@ -1,5 +1,6 @@
 import pytest
 
+from evenkeel.model.config.drift import DriftSettings
 from evenkeel.planning.drift.fixes import rewriter
 from evenkeel.planning.drift.templates import PREFERRED, without_zone_pin
 from tests.builders.clusters import ZONE, deployment, node, state
@@ -42,5 +43,5 @@ def test_nothing_empty_is_left_and_other_affinity_stays():
 def test_a_rollout_counts_only_its_own_pods_where_the_cluster_can(kind, version, keys):
     worker = node("a1", zone="a")
     worker["status"]["nodeInfo"] = {"kubeletVersion": version}
-    spec = rewriter("spread", deployment("web") | {"kind": kind}, state("east", worker))({})
+    spec = rewriter("spread", deployment("web") | {"kind": kind}, state("east", worker), DriftSettings())({})
     assert spec["topologySpreadConstraints"][0].get("matchLabelKeys") == keys

@@ -71,6 +71,20 @@ def test_all_edits_go_in_one_commit_and_recommendations_are_listed_apart(shop):
     assert git(repo, "status", "--porcelain") == ""
 
 
+def test_a_fix_is_rechecked_approved_and_rolled_back(shop):
+    repo, findings = shop
+    before, branch = (
+        git(repo, "rev-parse", "main"),
+        run("propose", repo, report_data(scanned(*findings)))["branch"],
+    )
+    for command in ("recheck", "approve"):
+        result = evenkeel(command, branch, "--repo", repo, "--local")
+        assert result.code == 0, result.out + result.err
+    assert git(repo, "diff", "--name-only", before, "main").split() == ["east/api.yaml", "east/web.yaml"]
+    undone = evenkeel("rollback", branch, "--repo", repo, "--local", "--output", "json").json
+    assert git(repo, "diff", before, undone["branch"]) == ""
+
+
 def test_with_no_edits_there_is_no_proposal(shop):
     repo, findings = shop
     decision = run("propose", repo, report_data(scanned(findings[0])))

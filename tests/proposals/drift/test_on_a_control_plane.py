@@ -3,6 +3,8 @@
 from collections import Counter
 from functools import partial
 
+import pytest
+
 from evenkeel import placements
 from evenkeel.fleet import read_fleet
 from evenkeel.model.config import Config
@@ -12,6 +14,8 @@ from tests.builders.clusters import deployment, namespace, node
 from tests.builders.drift import drafted, overlay_files, pinned, spread
 from tests.builders.repos import write_files
 
+BY_REVISION = spread("api", matchLabelKeys=["pod-template-hash"])
+
 
 def placed(plane):
     """Pods by workload and node. A Pending pod's node is None."""
@@ -19,33 +23,37 @@ def placed(plane):
     return Counter((pod["metadata"]["labels"]["app"], pod["spec"].get("nodeName")) for pod in pods)
 
 
-def test_both_fixes_spread_the_pods_with_none_pending(control_plane, tmp_path):
-    plane = control_plane
-    revised = spread("revised", matchLabelKeys=["pod-template-hash"])
-    workloads = [
-        deployment("web", 4),
-        pinned("api"),
-        pinned("revised", replicas=4, topologySpreadConstraints=revised),
-    ]
+@pytest.mark.parametrize(
+    ("workloads", "settings"),
+    [
+        ([deployment("web", 4), pinned("api", replicas=4, topologySpreadConstraints=BY_REVISION)], {}),
+        ([pinned("api", replicas=2)], {"match_label_keys": True}),
+    ],
+)
+def test_the_fixes_spread_the_pods_with_none_pending(control_plane, tmp_path, workloads, settings):
+    plane, replicas = (
+        control_plane,
+        {each["metadata"]["name"]: each["spec"]["replicas"] for each in workloads},
+    )
     # The second zone joins once every pod runs in the first.
     plane.apply(namespace(), node("a1", zone="a"), workloads)
     plane.mark_ready()
     plane.apply(node("b1", zone="b"))
-    assert placed(plane) == {("web", "a1"): 4, ("api", "a1"): 2, ("revised", "a1"): 4}
+    assert placed(plane) == {(name, "a1"): count for name, count in replicas.items()}
 
-    config = Config.model_validate(
-        {"version": 1, "clusters": {"east": {"overlay": "east", "context": plane.context}}}
-    )
+    clusters = {"east": {"overlay": "east", "context": plane.context}}
+    config = Config.model_validate({"version": 1, "clusters": clusters, "drift": settings})
     root = write_files(tmp_path, overlay_files(east=workloads))
     ws = Workspace(root, config, reader=partial(read_fleet, kubeconfig=str(plane.kubeconfig)))
     draft = drafted(ws)
-    assert (len(draft.steps), draft.decision.decision) == (3, "proceed"), draft.evidence.findings
+    assert (len(draft.steps), draft.decision.decision) == (len(workloads), "proceed"), draft.evidence.findings
     assert {observe_fix(ws, step, draft.base, draft.tree).status for step in draft.steps} == {"waiting"}
 
     plane.apply(*placements.declared(draft.tree, config, "east").values())
     plane.mark_ready()
-    counts = {"web": 2, "api": 1, "revised": 2}
-    assert placed(plane) == {(name, on): count for name, count in counts.items() for on in ("a1", "b1")}
+    assert placed(plane) == {
+        (name, on): count // 2 for name, count in replicas.items() for on in ("a1", "b1")
+    }
     after = ws.fresh()
     assert {observe_fix(after, step, draft.base, draft.tree).status for step in draft.steps} == {"completed"}
     assert drafted(after).evidence.findings == ()

@@ -11,6 +11,8 @@ from tests.builders.drift import (
     database,
     drafted,
     finding,
+    node_affinity,
+    one_of,
     pin_finding,
     pinned,
     report,
@@ -62,6 +64,7 @@ def test_a_conflicting_pin_is_lifted_and_the_report_s_yaml_is_not_applied(respon
     )
     assert draft.decision.decision == "proceed"
     assert "spec.template.spec.affinity" in draft.evidence.proofs[0].summary
+    assert any("counts old pods" in risk for risk in draft.evidence.risks)
     assert "kubectl" not in draft.decision.model_dump_json()
 
 
@@ -131,6 +134,20 @@ def test_a_shortfall_leaves_the_constraint_alone(respond):
     found = recommendation(respond(workload, shortfall(workload), live=live)[0])
     assert (found.category, found.blast_radius, found.pending) == ("capacity", "1/1 running in a (100%)", 3)
     assert "Add nodes" in found.response
+
+
+def test_pods_that_wait_for_something_else_are_no_shortfall(respond):
+    workload, live = starved("batch", "a1")
+    for waiting in live[2:]:
+        waiting["status"]["conditions"][0]["message"] = "1 node(s) didn't have free ports."
+    assert "other than room" in recommendation(respond(workload, shortfall(workload), live=live)[0]).response
+
+
+def test_pods_that_are_spread_as_far_as_their_pin_allows_get_no_constraint(respond):
+    workload = deployment("web", 4, affinity=node_affinity([one_of(ZONE, "a", "b")]))
+    nodes, live = [*two_zones(), node("c1", zone="c")], running(workload, "a1", "b1")
+    draft, _ = respond(workload, spread_finding(workload), live=live, nodes=nodes)
+    assert "already spread" in recommendation(draft).response
 
 
 @pytest.mark.parametrize("cpu", ["16", "4"])

@@ -13,5 +13,8 @@ class DriftSettings(Frozen):
     ignore: tuple[str, ...] = ("kube-*/*",)
     """`NAMESPACE/NAME` patterns. These get no edit, and are listed only where a report names them."""
 
+    match_label_keys: bool = False
+    """Whether lifting a zone pin also makes the spread constraint count only the pods of one revision."""
+
     def ignores(self, workload: Ref) -> bool:
         return any(fnmatchcase(f"{workload.namespace}/{workload.name}", each) for each in self.ignore)

@@ -22,7 +22,7 @@ class Cause:
 PIN = Cause(
     "constraint_ignored", "scheduling", "Widen or remove the zone pin, which defeats the spread.", "unpin"
 )
-NO_SPREAD = Cause("unknown", "scheduling", "Add a spread constraint on the zone.", "spread")
+NO_SPREAD = Cause("no_spread_constraint", "scheduling", "Add a spread constraint on the zone.", "spread")
 RESTART = Cause(
     "constraint_ignored",
     "scheduling",

@@ -14,9 +14,11 @@ from evenkeel.planning.drift.zones import reach, zones_of
 def doubt(cause: Cause, seen: Survey) -> str | None:
     """About a workload's cause."""
     if cause.remedy == "unpin" or cause.remedy == "spread":
-        return obstacle(cause.remedy, seen) or _symptom_doubt(seen)
+        return obstacle(cause.remedy, seen) or _symptom_doubt(cause.remedy, seen)
     if cause is causes.SHORTFALL and not seen.pending:
         return "none of its pods is Pending"
+    if cause is causes.SHORTFALL and seen.scheduler_messages and not seen.shortage:
+        return f"its pods wait for something other than room: {seen.scheduler_messages[0].rstrip('.')}"
     if cause is causes.VOLUME and seen.tie is None:
         return "none of its volumes is zonal"
     if cause is causes.POOL and len(seen.unpinned.selected) > 1:
@@ -57,25 +59,28 @@ def obstacle(fix: Fix, seen: Survey) -> str | None:
         return f"{_listed(unavailable)} has no usable node"
     if fix == "unpin" and seen.unpinned.usable == seen.reach.usable:
         return "no further zone has a node that it can use"
-    if len((seen.unpinned if fix == "unpin" else seen.reach).usable) < 2:
+    if len(_once_fixed(fix, seen)) < 2:
         return "no other zone has a node that it can use"
     return None
 
 
-def _symptom_doubt(seen: Survey) -> str | None:
+def _symptom_doubt(fix: Fix, seen: Survey) -> str | None:
     if seen.state.assumed_empty("Pod"):
         return None
     if seen.is_rolling_out:
         return "a rollout is under way"
-    if seen.pending and not seen.is_pinned:
+    if seen.pending and fix == "spread":
         return f"{seen.pending} of its pods are Pending, which a spread constraint does not cure"
     if seen.running.total() + seen.pending < 2:
         return "fewer than two of its pods exist"
-    zones = seen.unpinned.usable
-    counts = [seen.running[zone] for zone in zones]
+    counts = [seen.running[zone] for zone in _once_fixed(fix, seen)]
     if not seen.pending and max(counts) - min(counts) < 2:
         return f"its pods are already spread over {_listed(seen.running)}"
     return None
+
+
+def _once_fixed(fix: Fix, seen: Survey) -> frozenset[str]:
+    return (seen.unpinned if fix == "unpin" else seen.reach).usable
 
 
 def _one_zone(seen: Survey) -> str:

@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from evenkeel.model.cluster import ClusterState
+from evenkeel.model.config.drift import DriftSettings
 from evenkeel.model.drift import Fix
 from evenkeel.model.objects import Manifest, dig, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.planning.drift.templates import (
     REVISION_LABELS,
+    counts_old_pods,
     pod_spec,
     prefers_a_place,
+    with_spread_by_revision,
     with_zone_spread,
     without_zone_pin,
     zone_constraints,
@@ -22,21 +25,26 @@ DONE = {"unpin": "The zone pin is lifted", "spread": "A spread constraint on the
 _MATCH_LABEL_KEYS_SINCE = 27
 
 
-def rewriter(fix: Fix, workload: Manifest, state: ClusterState) -> Callable[[Manifest], Manifest]:
-    if fix == "unpin":
-        return partial(without_zone_pin, zones=zones_of(state).census)
+def rewriter(
+    fix: Fix, workload: Manifest, state: ClusterState, settings: DriftSettings
+) -> Callable[[Manifest], Manifest]:
     label = REVISION_LABELS.get(workload["kind"]) if _knows_match_label_keys(state) else None
-    return partial(with_zone_spread, selector=dig(workload, "spec", "selector"), revision_label=label)
+    if fix == "spread":
+        return partial(with_zone_spread, selector=dig(workload, "spec", "selector"), revision_label=label)
+    unpinned = partial(without_zone_pin, zones=zones_of(state).census)
+    if label and settings.match_label_keys:
+        return lambda spec: with_spread_by_revision(unpinned(spec), label)
+    return unpinned
 
 
 def fix_risks(fixed: Manifest, cluster: str) -> Iterator[Remark]:
     spec, name = pod_spec(fixed), f"{ref_of(fixed)} on {cluster}"
-    label, constraints = REVISION_LABELS.get(fixed["kind"]), zone_constraints(spec)
     yield Remark("risk", "drift", f"Merging replaces every pod of {name}.")
-    if label and constraints and not any(each.get("matchLabelKeys") for each in constraints):
+    if fixed["kind"] in REVISION_LABELS and any(map(counts_old_pods, zone_constraints(spec))):
         text = (
-            f"The spread constraint of {name} also counts old pods during a rollout, so the result may be "
-            f"uneven. `matchLabelKeys: [{label}]` prevents that, from Kubernetes 1.27."
+            f"The spread constraint of {name} also counts old pods during a rollout, so the new ones may "
+            "crowd into another zone. From Kubernetes 1.27 matchLabelKeys prevents that: "
+            "with drift.match_label_keys set to true, this fix adds it."
         )
         yield Remark("risk", "drift", text)
     if prefers_a_place(spec):

@@ -66,7 +66,7 @@ def _diagnose(seen: Survey) -> tuple[Cause, str] | None:
         return None
     if seen.pending and not seen.is_pinned:
         hard = any(each.get("whenUnsatisfiable", "DoNotSchedule") == "DoNotSchedule" for each in constraints)
-        message = next((text for text in map(_scheduler_message, seen.pods) if "Insufficient" in text), "")
+        message = seen.shortage
         return (causes.SHORTFALL, message) if hard and message and len(seen.reach.usable) > 1 else None
     if not seen.is_skewed(
         len(seen.reach.selected if len(seen.reach.selected) > 1 else seen.unpinned.selected)
@@ -98,11 +98,6 @@ def _diagnose(seen: Survey) -> tuple[Cause, str] | None:
             else None
         )
     return causes.NO_SPREAD, "its template has no spread constraint on the zone"
-
-
-def _scheduler_message(pod: Manifest) -> str:
-    conditions = dig(pod, "status", "conditions", default=())
-    return next((str(each.get("message")) for each in conditions if each.get("type") == "PodScheduled"), "")
 
 
 def _confinement(seen: Survey) -> str:

@@ -1,16 +1,14 @@
 """Where one workload's pods are, and what holds them there, from cluster state."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
-from evenkeel.model.ownership import owner_of, pods_by_namespace
+from evenkeel.model.ownership import pods_of
 from evenkeel.model.resources import pod_request, raise_to
-from evenkeel.model.selectors import matches
 from evenkeel.planning.drift.templates import pod_spec, without_zone_pin
 from evenkeel.planning.drift.volumes import Tie, volume_tie
 from evenkeel.planning.drift.zones import Reach, reach, zones_of, zones_with_room
@@ -74,6 +72,23 @@ class Survey:
         )
 
     @property
+    def scheduler_messages(self) -> list[str]:
+        conditions = [each for pod in self.pods for each in dig(pod, "status", "conditions", default=())]
+        return [
+            each["message"]
+            for each in conditions
+            if each.get("type") == "PodScheduled" and each.get("message")
+        ]
+
+    @property
+    def shortage(self) -> str | None:
+        """The scheduler's words, where a pod waits for room."""
+        return next(
+            (text for text in self.scheduler_messages if "Insufficient" in text or "Too many pods" in text),
+            None,
+        )
+
+    @property
     def has_room_elsewhere(self) -> bool:
         """Outside its fullest zone. Live pods count too: admission may have raised their requests."""
         request = pod_request(self.spec)
@@ -97,39 +112,8 @@ class Survey:
 
 
 def survey(workload: Manifest, state: ClusterState) -> Survey:
-    pods, zone_of_node = tuple(_pods_of(workload, state)), zones_of(state).of_node
+    pods = tuple(pod for pod in pods_of(state, workload) if not pod["metadata"].get("deletionTimestamp"))
+    zone_of_node = zones_of(state).of_node
     nodes = [dig(pod, "spec", "nodeName") for pod in pods]
     running = Counter(zone_of_node[node] for node in nodes if node in zone_of_node)
     return Survey(workload, state, pods, running, sum(not node for node in nodes))
-
-
-def _pods_of(workload: Manifest, state: ClusterState) -> Iterator[Manifest]:
-    """By index, since `ownership.pods_of` reads the whole namespace for each workload."""
-    ref, selector = ref_of(workload), dig(workload, "spec", "selector")
-    owned, unowned = state.derived(_pod_index)
-    yield from owned.get(ref, ())
-    if unowned and selector:
-        wanted = dig(selector, "matchLabels") or {"": ""}
-        candidates = min(
-            (unowned.get((ref.namespace, key, value), []) for key, value in wanted.items()), key=len
-        )
-        yield from (pod for pod in candidates if matches(selector, labels_of(pod)))
-
-
-def _pod_index(
-    state: ClusterState,
-) -> tuple[dict[Ref, list[Manifest]], dict[tuple[str, str, str], list[Manifest]]]:
-    """Pods by their owner; and where that is not known, by namespace and each label."""
-    owned: dict[Ref, list[Manifest]] = defaultdict(list)
-    unowned: dict[tuple[str, str, str], list[Manifest]] = defaultdict(list)
-    for namespace, pods in state.derived(pods_by_namespace).items():
-        for pod in pods:
-            if pod["metadata"].get("deletionTimestamp"):
-                continue
-            owner = owner_of(state, pod)
-            if owner.kind == "Pod" or (owner.kind == "ReplicaSet" and state.get(owner) is None):
-                for key, value in (("", ""), *labels_of(pod).items()):
-                    unowned[namespace, key, value].append(pod)
-            else:
-                owned[owner].append(pod)
-    return dict(owned), dict(unowned)

@@ -86,6 +86,20 @@ def with_zone_spread(spec: Manifest, selector: Manifest, revision_label: str | N
     return {**spec, "topologySpreadConstraints": [constraint]}
 
 
+def counts_old_pods(constraint: Manifest) -> bool:
+    return bool(constraint.get("labelSelector")) and not constraint.get("matchLabelKeys")
+
+
+def with_spread_by_revision(spec: Manifest, revision_label: str) -> Manifest:
+    if not (lacking := list(filter(counts_old_pods, zone_constraints(spec)))):
+        return spec
+    constraints = [
+        {**each, "matchLabelKeys": [revision_label]} if each in lacking else each
+        for each in spec["topologySpreadConstraints"]
+    ]
+    return {**spec, "topologySpreadConstraints": constraints}
+
+
 def _is_pin(expression: Any) -> bool:
     return dig(expression, "key") in ZONE_KEYS and dig(expression, "operator") in ("In", "NotIn")
 

@@ -41,7 +41,8 @@ def draft_drift(
     for index in sorted(curable[:MAX_REMEDIES_TRIED], key=lambda index: advice[index].remedy != "move"):
         draft, findings[index] = _respond(ws, draft, advice[index])
     draft = draft.adding(findings=findings)
-    return draft.stating(rationale=draft.evidence.rationale or _rationale(findings, draft, bool(reports)))
+    sentences = (draft.evidence.rationale, _rationale(findings, draft, bool(reports)))
+    return draft.stating(rationale=" ".join(filter(None, sentences)))
 
 
 def _respond(ws: Workspace, draft: Draft, advice: Advice) -> tuple[Draft, Finding]:

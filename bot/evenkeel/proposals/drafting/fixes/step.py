@@ -53,9 +53,8 @@ def take_fix(ws: Workspace, draft: Draft, step: FixStep) -> tuple[Draft, str]:
     live = state.get(step.workload)
     if live and (reason := obstacle(step.fix, survey(live, state))):
         raise Refusal(f"in the cluster, {reason}")
-    edit = edit_pod_spec(
-        draft.tree, ws.config, step.cluster, step.workload, rewriter(step.fix, current, state)
-    )
+    rewrite = rewriter(step.fix, current, state, ws.config.drift)
+    edit = edit_pod_spec(draft.tree, ws.config, step.cluster, step.workload, rewrite)
     # The constraint is soft, so the pods would still schedule: all in the zone that they are in now.
     if not survey(edit.updated, state).has_room_elsewhere:
         raise Refusal("no other zone has room for one of its pods, so add nodes first")
