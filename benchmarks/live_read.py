@@ -175,9 +175,8 @@ def main():
         snapshot = Path(folder, "big.json")
         kubeconfig = write_kubeconfig(Path(folder, "config"), big=server.url)
         peak, seconds = in_new_process(read_live, kubeconfig, snapshot)
-        print(
-            f"live read of {NODES:,} nodes and {PODS:,} pods ({len(json.dumps(objects['Pod'][0])):,} bytes a pod)"
-        )
+        size = len(json.dumps(objects["Pod"][0]))
+        print(f"live read of {NODES:,} nodes and {PODS:,} pods ({size:,} bytes a pod)")
         print(f"  peak memory {peak:.0f} MiB (limit {LIMIT_MIB}), {seconds:.1f} s of CPU", flush=True)
         ours, plain = (in_new_process(load, snapshot, ours) for ours in (True, False))
         print(f"its snapshot, {snapshot.stat().st_size / 2**20:.0f} MiB, in CPU time")

@@ -83,7 +83,8 @@ def test_live_snapshot_and_list_agree_and_hold_no_credential(control_plane, tmp_
 
 
 def test_in_cluster_with_real_pages(control_plane, tmp_path, monkeypatch):
-    names = [f"map-{index:03}" for index in range(BY_KEY["ConfigMap"].page + 1)]
+    names = [f"map-{index:03}" for index in range(7)]
+    monkeypatch.setattr("evenkeel.fleet.live.KINDS", [BY_KEY["ConfigMap"]._replace(page=2)])
     control_plane.apply(namespace(), *(manifest("v1", "ConfigMap", name) for name in names))
     (tmp_path / "token").write_text(control_plane.tokens["reader"])
     monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))

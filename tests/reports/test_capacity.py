@@ -67,6 +67,12 @@ def test_the_newest_row_of_a_cluster_counts():
     assert [each.reserved for each in parse_report(text, "r").readings] == [{"cpu": 90}]
 
 
+def test_a_total_row_is_no_cluster_and_an_empty_share_is_no_zero():
+    report = parse_report("cluster,cpu,memory\neast,90,n/a\nTotal,90,0", "r")
+    assert report.readings == (Reading("east", (), {"cpu": 90}),)
+    assert report.notes == ("r: not read: an empty memory_reserved, the row 'Total'.",)
+
+
 def test_what_was_assumed_or_not_read_is_said():
     report = parse_report("cluster,cpu,memroy\neast,90,70\nwest,0.9,3", "r")
     assert report.readings[1].reserved == {"cpu": 0.9}
@@ -89,6 +95,7 @@ def test_what_was_assumed_or_not_read_is_said():
         ("cluster,cpu\neast,90\neast,50", "line 3: 'east' is listed twice"),
         ("cluster,cpu,time\neast,90,01/02/2026", "year first"),
         ("cluster,cpu\n", "lists no cluster"),
+        ("```csv\ncluster,cpu\neast,90\n```", "code fence"),
         ("hello", "is not a report"),
         ('{"schema": "evenkeel.capacity/v2", "clusters": []}', "reads evenkeel.capacity/v1"),
         ('{"clusters": [{"cluster": "east", "cpu": 9', "truncated"),

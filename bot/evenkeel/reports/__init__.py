@@ -28,10 +28,12 @@ def parse_report(text: str, where: str) -> Report:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if not text.strip():
         raise BadInput(f"{where}: is empty.")
+    if text.lstrip().startswith("```"):
+        raise BadInput(f"{where}, line 1: begins with a Markdown code fence. Remove the ``` lines.")
     named_yaml = where.lower().endswith((".yaml", ".yml"))
     if where.lower().endswith((".csv", ".tsv")):
         return parse_table(text, where)
-    if text.lstrip().startswith(("{", "[")) and not named_yaml:
+    if where.lower().endswith(".json") or (text.lstrip().startswith(("{", "[")) and not named_yaml):
         data = parse_json(text, where)
     elif named_yaml or _YAML_START.search(text):
         documents = parse_yaml(text, where)

@@ -58,6 +58,7 @@ _MEANINGS = {
     for word in words.split()
 }
 _NUMBER = re.compile(r"\+?([0-9]{1,12}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})([eE][+-]?[0-9]{1,2})?\s*(%?)")
+_SUMMARY_ROWS = ("total", "totals", "grand total", "average")
 _NO_VALUE = ("", "-", "n/a", "na", "null", "none", "nan", "#n/a")
 
 
@@ -117,6 +118,9 @@ def read_rows(
             raise BadInput(f"{where}: has more than the limit of {MAX_ROWS:,} rows.")
         reading = _reading(defaults | _fields_of(cells, place, ignored), place, ignored, bare)
         name = str(reading.cluster)
+        if name.lower() in _SUMMARY_ROWS:
+            ignored[f"the row {name!r}"] = None
+            continue
         if (held := newest.get(name)) and held != reading:
             if not (held.time and reading.time) or held.time == reading.time:
                 raise BadInput(f"{place}: {name!r} is listed twice, and no time tells which row is newer.")
@@ -154,6 +158,8 @@ def _fields_of(cells: list[tuple[str, Any]], place: str, ignored: dict[str, None
             elif column[0] in fields:
                 raise BadInput(f"{place}: {title}: gives {column[0]} a second time.")
             fields[column[0]] = (text, column[1])
+        elif "_" in column[0]:
+            ignored[f"an empty {column[0]}"] = None
     return fields
 
 
@@ -180,9 +186,8 @@ def _reading(fields: _Fields, place: str, ignored: dict[str, None], bare: list[t
             shares[measure][resource] = value
     if not plain.get("cluster") or not any(shares.values()):
         lacking = "a share of CPU or memory" if plain.get("cluster") else "a `cluster`"
-        hints = (
-            f" {title} is not known.{nearest(title[1:-1], CapacityRow.model_fields)}" for title in ignored
-        )
+        titles = (title for title in ignored if title.startswith("'"))
+        hints = (f" {each} is not known.{nearest(each[1:-1], CapacityRow.model_fields)}" for each in titles)
         raise BadInput(f"{place}: needs {lacking}.{next(hints, '')}")
     time = _time(plain["time"], place) if "time" in plain else None
     return Reading(plain["cluster"], (), shares["reserved"], shares["used"], time)
@@ -203,8 +208,8 @@ def _time(text: str, place: str) -> datetime:
         if re.fullmatch(r"[0-9]{10}(?:[0-9]{3}|\.[0-9]+)?", text):
             return datetime.fromtimestamp(int(text[:10]), UTC)
         time = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", text.upper().replace("/", "-")))
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
-    except ValueError:
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         raise BadInput(
             f"{place}: time: {text[:40]!r} is not a time with the year first, such as 2026-10-19T12:00:00Z."
         ) from None
