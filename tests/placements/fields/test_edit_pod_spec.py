@@ -1,3 +1,4 @@
+import posixpath
 from functools import partial
 
 import pytest
@@ -216,3 +217,17 @@ def test_a_folder_that_argo_cd_sends_to_a_namespace_is_edited_under_its_own_name
     done = edit(tmp_path, files, config=config)
     assert done.files == ("east/kustomization.yaml" if shared else "base/web.yaml",)
     assert not is_pinned(done.updated)
+
+
+@pytest.mark.parametrize(
+    ("folder", "edited"), [("east/tuning", "east/tuning/dns.yaml"), ("tuning", "east/kustomization.yaml")]
+)
+def test_a_new_field_joins_a_patch_only_in_the_cluster_s_own_folder(tmp_path, folder, edited):
+    component = {
+        "apiVersion": "kustomize.config.k8s.io/v1alpha1",
+        "kind": "Component",
+        "patches": [{"path": "dns.yaml"}],
+    }
+    files = shared_base(deployment("web"), components=[posixpath.relpath(folder, "east")])
+    files |= {f"{folder}/kustomization.yaml": component, f"{folder}/dns.yaml": patch(dnsPolicy="Default")}
+    assert edit(tmp_path, files, SPREAD).files == (edited,)

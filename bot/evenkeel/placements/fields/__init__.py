@@ -19,7 +19,7 @@ from evenkeel.placements.fields.own_patch import own_patches
 from evenkeel.placements.management import MANAGEMENT
 from evenkeel.placements.placement import Delivery
 from evenkeel.repo.render import RenderError
-from evenkeel.repo.tree import Tree
+from evenkeel.repo.tree import Tree, inside
 from evenkeel.repo.yamledit.values import value_at, with_value
 
 __all__ = ["FieldEdit", "edit_pod_spec"]
@@ -65,8 +65,11 @@ def _offers(
     tree: Tree, delivery: Delivery, workload: Ref, rewrite: Rewrite, patch: Manifest
 ) -> Iterator[Tree]:
     origin = origin_of(tree, delivery, workload)
+    # A new field does not belong in a component's patch, which is about something else.
+    is_new = not patch.keys() & value_at(delivery.objects[workload], POD_SPEC).keys()
+    patches = [file for file in origin.patches if not is_new or inside(file, delivery.folder)]
     own = []
-    for file in origin.files:
+    for file in dict.fromkeys((*origin.manifests, *patches)):
         edited = _rewritten(tree, [file], origin, rewrite)
         if edited.changes_since(tree) and not is_shared(tree, delivery.folder, file):
             own.append(file)

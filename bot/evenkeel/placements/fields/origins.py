@@ -39,8 +39,9 @@ class Origin:
     workload: Ref
     written_name: str
     """Its name before any prefix or suffix."""
-    files: tuple[str, ...]
-    """Its own manifest first, and kustomizations last."""
+    manifests: tuple[str, ...]
+    patches: tuple[str, ...]
+    """Patch files, then kustomizations, for their inline patches."""
 
     def is_named_by(self, document: Any) -> bool:
         name, namespace = (str(dig(document, "metadata", key, default="")) for key in ("name", "namespace"))
@@ -73,9 +74,7 @@ def origin_of(tree: Tree, delivery: Delivery, workload: Ref) -> Origin:
     manifests = sorted(path for name, path in written if name == written_name)
     kustomizations = [path for path in files if is_kustomization(path)]
     patches = [entry.path for entry in patch_files(tree, delivery.folder) if entry.path in files]
-    return Origin(
-        delivery, workload, written_name, tuple(dict.fromkeys((*manifests, *patches, *kustomizations)))
-    )
+    return Origin(delivery, workload, written_name, tuple(manifests), (*patches, *kustomizations))
 
 
 def is_kustomization(path: str) -> bool:
