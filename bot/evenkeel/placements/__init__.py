@@ -1,7 +1,17 @@
 """The ways in which a repo says where a workload runs, behind one door. It returns edits and writes nothing."""
 
 from evenkeel.placements.companionship import companions
+from evenkeel.placements.nova import is_scheduled_by_nova, scheduled_on
 from evenkeel.placements.relocation import relocate, why_left_alone
 from evenkeel.placements.survey import changed_objects, declared, deliveries
 
-__all__ = ["changed_objects", "companions", "declared", "deliveries", "relocate", "why_left_alone"]
+__all__ = [
+    "changed_objects",
+    "companions",
+    "declared",
+    "deliveries",
+    "is_scheduled_by_nova",
+    "relocate",
+    "scheduled_on",
+    "why_left_alone",
+]

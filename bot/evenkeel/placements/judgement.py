@@ -9,6 +9,7 @@ from evenkeel.model.objects import Ref, is_workload
 from evenkeel.model.verdict import Remark
 from evenkeel.placements.companionship import broken_links, companions, still_used
 from evenkeel.placements.companionship.links import links_of
+from evenkeel.placements.companionship.references import ROUTES
 from evenkeel.placements.management import MANAGEMENT
 from evenkeel.placements.placement import Cargo, Offer, Relocation
 from evenkeel.placements.survey import changed_objects, declared
@@ -24,7 +25,7 @@ def judge(tree: Tree, config: Config, cargo: Cargo, offer: Offer) -> tuple[Reloc
     target = _settle_choices(claim, cargo, offer, source, declared(tree, config, cargo.target), changed)
     after = declared(offer.tree, config, cargo.target)
     # An object that carries its own placement is edited in `management`, and proved where it is delivered.
-    for ref in (*claim.leaving, *claim.shared) if MANAGEMENT in changed else ():
+    for ref in (*claim.leaving, *claim.shared, *offer.renamed.values()) if MANAGEMENT in changed else ():
         changed[MANAGEMENT].pop(ref, None)
     proved = prove(claim, source, target, changed)
     for ref, user in still_used(source, {*proved.removed, *(offer.steering & source.keys())}):
@@ -103,6 +104,13 @@ def _side_effects(
     for name in (ref.name for ref in proved.removed if ref.kind == "Namespace"):
         text = f"The namespace {name} leaves {cargo.source}. Pruning it deletes all that it holds, declared or not."
         yield Remark("risk", "namespace-leaves", text)
+    for route in (ref for ref in sorted(claim.shared) if ref.kind in ROUTES):
+        if backends := links_of(source).held_by[route] & claim.leaving:
+            text = (
+                f"{route} serves other workloads too, so both clusters get it as it is. "
+                f"On {cargo.source} its rules for {listed(backends)} will lead nowhere, and on {cargo.target} the others may."
+            )
+            yield Remark("risk", "route-split", text)
     if cargo.stage != "remove":
         yield from _policies_left_behind(cargo, source, after, proved.twins)
         yield from _strangers(cargo, after, proved)

@@ -3,9 +3,11 @@
 from evenkeel.model.case import Objects
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import Manifest, dig
 from evenkeel.placements.memo import per_tree
 from evenkeel.repo.render import render_all
 from evenkeel.repo.tree import Tree, is_glob
+from evenkeel.repo.yamledit.values import GONE, with_value
 
 MANAGEMENT = "management"
 
@@ -31,3 +33,18 @@ def require_management(tree: Tree, config: Config) -> None:
     for pattern in config.management:
         if not is_glob(pattern) and not tree.glob(pattern):
             raise BadInput(f"{FILE_NAME}: `management` names {pattern!r}, which is no folder in the repo.")
+
+
+def without_annotations(manifest: Manifest, *keys: str) -> Manifest:
+    """The object apart from the annotations that place it, which `commonAnnotations` also put on its pods."""
+    for top in (
+        (),
+        ("spec", "template"),
+        ("spec", "jobTemplate"),
+        ("spec", "jobTemplate", "spec", "template"),
+    ):
+        annotations = dig(manifest, *top, "metadata", "annotations", default={})
+        if not annotations.keys().isdisjoint(keys):
+            rest = {key: value for key, value in annotations.items() if key not in keys}
+            manifest = with_value(manifest, (*top, "metadata", "annotations"), rest or GONE)
+    return manifest

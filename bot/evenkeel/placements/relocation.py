@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, Refusal, nearest
-from evenkeel.model.objects import Ref, is_workload
+from evenkeel.model.objects import Ref, is_workload, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark
 from evenkeel.placements.companionship import companions
@@ -15,6 +15,7 @@ from evenkeel.placements.management import require_management
 from evenkeel.placements.placement import Cargo, Offer, Relocation
 from evenkeel.placements.survey import declared, deliveries, render_ahead
 from evenkeel.repo.proof import listed
+from evenkeel.repo.render import RenderError
 from evenkeel.repo.tree import Tree
 
 MAX_OFFERS = 12
@@ -40,8 +41,8 @@ def relocate(tree: Tree, config: Config, step: MoveStep) -> Relocation:
                 doubtful.append(relocation)
             if count == MAX_OFFERS:
                 break
-    except Refusal as refusal:
-        reasons.append(str(refusal))
+    except RenderError as error:
+        reasons.append(f"After the edit, {error}")
     if doubtful:
         return doubtful[0]
     why = " ".join(list(dict.fromkeys(reasons))[:2]) or "No edit was found that would move it."
@@ -96,8 +97,7 @@ def _parts(tree: Tree, config: Config, cargo: Cargo) -> list[Cargo]:
             shared=cargo.shared & refs,
             deliveries=own,
         )
-        wanted = part.leaving if cargo.stage == "remove" else part.leaving | part.shared
-        if part.workloads or any(ref not in target for ref in wanted) or part.leaving:
+        if part.leaving or (cargo.stage != "remove" and not part.shared <= target.keys()):
             parts.append(part)
     return sorted(parts, key=lambda part: not part.workloads)
 
@@ -121,9 +121,10 @@ def _offers(
 
 def _placed_twice(cargo: Cargo) -> Iterator[Remark]:
     for ref in sorted(cargo.workloads):
-        ways = {each.placement: each.folder for each in cargo.deliveries if ref in each.objects}
+        holders = (each for each in cargo.deliveries if ref in each.objects)
+        ways = {f"{ref_of(each.via) if each.via else each.placement} (in {each.folder})" for each in holders}
         if len(ways) > 1:
-            both = " and by ".join(f"{name} (in {folder})" for name, folder in sorted(ways.items()))
+            both = " and by ".join(sorted(ways))
             text = (
                 f"{ref} is placed on {cargo.source} by {both}. Which applies? Accept this to change both, "
                 "or take the one that does not apply out of the repo or out of evenkeel.yaml."

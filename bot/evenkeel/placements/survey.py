@@ -19,6 +19,7 @@ from evenkeel.placements.memo import per_tree
 from evenkeel.placements.placement import Delivery, Placement
 from evenkeel.repo.proof import Changes, changes_between
 from evenkeel.repo.render import reach, render_all
+from evenkeel.repo.render.manifests import kustomization, kustomization_file
 from evenkeel.repo.tree import Tree
 
 
@@ -72,6 +73,7 @@ def render_ahead(trees: Iterable[Tree], config: Config, clusters: Collection[str
         for placement in placements().values()
         if (folders := getattr(placement, "folders", None))
         for folder, _ in folders(tree, config, cluster)
+        if not _is_component(tree, folder)
     }
     render_all(jobs, config.kustomize)
 
@@ -91,3 +93,9 @@ def _is_reached(
     old, new = folders(before, config, cluster), folders(after, config, cluster)
     names = [folder for folder, _ in old]
     return old != new or reads(before, names, edited) or reads(after, names, edited)
+
+
+def _is_component(tree: Tree, folder: str) -> bool:
+    """A sync may add one to its folder. It cannot be built alone."""
+    file = kustomization_file(tree, folder)
+    return file is not None and kustomization(tree, file).get("kind") == "Component"

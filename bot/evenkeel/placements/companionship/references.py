@@ -28,9 +28,9 @@ _KEY_KINDS = {
 }
 _OPAQUE = ("ConfigMap", "Secret", "CustomResourceDefinition", "SealedSecret", "Role", "ClusterRole")
 _INGRESSES = ("Ingress", "IngressRoute", "IngressRouteTCP", "HTTPProxy", "Route")
-_ROUTES = (*_INGRESSES, "HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "UDPRoute")
+ROUTES = (*_INGRESSES, "HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "UDPRoute")
 _FRONTING_SERVICES = (
-    *_ROUTES,
+    *ROUTES,
     "APIService",
     "MutatingWebhookConfiguration",
     "ValidatingWebhookConfiguration",
@@ -50,7 +50,7 @@ def needed_by(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
         return
     for key, value in _fields({key: value for key, value in manifest.items() if key != "metadata"}):
         kind = _kind_under(key)
-        if kind is not None and not (kind == "Service" and ref.kind in _ROUTES):
+        if kind is not None and not (kind == "Service" and ref.kind in ROUTES):
             yield from _named(value, kind, ref.namespace)
     if (template := pod_template(manifest)) and not (
         template["spec"].get("serviceAccountName") or template["spec"].get("serviceAccount")

@@ -1,22 +1,68 @@
-"""Clusters that name their folders under `overlay`."""
+"""Folders: those that a cluster names under `overlay`, and those that Argo CD or Flux syncs to it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 from evenkeel.model.config import Config
-from evenkeel.placements import overlay
+from evenkeel.model.errors import Refusal
 from evenkeel.placements.placement import Cargo, Delivery, Offer
-from evenkeel.repo.tree import Tree
+from evenkeel.placements.syncs.discovery import routes
+from evenkeel.placements.syncs.moves import between_folders, with_its_sync
+from evenkeel.placements.syncs.shaping import shaped
+from evenkeel.placements.syncs.sync import Route
+from evenkeel.placements.syncs.vetting import vetted
+from evenkeel.repo.render import render, render_all
+from evenkeel.repo.render.manifests import kustomization_file
+from evenkeel.repo.tree import Tree, inside, join
 
 NAME = "overlay"
 
 
-def deliveries(tree: Tree, config: Config, cluster: str) -> Iterable[Delivery]:
-    return overlay.deliveries(tree, config, cluster)
+def folders(tree: Tree, config: Config, cluster: str) -> list[tuple[str, object]]:
+    """Of a sync, only what shapes its objects counts: an edit to an ApplicationSet need not reach all its clusters."""
+    found: list[tuple[str, object]] = []
+    for route in routes(tree, config, cluster):
+        found.append((route.folder, route.sync and replace(route.sync, written={}, generators=())))
+        components = route.sync.kustomize.get("components", ()) if route.sync else ()
+        found += [(join(route.folder, str(each)), None) for each in components]
+    return found
+
+
+def deliveries(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
+    found = routes(tree, config, cluster)
+    render_all(((tree, route.folder) for route in found), config.kustomize)
+    delivered = [_delivery(tree, config, route) for route in found]
+    synced = [each for each in delivered if each.via]
+    for index, outer in enumerate(delivered):
+        # A plain folder's render takes in its subfolders. Those with a sync of their own are delivered by that.
+        if not outer.via and not kustomization_file(tree, outer.folder):
+            inner = {
+                ref for each in synced if inside(each.folder, outer.folder) for ref in each.origins.values()
+            }
+            delivered[index] = replace(
+                outer, objects={ref: one for ref, one in outer.objects.items() if ref not in inner}
+            )
+    return delivered
 
 
 def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
-    return overlay.offers(tree, config, cargo)
+    """Only what was asked for, if the target has a folder for it; or else all that its sync delivers."""
+    refusals = []
+    for way in (between_folders, with_its_sync):
+        try:
+            for offer in way(tree, config, cargo):
+                try:
+                    yield vetted(tree, config, cargo, offer)
+                except Refusal as refusal:
+                    refusals.append(refusal)
+        except Refusal as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
 
 
-def folders(tree: Tree, config: Config, cluster: str) -> list[tuple[str, object]]:
-    return [(folder, None) for folder in overlay.folders(tree, config, cluster)]
+def _delivery(tree: Tree, config: Config, route: Route) -> Delivery:
+    if route.sync is None:
+        return Delivery(NAME, route.folder, render(tree, route.folder, config.kustomize))
+    result = shaped(tree, config, replace(route.sync, folder=route.folder))
+    return Delivery(NAME, route.folder, result.objects, route.sync.manifest, result.origins)

@@ -1,0 +1,172 @@
+"""Reading a Flux Kustomization: the folder and cluster that it means, what it changes, and what it leaves."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import Any
+
+from evenkeel.model.case import Objects
+from evenkeel.model.config import Config
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.model.verdict import Remark
+from evenkeel.placements.names import cluster_within, object_name_for, swapped
+from evenkeel.placements.syncs.sync import Path, Sync
+from evenkeel.repo.tree import inside, join, relative
+
+KIND = "Kustomization.kustomize.toolkit.fluxcd.io"
+_SOURCES = "source.toolkit.fluxcd.io"
+_BOOTSTRAP = "flux-system"
+
+
+def read(config: Config, manifest: Manifest, context: Objects) -> Iterator[Sync]:
+    """`context` is what is declared beside it."""
+    spec, namespace = dig(manifest, "spec", default={}), ref_of(manifest).namespace
+    kind, name = (str(dig(spec, "sourceRef", key)) for key in ("kind", "name"))
+    source = Ref(kind, dig(spec, "sourceRef", "namespace", default=namespace), name, _SOURCES)
+    folder, artifact = posixpath.normpath(str(spec.get("path") or ".").lstrip("/") or "."), None
+    if kind == "ExternalArtifact":
+        copies = dict(_copies(name, context))
+        top = max((each for each in copies if inside(folder, each)), key=len, default=None)
+        if top is None:
+            return
+        folder, artifact = join(copies[top], relative(folder, top)), tuple(copies.values())
+    elif kind != "GitRepository" or _is_another_repo(source, folder, context):
+        return
+    pin = next(
+        (key for key in ("commit", "semver", "tag") if dig(context.get(source), "spec", "ref", key)), None
+    )
+    policy = spec.get("deletionPolicy", "MirrorPrune")
+    deletes = spec.get("prune") is True if policy == "MirrorPrune" else policy != "Orphan"
+    yield Sync(
+        manifest,
+        manifest,
+        folder,
+        ("spec", "path"),
+        cluster=remote_cluster(config, manifest),
+        is_local=not spec.get("kubeConfig"),
+        kustomize=_kustomization(spec),
+        variables=_variables(manifest, context),
+        artifact=artifact,
+        held="it is suspended" if spec.get("suspend") else f"{source} is pinned to a {pin}" if pin else "",
+        keeps_removed="" if spec.get("prune") is True else "it does not have `prune: true`",
+        keeps_if_deleted=""
+        if deletes
+        else "neither `prune` nor `deletionPolicy` makes it delete its objects",
+    )
+
+
+def remote_cluster(config: Config, manifest: Manifest) -> str | None:
+    """The cluster that a Kustomization's or HelmRelease's `kubeConfig` is named for."""
+    return (
+        cluster_within(config, kubeconfig_of(manifest).name) if dig(manifest, "spec", "kubeConfig") else None
+    )
+
+
+def kubeconfig_of(manifest: Manifest) -> Ref:
+    secret, other = (
+        dig(manifest, "spec", "kubeConfig", key, "name") for key in ("secretRef", "configMapRef")
+    )
+    return Ref("Secret" if secret else "ConfigMap", ref_of(manifest).namespace, str(secret or other or ""))
+
+
+def remote_fields(
+    config: Config, manifest: Manifest, source: str, target: str, hub: Objects
+) -> tuple[dict[Path, Any], list[Remark]]:
+    """The fields of a new object that does on the target what this one does on the source.
+
+    It needs a new name: neither controller cleans up the old cluster when only `kubeConfig` changes.
+    """
+    ref, spec = ref_of(manifest), manifest["spec"]
+    peers = (
+        each
+        for other, each in hub.items()
+        if other.namespace == ref.namespace and remote_cluster(config, each) == target
+    )
+    peer = next(peers, None)
+    kubeconfig = peer["spec"]["kubeConfig"] if peer else swapped(config, spec["kubeConfig"], source, target)
+    fields: dict[Path, Any] = {
+        ("metadata", "name"): object_name_for(config, ref.name, source, target),
+        ("spec", "kubeConfig"): kubeconfig,
+    }
+    for key in ("postBuild", "dependsOn", "valuesFrom"):
+        if key in spec and (new := swapped(config, spec[key], source, target)) != spec[key]:
+            fields["spec", key] = new
+    declared = {(other.namespace, other.name) for other in hub}
+    wanted = {kubeconfig_of({**manifest, "spec": {"kubeConfig": kubeconfig}}).name} if not peer else set()
+    for path, value in fields.items():
+        if path[-1] in ("postBuild", "dependsOn", "valuesFrom"):
+            wanted |= _names_in(value) - _names_in(spec[path[-1]])
+    remarks = [
+        Remark(
+            "unknown",
+            "flux-input",
+            f"For {target}, {ref} needs {name}, which the repo does not declare. Is it on the hub?",
+            name,
+        )
+        for name in sorted(wanted)
+        if (ref.namespace, name) not in declared
+    ]
+    return fields, remarks
+
+
+def dependents(manifest: Manifest, objects: Objects) -> Iterator[Remark]:
+    ref = ref_of(manifest)
+    for other, each in objects.items():
+        needs = dig(each, "spec", "dependsOn", default=()) if other.kind_key == ref.kind_key else ()
+        if any(
+            (dig(need, "namespace", default=other.namespace), dig(need, "name")) == ref[1:3] for need in needs
+        ):
+            text = f"{other} depends on {ref}, and Flux will not reconcile it once that is gone. Go ahead?"
+            yield Remark("unknown", "flux-dependent", text, str(other))
+
+
+def _names_in(value: Any) -> set[str]:
+    return {
+        str(dig(each, "name"))
+        for each in (value if isinstance(value, list) else dig(value, "substituteFrom", default=()))
+    }
+
+
+def _is_another_repo(source: Ref, folder: str, context: Objects) -> bool:
+    if source.name == _BOOTSTRAP:
+        return False
+    ours = context.get(source._replace(namespace=_BOOTSTRAP, name=_BOOTSTRAP))
+    if ours and source in context:
+        names = {
+            str(dig(each, "spec", "url")).rstrip("/").removesuffix(".git").rpartition("/")[2]
+            for each in (ours, context[source])
+        }
+        return len(names) > 1
+    return folder == "."  # Every repo has a root, so that path is no sign that this repo is meant.
+
+
+def _copies(artifact: str, context: Objects) -> Iterator[tuple[str, str]]:
+    """An ArtifactGenerator's whole-folder copies, as the folder in the artifact and the folder in the repo."""
+    for ref, generator in context.items():
+        for each in (
+            dig(generator, "spec", "artifacts", default=()) if ref.kind == "ArtifactGenerator" else ()
+        ):
+            for copy in dig(each, "copy", default=()) if dig(each, "name") == artifact else ():
+                origin, place = (str(dig(copy, key)).partition("/")[2] for key in ("from", "to"))
+                if origin.endswith("**"):
+                    yield join(".", place), join(".", origin.removesuffix("**"))
+                elif origin.endswith("/"):
+                    yield join(".", place, posixpath.basename(origin[:-1])), join(".", origin)
+
+
+def _kustomization(spec: Manifest) -> dict[str, Any]:
+    labels = dig(spec, "commonMetadata", "labels")
+    fields = {key: spec.get(key) for key in ("patches", "images", "components", "namePrefix", "nameSuffix")}
+    fields |= {"namespace": spec.get("targetNamespace"), "labels": labels and [{"pairs": labels}]}
+    return {key: value for key, value in fields.items() if value}
+
+
+def _variables(manifest: Manifest, context: Objects) -> dict[str, str] | None:
+    """Values from Secrets are never read, so that they cannot show in a difference."""
+    if not (post_build := dig(manifest, "spec", "postBuild")):
+        return None
+    variables: dict[str, Any] = {}
+    for each in dig(post_build, "substituteFrom", default=()):
+        if dig(each, "kind") == "ConfigMap":
+            found = context.get(Ref("ConfigMap", ref_of(manifest).namespace, str(dig(each, "name"))))
+            variables |= dig(found, "data", default={})
+    return {key: str(value) for key, value in (variables | dig(post_build, "substitute", default={})).items()}
