@@ -6,11 +6,12 @@ carries on what another began.
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from evenkeel.forge.interface import Forge
+from evenkeel.model.config import Config
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput, EvenkeelError, OutsideFailure
 from evenkeel.model.record import Intent
@@ -44,10 +45,18 @@ log = logging.getLogger(__name__)
 
 
 def open_desk(
-    ws: Workspace, *, local: bool = False, forge: Forge | None = None, config_file: Path | None = None
+    ws: Workspace,
+    *,
+    local: bool = False,
+    forge: Forge | None = None,
+    config_file: Path | None = None,
+    confine: Callable[[Config], Config] | None = None,
 ) -> Desk:
-    """Without `local` or `forge`, the forge is that of the git remote. `config_file` is the --config."""
-    return Desk(ws, local, forge, config_file)
+    """Without `local` or `forge`, the forge is that of the git remote. `config_file` is the --config.
+
+    The config that is read from the default branch goes through `confine`, which narrows or refuses it.
+    """
+    return Desk(ws, local, forge, config_file, confine)
 
 
 def submit(

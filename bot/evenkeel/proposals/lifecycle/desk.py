@@ -1,7 +1,7 @@
 """What every command starts from: the repo, its forge if it has one, and one look at its proposals."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from evenkeel.model.record import Intent, Standing, ids_of
 from evenkeel.proposals.lifecycle import intents, states
 from evenkeel.proposals.lifecycle.proposal import Proposal
 from evenkeel.proposals.lifecycle.shelves import Base, Shelf
+from evenkeel.proposals.lifecycle.shelves.commits import start_of
 from evenkeel.proposals.lifecycle.shelves.hosted import HostedShelf
 from evenkeel.proposals.lifecycle.shelves.local import LocalShelf
 from evenkeel.proposals.workspace import Workspace
@@ -32,6 +33,7 @@ class Desk:
     local: bool = False
     given_forge: Forge | None = None
     config_file: Path | None = None
+    confine: Callable[[Config], Config] | None = None
 
     @cached_property
     def git(self) -> Git:
@@ -78,8 +80,10 @@ class View:
     def around(self, proposal: Proposal) -> tuple[Tree, Tree]:
         """The base just before and just after its merge."""
         git, landed = self.git, proposal.landed
-        on_base = landed and git.is_ancestor(landed, self.base.commit)
-        before = landed and on_base and before_merge(git, landed, proposal.head, proposal.record.base)
+        before = None
+        if landed and git.is_ancestor(landed, self.base.commit):
+            start = start_of(git, proposal.head, proposal.record.branch) or landed
+            before = before_merge(git, landed, proposal.head, start)
         if not landed or not before:
             raise Refusal(f"The merge of {proposal.name} is not in the history of {self.base.branch}.")
         return self.tree_at(before), self.tree_at(landed)
@@ -141,6 +145,7 @@ def look(desk: Desk, about: str | None = None, *, own_config: bool = False) -> V
     base = shelf.base(about)
     tree = Tree.at(ws.root, base.commit)
     if forge and (governing := _config_on(desk, base, tree)):
+        governing = desk.confine(governing) if desk.confine else governing
         own = ws.config.model_copy(update={"review": governing.review})
         ws = replace(ws, config=own if own_config else governing)
     view = View(desk, ws, shelf, base, tree, shelf.proposals(base, ws.clock() - ws.config.review.memory))

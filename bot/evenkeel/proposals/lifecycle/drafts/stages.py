@@ -29,9 +29,9 @@ def whole(step: Step) -> Step:
 
 def first(ws: Workspace, start: Draft, entire: Draft) -> Draft:
     """The edit of the first stage, with the evidence of the entire move: none begins that could not end."""
-    steps = tuple(_first_stage(ws, entire, step) for step in entire.steps)
-    if steps == entire.steps or entire.evidence.blockers:
+    if not ws.config.review.staged or entire.evidence.blockers:
         return entire
+    steps = tuple(_first_stage(ws, entire, step) for step in entire.steps)
     staged = start
     for step in steps:
         if not isinstance(step, MoveStep):
@@ -75,9 +75,9 @@ def second(view: View, start: Draft, parent: Proposal, steps: tuple[Step, ...]) 
 
 
 def _first_stage(ws: Workspace, draft: Draft, step: Step) -> Step:
-    if not isinstance(step, MoveStep) or draft.evidence.blockers:
+    if not isinstance(step, MoveStep):
         return step
     declared = placements.declared(draft.base, ws.config, step.source)
     if any(owner.singleton(declared[workload]) for workload in step.workloads if workload in declared):
         return step.model_copy(update={"stage": "remove"})
-    return step.model_copy(update={"stage": "add"}) if ws.config.review.staged else step
+    return step.model_copy(update={"stage": "add"})

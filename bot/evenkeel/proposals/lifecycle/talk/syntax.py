@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from evenkeel.forge.interface import MAX_BODY
 from evenkeel.model.errors import nearest
@@ -46,10 +47,11 @@ def _command_lines(comment: str) -> Iterator[str]:
     from markdown_it import MarkdownIt
 
     open_tags = 0
-    for token in MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(comment):
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(comment)
+    for opening, token in pairwise([None, *tokens]):
         if token.type == "html_block":
             open_tags = _tags_after(open_tags, token.content)
-        if token.type != "inline" or token.level != 1:
+        if opening is None or opening.type != "paragraph_open" or opening.level:
             continue
         # An entity or an escape renders as the command, but is a way to write about it.
         typed = any(line.strip().lower().startswith(PREFIX) for line in token.content.split("\n"))

@@ -1,0 +1,44 @@
+"""Ends a run at a chosen outside call, as a kill would: nothing in evenkeel catches a `Crash`."""
+
+from collections import Counter
+from contextlib import contextmanager
+from unittest import mock
+
+from evenkeel.repo.git_remote import Remote
+
+
+class Crash(BaseException):
+    pass
+
+
+@contextmanager
+def crashing(scene, forge, due):
+    """A desk whose run ends just after the first call to the forge, git's remote or a cluster that is `due`.
+
+    `due` gets the call's name, and how many calls of that name came before it in this run.
+    """
+    counts = Counter()
+
+    def watched(name, call):
+        def run(*arguments, **options):
+            result = call(*arguments, **options)
+            counts[name] += 1
+            if due(name, counts[name] - 1):
+                raise Crash(name)
+            return result
+
+        return run
+
+    class Watched:
+        def __getattr__(self, name):
+            # Neither makes a request of its own.
+            return (
+                getattr(forge, name) if name in ("me", "git_access") else watched(name, getattr(forge, name))
+            )
+
+    remote = {name: watched(name, getattr(Remote, name)) for name in ("tips", "fetch", "push")}
+    with (
+        mock.patch.multiple(Remote, **remote),
+        mock.patch.object(scene, "_read", watched("read", scene._read)),
+    ):
+        yield scene.desk(Watched())
