@@ -109,12 +109,14 @@ def test_our_graphql_fits_githubs_schema(github, pull):
     assert {client.mutation(name.format("PullRequest")) for name in names} < {r["query"] for r in sent}
     script = """
         const g = require('graphql'), fs = require('fs');
-        const schema = g.buildClientSchema(JSON.parse(fs.readFileSync('@octokit/graphql-schema/schema.json')));
+        const published = JSON.parse(fs.readFileSync('@octokit/graphql-schema/schema.json'));
+        const schema = g.buildClientSchema(published);
         const problems = ({query, variables}) => {
           const document = g.parse(query), declared = document.definitions[0].variableDefinitions || [];
-          return [...g.validate(schema, document), ...(g.getVariableValues(schema, declared, variables).errors || [])];
+          const misfits = g.getVariableValues(schema, declared, variables).errors || [];
+          return [...g.validate(schema, document), ...misfits].map(String);
         };
-        console.log(JSON.stringify(JSON.parse(fs.readFileSync(0)).map(request => problems(request).map(String))));
+        console.log(JSON.stringify(JSON.parse(fs.readFileSync(0)).map(problems)));
     """
     wrong = {"query": client.mutation("DequeuePullRequest"), "variables": {"input": {"pullRequestId": "1"}}}
     done = subprocess.run(

@@ -16,6 +16,12 @@ def description():
     return json.loads((PACKAGES / "openapi/generated/api.github.com.json").read_bytes())
 
 
+def published_payloads(event):
+    """GitHub's own examples of a webhook."""
+    listed = json.loads((PACKAGES / "webhooks-examples/api.github.com/index.json").read_bytes())
+    return next(entry["examples"] for entry in listed if entry["name"] == event)
+
+
 def resolve(node):
     while "$ref" in node:
         target = description()
@@ -92,8 +98,13 @@ def _complete(schema, value, where):
     schema = resolve(schema)
     if isinstance(value, list):
         return [_complete(schema["items"], item, where) for item in value]
-    if "allOf" in schema:
-        return _complete(schema["allOf"][0], value, where)
+    if parts := list(map(resolve, schema.get("allOf") or schema.get("anyOf") or ())):
+        schema = {
+            "properties": {
+                name: inner for part in parts[::-1] for name, inner in part.get("properties", {}).items()
+            },
+            "required": [name for part in parts for name in part.get("required", ())],
+        }
     if not isinstance(value, dict) or "properties" not in schema:
         return value
     properties = schema["properties"]

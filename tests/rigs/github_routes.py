@@ -50,7 +50,7 @@ def comment_json(call, comment):
     return {key: comment[key] for key in ("id", "body", "created_at", "updated_at")} | {
         "user": user(comment["author"]),
         "issue_url": f"{call.server.api}/repos/{call.repo.name}/issues/{comment['number']}",
-        "html_url": f"{call.server.url}/{call.repo.name}/issues/{comment['number']}#issuecomment-{comment['id']}",
+        "html_url": f"{call.server.url}/{call.repo.name}/issues/{comment['number']}#{comment['id']}",
     }
 
 
@@ -266,7 +266,7 @@ def get_membership(call):
 
 @route("GET", REPO + "/installation", "app")
 def get_installation(call):
-    return 200, {"id": 7}
+    return 200, {"id": 7, "account": {"login": ORGANISATION, "name": ORGANISATION}}
 
 
 @route("POST", "/app/installations/{installation_id}/access_tokens", "app")

@@ -45,7 +45,9 @@ class Gitea(CommonForge):
         )
 
     def rights(self) -> tuple[Right, ...]:
-        data, push = self.details(), can_push(self)
+        data = self.details()
+        # Gitea lets readers begin a push, for its AGit flow, so that tells only the token's scope.
+        push = data["permissions"]["push"] and can_push(self)
         scope = "Give the account write access, and its token the scope `write:repository`."
         readable = data["has_issues"] and is_allowed(lambda: self.api.get(f"{self.path}/issues", limit=1))
         return (

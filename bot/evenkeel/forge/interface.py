@@ -30,6 +30,11 @@ class ForgeError(OutsideFailure):
         self.reason = reason
         """The forge's own words."""
 
+    @property
+    def lasting(self) -> bool:
+        """Whether the same request would be refused again."""
+        return self.status is not None and self.status < 500 and self.status not in (405, 409, 429)
+
 
 class Permission(IntEnum):
     NONE = 0

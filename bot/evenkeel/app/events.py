@@ -1,0 +1,52 @@
+"""What the queue stores, version 1.
+
+An event is only a hint. Comments, pull requests and clusters are read again when it is worked on.
+"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evenkeel.model.base import Frozen
+from evenkeel.model.capacity import CapacityReport, Reading
+from evenkeel.model.documents import parse_json
+from evenkeel.reports import Report, parse_report
+from evenkeel.reports.leeway import parse_incident
+
+Kind = Literal["comment", "reconcile", "propose"]
+TIMER = "timer-"
+"""Begins the key of the reconciles that the timer asks for."""
+
+
+class Signal(Frozen):
+    """A reason to plan."""
+
+    form: Literal["report", "incident", "alert"]
+    text: str
+    """The body as it was sent or, for an alert, the cluster's name."""
+
+    def as_report(self) -> Report:
+        if self.form == "alert":
+            return CapacityReport("the alert", (Reading(self.text, alerted=True),))
+        if self.form == "incident":
+            return parse_incident(parse_json(self.text, "the incident"), "the incident")
+        return parse_report(self.text, "the report")
+
+
+class Event(Frozen):
+    format: Literal["evenkeel.event/v1"] = Field("evenkeel.event/v1", alias="schema")
+    repo: str
+    kind: Kind
+    key: str
+    """Events of one repo and kind with the same key are repeats."""
+    number: int = 0
+    comment_id: int = 0
+    signals: tuple[Signal, ...] = ()
+
+    @property
+    def family(self) -> str:
+        return f"{self.repo}:{self.kind}:"
+
+    @property
+    def id(self) -> str:
+        return self.family + self.key

@@ -1,0 +1,45 @@
+"""One JSON object a line on stderr, with the secrets taken out."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+_FIELDS = ("repo", "event", "route", "status", "outcome", "seconds")
+
+
+class _JsonLines(logging.Formatter):
+    def __init__(self, secrets: Iterable[str], context: dict[str, str]) -> None:
+        super().__init__()
+        self._secrets, self._context = sorted(secrets, key=len, reverse=True), context
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": self._masked(record.getMessage()),
+            **self._context,
+            **{name: getattr(record, name) for name in _FIELDS if hasattr(record, name)},
+        }
+        if record.exc_info:
+            line["traceback"] = self._masked(self.formatException(record.exc_info))
+        return json.dumps(line)
+
+    def _masked(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
+
+
+def log_as_json(secrets: Iterable[str], **context: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_JsonLines(secrets, context))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    own = logging.getLogger("evenkeel")
+    own.handlers.clear()
+    own.setLevel(logging.INFO)
+    # DBOS adds a handler with a format of its own unless it finds one.
+    logging.getLogger("dbos").handlers = [logging.NullHandler()]

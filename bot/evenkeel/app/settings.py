@@ -1,0 +1,93 @@
+"""The operator's config, version 1: which repos are served, and what each may reach."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from evenkeel.forge.location import REPO_NAME, Location
+from evenkeel.model.base import Duration, Frozen
+from evenkeel.model.config import MAX_BYTES
+from evenkeel.model.config.forge import ForgeKind, WebAddress
+from evenkeel.model.config.planning import Names, Size
+from evenkeel.model.documents import parse_settings, read_text
+
+
+class HostedAt(Frozen):
+    kind: ForgeKind = "github"
+    url: WebAddress = "https://github.com"
+    """The forge's home page."""
+
+    @model_validator(mode="after")
+    def _gitea_has_an_address(self) -> Self:
+        if self.kind == "gitea" and "url" not in self.model_fields_set:
+            raise ValueError("Gitea needs `url`")
+        return self
+
+
+class KustomizeGrant(Frozen):
+    flags: Names = ()
+    """The words that the repo's `kustomize.flags` may hold."""
+    remote_bases: bool = False
+    """Whether builds may fetch bases, files and charts, from any address that the server can reach."""
+
+
+class Grant(Frozen):
+    contexts: Names = ()
+    """The kubeconfig contexts that the repo may read, or globs of them. `in-cluster` must be named."""
+    prometheus: Annotated[
+        tuple[WebAddress, ...],
+        BeforeValidator(
+            lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+        ),
+    ] = ()
+    """The addresses that the repo's `planning.usage.prometheus` may name."""
+    kustomize: KustomizeGrant = Field(default_factory=KustomizeGrant)
+    token_variable: str = Field("EVENKEEL_REPORT_TOKEN", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The environment variable with the token for this repo's reports, incidents and alerts."""
+
+
+class Limits(Frozen):
+    body: Size = Field(25 * 2**20, ge=1024, le=64 * 2**20)
+    """The largest request, such as `25Mi`."""
+    rate: float = Field(200, gt=0)
+    """Events a second for one repo, from webhooks and from the token routes each."""
+    workers: int = Field(4, gt=0, le=256)
+    """Repos that one replica works on at once."""
+    job_time: Duration = Field(timedelta(minutes=15), ge=timedelta(seconds=1), le=timedelta(minutes=30))
+    """How long one job may take."""
+    shutdown: Duration = timedelta(seconds=45)
+    """How long running jobs get to finish after SIGTERM."""
+
+
+class ServerSettings(Frozen):
+    version: Literal[1]
+    forge: HostedAt = Field(default_factory=HostedAt)
+    repos: dict[
+        Annotated[str, StringConstraints(pattern=f"^{REPO_NAME}$")],
+        Annotated[Grant, BeforeValidator(lambda value: {} if value is None else value)],
+    ] = Field(min_length=1)
+    """By `owner/name`. Events for any other repo are dropped."""
+    reconcile_every: Duration = timedelta(minutes=5)
+    """0 turns the timer off."""
+    burst: Duration = Field(timedelta(seconds=30), le=timedelta(hours=1))
+    """How long a report waits for others to join it in one pull request."""
+    limits: Limits = Field(default_factory=Limits)
+
+    @model_validator(mode="after")
+    def _names_each_repo_once(self) -> Self:
+        if len({name.lower() for name in self.repos}) < len(self.repos):
+            raise ValueError("`repos` names one repo twice, in different letter case")
+        return self
+
+    def repo_named(self, name: str) -> str | None:
+        """As `repos` spells it."""
+        return next((known for known in self.repos if known.lower() == name.lower()), None)
+
+    def location(self, repo: str) -> Location:
+        return Location(self.forge.kind, self.forge.url, repo)
+
+
+def load_settings(path: Path) -> ServerSettings:
+    return parse_settings(ServerSettings, read_text(path, MAX_BYTES), str(path))

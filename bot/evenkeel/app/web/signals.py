@@ -1,0 +1,62 @@
+"""Reports, `leeway watch` incidents and Alertmanager's alerts as events.
+
+Each is parsed at once, so that its sender learns of a mistake. None is a repeat: the same report
+an hour later asks again.
+"""
+
+from uuid import uuid4
+
+import msgspec
+
+from evenkeel.app.events import Event, Signal
+from evenkeel.model.documents import decode, parse_json
+from evenkeel.model.errors import BadInput
+
+
+class _Alert(msgspec.Struct):
+    status: str
+    labels: dict[str, str]
+
+
+class _Notification(msgspec.Struct):
+    alerts: list[_Alert]
+
+
+def from_report(repo: str, body: bytes) -> Event:
+    return _proposal(repo, Signal(form="report", text=decode(body, "the report")))
+
+
+def from_incident(repo: str, body: bytes) -> Event:
+    return _proposal(repo, Signal(form="incident", text=decode(body, "the incident")))
+
+
+def from_incident_update(repo: str, body: bytes) -> Event:
+    """A reminder repeats the finding. Anything else, such as `resolved`, is a reason to look again."""
+    data = parse_json(decode(body, "the incident"), "the incident")
+    if not isinstance(data, dict):
+        raise BadInput("the incident: must be a JSON object.")
+    if data.get("kind") != "resolved" and (data.get("leeway_finding") or data.get("leeway_rank_finding")):
+        return from_incident(repo, body)
+    return Event(repo=repo, kind="reconcile", key=uuid4().hex)
+
+
+def from_alerts(repo: str, body: bytes, cluster_label: str) -> Event | str:
+    try:
+        alerts = msgspec.json.decode(body, type=_Notification).alerts
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise BadInput(f"This is not a notification from Alertmanager: {error}.") from None
+    firing = [alert.labels.get(cluster_label) for alert in alerts if alert.status == "firing"]
+    if not firing:
+        return "no alert is firing"
+    clusters = sorted({name for name in firing if name})
+    if not clusters:
+        raise BadInput(
+            f"No firing alert has the label {cluster_label[:60]!r}. Add it, or name another with ?cluster_label=."
+        )
+    return _proposal(repo, *(Signal(form="alert", text=name) for name in clusters))
+
+
+def _proposal(repo: str, *signals: Signal) -> Event:
+    for signal in signals:
+        signal.as_report()
+    return Event(repo=repo, kind="propose", key=uuid4().hex, signals=signals)

@@ -1,0 +1,102 @@
+"""What a webhook of GitHub or Gitea asks for. Gitea sends GitHub's headers, and nearly its payloads."""
+
+import hashlib
+import hmac
+from typing import Annotated
+
+import msgspec
+
+from evenkeel.app.events import Event
+from evenkeel.app.settings import ServerSettings
+from evenkeel.model.errors import BadInput
+
+EVENTS = ("issue_comment", "pull_request", "push")
+
+_Id = Annotated[int, msgspec.Meta(gt=0)]
+
+
+class _Repository(msgspec.Struct):
+    full_name: str
+    default_branch: str
+
+
+class _User(msgspec.Struct):
+    type: str = "User"
+
+
+class _Comment(msgspec.Struct):
+    id: _Id
+    body: str
+    user: _User | None
+
+
+class _Issue(msgspec.Struct):
+    number: _Id
+
+
+class _Head(msgspec.Struct):
+    ref: str
+    label: str | None = None
+
+
+class _PullRequest(msgspec.Struct):
+    head: _Head
+
+
+class _CommentHook(msgspec.Struct):
+    repository: _Repository
+    action: str
+    issue: _Issue
+    comment: _Comment
+
+
+class _PullRequestHook(msgspec.Struct):
+    repository: _Repository
+    action: str
+    pull_request: _PullRequest
+
+
+class _PushHook(msgspec.Struct):
+    repository: _Repository
+    ref: str
+
+
+_Hook = _CommentHook | _PullRequestHook | _PushHook
+_HOOKS: dict[str, type[_Hook]] = dict(zip(EVENTS, (_CommentHook, _PullRequestHook, _PushHook), strict=True))
+
+
+def is_signed(body: bytes, signature: str, secret: str) -> bool:
+    expected = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    return hmac.compare_digest(expected.encode(), signature.encode())
+
+
+def event_of(name: str, body: bytes, settings: ServerSettings) -> Event | str:
+    """The event to store, or why there is none."""
+    if name not in _HOOKS:
+        return "evenkeel does not act on this kind of event"
+    try:
+        hook: _Hook = msgspec.json.decode(body, type=_HOOKS[name])
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        hint = " Set the webhook's content type to JSON." if body.startswith(b"payload=") else ""
+        raise BadInput(f"This is not the payload of a {name} event: {error}.{hint}") from None
+    repo = settings.repo_named(hook.repository.full_name)
+    if repo is None:
+        return "the server's config does not list this repo"
+    if isinstance(hook, _CommentHook):
+        comment = hook.comment
+        by_bot = comment.user is not None and comment.user.type == "Bot"
+        if hook.action != "created" or by_bot or "/evenkeel" not in comment.body.lower():
+            return "not a person's new comment with a command"
+        return Event(
+            repo=repo, kind="comment", key=str(comment.id), number=hook.issue.number, comment_id=comment.id
+        )
+    if isinstance(hook, _PushHook):
+        if hook.ref != f"refs/heads/{hook.repository.default_branch}":
+            return "not a push to the default branch"
+    else:
+        head = hook.pull_request.head
+        ours = any(branch.startswith("evenkeel/") for branch in (head.ref, head.label or ""))
+        if not ours or hook.action not in ("closed", "reopened", "synchronize", "synchronized"):
+            return "not a change to a proposal"
+    # Gitea gives a redelivery a new delivery id, so the body is what tells a repeat.
+    return Event(repo=repo, kind="reconcile", key=hashlib.sha256(body).hexdigest()[:32])

@@ -1,0 +1,1 @@
+"""Carrying out events, each job in a process of its own."""

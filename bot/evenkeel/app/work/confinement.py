@@ -1,0 +1,72 @@
+"""Holding a repo's config to what the operator granted it.
+
+Whoever can commit writes `evenkeel.yaml`, while the kubeconfig, the network and the disk are the operator's.
+"""
+
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from evenkeel.app.settings import Grant
+from evenkeel.model.config import FILE_NAME, MAX_BYTES, Config, parse_config
+from evenkeel.model.config.clusters import StateSource
+from evenkeel.model.config.forge import web_address
+from evenkeel.model.documents import decode, read_bytes
+from evenkeel.model.errors import BadInput
+
+
+def confined_config(root: Path, grant: Grant) -> Config:
+    if not _is_inside(root, FILE_NAME) or not (root / FILE_NAME).is_file():
+        raise BadInput(f"{FILE_NAME}: is not a file on the default branch. Run `evenkeel init` to write one.")
+    return confine(parse_config(decode(read_bytes(root / FILE_NAME, MAX_BYTES), FILE_NAME)), root, grant)
+
+
+def confine(config: Config, root: Path, grant: Grant) -> Config:
+    """Snapshots are read from the checkout at `root`, whichever commit the config is from."""
+    if problems := list(_oversteps(config, root, grant)):
+        raise BadInput("\n".join(f"{FILE_NAME}: {problem}" for problem in problems[:10]))
+    remote_bases = config.kustomize.remote_bases and grant.kustomize.remote_bases
+    kustomize = config.kustomize.model_copy(update={"remote_bases": remote_bases})
+    forge = config.forge.model_copy(update={"kind": None, "url": None})
+    return config.model_copy(update={"kustomize": kustomize, "forge": forge})
+
+
+def _oversteps(config: Config, root: Path, grant: Grant) -> Iterator[str]:
+    sources: dict[str, StateSource | None] = {
+        **{f"clusters.{name}": source for name, source in config.clusters.items()},
+        **{f"hubs.{name}": source for name, source in config.hubs.items()},
+        "management_cluster": config.management_cluster,
+    }
+    for place, source in sources.items():
+        if source and source.context and not _is_granted(source.context, grant):
+            yield f"{place}: the server does not grant this repo the context {source.context!r}."
+        if source and source.snapshot and not _is_inside(root, source.snapshot):
+            yield f"{place}: the snapshot {source.snapshot!r} leads out of the repo."
+    for flag in config.kustomize.flags:
+        if flag not in grant.kustomize.flags:
+            yield f"kustomize.flags: the server does not grant this repo {flag!r}."
+    if (address := config.planning.usage.prometheus) and _normal(address) not in grant.prometheus:
+        yield f"planning.usage.prometheus: the server does not grant this repo {address!r}."
+
+
+def _is_granted(context: str, grant: Grant) -> bool:
+    # The server's own cluster is not in the kubeconfig, so no glob is meant to cover it.
+    globbed = context != "in-cluster" and any(fnmatchcase(context, pattern) for pattern in grant.contexts)
+    return globbed or context in grant.contexts
+
+
+def _is_inside(root: Path, path: str) -> bool:
+    """Wherever its symlinks lead."""
+    try:
+        real = Path(os.path.realpath(root / path, strict=os.path.lexists(root / path)))
+    except (OSError, ValueError):
+        return False
+    return real.is_relative_to(root.resolve()) and not real.is_relative_to(root.resolve() / ".git")
+
+
+def _normal(address: str) -> str | None:
+    try:
+        return web_address(address)
+    except ValueError:
+        return None
