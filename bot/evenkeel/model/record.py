@@ -59,6 +59,8 @@ class Record(Stored):
     title: str
     intent: Intent
     steps: tuple[Step, ...]
+    along: dict[str, tuple[Subject, ...]] = Field(default_factory=dict)
+    """Workloads that a step takes along unasked, by the step's first id."""
     arrivals: dict[str, Subject] = Field(default_factory=dict)
     """Each workload's name on its target, by move id."""
     answers: dict[str, str] = Field(default_factory=dict)
@@ -69,6 +71,13 @@ class Record(Stored):
     """It came from report files, which are not stored."""
     evidence: tuple[str, ...] = ()
     """Digests of the facts that the reviewer was shown."""
+
+    def in_full(self, step: Step) -> Step:
+        """The step, naming every workload that it moves."""
+        along = self.along.get(ids_of(step)[0])
+        if along and isinstance(step, MoveStep):
+            return step.model_copy(update={"workloads": (*step.workloads, *along)})
+        return step
 
 
 class Standing(Stored):
@@ -112,6 +121,8 @@ class Dashboard(Stored):
     format: Literal["evenkeel.dashboard/v1"] = Field("evenkeel.dashboard/v1", alias="schema")
     waiting: tuple[Waiting, ...] = ()
     loads: tuple[Load, ...] = ()
+    measured: AwareDatetime | None = None
+    """When the load of every cluster was last read."""
     recommendations: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """By cluster."""
 

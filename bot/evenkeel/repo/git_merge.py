@@ -48,12 +48,12 @@ def before_merge(git: Git, landed: str, head: str, start: str) -> str | None:
     own = git.history("--first-parent", "--no-merges", f"{start}..{head}") if git.commit_at(head) else []
     line = git.history("--first-parent", f"--max-count={len(own) + 1}", landed)
     rebased = len(line) > len(own) > 1 and all(
-        _identity(git, one) == _identity(git, other) for one, other in zip(own, line, strict=False)
+        _subject(git, one) == _subject(git, other) for one, other in zip(own, line, strict=False)
     )
     return line[-1] if rebased else commit.parents[0]
 
 
-def _identity(git: Git, sha: str) -> object:
-    """What a rebase keeps of a commit."""
+def _subject(git: Git, sha: str) -> str | None:
+    """A forge may add to the message of a commit that it rebases, but keeps its first line."""
     commit = git.commit_at(sha)
-    return commit and (commit.authored, commit.message.partition("\n")[0])
+    return commit.message.partition("\n")[0] if commit else None

@@ -63,6 +63,7 @@ class View:
     tree: Tree
     proposals: list[Proposal]
     _trees: dict[str, Tree] = field(default_factory=dict)
+    _befores: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def git(self) -> Git:
@@ -80,10 +81,10 @@ class View:
     def around(self, proposal: Proposal) -> tuple[Tree, Tree]:
         """The base just before and just after its merge."""
         git, landed = self.git, proposal.landed
-        before = None
-        if landed and git.is_ancestor(landed, self.base.commit):
+        if landed and landed not in self._befores and git.is_ancestor(landed, self.base.commit):
             start = start_of(git, proposal.head, proposal.record.branch) or landed
-            before = before_merge(git, landed, proposal.head, start)
+            self._befores[landed] = before_merge(git, landed, proposal.head, start)
+        before = self._befores.get(landed or "")
         if not landed or not before:
             raise Refusal(f"The merge of {proposal.name} is not in the history of {self.base.branch}.")
         return self.tree_at(before), self.tree_at(landed)

@@ -55,16 +55,16 @@ def _refused(view: View, proposal: Proposal) -> Iterator[Step]:
         return
     for step in proposal.record.steps:
         if proposal.state == "aborted" or proposal.status_of(step) in ("failed", "canceled", "rolled_back"):
-            yield step
+            yield proposal.record.in_full(step)
 
 
 def _past_moves(view: View, proposal: Proposal) -> Iterator[PastMove]:
     record, merged_at = proposal.record, proposal.standing.since
     if not proposal.is_merged or merged_at is None or record.intent.kind in ("stage", "rollback"):
         return
-    for step in record.steps:
-        if isinstance(step, MoveStep):
-            status = _status_today(view, proposal, step)
+    for recorded in record.steps:
+        if isinstance(step := record.in_full(recorded), MoveStep):
+            status = _status_today(view, proposal, recorded)
             for workload, move in zip(step.workloads, ids_of(step), strict=True):
                 yield PastMove(
                     workload,

@@ -47,12 +47,20 @@ class Proposal:
         ids = ids_of(*self.record.steps) if self.is_merged else ()
         return {move: self.standing.moves.get(move, "waiting") for move in ids}
 
+    @property
+    def all_moves(self) -> dict[str, MoveStatus]:
+        """With the workloads that come along, which share the fate of their step."""
+        steps = self.record.steps if self.is_merged else ()
+        return {move: self.status_of(step) for step in steps for move in ids_of(self.record.in_full(step))}
+
     def status_of(self, step: Step) -> MoveStatus:
         return self.standing.moves.get(ids_of(step)[0], "waiting")
 
     def steps_named(self, moves: tuple[str, ...]) -> tuple[Step, ...]:
         """A step's workloads go together, so any one of its ids names the whole step."""
-        return tuple(step for step in self.record.steps if set(ids_of(step)) & set(moves))
+        return tuple(
+            step for step in self.record.steps if set(ids_of(self.record.in_full(step))) & set(moves)
+        )
 
     @property
     def status(self) -> ProposalStatus:
@@ -61,7 +69,7 @@ class Proposal:
             url=self.url,
             state=self.state,
             detail=self.standing.detail,
-            moves=dict(self.moves),
+            moves=dict(self.all_moves),
         )
 
     def named_in(self, decision: Decision) -> Decision:

@@ -55,7 +55,7 @@ def approve(view: View, proposal: Proposal, approval: Approval, *, dry_run: bool
         return held.named_in(decision.replace(rationale="Not merged. Recheck to bring it up to date."))
     if approval.unattended and (reason := unattended.why_not(view, proposal, today.draft, today.asked_again)):
         return proposal.unchanged(reason)
-    return _merge(view, confirm(view, proposal), approval, today.draft.tree, decision)
+    return _merge(view, confirm(view, proposal, decision), approval, today.draft.tree, decision)
 
 
 def _verdict(view: View, proposal: Proposal, today: Review) -> Decision:

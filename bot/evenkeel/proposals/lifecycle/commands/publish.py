@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evenkeel.model.decision import Decision
+from evenkeel.model.objects import Ref
 from evenkeel.model.record import Intent, Record, ids_of
 from evenkeel.model.record_text import with_trailer
 from evenkeel.model.verdict import stable_id
@@ -41,9 +42,7 @@ def publish(
             held = hold(view, old, " ".join([*reasons, "Merge it by hand, or abort it and propose again."]))
             return held, held.named_in(decision.adding(blockers=reasons).settled(has_work=True))
         if not changes and not (rebase and old.own and old.record.base != view.base.commit):
-            # What is on the page stays, unless it was never written for this commit.
-            page = decision if rebase or old.standing.head != old.head else None
-            kept = confirm(view, old, page)
+            kept = confirm(view, old, decision, rewrite=rebase)
             return kept, kept.named_in(decision)
     record = _record(view, old, ask, draft, decision)
     message = "\n".join([record.title, *text.commit_message(decision).split("\n")[1:]])
@@ -53,8 +52,10 @@ def publish(
     return proposal, proposal.named_in(decision)
 
 
-def confirm(view: View, proposal: Proposal, page: Decision | None = None) -> Proposal:
+def confirm(view: View, proposal: Proposal, decision: Decision, *, rewrite: bool = False) -> Proposal:
+    """The evidence on the page stays, unless it is that of a hold or of another commit."""
     standing = proposal.standing
+    page = decision if rewrite or standing.state == "held" or standing.head != proposal.head else None
     if standing.state != "queued" or standing.head != proposal.head:
         if standing.state == "queued":
             proposal = hold(view, proposal, "The head changed after the approval.")
@@ -85,6 +86,18 @@ def _with_answerers(decision: Decision, ask: Ask) -> Decision:
     return decision.replace(accepted=tuple(accepted))
 
 
+def _along(draft: Draft) -> dict[str, tuple[Ref, ...]]:
+    """A workload that comes along unasked is listed after one that was named."""
+    steps = {move: ids_of(step)[0] for step in draft.steps for move in ids_of(step)}
+    along: dict[str, tuple[Ref, ...]] = {}
+    lead = ""
+    for move in draft.evidence.moves:
+        lead = steps.get(move.id, lead)
+        if move.id not in steps:
+            along[lead] = (*along.get(lead, ()), move.workload)
+    return along
+
+
 def _record(view: View, old: Proposal | None, ask: Ask, draft: Draft, decision: Decision) -> Record:
     intent = ask.intent
     if old:
@@ -94,6 +107,7 @@ def _record(view: View, old: Proposal | None, ask: Ask, draft: Draft, decision: 
         branch = intents.branch_for(intent, taken)
     parent = view.by_id(intent.parent)
     undone = parent if intent.kind == "rollback" else None
+    same_moves = old and ids_of(*old.record.steps) == ids_of(*draft.steps)
     title = text.title(decision)
     if undone:
         title = f"Roll back: {title if decision.moves or decision.migrations else undone.record.title}"
@@ -106,9 +120,10 @@ def _record(view: View, old: Proposal | None, ask: Ask, draft: Draft, decision: 
         title=title,
         intent=intent,
         steps=draft.steps,
+        along=_along(draft),
         arrivals={move.id: move.arrives_as for move in decision.moves if move.arrives_as},
         answers={question.id: ask.answers.get(question.id, "") for question in decision.accepted},
-        requester=ask.requester,
+        requester=old.record.requester if old and same_moves else ask.requester,
         objective=decision.plan.objective if decision.plan else old.record.objective if old else None,
         reported=ask.reported,
         evidence=evidence.digests(draft),

@@ -42,5 +42,9 @@ def _best(today: Review) -> Draft:
     draft, again = today.draft, today.asked_again
     if again is None or decision_of(again).decision != "proceed":
         return draft
-    same_moves = ids_of(*again.steps) == ids_of(*draft.steps)
-    return again if same_moves or decision_of(draft).decision == "blocked" else draft
+    if ids_of(*again.steps) == ids_of(*draft.steps):
+        # Approval goes by the recorded steps, so what they show has to be on the page too.
+        return draft.stating(rationale=again.evidence.rationale, plan=again.evidence.plan).adding(
+            exclusions=again.evidence.exclusions
+        )
+    return again if decision_of(draft).decision == "blocked" else draft

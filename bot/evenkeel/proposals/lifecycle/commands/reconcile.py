@@ -1,12 +1,13 @@
 """Advances every proposal by whatever is due. One that fails does not stop the others."""
 
+import logging
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from evenkeel.model.decision import Decision, ProposalStatus
-from evenkeel.model.errors import EvenkeelError, OutsideFailure
+from evenkeel.model.errors import BadInput, EvenkeelError, OutsideFailure
 from evenkeel.model.plan import PlanRequest
-from evenkeel.model.record import Intent
+from evenkeel.model.record import Intent, Waiting
 from evenkeel.proposals.lifecycle.commands.approve import Approval, approve
 from evenkeel.proposals.lifecycle.commands.publish import Ask
 from evenkeel.proposals.lifecycle.commands.recheck import recheck
@@ -16,6 +17,8 @@ from evenkeel.proposals.lifecycle.desk import View, look
 from evenkeel.proposals.lifecycle.gates import unattended
 from evenkeel.proposals.lifecycle.proposal import Proposal
 from evenkeel.proposals.lifecycle.talk.dashboard import Board
+
+log = logging.getLogger(__name__)
 
 Task = tuple[str, Callable[[], Decision]]
 
@@ -34,6 +37,8 @@ def reconcile(view: View, board: Board, answers: dict[str, str], *, dry_run: boo
         if not any(status.state == "held" for status in result.proposals):
             notes += [f"{name}: {reason}" for reason in result.blockers]
             notes += [f"{name}: {question.id}: {question.text}" for question in result.questions]
+    if not dry_run:
+        board.measure()
     if errors:
         raise OutsideFailure("\n".join(errors))
     advanced = sum(before.get(each.record.id) != (each.head, each.stored) for each in view.proposals)
@@ -65,6 +70,10 @@ def _tasks(view: View, board: Board, answers: dict[str, str], dry_run: bool) -> 
             yield proposal.name, partial(_catch_up, view, proposal)
     for proposal in [each for each in view.proposals if each.is_open]:
         yield proposal.name, partial(recheck, view, proposal, answers, rebase=False, dry_run=dry_run)
+    for waiting in [] if dry_run else board.content.waiting:
+        # A policy and a merged proposal ask again by themselves, and a report has to be sent again.
+        if waiting.intent.kind == "request" and not (waiting.intent.policy or waiting.reported):
+            yield waiting.title, partial(_ask_again, view, board, waiting, answers)
     for name, policy in view.ws.config.planning.policies.items():
         intent = Intent(request=PlanRequest(policy=name))
         # A wave that waits for a person's review is not replaced under their eyes.
@@ -82,6 +91,15 @@ def _catch_up(view: View, proposal: Proposal) -> Decision:
     """Write down what people did by themselves, and finish a closing that broke off."""
     write = view.shelf.withdraw if proposal.state == "closed" else view.shelf.save
     return Decision(proposals=(view.note(write(proposal, proposal.standing)).status,))
+
+
+def _ask_again(view: View, board: Board, waiting: Waiting, answers: dict[str, str]) -> Decision:
+    try:
+        return submit(view, board, Ask(waiting.intent, answers, waiting.requester))
+    except BadInput as error:
+        log.info("Dropping %s from the dashboard: %s", waiting.title, error)
+        board.put(waiting.intent, None)
+        return Decision()
 
 
 def _merge_if_allowed(view: View, proposal: Proposal) -> Decision:

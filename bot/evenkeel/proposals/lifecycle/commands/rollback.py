@@ -25,11 +25,11 @@ def rollback(
     """With no `moves`, all of them. An open rollback of the same proposal grows by them."""
     if not proposal.is_merged:
         return proposal.refused("It is not merged, so there is nothing to roll back. Abort closes it.")
-    known = ids_of(*proposal.record.steps)
+    known = tuple(proposal.all_moves)
     for move in moves:
         if move not in known:
             raise BadInput(f"{proposal.name} has no move {move[:100]!r}.{nearest(move, known)}")
-    wanted = set(moves or known)
+    wanted = set(ids_of(*proposal.steps_named(tuple(moves or known))))
     rollbacks = list(view.children(proposal, "rollback"))
     wanted |= {move for each in rollbacks if each.is_open for move in each.record.intent.moves}
     wanted -= {move for each in rollbacks if each.is_merged for move in each.record.intent.moves}

@@ -24,8 +24,7 @@ def submit(
     answers = {
         key: who for each in (*earlier, board.answers(ask.intent), ask.answers) for key, who in each.items()
     }
-    requester = (old.record.requester if old else None) or ask.requester
-    ask = replace(ask, answers=answers, requester=requester)
+    ask = replace(ask, answers=answers)
     draft = draft_intent(view, ask.intent, old, answers, reports)
     if dry_run:
         return with_diff(draft)

@@ -5,6 +5,7 @@ that breaks off, or a rollback that is blocked for now, is taken up by the next 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evenkeel.model.decision import Decision
 from evenkeel.model.record import Intent, MoveStatus, ids_of
@@ -35,7 +36,7 @@ def verify(view: View, board: Board, proposal: Proposal, *, dry_run: bool = Fals
     detail = " ".join(dict.fromkeys(details)) or proposal.standing.detail
     standing = states.after(proposal.standing, "watch", detail, moves=moves)
     if dry_run:
-        return Decision(proposals=(proposal.status.model_copy(update={"moves": moves, "detail": detail}),))
+        return Decision(proposals=(replace(proposal, standing=standing).status,))
     proposal = view.save(proposal, standing)
     opened = list(_open_what_follows(view, board, proposal))
     owed = [each for each in opened if each.decision in ("blocked", "needs_input")]

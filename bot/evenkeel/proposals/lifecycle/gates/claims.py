@@ -8,13 +8,14 @@ from evenkeel.proposals.lifecycle.desk import View
 
 def objections(view: View, draft: Draft) -> list[str]:
     wanted = {claim for step in draft.steps for claim in _claims(step)}
+    wanted |= {f"{move.workload} on {move.source}" for move in draft.evidence.moves}
     return [
         f"{other.name} already claims {', '.join(sorted(both))}. "
         + ("Approve or abort it first." if other.is_open else "Wait until it is verified, or abort it.")
         for other in view.proposals
         for step in other.record.steps
         if (other.is_open or other.state == "merged")
-        and (both := wanted & _claims(step))
+        and (both := wanted & _claims(other.record.in_full(step)))
         and any(step is promised for promised in draft.ledger.promised)
     ]
 

@@ -41,7 +41,7 @@ class LocalShelf:
     def proposals(self, base: Base, since: datetime) -> list[Proposal]:
         return [
             proposal
-            for proposal in self._all(base, f"--since={since.isoformat()}")
+            for proposal in self._all(base)
             if (proposal.standing.since or since) >= since
             and (proposal.is_merged or proposal.record.base_branch == base.branch)
         ]
@@ -95,26 +95,33 @@ class LocalShelf:
         entries = (unpack(Entry, self.git.load(blob).decode(errors="replace")) for blob in blobs)
         return {entry.record.id: entry for entry in entries if entry}
 
-    def _all(self, base: Base, *limits: str) -> list[Proposal]:
+    def _all(self, base: Base) -> list[Proposal]:
         git, entries, branches = self.git, self._entries(), self._branches()
         records = {each: entry.record for each, entry in entries.items()}
         heads, landings = {}, {}
         for branch, tip in branches.items():
             if record := record_under(git, tip, branch):
                 records[record.id], heads[record.id] = record, tip
-        for sha in git.history("--reverse", "--fixed-strings", f"--grep={TRAILER}", *limits, base.commit):
+        for sha in git.history("--reverse", "--fixed-strings", f"--grep={TRAILER}", base.commit):
             commit = git.commit_at(sha)
             if commit and (record := from_trailer(commit.message)):
                 records[record.id], landings[record.id] = record, sha
+        line = self._line(base) if records else {}
         proposals = [
-            self._proposal(base, record, entries.get(each), heads.get(each), landings.get(each))
+            self._proposal(base, line, record, entries.get(each), heads.get(each), landings.get(each))
             for each, record in records.items()
             if record.branch != base.branch
         ]
         return sorted(filter(None, proposals), key=self._age)
 
     def _proposal(
-        self, base: Base, record: Record, entry: Entry | None, tip: str | None, landing: str | None
+        self,
+        base: Base,
+        line: dict[str, str],
+        record: Record,
+        entry: Entry | None,
+        tip: str | None,
+        landing: str | None,
     ) -> Proposal | None:
         git = self.git
         stored = entry.standing if entry else Standing()
@@ -125,9 +132,7 @@ class LocalShelf:
             landing = self._copy_on(base, record, tip)
         if not landing and stored.state in states.MERGED and not tip:
             return None
-        landed = landing and self._brought_in_by(base, landing)
-        if landed and landed == landing and tip and git.is_ancestor(landing, tip):
-            landed = self._brought_in_by(base, tip) or landed
+        landed = landing and (line.get(tip or "") or line.get(landing) or self._brought_in_by(base, landing))
         kept = stored.state in states.WITHDRAWN and stored.head == tip
         fact: states.Fact = "merged" if landed else "open" if tip and not kept else "closed"
         # A fast-forward leaves no date, so a merge that nobody noted counts from when it is first seen.
@@ -142,6 +147,12 @@ class LocalShelf:
             return None
         marked = self.git.history("--cherry-mark", "--left-only", "--no-merges", f"{base.commit}...{tip}")
         return next((sha[1:] for sha in marked if sha.startswith("=")), None)
+
+    def _line(self, base: Base) -> dict[str, str]:
+        """The base's own commits and the heads that they merged, each with the commit that brought it in."""
+        listing = self.git.run("rev-list", "--first-parent", "--parents", base.commit, "--")
+        commits = [row.split() for row in listing.split("\n")]
+        return {each: commit[0] for commit in commits for each in (commit[0], *commit[2:])}
 
     def _brought_in_by(self, base: Base, sha: str) -> str | None:
         """The oldest commit on the base's own line that is `sha` or descends from it."""

@@ -1,6 +1,8 @@
 """The one issue that lists what opened no pull request, with the fleet's load and the open proposals."""
 
 import logging
+from collections.abc import Iterable
+from datetime import timedelta
 from functools import cached_property
 
 from evenkeel.forge.interface import ForgeError, Issue
@@ -9,6 +11,7 @@ from evenkeel.model.errors import BadInput
 from evenkeel.model.plan import Load, PlanRequest
 from evenkeel.model.record import Dashboard, Intent, Waiting
 from evenkeel.model.record_text import from_marker
+from evenkeel.planning.loads import load_of
 from evenkeel.proposals.lifecycle import intents
 from evenkeel.proposals.lifecycle.commands.publish import Ask
 from evenkeel.proposals.lifecycle.desk import View
@@ -21,6 +24,7 @@ TITLE = "evenkeel dashboard"
 MAX_WAITING = 25
 MAX_LISTED = 20
 MAX_SENTENCE = 400
+MEASURE_EVERY = timedelta(hours=1)
 # The token may not touch issues, or the repo has none.
 _NO_ISSUES = (403, 404, 410)
 
@@ -75,7 +79,18 @@ class Board:
             reported=ask.reported,
         )
         self.put(ask.intent, waiting if decision.blockers or decision.questions else None)
-        self._note_fleet(ask, decision)
+        self._note_loads([*(decision.plan.loads if decision.plan else ()), *decision.loads])
+        if ask.intent.kind == "request" and isinstance(ask.intent.request, PlanRequest):
+            self._note_advice(ask, decision)
+
+    def measure(self) -> None:
+        """Reading the whole fleet is the costly part of keeping the issue, so it is done hourly at most."""
+        ws, last = self._view.ws, self.content.measured
+        if self.issue and (last is None or ws.clock() - last >= MEASURE_EVERY):
+            fleet = ws.clusters(ws.config.clusters)
+            loads = [Load(cluster=name, before=load_of(state)) for name, state in fleet.states.items()]
+            self._note_loads([*loads, *(Load(cluster=name, before={}) for name in fleet.unscanned)])
+            self.content = self.content.model_copy(update={"measured": ws.clock()})
 
     def write(self) -> None:
         """The issue is opened only once there is something that no pull request shows."""
@@ -92,31 +107,27 @@ class Board:
         except BadInput:
             log.warning("The dashboard issue is not kept: it would be too large.")
 
-    def _note_fleet(self, ask: Ask, decision: Decision) -> None:
-        loads = {load.cluster: load for load in self.content.loads}
-        for load in (*(decision.plan.loads if decision.plan else ()), *decision.loads):
-            shares = {resource: float(round(share)) for resource, share in load.before.items()}
-            loads[load.cluster] = Load(cluster=load.cluster, before=shares)
+    def _note_loads(self, seen: Iterable[Load]) -> None:
         config = self._view.ws.config
-        known = config.clusters.keys() | config.hubs.keys()
+        shares = {load.cluster: load.before for load in (*self.content.loads, *seen)}
+        loads = [
+            Load(cluster=name, before={resource: round(share) for resource, share in shares[name].items()})
+            for name in sorted(shares.keys() & {*config.clusters, *config.hubs})
+        ]
+        self.content = self.content.model_copy(update={"loads": tuple(loads)})
+
+    def _note_advice(self, ask: Ask, decision: Decision) -> None:
         advice = dict(self.content.recommendations)
-        if ask.intent.kind == "request" and isinstance(ask.intent.request, PlanRequest):
-            # Without a report, a plain plan has looked at every cluster that it could read.
-            whole_fleet = not ask.reported and ask.intent.request == PlanRequest()
-            seen = (
-                known - {*decision.unscanned} if whole_fleet else {each.cluster for each in decision.findings}
-            )
-            advice |= dict.fromkeys(seen, ())
-            for finding in decision.findings:
-                if finding.action == "recommend" and len(advice.setdefault(finding.cluster, ())) < MAX_LISTED:
-                    sentence = f"{finding.subject}: {finding.cause} {finding.response}"
-                    advice[finding.cluster] += (sentence[:MAX_SENTENCE],)
-        self.content = self.content.model_copy(
-            update={
-                "loads": tuple(load for name, load in sorted(loads.items()) if name in known),
-                "recommendations": {name: lines for name, lines in sorted(advice.items()) if lines},
-            }
-        )
+        # Without a report, a plain plan has looked at every cluster that it could read.
+        if not ask.reported and ask.intent.request == PlanRequest():
+            advice = {name: lines for name, lines in advice.items() if name in decision.unscanned}
+        advice |= {finding.cluster: () for finding in decision.findings}
+        for finding in decision.findings:
+            if finding.action == "recommend" and len(advice[finding.cluster]) < MAX_LISTED:
+                sentence = f"{finding.subject}: {finding.cause} {finding.response}"
+                advice[finding.cluster] += (sentence[:MAX_SENTENCE],)
+        kept = {name: lines for name, lines in sorted(advice.items()) if lines}
+        self.content = self.content.model_copy(update={"recommendations": kept})
 
     def _drop_what_ended(self) -> None:
         view = self._view

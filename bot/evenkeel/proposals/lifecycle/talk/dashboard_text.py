@@ -48,4 +48,4 @@ def _lines(content: Dashboard, proposals: Sequence[Proposal]) -> Iterator[str]:
             f"`{bar(share)}` {share:.0f}% {inline(RESOURCES.get(name, name))}"
             for name, share in load.before.items()
         )
-        yield f"| {inline(load.cluster)} | {'<br>'.join(shares)} |"
+        yield f"| {inline(load.cluster)} | {'<br>'.join(shares) or 'unknown'} |"

@@ -56,7 +56,9 @@ def announce(view: View, proposal: Proposal, final: Standing) -> None:
     if view.forge is None or proposal.number is None:
         return
     lines = [f"**Verified: {final.state}.** {text.escape.inline(final.detail[:2000])}", ""]
-    lines += [f"- {text.escape.code(move)}: {status}" for move, status in list(final.moves.items())[:500]]
+    lines += [
+        f"- {text.escape.code(move)}: {status}" for move, status in list(proposal.all_moves.items())[:500]
+    ]
     following = (each for each in view.children(proposal, "stage", "batch", "rollback") if each.is_open)
     lines += [f"\nNext, the {each.record.intent.kind}: {each.url}" for each in following]
     say_once(view.forge, proposal.number, "verified", "\n".join(lines))
