@@ -5,6 +5,7 @@ that needs them ready calls `mark_ready`.
 """
 
 import json
+import os
 import secrets
 import socket
 import subprocess
@@ -55,7 +56,11 @@ def wait_for(ready, what, timeout=120):
 def launch(program, folder, flags):
     with (folder / f"{program}.log").open("wb") as log:
         arguments = [f"--{flag}={value}" for flag, value in flags.items()]
-        return subprocess.Popen([program, *arguments], stdout=log, stderr=log, stdin=subprocess.DEVNULL)
+        # Collecting garbage less often trades some memory for CPU time.
+        environment = os.environ | {"GOGC": "300"}
+        return subprocess.Popen(
+            [program, *arguments], stdout=log, stderr=log, stdin=subprocess.DEVNULL, env=environment
+        )
 
 
 class Etcd:
@@ -89,6 +94,7 @@ class ControlPlane:
         self.kubeconfig = write_kubeconfig(self.folder / "reader.json", [self])
         self._session = requests.Session()
         self._session.trust_env = False
+        self._session.headers["Accept-Encoding"] = "identity"
         self._session.verify = str(self.certificate)
         self._session.headers["Authorization"] = f"Bearer {self.tokens['admin']}"
         self._resources, self._applied, self._processes = {}, {}, []
@@ -181,11 +187,15 @@ class ControlPlane:
         if kind not in self._resources:
             groups = self.call("GET", "/apis")["groups"]
             for version in ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]:
-                for found in self.call("GET", _root(version))["resources"]:
+                for found in self._served_in(version):
                     if "/" not in found["name"]:
                         entry = (version, found["name"], found["namespaced"])
                         self._resources.setdefault(found["kind"], entry)
         return self._resources[kind]
+
+    def _served_in(self, api_version):
+        """Discovery names a group for a moment after its last CRD has gone."""
+        return (self._fetch(_root(api_version)) or {}).get("resources", ())
 
     def path(self, kind, namespace="", name="", api_version=None):
         version, plural, namespaced = self._resource(kind)
@@ -194,8 +204,11 @@ class ControlPlane:
 
     def get(self, kind, namespace, name):
         """The object, or None. A cluster-scoped kind has the namespace `""`."""
+        return self._fetch(self.path(kind, namespace, name))
+
+    def _fetch(self, path):
         try:
-            return self.call("GET", self.path(kind, namespace, name))
+            return self.call("GET", path)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -207,7 +220,14 @@ class ControlPlane:
 
     def apply(self, *objects):
         """Server-side apply of objects, or lists of them, with the `status` of those that have one."""
-        return [self._apply(each) for each in sorted(flatten(objects), key=_rank(APPLIED_FIRST))]
+        rank = _rank(APPLIED_FIRST)
+        return [self._apply(each) for each in sorted(flatten(objects), key=lambda each: rank(each["kind"]))]
+
+    def create(self, wanted):
+        """Cheaper than `apply`, and what a controller would do. It waits for nothing."""
+        ref = ref_of(wanted)
+        self._applied.setdefault(ref.kind, set()).add(ref.name)
+        return self.call("POST", self.path(ref.kind, ref.namespace, api_version=wanted["apiVersion"]), wanted)
 
     def _apply(self, wanted):
         ref = ref_of(wanted)
@@ -242,6 +262,9 @@ class ControlPlane:
         """At once, and with the pods that they own: no kubelet would end a grace period."""
         for ref in map(ref_of, flatten(objects)):
             self._delete(self.path(ref.kind, ref.namespace, ref.name))
+
+    def delete_all(self, kind, namespace=""):
+        self._delete(self.path(kind, namespace))
 
     def _delete(self, path):
         try:
@@ -318,13 +341,16 @@ class ControlPlane:
             return
         namespaces = applied.pop("Namespace", set()) - SYSTEM_NAMESPACES
         definitions = applied.pop("CustomResourceDefinition", ())
-        for kind in sorted(
-            applied.keys() | MADE_BY_CONTROLLERS, key=lambda kind: _rank(DELETED_FIRST)({"kind": kind})
-        ):
-            for ref in map(ref_of, self.list(kind)):
-                is_ours = kind in MADE_BY_CONTROLLERS or ref.name in applied[kind]
-                if is_ours:
-                    self._delete(self.path(kind, ref.namespace, ref.name))
+        for kind in sorted(applied.keys() | MADE_BY_CONTROLLERS, key=_rank(DELETED_FIRST)):
+            refs = [ref_of(each) for each in self.list(kind)]
+            if kind in MADE_BY_CONTROLLERS or kind == "Node":
+                paths = {self.path(kind, ref.namespace) for ref in refs}
+            else:
+                paths = {
+                    self.path(kind, ref.namespace, ref.name) for ref in refs if ref.name in applied[kind]
+                }
+            for path in paths:
+                self._delete(path)
         for name in definitions:
             self._delete(self.path("CustomResourceDefinition", "", name))
             wait_for(lambda name=name: not self.get("CustomResourceDefinition", "", name), f"{name} to go")
@@ -374,7 +400,7 @@ def _is_observed(owner):
 
 
 def _rank(kinds):
-    return lambda each: kinds.index(each["kind"]) if each["kind"] in kinds else len(kinds)
+    return lambda kind: kinds.index(kind) if kind in kinds else len(kinds)
 
 
 def _root(api_version):

@@ -4,7 +4,9 @@ from evenkeel.checks.host import can_host
 from evenkeel.model.case import Case, Side
 from evenkeel.model.config import Config
 from evenkeel.model.objects import ref_of
-from tests.builders.clusters import NOW, flatten, namespace, state
+from tests.builders.clusters import NOW, flatten, manifest, namespace, state
+
+HOST = "kubernetes.io/hostname"
 
 
 def by_ref(*objects):
@@ -28,3 +30,30 @@ def card(workload, *target, **options):
 
 def verdict(workload, *target, **options):
     return card(workload, *target, **options).can_host
+
+
+def apart(app, key=HOST, kind="podAntiAffinity"):
+    term = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key}
+    return {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def beside(app, key=HOST):
+    return apart(app, key, "podAffinity")
+
+
+def spread(key, skew=1, app="web"):
+    selector = {"matchLabels": {"app": app}}
+    return {
+        "topologyKey": key,
+        "maxSkew": skew,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": selector,
+    }
+
+
+def quota(hard):
+    return manifest("v1", "ResourceQuota", "quota", spec={"hard": hard})
+
+
+def said(result):
+    return " ".join(result.constraints + result.evidence)

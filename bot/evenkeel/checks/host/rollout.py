@@ -1,4 +1,4 @@
-"""A template that changes in place: do the new pods fit once the old have gone, and can the update get there?"""
+"""A template that changes in place: do the new pods fit, and can a rolling update get there?"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

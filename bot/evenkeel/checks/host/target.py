@@ -1,6 +1,6 @@
 """The target as it will be once the move is merged: its live objects, and what the repo brings.
 
-It remembers which kinds the rules asked for, so that one rule can own up to those that were hidden or assumed.
+It remembers which kinds the rules asked for, so that those that were hidden or assumed can be named.
 """
 
 from collections import defaultdict

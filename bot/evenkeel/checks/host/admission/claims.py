@@ -1,4 +1,4 @@
-"""Whether each claim that a pod mounts would get a volume on the target, and where that volume could be used."""
+"""Whether each claim that a pod mounts would get a volume on the target, and where it could be used."""
 
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -15,6 +15,7 @@ from evenkeel.model.selectors import matches
 from evenkeel.model.verdict import Remark
 
 PVC, PV = "PersistentVolumeClaim", "PersistentVolume"
+NO_PROVISIONER = "kubernetes.io/no-provisioner"
 DEFAULT_CLASS = (
     "storageclass.kubernetes.io/is-default-class",
     "storageclass.beta.kubernetes.io/is-default-class",
@@ -105,9 +106,9 @@ def _resolve(
         return claim
     class_name = class_of(manifest, target)
     storage_class = target.get(Ref("StorageClass", "", class_name)) if class_name else None
-    if storage_class and storage_class.get("provisioner") != "kubernetes.io/no-provisioner":
-        if not dig(manifest, "spec", "selector"):
-            return (yield from _provisioned(claim, manifest, storage_class, whose, target))
+    is_by_hand = dig(manifest, "spec", "selector") or dig(storage_class, "provisioner") == NO_PROVISIONER
+    if storage_class and not is_by_hand:
+        return (yield from _provisioned(claim, manifest, storage_class, whose, target))
     volumes = [each for each in target.all(PV) if _suits(each, manifest, class_name, workload.namespace)]
     if len(volumes) < needed and not storage_class:
         what = f"StorageClass {class_name}" if class_name else "default StorageClass"

@@ -30,7 +30,7 @@ def fill_defaults(spec: Manifest, workload: Ref, target: Target) -> Iterator[Rem
         yield Remark(
             "unknown",
             "limit-range",
-            f"Several LimitRanges in {workload.namespace} on {target.name} give different defaults for {names}, "
+            f"Several LimitRanges in {workload.namespace} on {target.name} disagree on the default {names}, "
             f"and Kubernetes may take any of them. Does {workload} work with each? The largest was counted.",
             names,
         )

@@ -104,7 +104,17 @@ _TYPE_NAMES = {str: "text", int: "a whole number", bool: "true or false", list: 
 def faults_in(template: Manifest, workload: Manifest) -> list[str]:
     """Such as `spec.containers[0].ports must be a list`."""
     found = [*_departures(template, _TEMPLATE, ""), *_departures(dig(workload, "spec"), _WORKLOAD, "spec")]
-    return [f"{path} must be {expected}" for path, expected in found if expected]
+    faults = [f"{path} must be {expected}" for path, expected in found if expected]
+    return faults or list(_contradictions(template["spec"]))
+
+
+def _contradictions(spec: Manifest) -> Iterator[str]:
+    for index, constraint in enumerate(spec.get("topologySpreadConstraints") or ()):
+        path = f"spec.topologySpreadConstraints[{index}]"
+        if not constraint.get("topologyKey") or (constraint.get("maxSkew") or 0) < 1:
+            yield f"{path} needs a topologyKey, and a maxSkew of 1 or more"
+        if constraint.get("minDomains") and constraint.get("whenUnsatisfiable") == "ScheduleAnyway":
+            yield f"{path}.minDomains only goes with DoNotSchedule"
 
 
 def unknown_fields(template: Manifest) -> list[str]:

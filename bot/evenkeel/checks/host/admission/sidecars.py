@@ -1,4 +1,4 @@
-"""Containers that webhooks inject. Only the source's live pods show them; the target is taken to do the same."""
+"""Containers that webhooks inject. The source's live pods show them; the target is taken to be alike."""
 
 from collections.abc import Sequence
 

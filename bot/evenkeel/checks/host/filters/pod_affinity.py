@@ -32,7 +32,7 @@ def anti_affinity(fit: Fit, pods: Pods, state: ClusterState) -> None:
 
 
 def affinity(fit: Fit, pods: Pods, state: ClusterState) -> None:
-    """Only a pod that matches all the terms counts. Where there is none, a pod that matches itself may start."""
+    """Only a pod that matches all the terms counts. Without one, a pod that matches itself may start."""
     if not (terms := pods.attracted_by):
         return
     nodes = set(_nodes_with(terms, pods, state))

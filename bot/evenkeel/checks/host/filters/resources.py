@@ -1,4 +1,4 @@
-"""Every resource that a pod requests must be free on one node. A resource that it does not request is ignored."""
+"""Every resource that a pod requests must be free on one node. Those that it does not are ignored."""
 
 from evenkeel.checks.host.pods import Pods
 from evenkeel.checks.host.room.fit import Fit, Reason

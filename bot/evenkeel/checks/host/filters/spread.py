@@ -1,4 +1,4 @@
-"""Hard topology spread. A domain counts even when none of its nodes has room, and then holds the others back."""
+"""Hard topology spread. A domain counts even when it has no room, and then holds the others back."""
 
 from evenkeel.checks.host.filters import nodes
 from evenkeel.checks.host.pods import Pods

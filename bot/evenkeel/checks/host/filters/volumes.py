@@ -1,4 +1,4 @@
-"""Where a pod's volumes can be used: their topology, who else may mount them, and each node's attach limit."""
+"""Where a pod's volumes can be used: their topology, who else may mount them, and attach limits."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def topology(fit: Fit, pods: Pods, _: ClusterState) -> None:
 
 
 def access_modes(fit: Fit, pods: Pods, _: ClusterState) -> None:
-    """The scheduler would part pods that share a ReadWriteOnce volume, but all except one node's would hang."""
+    """The scheduler would part pods that share a ReadWriteOnce volume, but some would hang."""
     for claim in pods.claims:
         if claim.per_pod or not claim.access or {"ReadWriteMany", "ReadOnlyMany"} & set(claim.access):
             continue
@@ -66,6 +66,8 @@ def attach_limits(fit: Fit, pods: Pods, state: ClusterState) -> None:
             free[node] = free[node] | {name: left}
         if each:
             fit.free, fit.need[name] = free, each
+        else:
+            fit.spare[name] = min((free[node][name] for node in fit.slots), default=0)
 
 
 def attachments_of(driver: str) -> str:
@@ -103,8 +105,9 @@ def _driver(volume: str, state: ClusterState) -> str:
 
 def _limits(state: ClusterState) -> dict[str, dict[str, int]]:
     found: dict[str, dict[str, int]] = defaultdict(dict)
+    nodes = state.derived(index_of).nodes
     for node in state.of("CSINode"):
-        for driver in dig(node, "spec", "drivers", default=()):
+        for driver in dig(node, "spec", "drivers", default=()) if ref_of(node).name in nodes else ():
             found[driver.get("name")][ref_of(node).name] = dig(
                 driver, "allocatable", "count", default=UNBOUNDED
             )

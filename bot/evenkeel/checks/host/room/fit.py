@@ -76,6 +76,8 @@ class Fit:
     free: Mapping[str, Resources]
     reach: Slots = field(default_factory=dict)
     """The slots under only those filters that no other pod's arrival can loosen."""
+    spare: Resources = field(default_factory=dict)
+    """Attachments that the tightest node has left, once the volumes that the pods share are on it."""
     limits: list[Limit] = field(default_factory=list)
     anchors: list[str] = field(default_factory=list)
     """Topology keys under which all pods must follow the first one."""

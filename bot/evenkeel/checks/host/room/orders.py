@@ -13,7 +13,7 @@ Placed = tuple[int, ...]
 
 
 def worst_and_best(fit: Fit, wanted: int) -> tuple[int, int] | None:
-    """The fewest and the most pods, up to `wanted`, that any order places. None if there are too many orders."""
+    """The fewest and the most pods, up to `wanted`, that any order places. None for too many orders."""
     ends: set[int] = set()
     steps = 0
     for group in anchored_groups(fit, fit.slots):

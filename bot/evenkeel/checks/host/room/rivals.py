@@ -1,6 +1,9 @@
 """Other pods that want the same nodes. Nobody knows where they will land, so both extremes are worked out."""
 
 import heapq
+import itertools
+import math
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +17,8 @@ from evenkeel.checks.host.room.fit import Fit, Slots, slots_in
 from evenkeel.checks.host.room.index import THE_NODE
 from evenkeel.model.resources import Resources, add_into
 from evenkeel.model.selectors import matches
+
+MAX_TRIALS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +43,16 @@ class Contest:
 
     def __init__(self, own: Rival, rivals: Sequence[Rival]) -> None:
         self.pods, self.fit = own.pods, own.fit
+        scarce = {
+            name
+            for name, spare in own.fit.spare.items()
+            if spare < sum(rival.count * rival.need.get(name, 0) for rival in rivals)
+        }
         # A rival in one of these domains may close it to the pods.
         self.hostile = {
-            rival: keys for rival in rivals if rival.count and (keys := _closing_keys(own.pods, rival.pods))
+            rival: keys
+            for rival in rivals
+            if rival.count and (keys := _closing_keys(own.pods, rival, scarce))
         }
         self.rivals = [
             rival
@@ -61,7 +73,7 @@ class Contest:
             if not closes_its_node and not rival.fit.reach.keys().isdisjoint(slots):
                 near.append(rival)
         best = 0
-        for loss in (self._loss_by_pod, self._loss_by_weight, self._loss_by_node):
+        for loss in (self._loss_by_pod, self._loss_by_weight, self._loss_by_node, self._loss_by_trial):
             if (best := max(best, total - loss(slots, near))) >= enough:
                 break
         return best
@@ -125,6 +137,25 @@ class Contest:
             loss += max(0, count - slots_in(room, self.fit.need))
         return loss
 
+    def _loss_by_trial(self, slots: Slots, rivals: Sequence[Rival]) -> int:
+        """Every way to deal the rivals out over the nodes. Exact, so it is tried where there are few."""
+        ways = math.prod(rival.count + 1 for rival in rivals)
+        if ways * ways * len(slots) > MAX_TRIALS:
+            return sum(slots.values())
+        worst = {tuple(rival.count for rival in rivals): 0}
+        for node, count in slots.items():
+            before = dict(worst)
+            choices = (range(min(rival.count, rival.fit.reach.get(node, 0)) + 1) for rival in rivals)
+            for share in itertools.product(*choices):
+                room = dict(self.fit.free[node])
+                for rival, pods in zip(rivals, share, strict=True):
+                    add_into(room, rival.need, -pods)
+                here = count - slots_in(room, self.fit.need)
+                for waiting, loss in before.items() if here > 0 else ():
+                    if min(left := tuple(map(operator.sub, waiting, share))) >= 0:
+                        worst[left] = max(worst.get(left, 0), loss + here)
+        return max(worst.values())
+
     def slots_at_best(self) -> Slots:
         """The slots once each rival, the largest first, has taken the node where it costs the fewest."""
         slots, free = dict(self.fit.slots), dict(self.fit.free)
@@ -164,17 +195,11 @@ def _repelling_keys(ours: Pods, theirs: Pods) -> set[str]:
     return keys
 
 
-def _closing_keys(ours: Pods, theirs: Pods) -> set[str]:
+def _closing_keys(ours: Pods, rival: Rival, scarce: set[str]) -> set[str]:
     """Beyond those that surely repel: a rival may tip a spread, or take a node's last attachment."""
+    theirs = rival.pods
     keys = _repelling_keys(ours, theirs)
     for constraint in ours.spread:
         if ours.namespace == theirs.namespace and matches(constraint.get("labelSelector"), theirs.labels):
             keys.add(constraint.get("topologyKey", ""))
-    for claim in ours.claims:
-        if (
-            claim.driver
-            and not claim.per_pod
-            and any(claim.driver == other.driver for other in theirs.claims)
-        ):
-            keys.add(THE_NODE)
-    return keys
+    return keys | {THE_NODE} if scarce and scarce & rival.need.keys() else keys

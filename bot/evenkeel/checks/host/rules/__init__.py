@@ -1,4 +1,4 @@
-"""The rules behind the can-host card. Each is a function from a `Hearing` to remarks, and knows no other rule."""
+"""The rules behind the can-host card. Each is a function from a `Hearing` to remarks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

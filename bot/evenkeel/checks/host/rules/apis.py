@@ -32,7 +32,8 @@ def apis_are_served(hearing: Hearing) -> Iterator[Remark]:
 def _built_in(api: str, manifest: Manifest, target: Target) -> Iterator[Remark]:
     """Without discovery, stable versions are taken as served. Most alpha and beta ones have been removed."""
     if ("alpha" in api or "beta" in api) and not _is_in_use(manifest, target):
-        text = f"{ref_of(manifest)} uses {manifest.get('apiVersion')}, and the state of {target.name} lists no APIs."
+        version = manifest.get("apiVersion")
+        text = f"{ref_of(manifest)} uses {version}, and the APIs of {target.name} are unknown."
         yield Remark("unknown", "api", f"{text} Does that cluster still serve it?", api)
 
 

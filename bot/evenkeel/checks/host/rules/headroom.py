@@ -1,4 +1,4 @@
-"""Room beyond today's replicas, for the HPA's maximum and for a rolling update. It is evidence, and never blocks."""
+"""Room beyond today's replicas, for the HPA's maximum and a rolling update. It never blocks."""
 
 from collections.abc import Iterator
 

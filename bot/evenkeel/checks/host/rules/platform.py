@@ -1,4 +1,4 @@
-"""The scheduler does not read images. A pod may land on an architecture or system that it has never run on."""
+"""The scheduler does not read images. A pod may land on a platform that it has never run on."""
 
 from collections.abc import Iterator
 

@@ -56,7 +56,7 @@ def meets_pod_security(hearing: Hearing) -> Iterator[Remark]:
             yield Remark(
                 "red",
                 "pod-security",
-                f"Namespace {pods.namespace} on {hearing.target.name} enforces the {level} Pod Security level, "
+                f"Namespace {pods.namespace} on {hearing.target.name} enforces Pod Security {level}, "
                 f"which refuses the pods of {pods.workload}. To pass, {listed(fixes, most=12)}.",
             )
 

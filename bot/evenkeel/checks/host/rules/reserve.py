@@ -25,9 +25,10 @@ def reserve_stays_free(hearing: Hearing) -> Iterator[Remark]:
             yield short_of_room(
                 hearing,
                 "reserve",
-                f"With {hearing.workload}, {hearing.target.name} would have {show_amount(name, max(0, left[name]))} "
-                f"free, under its {percent:g}% reserve of {show_amount(name, reserve)}. "
-                f"Free {show_amount(name, reserve - left[name])} there, or lower policy.reserve.",
+                f"With {hearing.workload}, {hearing.target.name} would have "
+                f"{show_amount(name, max(0, left[name]))} free, under its {percent:g}% reserve of "
+                f"{show_amount(name, reserve)}. Free {show_amount(name, reserve - left[name])} there, "
+                "or lower policy.reserve.",
             )
 
 

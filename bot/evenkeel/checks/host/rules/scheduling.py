@@ -44,11 +44,12 @@ def judge(hearing: Hearing, own: Rival, contest: Contest, wanted: int) -> Remark
     if contest.rivals and (left := at_most(fit, contest.slots_at_best())) < wanted:
         text = (
             f"{cluster} fits {left:,} of {replicas}, since its room is promised to {_named(contest.rivals)}. "
-            f"Add room for {counted(wanted - left, 'more pod')} of {sized(pods.request)}, or try another cluster."
+            f"Add room for {counted(wanted - left, 'more pod')} of {sized(pods.request)}, "
+            "or try another cluster."
         )
         return short_of_room(hearing, "promised", text)
     causes = {
-        f"where {_named(contest.rivals)} land": contest.rivals,
+        f"the placing of {_named(contest.rivals)}": contest.rivals,
         "the zone in which its volumes are made": fit.volume_zones,
         "where the first replica lands, which the others must follow": fit.anchors,
         "the order in which its spread and anti-affinity rules fill the nodes": len(fit.limits) > 1,

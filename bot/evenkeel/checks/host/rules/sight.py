@@ -20,12 +20,14 @@ def state_is_complete(hearing: Hearing) -> Iterator[Remark]:
         yield Remark(
             "unknown",
             "target-unreadable",
-            f"{listed(hidden)} could not be listed on {target.name} ({state.unreadable[hidden[0]].rstrip('.')}). "
-            f"Grant `list` there, or confirm that nothing of that kind stands in the way of {hearing.workload}.",
+            f"{listed(hidden)} could not be listed on {target.name} "
+            f"({state.unreadable[hidden[0]].rstrip('.')}). Grant `list` there, or confirm that nothing "
+            f"of that kind stands in the way of {hearing.workload}.",
             " ".join(hidden),
         )
     if assumed := sorted(filter(state.assumed_empty, target.consulted)):
-        text = f"The kubectl List of {target.name} holds no {listed(assumed, most=20)}; it is assumed to have none."
+        kinds = listed(assumed, most=20)
+        text = f"{kinds}: not in the kubectl List of {target.name}, so it is assumed that there are none."
         yield Remark("note", "target-assumed", text)
     limit = case.config.policy.max_state_age
     if state.taken_at is None:
@@ -35,6 +37,6 @@ def state_is_complete(hearing: Hearing) -> Iterator[Remark]:
         yield Remark(
             "unknown",
             "target-stale",
-            f"The state of {target.name} is stale: it dates from {state.taken_at:%Y-%m-%d %H:%M %Z}, more than "
-            f"{show_duration(limit)} ago. Take a new snapshot, or confirm that it still holds.",
+            f"The state of {target.name} is stale: it dates from {state.taken_at:%Y-%m-%d %H:%M %Z}, "
+            f"more than {show_duration(limit)} ago. Take a new snapshot, or confirm that it still holds.",
         )

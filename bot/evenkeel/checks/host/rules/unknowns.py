@@ -20,8 +20,8 @@ def pods_are_known(hearing: Hearing) -> Iterator[Remark]:
     if workload.kind == "HelmRelease":
         yield from _release(hearing)
     elif template and is_workload(workload) and (faults := faults_in(template, case.arriving)):
-        text = f"{target.name} would refuse {workload} as invalid: {listed(faults, most=3)}. Correct the manifest."
-        yield Remark("red", "invalid-pod", text)
+        text = f"{target.name} would refuse {workload} as invalid: {listed(faults, most=3)}."
+        yield Remark("red", "invalid-pod", f"{text} Correct the manifest.")
     elif not hearing.pods:
         yield _unplaced(workload, target.name)
     source = case.source.state
