@@ -47,7 +47,11 @@ def command() -> list[str]:
 def build(root: Path, folder: str, settings: KustomizeSettings, stop: threading.Event | None = None) -> bytes:
     """Build `folder` of the files under `root`. Setting `stop` ends the build from another thread."""
     environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
-    environment |= {"GIT_TERMINAL_PROMPT": "0", "KUBECONFIG": os.devnull, "TMPDIR": str(root.parent)}
+    environment |= {
+        "GIT_TERMINAL_PROMPT": "0",
+        "KUBECONFIG": str(root.parent / "none"),
+        "TMPDIR": str(root.parent),
+    }
     if not settings.remote_bases:
         environment["GIT_ALLOW_PROTOCOL"] = "none"
     try:

@@ -82,3 +82,17 @@ def test_between_two_layouts_and_back(tmp_path):
     assert move(tmp_path, files, "web", config=config).differences == []
     assert move(tmp_path, {}, "web", "west", "east", config).differences == []
     assert built(tmp_path, "clusters/west") == {}
+
+
+def test_files_outside_the_overlay_where_the_operator_allows_them(tmp_path):
+    config = config_of("apps/*/{}", kustomize={"flags": ["--load-restrictor", "LoadRestrictionsNone"]})
+    files = {
+        "apps/shop/east/kustomization.yaml": kustomization(
+            "../web/all.yaml", patches=[{"path": "../web/east.yaml"}]
+        ),
+        "apps/shop/web/all.yaml": app("web"),
+        "apps/shop/web/east.yaml": patch_of("web", spec={"replicas": 4}),
+    }
+    moved = move(tmp_path, files, "web", config=config)
+    assert moved.written == {"apps/shop/west/kustomization.yaml", "apps/shop/web/west.yaml"}
+    assert moved.deleted == files.keys() - {"apps/shop/web/all.yaml"}

@@ -288,3 +288,32 @@ def test_an_overlay_that_a_third_cluster_includes_is_refused(tmp_path):
 def test_a_misspelt_overlay_names_the_nearest_folder(tmp_path):
     with pytest.raises(BadInput, match="Did you mean 'clusters/west'"):
         move(tmp_path, repo(), "web", config=config_of({"east": "clusters/east", "west": "clusters/wets"}))
+
+
+def test_a_custom_resource_that_may_hold_data_never_moves_unasked(tmp_path):
+    files = {
+        EAST: kustomization("web", "api.yaml"),
+        "clusters/east/web/kustomization.yaml": kustomization("web.yaml", "rest.yaml"),
+        "clusters/east/web/web.yaml": app("web"),
+        "clusters/east/web/rest.yaml": manifest("kafka.strimzi.io/v1beta2", "Kafka", "events"),
+    }
+    moved = move(tmp_path, repo(**files), "web")
+    assert {ref.name for ref in (*moved.relocation.removed, *moved.relocation.added)} == {"web"}
+    assert moved.rules("unknown") == {"left-in-folder"}
+
+
+def test_the_same_app_under_the_targets_own_prefix_is_not_doubled(tmp_path):
+    files = {
+        "base/kustomization.yaml": kustomization("web.yaml"),
+        "base/web.yaml": app("web"),
+        EAST: kustomization("../../base", namePrefix="east-"),
+        WEST: kustomization("../../base", namePrefix="west-"),
+    }
+    with pytest.raises(Refusal, match="already declares it on west, as shop/Deployment/west-web"):
+        move(tmp_path, files, "east-web")
+
+
+def test_a_sorted_list_stays_sorted(tmp_path):
+    files = {f"clusters/west/{name}.yaml": app(name) for name in ("auth", "zoo")}
+    moved = move(tmp_path, repo(**files, **{WEST: kustomization("auth.yaml", "db.yaml", "zoo.yaml")}), "web")
+    assert moved.data(WEST)["resources"] == ["auth.yaml", "db.yaml", "web.yaml", "zoo.yaml"]

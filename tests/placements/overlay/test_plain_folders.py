@@ -5,6 +5,7 @@ import json
 import os
 
 import pytest
+import yaml
 
 from tests.builders.overlays import app, built, config_of, move
 from tests.builders.repos import as_bytes, kustomization, write_files
@@ -120,3 +121,17 @@ def test_a_linked_base_is_followed_and_left_alone(tmp_path):
     moved = move(tmp_path, {}, "web")
     assert moved.deleted == {"clusters/east/web"}
     assert moved.data("clusters/west/kustomization.yaml")["resources"] == ["../../apps/web"]
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_one_app_out_of_a_long_file(tmp_path, listed):
+    def text(*numbers):
+        objects = [each for number in numbers for each in app(f"app-{number}")]
+        return b"# Licence\n\n" + as_bytes(
+            {"apiVersion": "v1", "kind": "List", "items": objects} if listed else objects
+        )
+
+    moved = move(tmp_path, {"clusters/east/all.yaml": text(*range(9)), **WEST}, "app-4")
+    assert moved.changes["clusters/east/all.yaml"] == text(0, 1, 2, 3, 5, 6, 7, 8)
+    assert moved.text("clusters/west/all.yaml").startswith("# Licence\n")
+    assert list(yaml.safe_load_all(moved.text("clusters/west/all.yaml"))) == list(yaml.safe_load_all(text(4)))

@@ -100,3 +100,26 @@ def test_a_remote_base_is_referred_to_and_not_copied(tmp_path):
     moved = move(tmp_path / "repo", {EAST: kustomization(url), WEST: kustomization()}, "web")
     assert moved.data("clusters/west/web/kustomization.yaml")["resources"] == [url]
     assert {name for _, name in built(moved.root, "clusters/west")} == {"web"}
+
+
+def test_a_base_with_a_folder_for_each_kind_keeps_that_shape(tmp_path):
+    names = ("api", "cache", "db", "mail", "web")
+    files = repo() | {
+        "base/kustomization.yaml": kustomization("deployments", "extra", "services", namespace="a")
+    }
+    for index, folder in enumerate(("deployments", "services")):
+        files[f"base/{folder}/kustomization.yaml"] = kustomization(*(f"{name}.yaml" for name in names))
+        files |= {f"base/{folder}/{name}.yaml": app(name)[index] for name in names}
+    files["base/extra/kustomization.yaml"] = kustomization()
+    moved = move(tmp_path, files, "db", config=CONFIG)
+    assert {"clusters/west/db/deployments/db.yaml", "clusters/west/db/services/db.yaml"} < moved.written
+    assert (moved.differences, moved.rules("risk")) == ([], set())
+
+
+def test_a_variable_that_the_base_fills_from_what_stays_keeps_its_value(tmp_path):
+    web = app("web")
+    web[0]["spec"]["template"]["spec"]["containers"][0]["args"] = ["--api=$(API)"]
+    variable = {"name": "API", "objref": {"apiVersion": "v1", "kind": "Service", "name": "api"}}
+    files = repo(base={"vars": [variable]}) | {"base/front.yaml": web + app("cache")}
+    moved = move(tmp_path, files, "web", config=CONFIG)
+    assert moved.arrived["spec"]["template"]["spec"]["containers"][0]["args"] == ["--api=api"]

@@ -32,10 +32,8 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
 
 
 def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
-    source, target = (
-        Site(tree, config, cargo.source, cargo.target),
-        Site(tree, config, cargo.target, cargo.source),
-    )
+    source = Site(tree, config, cargo.source, peer=cargo.target)
+    target = Site(tree, config, cargo.target, peer=cargo.source)
     if cargo.stage != "remove" and not config.cluster(cargo.target).overlay:
         raise Refusal(f"{cargo.target} has no `overlay` in the config, so there is no folder to write to.")
     render_all([(tree, folder) for folder in (*source.folders, *target.folders)], config.kustomize)
@@ -57,39 +55,44 @@ def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
 def _offer(source: Site, target: Site, cargo: Cargo, load: Load) -> Offer:
     giver = Giver(source, target, load.given) if cargo.stage != "remove" and load.given else None
     gone = load.gone if cargo.stage != "add" else frozenset()
-    if giver and (gift := giver.first_choice()):
+    neatest, reasons = None, []
+    try:
+        neatest = take(source, gone)
+    except Refusal as refusal:
+        reasons.append(str(refusal))
+    if neatest and giver and (gift := giver.first_choice()):
         # Both sides' first choices are built at once. What follows finds them in the cache.
-        with suppress(RenderError, Refusal):
-            sides = ((source.tree.edited(take(source, gone)), source.name), (gift.tree, target.name))
+        with suppress(RenderError):
+            sides = ((source.tree.edited(neatest), source.name), (gift.tree, target.name))
             jobs = [(tree, folder) for tree, name in sides for folder in folders(tree, source.config, name)]
             render_all(jobs, source.config.kustomize)
-    removal = _removal(source, gone)
+    removal = neatest if neatest is not None and _removes(source, gone, neatest, reasons) else None
+    if removal is None:
+        with suppress(Refusal):
+            removal = mask(source, gone)
+        if removal is None or not _removes(source, gone, removal, reasons):
+            raise Refusal(reasons[0])
     tree, remarks = giver.arrive() if giver else (source.tree, ())
-    remarks += tuple(_includers(source, gone))
+    remarks = (*remarks, *load.remarks, *_includers(source, gone))
     return Offer(tree.edited(removal), remarks, load.along, load.copied)
 
 
-def _removal(source: Site, gone: frozenset[Item]) -> Changes:
-    before, reasons = source.rendered(source.tree), []
+def _removes(source: Site, gone: frozenset[Item], changes: Changes, reasons: list[str]) -> bool:
+    """Whether the changes take exactly these objects off the source. If not, `reasons` gets why."""
+    before = source.rendered(source.tree)
     expected = {item.ref: before[item.ref] for item in source.items if item.ref and item not in gone}
-    for way in (take, mask):
-        try:
-            changes = way(source, gone)
-            after = source.rendered(source.tree.edited(changes))
-        except Refusal as refusal:
-            reasons.append(str(refusal))
-        except RenderError as error:
-            reasons.append(f"Without it, {error}")
-        else:
-            if after == expected:
-                return changes
-            wrong = (ref for ref in {*after, *expected} if after.get(ref) != expected.get(ref))
-            reasons.append(f"Taking it out would change or leave {listed(wrong)} on {source.name}.")
-    raise Refusal(reasons[0])
+    try:
+        after = source.rendered(source.tree.edited(changes))
+    except RenderError as error:
+        reasons.append(f"Without it, {error}")
+        return False
+    if wrong := [ref for ref in {*after, *expected} if after.get(ref) != expected.get(ref)]:
+        reasons.append(f"Taking it out would change or leave {listed(wrong)} on {source.name}.")
+    return not wrong
 
 
 def _includers(source: Site, gone: frozenset[Item]) -> Iterator[Remark]:
     roots = {item.entry.layer.root for item in gone}
     if files := {file for root in roots for file in source.includers(root)}:
-        text = f"{source.name}'s overlay is also included by {listed(files)}, which no cluster in the config uses."
+        text = f"Besides the clusters in the config, {listed(files)} includes {source.name}'s overlay."
         yield Remark("risk", "overlay-included", text)

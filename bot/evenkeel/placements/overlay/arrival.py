@@ -65,6 +65,9 @@ class Giver:
 
     def _gifts(self) -> Iterator[Gift]:
         in_place = self._gift("in place")
+        for item, twin in in_place.present.items() if in_place else ():
+            if item.is_workload:
+                raise Refusal(f"The repo already declares it on {self.target.name}, as {twin.ref}.")
         if in_place and in_place.looks_faithful:
             yield in_place
         if apart := self._gift("apart"):
@@ -143,7 +146,7 @@ class Giver:
 
     def _written_out(self, gift: Gift) -> Iterator[Remark]:
         source, target = self.source.name, self.target.name
-        text = f"{target} gets the manifests as {source} rendered them. Later changes to the base will not reach them."
+        text = f"{target} gets the manifests as {source} rendered them, so they no longer follow a base."
         yield Remark("risk", "written-out", text)
         settings = (each for item in gift.arrivals for each in item.settings)
         if baked := {

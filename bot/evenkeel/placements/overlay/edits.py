@@ -1,14 +1,14 @@
 """Changes to kustomizations and manifests, gathered so that removals do not shift each other's positions."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 from evenkeel.model.objects import dig
+from evenkeel.placements.overlay.excerpts import inline_keeping, keeping
 from evenkeel.placements.overlay.trace.layers import Item, Name, Setting, spelled
 from evenkeel.placements.overlay.trace.settings import patch_file
-from evenkeel.repo.render.manifests import positioned
 from evenkeel.repo.tree import Tree
 from evenkeel.repo.yamledit import YamlFile, dump
 
@@ -39,12 +39,29 @@ class Edits:
     def write(self, path: str, content: YamlFile | bytes | None) -> None:
         self._files[path] = content
 
-    def append(self, file: str, key: str, value: Any, like: tuple[str, str, int] | None = None) -> None:
-        """`like` is the file, key and index of the line that this one repeats, with its comments."""
+    def append(
+        self,
+        file: str,
+        key: str,
+        value: Any,
+        like: tuple[str, str, int] | None = None,
+        *,
+        in_order: bool = False,
+    ) -> None:
+        """`like` is the file, key and index of the line that this one repeats, with its comments.
+
+        With `in_order`, a sorted list of resources stays sorted, which shifts the lines after the new one.
+        """
         yaml = self.yaml(file)
         doc, field = main(yaml), _field(yaml, key)
         held = dig(yaml.documents[doc], field, default=[])
-        if key == "resources" and len(held) > 2 and held == sorted(held, key=str) and value < str(held[-1]):
+        if (
+            in_order
+            and key == "resources"
+            and len(held) > 2
+            and held == sorted(held, key=str)
+            and value < str(held[-1])
+        ):
             yaml = yaml.insert(doc, (field,), sum(str(each) < value for each in held), value)
         elif like:
             theirs = _parsed(self.original(like[0]), like[0])
@@ -124,44 +141,6 @@ def revised(yaml: YamlFile, path: tuple[str | int, ...], value: Any) -> YamlFile
             yaml = revised(yaml, (*path, index), inner)
         return yaml
     return yaml.set(main(yaml), path, value)
-
-
-def keeping(yaml: YamlFile, positions: Collection[tuple[int, ...]]) -> YamlFile:
-    """The file with only the documents, or the items of a `List`, at these positions."""
-    filled = [index for index, data in enumerate(yaml.documents) if data is not None]
-    for number, index in reversed(list(enumerate(filled))):
-        within = [position[1:] for position in positions if position[0] == number]
-        yaml = _keeping_items(yaml, index, (), within) if within else yaml.delete_document(index)
-    return yaml
-
-
-def without(yaml: YamlFile, positions: Collection[tuple[int, ...]]) -> YamlFile:
-    filled = [data for data in yaml.documents if data is not None]
-    return keeping(yaml, [at for at, _ in positioned(filled) if at not in positions])
-
-
-def _keeping_items(
-    yaml: YamlFile, doc: int, path: tuple[str | int, ...], positions: list[tuple[int, ...]]
-) -> YamlFile:
-    if () in positions:
-        return yaml
-    held = yaml.documents[doc]
-    for step in path:
-        held = held[step]
-    for index in reversed(range(len(held["items"]))):
-        within, place = (
-            [position[1:] for position in positions if position[0] == index],
-            (*path, "items", index),
-        )
-        yaml = _keeping_items(yaml, doc, place, within) if within else yaml.delete(doc, place)
-    return yaml
-
-
-def inline_keeping(value: Any, positions: Collection[tuple[int, ...]]) -> Any:
-    text = value["patch"] if isinstance(value, dict) else value
-    kept = keeping(YamlFile.parse(text.encode(), "an inline patch"), positions).content.decode()
-    kept = kept if text.endswith("\n") else kept.rstrip("\n")
-    return {**value, "patch": kept} if isinstance(value, dict) else kept
 
 
 def _with_fields_dropped(yaml: YamlFile, dropped: dict[str, set[int | None]]) -> YamlFile:

@@ -1,21 +1,29 @@
 """What lies in a workload's own folder or file, and is no known companion. A person would move it too."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from evenkeel.model.objects import Ref
+from evenkeel.model.objects import Ref, pod_template
+from evenkeel.model.verdict import Remark
 from evenkeel.placements.overlay.sites import Site, is_named_for
 from evenkeel.placements.overlay.trace.layers import Item
 from evenkeel.placements.placement import Cargo
+from evenkeel.repo.proof import listed
 from evenkeel.repo.tree import parent
 
-# Pruning one of these takes data or other objects with it, or lifts a limit that others are under.
+# Pruning one of these takes data or other objects with it.
 _NEVER_PRUNED = (
     *("CustomResourceDefinition", "PersistentVolume", "PersistentVolumeClaim", "StorageClass"),
     *("PriorityClass", "RuntimeClass"),
 )
 _FOR_THE_NAMESPACE = ("ResourceQuota", "LimitRange", "NetworkPolicy", "Namespace")
+# Custom kinds that only configure something else. Any other may run pods or hold data, as a database does.
+_ONLY_CONFIGURES = re.compile(
+    r"(Rules?|Monitor|Probe|Dashboard|Alerts?|Route|Policy|Secret|Certificate|Issuer|Config|Middleware|Binding"
+    r"|Repository|ImageStream|Autoscaler|ScaledObject|Authentication|VirtualService|ServiceEntry|ProviderClass)$"
+)
 
 
 @dataclass(frozen=True)
@@ -24,33 +32,48 @@ class Load:
     gone: frozenset[Item]
     along: frozenset[Ref] = frozenset()
     copied: frozenset[Ref] = frozenset()
+    remarks: tuple[Remark, ...] = ()
 
 
 def loads(source: Site, cargo: Cargo) -> Iterator[Load]:
     """With the riders moved, with the riders copied, and without them."""
     carried = cargo.leaving | cargo.shared
     workloads = [item for item in source.items if item.ref in cargo.workloads]
+    given = _one_of_each([item for item in source.items if item.ref in carried], workloads)
+    gone = frozenset(item for item in source.items if item.ref in cargo.leaving)
+    mates = [item for item in _mates(source, workloads) if item not in gone]
+    unknown = [item for item in mates if item.ref not in carried and _may_run_or_store(item)]
+    mates = [item for item in mates if item not in unknown]
+    riders = tuple(item for item in mates if item.ref not in carried)
+    if moved := _free_to_leave(source, cargo, mates, gone):
+        along = _refs(moved) - {item.ref for item in source.items if item not in moved}
+        yield Load(given + riders, gone | moved, along, _refs(riders) - along, _left(source, unknown))
+    if riders:
+        yield Load(given + riders, gone, copied=_refs(riders), remarks=_left(source, unknown))
+    yield Load(given, gone, remarks=_left(source, [*unknown, *riders]))
+
+
+def _one_of_each(items: list[Item], workloads: list[Item]) -> tuple[Item, ...]:
+    """Workloads first. Of an object that several roots declare, the copy beside the workloads."""
     homes = {item.entry.layer.root for item in workloads}
     by_ref: dict[Ref | None, Item] = {}
-    for item in sorted(
-        source.items, key=lambda item: (not item.is_workload, item.entry.layer.root not in homes)
-    ):
-        if item.ref in carried:
-            by_ref.setdefault(item.ref, item)
-    given, gone = (
-        tuple(by_ref.values()),
-        frozenset(item for item in source.items if item.ref in cargo.leaving),
+    for item in sorted(items, key=lambda item: (not item.is_workload, item.entry.layer.root not in homes)):
+        by_ref.setdefault(item.ref, item)
+    return tuple(by_ref.values())
+
+
+def _may_run_or_store(item: Item) -> bool:
+    return bool(pod_template(item.manifest) or (item.final.group and not _ONLY_CONFIGURES.search(item.kind)))
+
+
+def _left(source: Site, items: list[Item]) -> tuple[Remark, ...]:
+    """Leaving a part of an app behind is a partial move, unless a person says that it is not."""
+    names = listed(_refs(items))
+    text = (
+        f"The workload's own folder also declares {names}, which evenkeel cannot safely move and leaves on "
+        f"{source.name}. Will both still work when they are apart?"
     )
-    mates = [item for item in _mates(source, workloads) if item not in gone]
-    riders = tuple(item for item in mates if item.ref not in carried)
-    moved = _free_to_leave(source, cargo, mates, gone)
-    if moved:
-        staying = {item.ref for item in source.items if item not in moved}
-        along = _refs(moved) - staying
-        yield Load(given + riders, gone | moved, frozenset(along), _refs(riders) - along)
-    if riders:
-        yield Load(given + riders, gone, copied=_refs(riders))
-    yield Load(given, gone)
+    return (Remark("unknown", "left-in-folder", text, str(sorted(_refs(items)))),) if items else ()
 
 
 def _refs(items: Iterable[Item]) -> frozenset[Ref]:

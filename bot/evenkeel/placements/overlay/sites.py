@@ -194,6 +194,6 @@ def _filled(pattern: list[str], captures: list[str]) -> str:
 
 def is_named_for(path: str, workload: Item) -> bool:
     """Whether a folder or file near the end of the path bears the workload's name, or a part of it."""
-    names = {workload.names[0].name, workload.final.name}
+    name = workload.names[0].name
     parts = [re.sub(r"\.(ya?ml|json)$", "", part) for part in path.split("/")[-3:]]
-    return any(f"-{part}-" in f"-{name}-" or f"-{name}-" in f"-{part}-" for name in names for part in parts)
+    return any(f"-{part}-" in f"-{name}-" or f"-{name}-" in f"-{part}-" for part in parts)

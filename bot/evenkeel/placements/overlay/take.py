@@ -3,7 +3,8 @@
 from collections.abc import Set
 
 from evenkeel.model.errors import Refusal
-from evenkeel.placements.overlay.edits import Edits, without
+from evenkeel.placements.overlay.edits import Edits
+from evenkeel.placements.overlay.excerpts import without
 from evenkeel.placements.overlay.sites import Site, is_named_for
 from evenkeel.placements.overlay.trace.layers import Entry, Item, Layer, Setting
 from evenkeel.placements.overlay.trace.settings import patch_file

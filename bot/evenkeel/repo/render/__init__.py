@@ -13,7 +13,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -98,9 +98,11 @@ def render_all(jobs: Iterable[tuple[Tree, str]], settings: KustomizeSettings) ->
     jobs = list(jobs)
     if len(jobs) < 2:
         return [render(tree, folder, settings) for tree, folder in jobs]
-    stop, pool = threading.Event(), ThreadPoolExecutor(_WORKERS)
+    stop, pool = threading.Event(), ThreadPoolExecutor(_WORKERS + 1)
     try:
-        return list(pool.map(lambda job: render(job[0], job[1], settings, stop), jobs))
+        futures = [pool.submit(render, tree, folder, settings, stop) for tree, folder in jobs]
+        done, _ = wait(futures, return_when=FIRST_EXCEPTION)
+        return [future.result() for future in futures if future in done]
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
@@ -124,8 +126,8 @@ def _cached_build(
             output = _build(tree, folder, settings, stop)
             parsed = (
                 each
-                for text in output.split(b"\n---\n")
-                for each in _parse_rendered(text.removesuffix(b"\n"))
+                for text in output.removesuffix(b"\n").split(b"\n---\n")
+                for each in _parse_rendered(text)
             )
             try:
                 build.objects = _indexed(

@@ -1,7 +1,7 @@
 """Kustomize quotes the input that it chokes on. This keeps its reason and drops what may be secret."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from evenkeel.model.documents import parse_yaml
@@ -9,12 +9,14 @@ from evenkeel.model.errors import BadInput
 from evenkeel.repo.tree import Tree
 
 _WORD = re.compile(r"[^\W_]+")
-_SECRET_KEYS = ("data", "stringdata", "literals", "value")
+_SECRET_KEYS = ("data", "stringdata", "literals")
+# Masking these, or the names of files, would hide nothing and garble every message.
+_COMMON = "a an and be directory file for from in is must no not of on or path such the to with"
 _QUOTED = re.compile(r"`.*`|\{.*\}|(?<=from )\[.*\]|map\[.*\]|\[[\d ]+\]", re.DOTALL)
 _MAX_LENGTH = 600
 
 
-def explain(tree: Tree, files: Iterable[str], words: str, root: str) -> str:
+def explain(tree: Tree, files: Collection[str], words: str, root: str) -> str:
     """`words` are kustomize's, about a copy of `files` under `root`."""
     words = (
         words[max(words.lower().find("error: "), 0) :][:100_000].replace(f"{root}/", "").replace(root, ".")
@@ -27,6 +29,7 @@ def explain(tree: Tree, files: Iterable[str], words: str, root: str) -> str:
         for value in _secrets_in(tree.read(path).decode(errors="replace"))
         for word in _WORD.findall(value)
     }
+    secret -= set(_WORD.findall(" ".join([_COMMON, *files])))
     reason = _WORD.sub(lambda word: "…" if word[0] in secret else word[0], reason)
     reason = re.sub(r"(?<=://)[^/\s]*@", "…@", reason.removeprefix("Error: ").removeprefix("error: "))
     # The cause comes last, after a trail of the folders that led to it.
@@ -57,7 +60,13 @@ def _values(node: Any, *, hidden: bool) -> Iterator[str]:
                 for inline in value if isinstance(value, list) else [value]:
                     yield from _secrets_in(str(inline)) if ":" in str(inline) else ()
             elif hidden or (node.get("kind") != "ConfigMap" and name != "configmapgenerator"):
-                yield from _values(value, hidden=hidden or name in _SECRET_KEYS)
+                # A JSON patch spells its key in `path`.
+                field = (
+                    str(node.get("path")).casefold().partition("/")[2].partition("/")[0]
+                    if name == "value"
+                    else name
+                )
+                yield from _values(value, hidden=hidden or field in _SECRET_KEYS)
     elif isinstance(node, list):
         for item in node:
             yield from _values(item, hidden=hidden)

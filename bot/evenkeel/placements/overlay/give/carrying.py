@@ -8,7 +8,8 @@ from typing import Any
 
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import dig
-from evenkeel.placements.overlay.edits import Edits, by_line, inline_keeping, keeping
+from evenkeel.placements.overlay.edits import Edits, by_line
+from evenkeel.placements.overlay.excerpts import inline_keeping, keeping
 from evenkeel.placements.overlay.sites import Site
 from evenkeel.placements.overlay.trace.layers import Item, Layer, Setting
 from evenkeel.placements.overlay.trace.matching import pins, selects
@@ -42,7 +43,8 @@ class Sheet:
             self.edits.revise(self.file, key, index, value)
         elif index is not None:
             like = (origin.file, key, index) if origin.file else None
-            self.edits.append(self.file, "resources" if key == "bases" else key, value, like)
+            field = "resources" if key == "bases" else key
+            self.edits.append(self.file, field, value, like, in_order=not self.copy_of)
 
     def add_file(self, origin: Layer, name: str, content: bytes, *, reuse: bool) -> str:
         """Put a file that `origin` names within this sheet's reach. Returns the name to use here."""

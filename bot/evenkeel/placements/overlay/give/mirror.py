@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import dig
-from evenkeel.placements.overlay.edits import HEADER, Edits, keeping
+from evenkeel.placements.overlay.edits import HEADER, Edits
+from evenkeel.placements.overlay.excerpts import keeping
 from evenkeel.placements.overlay.give.carrying import Sheet, carry, with_files
 from evenkeel.placements.overlay.give.local_values import localized
 from evenkeel.placements.overlay.sites import Site
@@ -116,7 +117,7 @@ class Mirror:
             self._give_file(entry, sheet, surplus)
         elif child and self._is_private(child):
             self._give_own_folder(entry, child, sheet)
-        elif child and surplus and len(surplus) > max(_FEW, len(entry.items) - len(surplus)):
+        elif child and surplus and not self._is_mostly_wanted(entry, surplus):
             return self._give_part_of_base(entry, child, sheet, surplus)
         elif child or is_remote(str(entry.value)):
             return self._refer(entry, sheet, surplus)
@@ -158,6 +159,10 @@ class Mirror:
     def _give_part_of_base(self, entry: Entry, base: Layer, sheet: Sheet, surplus: list[Item]) -> list[Item]:
         if sheet.copy_of is entry.layer and all(item.deleted_by for item in surplus):
             return self._refer(entry, sheet, surplus)
+        if sheet.copy_of is entry.layer and inside(base.folder, entry.layer.folder):
+            folder = sheet.free_folder(relative(base.folder, entry.layer.folder))
+            self._put_folder(entry, sheet, self._copy(base, folder, whole=True).folder)
+            return []
         acting = any(s.hits.keys() & self.wanted for s in base.settings) or base.fields.get("components")
         if acting or any(key in base.fields for key in _BUILD_OPTIONS) or not sheet.file:
             self._put_folder(entry, sheet, self._copy(base, sheet.free_folder(self.app), whole=True).folder)
@@ -252,7 +257,7 @@ class Mirror:
     def _include(self, sheet: Sheet, folder: str) -> None:
         self._require_kustomize(sheet)
         if sheet.file:
-            self.edits.append(sheet.file, "resources", relative(folder, sheet.folder))
+            self.edits.append(sheet.file, "resources", relative(folder, sheet.folder), in_order=True)
 
     def _counterpart(self, layer: Layer, sheet: Sheet) -> str:
         assert layer.parent
@@ -261,6 +266,10 @@ class Mirror:
             return join(sheet.folder, relative(layer.folder, above))
         swapped = self.source.for_peer(layer.folder)
         return swapped if swapped != layer.folder else join(sheet.folder, posixpath.basename(layer.folder))
+
+    def _is_mostly_wanted(self, entry: Entry, surplus: list[Item]) -> bool:
+        runs = any(item.is_workload and item in self.wanted for item in entry.items)
+        return runs and len(surplus) <= max(_FEW, len(entry.items) - len(surplus))
 
     def _is_private(self, layer: Layer) -> bool:
         return self.source.owns(str(layer.file))
