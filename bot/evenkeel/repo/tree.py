@@ -176,14 +176,14 @@ class Tree:
         return None
 
     def edited(self, changes: Mapping[str, bytes | None]) -> "Tree":
-        """None deletes a file. A changed file keeps its mode."""
+        """None deletes a file. A changed file keeps its mode; a changed link becomes a file."""
         entries = dict(self._entries)
         for path, content in changes.items():
             if not _is_plain(path):
                 raise BadInput(f"{path!r} is not a path inside the repo.")
             old = entries.pop(path, None)
             if content is not None:
-                entries[path] = _holding(content, old.mode if old else FILE)
+                entries[path] = _holding(content, PROGRAM if old and old.mode == PROGRAM else FILE)
         return Tree(entries, self.commit)
 
     def changes_since(self, base: "Tree") -> dict[str, bytes | None]:

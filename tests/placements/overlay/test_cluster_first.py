@@ -5,7 +5,7 @@ import pytest
 from evenkeel.model.errors import BadInput, Refusal
 from tests.builders.clusters import manifest, namespace
 from tests.builders.overlays import app, built, config_of, move, patch_of
-from tests.builders.repos import kustomization
+from tests.builders.repos import as_bytes, kustomization
 
 EAST, WEST = "clusters/east/kustomization.yaml", "clusters/west/kustomization.yaml"
 
@@ -78,7 +78,7 @@ def test_a_base_is_referred_to_and_never_changed(tmp_path):
 
 JSON_PATCH = "- {op: add, path: /spec/minReadySeconds, value: 9}"
 WEB = {"group": "apps", "version": "v1", "kind": "Deployment", "name": "web"}
-SLOW = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {minReadySeconds: 9}}"
+SLOW = as_bytes(patch_of("web", spec={"minReadySeconds": 9})).decode()
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,8 @@ SAVED = {
 LISTS = {
     "block": "resources:\n- all.yaml\nimages:\n- name: web\n  newTag: v2\n",
     "flow": "resources: [./all.yaml]\nimages: [{name: api, newTag: v3}, {name: web, newTag: v2}]\n",
-    "anchors": "resources:\n- all.yaml\nimages:\n- name: api\n  newTag: &tag v2\n- name: web\n  newTag: *tag\n",
-    "anchor leaves": "resources:\n- all.yaml\nimages:\n- {name: web, newTag: &tag v2}\n- {name: api, newTag: *tag}\n",
+    "anchors": "bases: [all.yaml]\nimages:\n- name: api\n  newTag: &tag v2\n- name: web\n  newTag: *tag\n",
+    "lost anchor": "bases: [all.yaml]\nimages:\n- {name: web, newTag: &t v2}\n- {name: api, newTag: *t}\n",
     "letter case": "Resources:\n- all.yaml\nImages:\n- name: web\n  newTag: v2\n",
 }
 

@@ -41,7 +41,7 @@ class Giver:
         return next(self._gifts(), None)
 
     def arrive(self) -> tuple[Tree, tuple[Remark, ...]]:
-        """The first faithful edit. Failing that, the first that builds, with a question about what differs."""
+        """The first faithful edit, or else the first that builds, with a question about what differs."""
         doubtful = None
         for arrival in self._arrivals():
             if not arrival.strays:
@@ -141,7 +141,7 @@ class Giver:
     def _left_behind(self, gift: Gift) -> Iterator[Remark]:
         lost = {each for item in gift.arrivals for each in gift.lost(item) if each in gift.left_behind}
         if patches := [each for each in lost if each.key in (*PATCHES, "replacements", "transformers")]:
-            text = f"These apply to {self.source.name} as a whole, and do not follow: {listed(set(map(str, patches)))}."
+            text = f"These are for all of {self.source.name}, and stay: {listed(set(map(str, patches)))}."
             yield Remark("risk", "setting-stays", text)
 
     def _written_out(self, gift: Gift) -> Iterator[Remark]:
@@ -152,15 +152,15 @@ class Giver:
         if baked := {
             str(each) for each in settings if not (each.own or each.layer.parent or each.key == "namespace")
         }:
-            text = f"The manifests for {target} hold the effects of {listed(baked)}. Are those right for {target}?"
+            text = f"The manifests hold the effects of {listed(baked)}. Are those right for {target}?"
             yield Remark("unknown", "written-out", text, str(sorted(baked)))
 
     def _questions(self, arrival: Arrival) -> Iterator[Remark]:
         for item, paths in arrival.strays.items():
             fields = listed({show(path) for path in paths})
             text = (
-                f"On {self.target.name}, {item.ref} would differ in {fields}, and no setting of either cluster "
-                "accounts for that. Is the difference acceptable?"
+                f"On {self.target.name}, {item.ref} would differ in {fields}, and no setting of either "
+                "cluster accounts for that. Is the difference acceptable?"
             )
             yield Remark("unknown", "arrives-altered", text, f"{item.ref} {fields}")
 

@@ -237,7 +237,8 @@ class Mirror:
                         self.edits.drop(file, key, index)
         if whole and self._is_all_wanted(layer) and self._is_private(layer):
             for path in self.source.tree.files_under(layer.folder):
-                if path not in self.source.files and self.source.owns(path):
+                is_file = self.source.tree.is_file(self.source.tree.resolve(path) or "")
+                if is_file and path not in self.source.files and self.source.owns(path):
                     self.edits.write(join(folder, relative(path, layer.folder)), self.edits.original(path))
         return sheet
 
