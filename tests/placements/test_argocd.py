@@ -2,6 +2,10 @@ import pytest
 import yaml
 
 from evenkeel.model.errors import Refusal
+from evenkeel.model.objects import Ref
+from evenkeel.model.steps import MoveStep
+from evenkeel.placements import relocate
+from evenkeel.repo.tree import Tree
 from tests.builders.clusters import manifest
 from tests.builders.overlays import app, move
 from tests.builders.placements import (
@@ -293,3 +297,28 @@ def test_a_cluster_that_the_config_does_not_name_keeps_its_folder(tmp_path):
     ]
     moved = move(tmp_path, APP_FIRST | {"fleet/apps.yaml": written}, "web", config=CONFIG)
     assert moved.changes.keys() == {"fleet/apps.yaml"}
+
+
+def test_a_child_application_may_leave_its_namespace_to_its_parent(tmp_path):
+    child = application("web", "apps/web", "east")
+    del child["metadata"]["namespace"]
+    files = {"fleet/root.yaml": application("root", "children", "in-cluster"), "children/web.yaml": child}
+    move(tmp_path, WEB | files, "web", config=CONFIG)
+    assert running_on(tmp_path, CONFIG) == {"west": ["web"]}
+
+
+def test_apps_that_differ_only_in_their_applications_namespace_move_one_at_a_time(tmp_path):
+    generator = {"git": {"directories": [{"path": "*/overlays/*"}]}}
+    appset = application_set(generator, "{{path[0]}}-{{path.basename}}", "{{path}}", "{{path.basename}}")
+    appset["spec"]["template"]["spec"]["destination"]["namespace"] = "{{path[0]}}"
+    files = {
+        f"{each}/app.yaml": app("app", namespace=None)
+        for each in ("a/overlays/east", "b/overlays/east", "c/overlays/west")
+    }
+    tree = Tree.of_folder(write_files(tmp_path, files | {"fleet/set.yaml": appset}))
+    step = MoveStep(workloads=(Ref("Deployment", "a", "app"),), source="east", target="west")
+    changes = relocate(tree, hub_config(**OVERLAYS), step).tree.changes_since(tree)
+    assert changes == {
+        "a/overlays/east/app.yaml": None,
+        "a/overlays/west/app.yaml": tree.read("a/overlays/east/app.yaml"),
+    }

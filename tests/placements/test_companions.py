@@ -146,3 +146,9 @@ def test_an_object_that_stays_keeps_what_it_needs_from_leaving():
         ("Secret", "api"),
     ]
     assert not list(still_used(objects, objects.keys()))
+
+
+def test_the_account_that_flux_uninstalls_with_stays():
+    release = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec={"serviceAccountName": "it"})
+    access = indexed(core("ServiceAccount"), binding("RoleBinding", "Role", ACCOUNT))
+    assert companions(indexed(release) | access, [ref_of(release)]) == ({ref_of(release)}, access.keys())

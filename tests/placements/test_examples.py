@@ -10,11 +10,24 @@ from evenkeel.model.objects import is_workload
 from evenkeel.placements import declared
 from evenkeel.repo.tree import Tree
 from tests.builders.cli import evenkeel
-from tests.builders.clusters import deployment, kubectl_list, namespace, node, running
+from tests.builders.clusters import deployment, kubectl_list, manifest, namespace, node, running
 from tests.builders.repos import as_bytes, git, git_repo, kustomization, shared_data, write_files
 
 CLUSTERS = ("kind-workload-1", "kind-workload-2", "kind-workload-3")
 ONE, TWO, THREE = CLUSTERS
+
+
+def definition(kind, group, version):
+    spec = {"group": group, "names": {"kind": kind}, "versions": [{"name": version, "served": True}]}
+    return manifest(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{kind.lower()}.{group}", None, spec=spec
+    )
+
+
+FLUX = [
+    definition("HelmRelease", "helm.toolkit.fluxcd.io", "v2"),
+    definition("HelmRepository", "source.toolkit.fluxcd.io", "v1"),
+]
 
 
 def with_fleet(root, settings, live=()):
@@ -34,7 +47,7 @@ def with_fleet(root, settings, live=()):
             root,
             {
                 f"state/{name}.json": kubectl_list(
-                    node("big", 64, "256Gi"), namespace("default"), others, pods
+                    node("big", 64, "256Gi"), namespace("default"), FLUX, others, pods
                 )
             },
         )
@@ -50,7 +63,7 @@ def moved_and_rolled_back(root, workload, source, target, may_ask=()):
     proposed = evenkeel(
         *command, *options, *(part for each in questions for part in ("--accept", each["id"]))
     )
-    assert proposed.code == 0, proposed.out
+    assert proposed.code == 0, proposed.json["blockers"]
     assert (approved := evenkeel("approve", proposed.json["branch"], *options)).code == 0, approved.out
     diff = git(root, "diff", "-M", "-U0", start, "HEAD").splitlines()
     assert (undone := evenkeel("rollback", proposed.json["branch"], *options)).code == 0, undone.out
@@ -88,7 +101,7 @@ def test_novas_guestbook_policy(tmp_path):
         "sample-policy/policy.yaml",
         namespace="guestbook",
     )
-    old, new = moved_and_rolled_back(root, "guestbook/frontend", ONE, TWO)
+    old, new = moved_and_rolled_back(root, "guestbook/frontend", ONE, TWO, ["exposure"])
     assert "#" in old and new == "+" + old[1:].replace(ONE, TWO)
 
 
@@ -139,6 +152,7 @@ def test_the_flux_example(tmp_path, overlay):
         "podinfo/podinfo",
         "staging",
         "production",
+        ["names-source"],
     )
     entry = [
         "resources:",

@@ -182,3 +182,22 @@ def test_on_a_hub_a_helm_release_is_replaced_and_keeps_its_release_name(tmp_path
         moved, files = move(tmp_path, files, "web", config=hub_config(), stage=stage), {}
         assert moved.arrived == release("web-west", "west", releaseName="shop-web")
     assert moved.data("fleet/web.yaml") == moved.arrived
+
+
+def test_a_hub_with_a_namespace_for_each_cluster_moves_a_release_between_their_folders(tmp_path):
+    def sync(cluster):
+        add = "- {op: add, path: /spec/kubeConfig, value: {secretRef: {name: kubeconfig}}}"
+        patches = [{"target": {"kind": "HelmRelease"}, "patch": add}]
+        made = flux_sync("apps", f"./apps/{cluster}", targetNamespace=cluster, patches=patches)
+        return made | {"metadata": {"name": "apps", "namespace": cluster}}
+
+    files = {
+        "fleet/apps.yaml": [sync("east"), sync("west")],
+        "apps/east/kustomization.yaml": kustomization("web.yaml"),
+        "apps/east/web.yaml": manifest(
+            "helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", None, spec={"interval": "1h"}
+        ),
+        "apps/west/kustomization.yaml": kustomization(),
+    }
+    moved = move(tmp_path, files, "web", config=hub_config())
+    assert (running_on(tmp_path, hub_config()), moved.rules("unknown")) == ({"west": ["web"]}, set())

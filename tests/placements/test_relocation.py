@@ -110,3 +110,17 @@ def test_a_shared_route_that_loses_a_backend_is_a_risk(tmp_path):
     )
     moved = move(tmp_path, FILES | {"clusters/east/web.yaml": [*app("web"), *app("api"), route]}, "web")
     assert moved.rules("risk") == {"route-split"}
+
+
+@pytest.mark.parametrize("stages", [["both"], ["add", "remove"]])
+def test_a_companion_from_a_base_that_both_clusters_use_stays_in_it(tmp_path, stages):
+    files = FILES | {
+        "base/api.yaml": manifest("v1", "ConfigMap", "fleet"),
+        "clusters/east/web.yaml": app("web", volumes=[{"name": "v", "configMap": {"name": "fleet"}}]),
+        "clusters/east/kustomization.yaml": kustomization("../../base", "web.yaml"),
+        "clusters/west/kustomization.yaml": kustomization("../../base"),
+    }
+    for stage in stages:
+        moved, files = move(tmp_path, files, "web", stage=stage), {}
+    assert moved.data("clusters/east/kustomization.yaml") == kustomization("../../base")
+    assert [ref.name for ref in moved.relocation.proof.shared] == ["fleet"]

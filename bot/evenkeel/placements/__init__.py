@@ -1,8 +1,8 @@
-"""The ways in which a repo says where a workload runs, behind one door. It returns edits and writes nothing."""
+"""The ways in which a repo says where a workload runs. It returns edits and writes nothing."""
 
 from evenkeel.placements.companionship import companions
 from evenkeel.placements.nova import is_scheduled_by_nova, scheduled_on
-from evenkeel.placements.relocation import relocate, why_left_alone
+from evenkeel.placements.relocation import nameable, relocate, why_left_alone
 from evenkeel.placements.survey import changed_objects, declared, deliveries
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "declared",
     "deliveries",
     "is_scheduled_by_nova",
+    "nameable",
     "relocate",
     "scheduled_on",
     "why_left_alone",

@@ -10,6 +10,24 @@ Labels = Mapping[str, Mapping[str, str]]
 """By cluster."""
 
 
+def is_selector(value: Any) -> bool:
+    def all_text(values: Any) -> bool:
+        return isinstance(values, list) and all(isinstance(each, str) for each in values)
+
+    labels = dig(value, "matchLabels", default={})
+    terms = dig(value, "matchExpressions", default=[])
+    return (
+        isinstance(value, dict)
+        and value.keys() <= {"matchLabels", "matchExpressions"}
+        and isinstance(labels, dict)
+        and all_text([*labels.values()])
+        and isinstance(terms, list)
+        and all(
+            isinstance(dig(term, "key"), str) and all_text(dig(term, "values", default=[])) for term in terms
+        )
+    )
+
+
 def picked(selector: Any, labels: Labels) -> set[str]:
     return {cluster for cluster, own in labels.items() if matches(selector, own)}
 
@@ -22,7 +40,7 @@ def retargeted(
     keep_source: bool,
     add_target: bool,
 ) -> dict[str, Any]:
-    """The selector with the target's label values where it has the source's. The caller checks what it picks."""
+    """The selector with the target's label values where it has the source's. Check what it picks."""
 
     def values_for(key: str, values: list[str]) -> list[str]:
         ours, theirs = source.get(key), target.get(key)

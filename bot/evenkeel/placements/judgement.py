@@ -102,13 +102,17 @@ def _side_effects(
         text = f"{listed(unasked)} moves too: it is placed together with {listed(cargo.workloads)}."
         yield Remark("risk", "moves-along", text)
     for name in (ref.name for ref in proved.removed if ref.kind == "Namespace"):
-        text = f"The namespace {name} leaves {cargo.source}. Pruning it deletes all that it holds, declared or not."
+        text = (
+            f"The namespace {name} leaves {cargo.source}. Pruning it deletes all that it holds, "
+            "declared or not."
+        )
         yield Remark("risk", "namespace-leaves", text)
     for route in (ref for ref in sorted(claim.shared) if ref.kind in ROUTES):
         if backends := links_of(source).held_by[route] & claim.leaving:
             text = (
                 f"{route} serves other workloads too, so both clusters get it as it is. "
-                f"On {cargo.source} its rules for {listed(backends)} will lead nowhere, and on {cargo.target} the others may."
+                f"On {cargo.source} its rules for {listed(backends)} will lead nowhere, "
+                f"and on {cargo.target} the others may."
             )
             yield Remark("risk", "route-split", text)
     if cargo.stage != "remove":
@@ -127,7 +131,10 @@ def _policies_left_behind(
             and ref.namespace in spaces
             and (ref.kind, spaces[ref.namespace]) not in covered
         ):
-            text = f"{ref} covers its whole namespace, so it does not follow, and {cargo.target} declares none like it."
+            text = (
+                f"{ref} covers its whole namespace, so it does not follow, "
+                f"and {cargo.target} declares none like it."
+            )
             yield Remark("risk", "policy-stays", text)
 
 
@@ -140,5 +147,8 @@ def _strangers(cargo: Cargo, after: Objects, proved: Proved) -> Iterator[Remark]
             backends - ours if service in proved.added else backends & ours if service not in ours else set()
         )
         if mixed:
-            text = f"On {cargo.target}, {service} would also select the pods of {listed(mixed)}. Is that intended?"
+            text = (
+                f"On {cargo.target}, {service} would also select the pods of {listed(mixed)}. "
+                "Is that intended?"
+            )
             yield Remark("unknown", "selector-overlaps", text, str(service))

@@ -19,9 +19,20 @@ def management_folders(tree: Tree, config: Config) -> list[str]:
 @per_tree
 def management_renders(tree: Tree, config: Config) -> dict[str, Objects]:
     folders = management_folders(tree, config)
-    return dict(
-        zip(folders, render_all(((tree, folder) for folder in folders), config.kustomize), strict=True)
-    )
+    renders = render_all(((tree, folder) for folder in folders), config.kustomize)
+    return {folder: well_marked(folder, objects) for folder, objects in zip(folders, renders, strict=True)}
+
+
+def well_marked(folder: str, objects: Objects) -> Objects:
+    """Placements read labels and annotations, which nothing has checked in a plain folder."""
+    for ref, manifest in objects.items():
+        if not isinstance(manifest.get("metadata"), dict):
+            raise BadInput(f"{folder}: a {ref.kind} has no `metadata` with a name.")
+        for key in ("labels", "annotations"):
+            marks = dig(manifest, "metadata", key, default={})
+            if not isinstance(marks, dict) or any(isinstance(each, dict | list) for each in marks.values()):
+                raise BadInput(f"{folder}: {ref}: `metadata.{key}` must map names to text.")
+    return objects
 
 
 @per_tree

@@ -12,7 +12,7 @@ def names_of(config: Config, cluster: str) -> tuple[str, ...]:
 
 
 def cluster_named(config: Config, name: object) -> str | None:
-    if name in config.clusters:
+    if isinstance(name, str) and name in config.clusters:
         return str(name)
     return next((cluster for cluster, own in config.clusters.items() if name in own.aliases), None)
 

@@ -1,10 +1,12 @@
-"""What Nova's two placements share: its annotations, which policy picks an object, and the label that it sets."""
+"""What Nova's two placements share: its annotations, its label, and which policy picks an object."""
 
 from evenkeel.model.case import Objects
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
+from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import CLUSTER_SCOPED, Manifest, Ref, annotations_of, dig, labels_of
 from evenkeel.model.selectors import matches
+from evenkeel.placements.cluster_selectors import is_selector
 from evenkeel.placements.management import management_objects
 from evenkeel.placements.memo import per_tree
 from evenkeel.placements.names import cluster_named
@@ -38,6 +40,8 @@ def annotated_clusters(manifest: Manifest) -> list[str]:
 def policies_by_object(tree: Tree, config: Config) -> dict[Ref, list[Ref]]:
     objects = management_objects(tree, config)
     policies = sorted(ref for ref in objects if ref.kind_key == _POLICY)
+    for policy in policies:
+        _require_selectors(policy, objects[policy])
     in_namespace: dict[str, list[Ref]] = {}
     found = {}
     for ref, manifest in objects.items() if policies else ():
@@ -48,6 +52,14 @@ def policies_by_object(tree: Tree, config: Config) -> dict[Ref, list[Ref]]:
         if picking and ref.kind_key != _POLICY:
             found[ref] = picking
     return found
+
+
+def _require_selectors(ref: Ref, policy: Manifest) -> None:
+    spec = dig(policy, "spec")
+    picking = dig(spec, "resourceSelectors", "labelSelectors", default=[])
+    own = [dig(spec, key, default={}) for key in ("namespaceSelector", "clusterSelector")]
+    if not isinstance(picking, list) or not all(map(is_selector, [*own, *picking])):
+        raise BadInput(f"{ref}: one of its selectors is not made of `matchLabels` and `matchExpressions`.")
 
 
 def _covers(objects: Objects, policy: Ref, namespace: str) -> bool:

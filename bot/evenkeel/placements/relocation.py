@@ -3,20 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, Refusal, nearest
 from evenkeel.model.objects import Ref, is_workload, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark
+from evenkeel.placements import overlay
 from evenkeel.placements.companionship import companions
+from evenkeel.placements.editing.fragments import fragments_of
 from evenkeel.placements.judgement import judge
 from evenkeel.placements.kinds import placements
-from evenkeel.placements.management import require_management
+from evenkeel.placements.management import management_objects, require_management
 from evenkeel.placements.placement import Cargo, Offer, Relocation
-from evenkeel.placements.survey import declared, deliveries, render_ahead
+from evenkeel.placements.survey import declared, deliveries, reads, render_ahead
 from evenkeel.repo.proof import listed
 from evenkeel.repo.render import RenderError
-from evenkeel.repo.tree import Tree
+from evenkeel.repo.tree import Tree, parent
 
 MAX_OFFERS = 12
 
@@ -55,6 +58,15 @@ def why_left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
     return next(filter(None, (ask(tree, config, ref) for ask in askers if ask)), None)
 
 
+def nameable(tree: Tree, config: Config, cluster: str) -> Objects:
+    """What a person may ask to move: what the cluster gets, and what a refusal has something to say about."""
+    hub = management_objects(tree, config)
+    unplaced = {
+        ref: each for ref, each in hub.items() if is_workload(ref) and why_left_alone(tree, config, ref)
+    }
+    return {**unplaced, **declared(tree, config, cluster)}
+
+
 def _cargo(tree: Tree, config: Config, step: MoveStep) -> Cargo:
     config.cluster(step.source), config.cluster(step.target)
     if step.source == step.target:
@@ -73,7 +85,7 @@ def _cargo(tree: Tree, config: Config, step: MoveStep) -> Cargo:
     holders = tuple(
         each for each in deliveries(tree, config, step.source) if not carried.isdisjoint(each.objects)
     )
-    # Where a scheduler may choose either cluster, the workload is declared on both, and can be narrowed to one.
+    # Where a scheduler may choose either cluster, the workload is declared on both and can still move.
     settled = {ref for each in holders if not each.is_choice for ref in each.objects}
     if step.stage != "remove" and (
         there := [ref for ref in step.workloads if ref in target and ref in settled]
@@ -81,7 +93,28 @@ def _cargo(tree: Tree, config: Config, step: MoveStep) -> Cargo:
         raise Refusal(
             f"The repo already declares {listed(there)} on {step.target}; a move would merge two copies."
         )
-    return Cargo(step.source, step.target, frozenset(step.workloads), leaving, shared, holders, step.stage)
+    cargo = Cargo(step.source, step.target, frozenset(step.workloads), leaving, shared, holders, step.stage)
+    common = _from_common_bases(tree, config, cargo)
+    return replace(cargo, leaving=leaving - common, shared=shared | common)
+
+
+def _from_common_bases(tree: Tree, config: Config, cargo: Cargo) -> frozenset[Ref]:
+    """Companions that both clusters get from one file, outside the workload's folder. They are the fleet's."""
+    on_both = (cargo.leaving - cargo.workloads) & declared(tree, config, cargo.target).keys()
+    if not on_both:
+        return frozenset()
+    files = {}
+    for each in cargo.deliveries:
+        for ref in (on_both | cargo.workloads) & each.objects.keys():
+            written = fragments_of(tree, each.folder, each.origins.get(ref, ref), each.objects[ref])
+            files[ref] = written[0].file if written else ""
+    homes = {parent(files[ref]) for ref in cargo.workloads}
+    theirs = [
+        each.folder for each in deliveries(tree, config, cargo.target) if each.placement == overlay.NAME
+    ]
+    return frozenset(
+        ref for ref in on_both if parent(files[ref]) not in homes and reads(tree, theirs, [files[ref]])
+    )
 
 
 def _parts(tree: Tree, config: Config, cargo: Cargo) -> list[Cargo]:
@@ -105,7 +138,7 @@ def _parts(tree: Tree, config: Config, cargo: Cargo) -> list[Cargo]:
 def _offers(
     tree: Tree, config: Config, cargo: Cargo, parts: Sequence[Cargo], reasons: list[str]
 ) -> Iterator[Offer]:
-    """Every part's edit on top of the one before. Whether a part without a workload needs one, the proof says."""
+    """Each part's edit on top of the one before. A part without a workload may turn out to need none."""
     if not parts:
         yield Offer(tree)
         return

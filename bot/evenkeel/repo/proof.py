@@ -125,7 +125,10 @@ def _on_arrival(claim: Claim, ref: Ref, found: list[Difference]) -> Iterator[Rem
             text = f"{ref} would run another version on {claim.target} ({one}). Is that intended?"
             yield Remark("unknown", "version-changes", text, stable_id("", stem(ref), one.field, one.after))
         elif "${" in str(one.after) and "${" not in str(one.before):
-            text = f"{ref} uses a variable that the repo does not set for {claim.target} ({one}). Is it set there?"
+            text = (
+                f"{ref} uses a variable that the repo does not set for {claim.target} ({one}). "
+                "Is it set there?"
+            )
             yield Remark("unknown", "variable-unset", text, f"{stem(ref)} {one.field}")
     if dropped := [one.field for one in found if one.after is None and not one.is_metadata]:
         yield Remark("risk", "field-dropped", f"On {claim.target}, {ref} will not have {listed(dropped)}.")
@@ -142,7 +145,10 @@ def _on_namesake(claim: Claim, ref: Ref, found: list[Difference]) -> Iterator[Re
 
 def _missing_namespaces(claim: Claim, lost: Collection[Ref], added: Objects) -> Iterator[Remark]:
     for name in sorted({ref.name for ref in lost} & {ref.namespace for ref in added}):
-        text = f"The repo declares the namespace {name} on {claim.source} and not on {claim.target}. Is it there?"
+        text = (
+            f"The repo declares the namespace {name} on {claim.source} and not on {claim.target}. "
+            "Is it there?"
+        )
         yield Remark("unknown", "namespace-undeclared", text, name)
 
 

@@ -14,11 +14,7 @@ def companions(objects: Objects, workloads: Iterable[Ref]) -> tuple[frozenset[Re
     """
     links, moving = links_of(objects), set(workloads)
     carried = _closure(links, moving)
-    held = (
-        ref
-        for ref in carried - moving
-        if not links.held_by[ref] <= carried or (_is_default_account(ref) and ref in objects)
-    )
+    held = (ref for ref in carried - moving if not links.held_by[ref] <= carried or ref in links.lasting)
     kept = _closure(links, held) - moving
     namespaces = {Ref("Namespace", "", ref.namespace) for ref in carried if ref in objects}
     leaving = frozenset(ref for ref in carried - kept if ref in objects)
@@ -60,7 +56,3 @@ def _closure(links: Links, start: Iterable[Ref]) -> set[Ref]:
         found |= more
         pending += more
     return found
-
-
-def _is_default_account(ref: Ref) -> bool:
-    return (ref.kind, ref.name) == ("ServiceAccount", "default")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evenkeel.model.case import Objects
+from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, pod_template
 from evenkeel.model.selectors import matches
 from evenkeel.placements.companionship.references import needed_by, pod_selector, produced_by, served_by
@@ -33,6 +34,8 @@ class Links:
     """The reverse: an object has to stay while any of these does."""
     namespace_wide: set[Ref] = field(default_factory=set)
     """Quotas, and policies for every pod. They belong to their namespace and to no workload."""
+    lasting: set[Ref] = field(default_factory=set)
+    """Never taken from a cluster: default accounts, and the one that Flux needs to uninstall a release."""
 
     def tie(self, holder: Ref, companion: Ref) -> None:
         if holder != companion and not is_workload(companion) and companion.kind not in _OF_THE_CLUSTER:
@@ -77,32 +80,52 @@ def links_of(objects: Objects) -> Links:
 def _build(objects: Objects) -> Links:
     links, pods, services = Links(), _LabelIndex(), _LabelIndex()
     declared = {ref._replace(group=""): ref for ref in sorted(objects, key=lambda ref: not ref.group)}
-    for ref, manifest in objects.items():
-        if template := pod_template(manifest):
-            pods.add(ref, labels_of(template))
-        elif ref.kind_key == "Service":
-            services.add(ref, labels_of(manifest))
-        elif ref.kind_key == "HelmRelease":
-            _add_release(ref, manifest, objects, links, pods)
-    for ref, manifest in objects.items():
-        for other in needed_by(ref, manifest):
-            links.tie(ref, declared.get(other, other))
-        for other in served_by(ref, manifest):
-            links.tie(declared.get(other, other), ref)
-        if secret := produced_by(ref, manifest):
-            links.tie(secret, ref)
-        selector = pod_selector(ref, manifest)
-        if ref.kind in ("ResourceQuota", "LimitRange") or (
-            isinstance(selector, dict) and not any(selector.values())
-        ):
-            links.namespace_wide.add(ref)
-        elif isinstance(selector, dict):
-            for other in _selected(pods, ref, manifest, selector):
-                links.tie(other, ref)
-        elif ref.kind in ("ServiceMonitor", "VMServiceScrape"):
-            for other in _selected(services, ref, manifest, dig(manifest, "spec", "selector")):
-                links.tie(other, ref)
+    try:
+        for ref, manifest in objects.items():
+            if template := pod_template(manifest):
+                pods.add(ref, labels_of(template))
+            elif ref.kind_key == "Service":
+                services.add(ref, labels_of(manifest))
+            elif ref.kind_key == "HelmRelease":
+                _add_release(ref, manifest, objects, links, pods)
+        for ref, manifest in objects.items():
+            _tie_by_name(ref, manifest, declared, links)
+            _tie_by_selector(ref, manifest, pods, services, links)
+    except (AttributeError, TypeError):
+        raise BadInput(
+            f"{ref}: its labels, its annotations or a selector are not in Kubernetes' form."
+        ) from None
+    except BadInput as error:
+        raise BadInput(f"{ref}: {error}") from None
     return links
+
+
+def _tie_by_name(ref: Ref, manifest: Manifest, declared: dict[Ref, Ref], links: Links) -> None:
+    for other in needed_by(ref, manifest):
+        links.tie(ref, declared.get(other, other))
+    for other in served_by(ref, manifest):
+        links.tie(declared.get(other, other), ref)
+    if secret := produced_by(ref, manifest):
+        links.tie(secret, ref)
+    if (ref.kind, ref.name) == ("ServiceAccount", "default"):
+        links.lasting.add(ref)
+    elif ref.kind_key == "HelmRelease" and (account := dig(manifest, "spec", "serviceAccountName")):
+        links.lasting.add(Ref("ServiceAccount", ref.namespace, str(account)))
+
+
+def _tie_by_selector(
+    ref: Ref, manifest: Manifest, pods: _LabelIndex, services: _LabelIndex, links: Links
+) -> None:
+    selector = pod_selector(ref, manifest)
+    picks_all = isinstance(selector, dict) and not any(selector.values())
+    if picks_all or ref.kind in ("ResourceQuota", "LimitRange"):
+        links.namespace_wide.add(ref)
+    elif isinstance(selector, dict):
+        for other in _selected(pods, ref, manifest, selector):
+            links.tie(other, ref)
+    elif ref.kind in ("ServiceMonitor", "VMServiceScrape"):
+        for other in _selected(services, ref, manifest, dig(manifest, "spec", "selector")):
+            links.tie(other, ref)
 
 
 def _selected(index: _LabelIndex, ref: Ref, manifest: Manifest, selector: Any) -> Iterator[Ref]:

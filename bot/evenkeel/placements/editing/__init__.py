@@ -41,6 +41,7 @@ def set_fields(tree: Tree, config: Config, folder: str, changes: Mapping[Ref, Fi
     if not changes:
         return tree
     before = render(tree, folder, config.kustomize)
+    changes = {_as_rendered(before, ref, folder): fields for ref, fields in changes.items()}
     wanted = [with_fields(manifest, changes.get(ref, {})) for ref, manifest in before.items()]
     attempts: list[Callable[[], Tree]] = [
         partial(_in_place, tree, folder, before, changes, common=False),
@@ -58,6 +59,7 @@ def set_fields(tree: Tree, config: Config, folder: str, changes: Mapping[Ref, Fi
 def add_copy(tree: Tree, config: Config, folder: str, ref: Ref, fields: Fields) -> Tree:
     """Declare a changed copy of the object after it, in the same file."""
     before = render(tree, folder, config.kustomize)
+    ref = _as_rendered(before, ref, folder)
     written = _written(tree, folder, ref, before[ref])
     file = yaml_file(tree, written.file)
     copy = YamlFile.parse(file.document_text(written.doc), written.file)
@@ -72,7 +74,9 @@ def add_copy(tree: Tree, config: Config, folder: str, ref: Ref, fields: Fields) 
 
 
 def remove_object(tree: Tree, config: Config, folder: str, ref: Ref) -> Tree:
-    written = _written(tree, folder, ref, render(tree, folder, config.kustomize)[ref])
+    before = render(tree, folder, config.kustomize)
+    ref = _as_rendered(before, ref, folder)
+    written = _written(tree, folder, ref, before[ref])
     file = yaml_file(tree, written.file).delete_document(written.doc)
     if any(file.documents):
         return tree.edited({written.file: file.content})
@@ -83,6 +87,18 @@ def remove_object(tree: Tree, config: Config, folder: str, ref: Ref) -> Tree:
             if join(parent(path), str(entry)) == written.file:
                 changes[path] = listing.delete(0, ("resources", index)).content
     return tree.edited(changes)
+
+
+def _as_rendered(objects: Objects, ref: Ref, folder: str) -> Ref:
+    """Whatever syncs the folder may put its objects in another namespace."""
+    found = (
+        [ref]
+        if ref in objects
+        else [each for each in objects if each._replace(namespace=ref.namespace) == ref]
+    )
+    if len(found) != 1:
+        raise Refusal(f"{folder} does not declare {ref} under that name, so it cannot be edited there.")
+    return found[0]
 
 
 def _written(tree: Tree, folder: str, ref: Ref, manifest: Manifest) -> Fragment:
@@ -199,9 +215,8 @@ def _patched(tree: Tree, folder: str, before: Objects, changes: Mapping[Ref, Fie
             target["namespace"] = ref.namespace
         entry = {"target": target, "patch": dump(patch).decode()}
         if late:
-            name = {
-                "name": f"place-{ref.kind}-{ref.name}-{len(dig(file.documents[0], 'transformers', default=()))}".lower()
-            }
+            count = len(dig(file.documents[0], "transformers", default=()))
+            name = {"name": f"place-{ref.kind.lower()}-{count + 1}"}
             plugin = {"apiVersion": "builtin", "kind": "PatchTransformer", "metadata": name, **entry}
             file = file.append(0, ("transformers",), dump(plugin).decode())
         else:

@@ -1,4 +1,4 @@
-"""The places in a folder's files that can give a rendered object a field: its manifest, and all that patches it."""
+"""The places that can give a rendered object a field: its manifest, and all that patches it."""
 
 import re
 from collections.abc import Callable, Iterator

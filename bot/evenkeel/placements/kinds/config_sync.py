@@ -85,7 +85,10 @@ def _names_after(config: Config, cargo: Cargo, names: list[str], *, leaves: bool
 
 def _selector_replaced(manifest: Manifest) -> Iterator[Remark]:
     if name := annotations_of(manifest).get(_BY_LABEL):
-        text = f"A list of cluster names replaces the ClusterSelector {name}, so clusters that match it later are left out."
+        text = (
+            f"A list of cluster names replaces the ClusterSelector {name}, "
+            "so clusters that match it later are left out."
+        )
         yield Remark("risk", "selector-replaced", text)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
+from evenkeel.placements.management import well_marked
 from evenkeel.placements.placement import Cargo, Delivery, Offer
 from evenkeel.placements.syncs.discovery import routes
 from evenkeel.placements.syncs.moves import between_folders, with_its_sync
@@ -19,7 +20,7 @@ NAME = "overlay"
 
 
 def folders(tree: Tree, config: Config, cluster: str) -> list[tuple[str, object]]:
-    """Of a sync, only what shapes its objects counts: an edit to an ApplicationSet need not reach all its clusters."""
+    """An ApplicationSet is left out of its syncs here: an edit to it need not reach all its clusters."""
     found: list[tuple[str, object]] = []
     for route in routes(tree, config, cluster):
         found.append((route.folder, route.sync and replace(route.sync, written={}, generators=())))
@@ -31,10 +32,12 @@ def folders(tree: Tree, config: Config, cluster: str) -> list[tuple[str, object]
 def deliveries(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
     found = routes(tree, config, cluster)
     render_all(((tree, route.folder) for route in found), config.kustomize)
+    for route in found:
+        well_marked(route.folder, render(tree, route.folder, config.kustomize))
     delivered = [_delivery(tree, config, route) for route in found]
     synced = [each for each in delivered if each.via]
     for index, outer in enumerate(delivered):
-        # A plain folder's render takes in its subfolders. Those with a sync of their own are delivered by that.
+        # A plain folder's render takes in its subfolders. One with its own sync is delivered by that.
         if not outer.via and not kustomization_file(tree, outer.folder):
             inner = {
                 ref for each in synced if inside(each.folder, outer.folder) for ref in each.origins.values()

@@ -28,7 +28,10 @@ def left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
     names = annotated_clusters(management_objects(tree, config).get(ref, {}))
     if len(names) < 2:
         return None
-    return f"Nova spreads {ref} over {listed(names)}, so it has no one cluster to leave. Change `{SPREAD}` by hand."
+    return (
+        f"Nova spreads {ref} over {listed(names)}, so it has no one cluster to leave. "
+        f"Change `{SPREAD}` by hand."
+    )
 
 
 def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:

@@ -42,7 +42,8 @@ def left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
         )
     if not _allowed(config, _selector(policy)):
         return (
-            f"The `clusterSelector` of {policies[0]}, which places {ref}, matches no cluster in evenkeel.yaml. "
+            f"The `clusterSelector` of {policies[0]}, which places {ref}, "
+            "matches no cluster in evenkeel.yaml. "
             "Give the clusters the `labels` or `aliases` that Nova knows them by."
         )
     return None

@@ -1,4 +1,4 @@
-"""The Applications that an ApplicationSet generates: list, cluster and git-directory generators, and matrices.
+"""What an ApplicationSet generates, from list, cluster, git-directory and matrix generators.
 
 Templates may only look values up. One that uses a function or a condition is reported, not guessed at.
 """

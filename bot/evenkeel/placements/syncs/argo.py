@@ -1,4 +1,4 @@
-"""Reading an Argo CD Application: the folders and cluster that it means, what it changes, and what it leaves."""
+"""Reading an Argo CD Application: its folders and cluster, what it changes, and what it leaves."""
 
 import base64
 import posixpath
@@ -117,11 +117,15 @@ def project_remarks(
     if True in verdicts and False not in verdicts:
         return
     if False not in verdicts and not destination["server"] and any(dig(rule, "server") for rule in rules):
-        text = f"The AppProject {name} lists servers, and evenkeel.yaml gives no `server` for {sync.cluster}. Is it allowed?"
+        text = (
+            f"The AppProject {name} lists servers, and evenkeel.yaml gives no `server` for {sync.cluster}. "
+            "Is it allowed?"
+        )
         yield Remark("unknown", "argo-project", text, name)
         return
     raise Refusal(
-        f"The AppProject {name} does not allow {sync.ref} to deploy to {sync.cluster}. Add that to its `destinations` first."
+        f"The AppProject {name} does not allow {sync.ref} to deploy to {sync.cluster}. "
+        "Add that to its `destinations` first."
     )
 
 

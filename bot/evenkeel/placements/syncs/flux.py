@@ -6,6 +6,7 @@ from typing import Any
 
 from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
+from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.placements.names import cluster_within, object_name_for, swapped
@@ -55,10 +56,21 @@ def read(config: Config, manifest: Manifest, context: Objects) -> Iterator[Sync]
 
 
 def remote_cluster(config: Config, manifest: Manifest) -> str | None:
-    """The cluster that a Kustomization's or HelmRelease's `kubeConfig` is named for."""
-    return (
-        cluster_within(config, kubeconfig_of(manifest).name) if dig(manifest, "spec", "kubeConfig") else None
+    """The cluster that a Kustomization's or HelmRelease's `kubeConfig` is named for, or else its namespace.
+
+    A Kustomization that patches a `kubeConfig` into its HelmReleases counts as deploying there.
+    """
+    patches = dig(manifest, "spec", "patches", default=())
+    for_releases = "".join(
+        str(dig(each, "patch")) for each in patches if dig(each, "target", "kind") == "HelmRelease"
     )
+    if dig(manifest, "spec", "kubeConfig"):
+        name = kubeconfig_of(manifest).name
+    elif "kubeConfig" in for_releases:
+        name = for_releases.partition("kubeConfig")[2]
+    else:
+        return None
+    return cluster_within(config, name) or cluster_within(config, ref_of(manifest).namespace)
 
 
 def kubeconfig_of(manifest: Manifest) -> Ref:
@@ -76,10 +88,16 @@ def remote_fields(
     It needs a new name: neither controller cleans up the old cluster when only `kubeConfig` changes.
     """
     ref, spec = ref_of(manifest), manifest["spec"]
+    if cluster_within(config, kubeconfig_of(manifest).name) != source:
+        raise Refusal(
+            f"The `kubeConfig` of {ref} is not named for {source}, "
+            f"so there is no telling which one is {target}'s. "
+            f"Give {target} a Kustomization and a folder like it."
+        )
     peers = (
         each
         for other, each in hub.items()
-        if other.namespace == ref.namespace and remote_cluster(config, each) == target
+        if other.namespace == ref.namespace and cluster_within(config, kubeconfig_of(each).name) == target
     )
     peer = next(peers, None)
     kubeconfig = peer["spec"]["kubeConfig"] if peer else swapped(config, spec["kubeConfig"], source, target)
@@ -111,8 +129,8 @@ def remote_fields(
 def dependents(manifest: Manifest, objects: Objects) -> Iterator[Remark]:
     ref = ref_of(manifest)
     for other, each in objects.items():
-        needs = dig(each, "spec", "dependsOn", default=()) if other.kind_key == ref.kind_key else ()
-        if any(
+        needs = dig(each, "spec", "dependsOn") if other.kind_key == ref.kind_key else None
+        if isinstance(needs, list) and any(
             (dig(need, "namespace", default=other.namespace), dig(need, "name")) == ref[1:3] for need in needs
         ):
             text = f"{other} depends on {ref}, and Flux will not reconcile it once that is gone. Go ahead?"
@@ -140,7 +158,7 @@ def _is_another_repo(source: Ref, folder: str, context: Objects) -> bool:
 
 
 def _copies(artifact: str, context: Objects) -> Iterator[tuple[str, str]]:
-    """An ArtifactGenerator's whole-folder copies, as the folder in the artifact and the folder in the repo."""
+    """An ArtifactGenerator's whole-folder copies, each as a folder in the artifact and one in the repo."""
     for ref, generator in context.items():
         for each in (
             dig(generator, "spec", "artifacts", default=()) if ref.kind == "ArtifactGenerator" else ()

@@ -23,7 +23,8 @@ def between_folders(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]
     """Edit the kustomizations, then keep whatever points at a folder that came or went in step."""
     ours = {route.folder: route for route in routes(tree, config, cargo.source)}
     involved = [ours[each.folder] for each in cargo.deliveries]
-    if all(route.is_overlay for route in involved) and config.clusters[cargo.target].overlay:
+    is_named = all(route.is_overlay for route in involved) and config.clusters[cargo.target].overlay
+    if is_named and not _told_apart_by_syncs(tree, config, cargo):
         view = config
     else:
         theirs = {route.folder: _counterpart(tree, config, cargo, route) for route in involved}
@@ -51,6 +52,23 @@ def with_its_sync(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
         return
     yield from _each_sync(
         Offer(tree), config, cargo, list({sync.ref: sync for sync in syncs if sync}.values())
+    )
+
+
+def _told_apart_by_syncs(tree: Tree, config: Config, cargo: Cargo) -> bool:
+    """Whether other folders render the same names, and only their syncs' namespaces keep them apart."""
+    renamed = {
+        each.origins[ref]
+        for each in cargo.deliveries
+        for ref in cargo.leaving
+        if each.origins.get(ref, ref) != ref
+    }
+    ours = {each.folder for each in cargo.deliveries}
+    others = (route for cluster in (cargo.source, cargo.target) for route in routes(tree, config, cluster))
+    return any(
+        not renamed.isdisjoint(render(tree, route.folder, config.kustomize))
+        for route in others
+        if renamed and route.folder not in ours
     )
 
 
@@ -117,7 +135,8 @@ def _handed(tree: Tree, handover: Handover) -> Iterator[Offer]:
         return
     if sync.generators:
         raise Refusal(
-            f"{sync.owner} runs on {handover.source} itself, and {handover.target} has no folder like {sync.folder}."
+            f"{sync.owner} runs on {handover.source} itself, "
+            f"and {handover.target} has no folder like {sync.folder}."
         )
     objects = render(tree, sync.home, config.kustomize)
     ref = next(

@@ -148,7 +148,8 @@ def _list_elements(tree: Tree, handover: Handover, at: Path) -> Fields:
             return handover.folder if value == sync.folder else handover.swapped(value)
         if not (server := _server(tree, handover)):
             raise Refusal(
-                f"{sync.owner} lists clusters by address. Give {handover.target} its `server` in evenkeel.yaml."
+                f"{sync.owner} lists clusters by address. "
+                f"Give {handover.target} its `server` in evenkeel.yaml."
             )
         return server
 
@@ -200,5 +201,6 @@ def _cluster_labels(tree: Tree, handover: Handover, at: Path) -> Iterator[Offer]
         if changes.keys() <= render(tree, sync.home, config.kustomize).keys():
             yield Offer(set_fields(tree, config, sync.home, changes), steering=frozenset(changes))
     raise Refusal(
-        f"No change to the cluster selector of {sync.owner} picks {handover.target} in place of {handover.source} and nothing else. Give the clusters a label that tells them apart."
+        f"No change to the cluster selector of {sync.owner} picks {handover.target} in place of "
+        f"{handover.source} and nothing else. Give the clusters a label that tells them apart."
     )

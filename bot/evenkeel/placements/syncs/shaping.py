@@ -1,4 +1,4 @@
-"""A folder's objects as a controller applies them: its choice of files, its patches, namespace and variables."""
+"""A folder's objects as a controller applies them: its files, patches, namespace and variables."""
 
 import json
 import re

@@ -37,13 +37,16 @@ def vetted(tree: Tree, config: Config, cargo: Cargo, offer: Offer) -> Offer:
             remarks += _departure(tree, config, cargo, offer, route, route.sync)
     if not any(route.sync for route in old):
         for ref, what in found_on(tree, config, None).unreadable.items():
-            text = f"{ref} uses {what}, which evenkeel cannot follow. If it syncs {listed(folders)}, will it follow this move and prune?"
+            text = (
+                f"{ref} uses {what}, which evenkeel cannot follow. If it syncs {listed(folders)}, "
+                "will it follow this move and prune?"
+            )
             remarks.append(Remark("unknown", "sync-unreadable", text, str(ref)))
     return replace(offer, remarks=(*offer.remarks, *remarks))
 
 
 def deletion_remarks(tree: Tree, config: Config, ref: Ref, home: str, host: str | None) -> Iterator[Remark]:
-    """Whether an Application, Kustomization or HelmRelease that leaves the repo also leaves its controller."""
+    """Whether a sync or a HelmRelease that leaves the repo is also deleted from its controller."""
     syncs = (*found_on(tree, config, host).syncs, *loose(tree, config))
     above = next((sync for sync in syncs if covers(tree, sync, home)), None)
     if above is None:
@@ -107,11 +110,15 @@ def _arrival(
             if sync.artifact and not any(inside(path, top) for top in sync.artifact)
         ]:
             raise Refusal(
-                f"The artifact that {sync.ref} reads on {cargo.target} would lack {listed(unseen, 2)}. Add that folder to its ArtifactGenerator first."
+                f"The artifact that {sync.ref} reads on {cargo.target} would lack {listed(unseen, 2)}. "
+                "Add that folder to its ArtifactGenerator first."
             )
         yield from _unset_variables(cargo, old, sync)
         if sync.held:
-            text = f"{sync.ref} will not deploy the workload to {cargo.target} on merge: {sync.held}. Will you see to that?"
+            text = (
+                f"{sync.ref} will not deploy the workload to {cargo.target} on merge: {sync.held}. "
+                "Will you see to that?"
+            )
             yield Remark("unknown", "sync-held", text, str(sync.ref))
         if sync.ref.kind_key == argo.KIND and all(each.ref != sync.ref for each in peers):
             context = {**render(offer.tree, sync.home, config.kustomize), **hub}
@@ -119,7 +126,7 @@ def _arrival(
 
 
 def _unset_variables(cargo: Cargo, old: list[Route], sync: Sync) -> Iterator[Remark]:
-    """Values from a Secret are unread on both sides, so the renders cannot show that the target lacks them."""
+    """Values from a Secret are unread on both sides, so no render shows that the target lacks them."""
     had_sources = any(
         dig(each.sync.manifest, "spec", "postBuild", "substituteFrom") for each in old if each.sync
     )
@@ -129,7 +136,10 @@ def _unset_variables(cargo: Cargo, old: list[Route], sync: Sync) -> Iterator[Rem
         if unset := {name for text in texts for name in re.findall(r"\$\{(\w+)", text)} - {
             *(sync.variables or ())
         }:
-            text = f"{sync.ref} on {cargo.target} has no `substituteFrom` to give {listed(unset)}. Go ahead without?"
+            text = (
+                f"{sync.ref} on {cargo.target} has no `substituteFrom` to give {listed(unset)}. "
+                "Go ahead without?"
+            )
             yield Remark("unknown", "variable-unset", text, listed(unset))
 
 
@@ -154,7 +164,8 @@ def _is_protected(manifest: Manifest, sync: Sync, *, deleted: bool) -> bool:
 
 
 def _is_declared(tree: Tree, config: Config, sync: Sync) -> bool:
-    return tree.is_dir(sync.home) and sync.owner in render(tree, sync.home, config.kustomize)
+    objects = render(tree, sync.home, config.kustomize) if tree.is_dir(sync.home) else {}
+    return any((ref.kind, ref.name) == (sync.owner.kind, sync.owner.name) for ref in objects)
 
 
 def _refuse_dangling(before: Tree, after: Tree, config: Config) -> None:
