@@ -55,7 +55,7 @@ def files_of(clusters):
 
 
 def workspace(root, clusters, files=None, now=NOW, **settings):
-    write_files(root, files or files_of(clusters))
+    write_files(root, files_of(clusters) if files is None else files)
     listed = {name: {"overlay": f"clusters/{name}", "labels": each.labels} for name, each in clusters.items()}
     config = Config.model_validate({"version": 1, "clusters": listed, **settings})
 

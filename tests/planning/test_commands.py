@@ -85,12 +85,12 @@ def test_a_policy_merges_its_canary_and_goes_on_once_that_has_completed(tmp_path
     def on_west():
         return git(repo, "ls-files", "clusters/west/deployment-*").split()
 
-    assert moved(run(repo, "plan", "--policy", "empty-east")) == [("worker", "west")]
+    assert moved(run(repo, "plan", "--policy", "empty-east")) == [("small", "west")]
     run(repo, "reconcile")
     run(repo, "reconcile")
-    assert on_west() == ["clusters/west/deployment-worker.yaml"]
+    assert on_west() == ["clusters/west/deployment-small.yaml"]
 
-    show(repo, ["small", "web"], ["worker"])
+    show(repo, ["web", "worker"], ["small"])
     run(repo, "reconcile")
     assert len(on_west()) == 3
 

@@ -34,6 +34,9 @@ class Verdict:
     """It would fail whatever the target."""
     hosted: bool = True
     """The target can host it."""
+    crowded: bool = False
+    """The target lacks room only because of earlier moves."""
+    previewed: bool = True
 
     @property
     def passed(self) -> bool:
@@ -76,11 +79,19 @@ class Judge:
 
     def _judge(self, step: MoveStep, earlier: tuple[Case, ...], vacated: Sequence[Case]) -> Verdict:
         verdict = self._assess(_after(self.preview(step, earlier), vacated))
-        if verdict.hosted or verdict.anywhere or self._idle_opinions >= MAX_IDLE_OPINIONS:
+        if verdict.hosted or verdict.anywhere:
+            return verdict
+        if any(case.target.name == step.target for case in earlier):
+            alone = self.verdict(step, (), vacated)
+            if alone.passed and alone.previewed:
+                return replace(verdict, crowded=True)
+            if not alone.passed:
+                return alone
+        elif self._idle_opinions >= MAX_IDLE_OPINIONS:
             return verdict
         # The target's overlay may give the workload another namespace, size or selector.
         try:
-            verdict = self._assess(_after(self.proved(step, earlier), vacated))
+            verdict = replace(self._assess(_after(self.proved(step, earlier), vacated)), previewed=False)
         except Refusal as refusal:
             verdict = replace(verdict, blockers=(*verdict.blockers, str(refusal)))
         self._idle_opinions += not verdict.hosted

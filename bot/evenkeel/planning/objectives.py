@@ -95,7 +95,7 @@ def _bring_under(situation: Situation, judge: Judge, levels: Levels) -> Pursuit:
         and name not in serving
         and points(name, attained(excess[name], moved[name])) < brief.min_gain
     ]
-    search.drop(petty)
+    search.keep([choice for choice in search.choices if choice.unit.source not in petty])
     slight = [name for name in pressed if name not in excess or name in petty]
     return Pursuit(
         search, levels, {name: excess[name] for name in excess if name not in petty}, targets, slight

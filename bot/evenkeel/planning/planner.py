@@ -17,7 +17,7 @@ from evenkeel.planning.policies import Allowance
 from evenkeel.planning.room import room_below
 from evenkeel.planning.situation import Situation
 from evenkeel.planning.solving import fewest_possible
-from evenkeel.planning.solving.problem import Unit, remaining
+from evenkeel.planning.solving.problem import remaining
 from evenkeel.planning.unlocking import Lack, room_lacking
 from evenkeel.planning.waves import cut_into_waves
 
@@ -32,6 +32,8 @@ class Plan:
 def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
     pursuit = pursue(situation, judge)
     search, brief = pursuit.search, situation.brief
+    if allowed.canary:
+        search.put_smallest_first(allowed.canary)
     moved, start = search.moved(), room_below(situation, pursuit.levels)
     left = {name: over for name, excess in pursuit.excess.items() if (over := remaining(excess, moved[name]))}
     # Evening out and consolidating are wishes. Failing any other objective is red or a risk.
@@ -45,7 +47,7 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
         waves,
         canary=bool(allowed.canary),
         complete=not left,
-        bound=_bound(pursuit, reasons, start),
+        bound=_bound(pursuit, start),
         lacks=lacks,
     )
     wave = waves[0] if waves else []
@@ -75,12 +77,9 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
     return Plan(steps, evidence)
 
 
-def _bound(pursuit: Pursuit, excluded: dict[str, dict[Unit, str]], start: dict[str, Resources]) -> int:
+def _bound(pursuit: Pursuit, start: dict[str, Resources]) -> int:
     search = pursuit.search
-    units = {
-        name: [unit for unit in search.candidates[name].units if unit not in excluded[name]]
-        for name in pursuit.excess
-    }
+    units = {name: list(filter(search.might_move, search.candidates[name].units)) for name in pursuit.excess}
     # Where moves free room for others, the room at the start limits nothing.
     chained = any(choice.waits for choice in search.choices)
     room = {} if chained else {name: start[name] for name in pursuit.targets}

@@ -4,8 +4,10 @@ Checking every workload against every cluster would cost far more than reading t
 moves are checked, and the largest candidates, about which a reviewer would ask.
 """
 
+import itertools
 import logging
-from collections import defaultdict
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,8 +20,17 @@ from evenkeel.planning.candidates import Candidates, candidates_of
 from evenkeel.planning.judging import Judge, Verdict
 from evenkeel.planning.loads import fits, totals_of
 from evenkeel.planning.situation import Situation
-from evenkeel.planning.solving import room_after, solve
-from evenkeel.planning.solving.problem import Assignment, Problem, Unit, by_source, helps
+from evenkeel.planning.solving import fewest_possible, room_after, solve
+from evenkeel.planning.solving.problem import (
+    Assignment,
+    Problem,
+    Unit,
+    by_source,
+    cost_of,
+    helps,
+    remaining,
+    without_spare,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +39,10 @@ SURVEYED = 30
 MAX_TARGETS_TRIED = 12
 MAX_OBJECTIONS = 3
 """Targets that could host a workload and still were refused. The next would most likely be too."""
-THOROUGH_ROUNDS = 3
+THOROUGH_ROUNDS = 2
+MAX_ATTEMPTS = 4
+FAVOURED = 2
+PROGRESS_EVERY = 50
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,9 @@ class Search:
     passed: set[Unit] = field(default_factory=set)
     vacated: defaultdict[str, list[Case]] = field(default_factory=lambda: defaultdict(list))
     _surveyed: set[Unit] = field(default_factory=set)
+    _crowded: defaultdict[Unit, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The targets that refused a unit while other moves of this plan were going there."""
+    _favour: Counter[Unit] = field(default_factory=Counter)
     _touching: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     def meet(self, sources: Iterable[str]) -> None:
@@ -80,7 +97,7 @@ class Search:
         return Problem(
             {source: self.open_units(source) for source in excess},
             excess,
-            {name: self.room[name] for name in targets if totals_of(states[name]).capacity},
+            {name: dict(self.room[name]) for name in targets if totals_of(states[name]).capacity},
             {name: totals_of(state).capacity for name, state in states.items()},
             self.failed,
             pack,
@@ -89,25 +106,62 @@ class Search:
     def settle(self, excess: Mapping[str, Resources], targets: Sequence[str], pack: bool = False) -> None:
         """Add checked moves that remove as much of the excess as can be removed."""
         self.meet(excess)
-        unsettled, rounds = dict(excess), 0
-        while unsettled:
-            self._survey(self.problem(unsettled, targets, pack), max(1, SURVEYED // len(excess)) << rounds)
-            problem = self.problem(dict(unsettled), targets, pack)
-            assignment = solve(problem, thorough=rounds < THOROUGH_ROUNDS)
-            spare, chosen = room_after(problem, assignment), by_source(assignment)
-            for source in problem.excess:
-                units = sorted(chosen[source], key=problem.size, reverse=True)
-                if self._take_all(problem, {unit: assignment[unit] for unit in units}, spare):
-                    del unsettled[source]
-                    log.info("Planned %s (%d of %d)", source, len(excess) - len(unsettled), len(excess))
-            rounds = min(rounds + 1, 16)
+        mark, whole = len(self.choices), self.problem(excess, targets, pack)
+        attempts: list[tuple[tuple[float, int], list[Choice]]] = []
+        while True:
+            self.rewind(mark)
+            as_solved = self._fill(excess, targets, pack)
+            units = [choice.unit for choice in self.choices[mark:]]
+            attempts.append((whole.merit(units), self.choices[mark:]))
+            # Moves that were added around a failure may be more than a fresh start needs.
+            if as_solved or len(attempts) == MAX_ATTEMPTS or self._is_best(whole, units):
+                break
+            self._favour_crowded_out(whole, set(units))
+        self.keep([*self.choices[:mark], *min(attempts, key=lambda attempt: attempt[0])[1]])
+
+    def _is_best(self, problem: Problem, chosen: list[Unit]) -> bool:
+        units = {source: list(filter(self.might_move, each)) for source, each in problem.units.items()}
+        bound = fewest_possible(replace(problem, units=units, barred={}), chosen)
+        return not problem.shortfall(chosen) and cost_of(chosen) <= bound
+
+    def might_move(self, unit: Unit) -> bool:
+        """Nothing is known against it, but for other moves of this plan being in its way."""
+        return not self.failed.get(unit) or unit in self.passed or unit in self._crowded
+
+    def _favour_crowded_out(self, problem: Problem, chosen: set[Unit]) -> None:
+        """The largest that lost their place to other moves get the first pick next time."""
+        losers = (unit for unit in self._crowded if unit not in chosen and unit.source in problem.excess)
+        for unit in sorted(losers, key=problem.bulk, reverse=True)[:FAVOURED]:
+            self._favour[unit] += 1
+            for target in self._crowded[unit]:
+                self.failed[unit].pop(target, None)
+
+    def _fill(self, excess: Mapping[str, Resources], targets: Sequence[str], pack: bool) -> bool:
+        """Solve and check until nothing fails. True if the first solution passed as it was."""
+        mark, left, surveyed = len(self.choices), dict(excess), max(1, SURVEYED // max(1, len(excess)))
+        self._survey(self.problem(left, targets, pack), surveyed)
+        for rounds in itertools.count():
+            problem, before = self.problem(left, targets, pack), len(self.choices)
+            failing = self._take_all(problem, solve(problem, thorough=rounds < THOROUGH_ROUNDS))
+            moved = by_source(choice.unit for choice in self.choices[mark:])
+            if not failing:
+                break
+            left = {
+                source: remaining(excess[source], moved[source]) for source in excess if source in failing
+            }
+            if len(self.choices) == before:
+                # Where most candidates fail, finding them one solution at a time would take too long.
+                surveyed *= 2
+                self._survey(self.problem(left, targets, pack), surveyed)
+        needed = {unit for source in excess for unit in without_spare(moved[source], excess[source])}
+        self.keep([*self.choices[:mark], *(each for each in self.choices[mark:] if each.unit in needed)])
+        return rounds == 0
 
     def _survey(self, problem: Problem, count: int) -> None:
         for source, excess in problem.excess.items():
-            units = (
-                unit for unit in problem.units[source] if unit not in self._surveyed and helps(unit, excess)
-            )
-            for unit in sorted(units, key=problem.size, reverse=True)[:count]:
+            units = (unit for unit in self.candidates[source].units if helps(unit, excess))
+            largest = set(sorted(units, key=problem.size, reverse=True)[:count]) - self._surveyed
+            for unit in (unit for unit in problem.units[source] if unit in largest):
                 self._surveyed.add(unit)
                 if targets := problem.ranked(unit, problem.room):
                     self._first_passing(unit, targets, problem.room)
@@ -121,19 +175,21 @@ class Search:
             if verdict.anywhere:
                 self.failed[unit][target] = verdict
 
-    def _take_all(self, problem: Problem, wanted: Assignment, spare: dict[str, Resources]) -> bool:
-        """All of one source's moves or none: without one of them, another set may be shorter."""
-        mark, whole = len(self.choices), True
-        for unit, target in wanted.items():
-            add_into(spare[target], unit.needs)
-            if choice := self._first_passing(unit, _first_then_ranked(problem, unit, target, spare), spare):
+    def _take_all(self, problem: Problem, wanted: Assignment) -> set[str]:
+        """Returns the sources of the moves that failed. The largest go first, since small pods fit around them."""
+        spare, failing = room_after(problem, wanted), set()
+        in_order = sorted(wanted, key=lambda unit: (self._favour[unit], problem.bulk(unit)), reverse=True)
+        for done, unit in enumerate(in_order, 1):
+            add_into(spare[wanted[unit]], unit.needs)
+            targets = _first_then_ranked(problem, unit, wanted[unit], spare)
+            if choice := self._first_passing(unit, targets, spare):
                 self.take(choice)
                 add_into(spare[choice.target], choice.verdict.needs, -1)
             else:
-                whole = False
-        if not whole:
-            self.rewind(mark)
-        return whole
+                failing.add(unit.source)
+            if done % PROGRESS_EVERY == 0:
+                log.info("Checked %d of %d planned moves", done, len(wanted))
+        return failing
 
     def _first_passing(
         self, unit: Unit, targets: Iterable[str], room: Mapping[str, Resources]
@@ -150,6 +206,8 @@ class Search:
                 self.passed.add(unit)
                 return Choice(unit, target, verdict)
             self.failed[unit][target] = verdict
+            if verdict.crowded:
+                self._crowded[unit].add(target)
             if self.ruled_out(unit):
                 break
             if not verdict.hosted and verdict.cases:
@@ -176,19 +234,28 @@ class Search:
                 self._touching[name].pop()
             add_into(self.room[choice.target], choice.verdict.needs)
 
-    def drop(self, sources: Iterable[str]) -> None:
-        """Give up these sources' choices. The others only gain room by that."""
-        dropped = set(sources)
-        kept = [choice for choice in self.choices if choice.unit.source not in dropped]
-        self.rewind(0)
-        for choice in kept:
+    def keep(self, choices: Sequence[Choice]) -> None:
+        """Have these choices and no others. Leaving one out only gives the rest more room."""
+        same = sum(1 for _ in itertools.takewhile(bool, map(operator.is_, self.choices, choices)))
+        self.rewind(same)
+        for choice in choices[same:]:
             self.take(choice)
+
+    def put_smallest_first(self, count: int) -> None:
+        """For a canary. The moves are checked again in the new order, and the old one stays if any fails."""
+        old = list(self.choices)
+        if len(old) <= count or any(choice.waits for choice in old):
+            return
+        self.rewind(0)
+        for choice in (*reversed(old[-count:]), *old[:-count]):
+            verdict = self.verdict(choice.unit, choice.target)
+            if not verdict.passed or not fits(verdict.needs, self.room[choice.target]):
+                self.keep(old)
+                return
+            self.take(replace(choice, verdict=verdict))
 
     def moved(self) -> defaultdict[str, list[Unit]]:
         return by_source(choice.unit for choice in self.choices)
-
-    def mark_as_making_room(self, mark: int, unit: Unit) -> None:
-        self.choices[mark:] = [replace(choice, makes_room_for=unit) for choice in self.choices[mark:]]
 
 
 def too_large(target: str) -> Verdict:

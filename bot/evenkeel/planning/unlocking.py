@@ -1,7 +1,7 @@
 """For a workload that fits nowhere: make room for it in an earlier wave, or say how much room is lacking."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.eligibility import moves_in
@@ -96,7 +96,7 @@ def _make_room(search: Search, unit: Unit, target: str, short: Resources, target
     if fits(unit.needs, search.room[target]):
         verdict = search.verdict(unit, target)
         if verdict.passed and fits(verdict.needs, search.room[target]):
-            search.mark_as_making_room(mark, unit)
+            search.keep([*search.choices[:mark], *(replace(each, makes_room_for=unit) for each in leaving)])
             search.take(Choice(unit, target, verdict, waits=bool(search.vacated[target])))
             return True
         if not verdict.passed:

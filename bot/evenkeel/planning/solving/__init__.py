@@ -38,31 +38,34 @@ def solve(problem: Problem, *, thorough: bool = True) -> Assignment:
     if len(placed) == len(chosen):
         return placed
 
-    def merit(assignment: Assignment) -> tuple[float, int]:
-        return round(problem.shortfall(assignment), 9), cost_of(assignment)
-
     found = [_topped_up(problem, placed), _topped_up(problem, {})]
     if not thorough:
-        return min(found, key=merit)
+        return min(found, key=problem.merit)
     pooled = _best_of(*_pooled(problem))
     found.append(_topped_up(problem, _place(problem, pooled)))
-    if merit(min(found, key=merit)) > merit(pooled):
+    if min(map(problem.merit, found)) > problem.merit(pooled):
         pairs = [
             (unit, target) for unit in _all_units(problem) for target in problem.open_to(unit, problem.room)
         ]
         if len(pairs) <= MAX_PAIRS:
             paired = _best_of(problem, pairs)
             found.append(_topped_up(problem, _place(problem, paired, paired)))
-    return min(found, key=merit)
+    return min(found, key=problem.merit)
 
 
 def fewest_possible(problem: Problem, chosen: Iterable[Unit]) -> int:
-    """A proven bound on the moves of any plan that removes as much excess as `chosen`, in each source."""
+    """A proven bound on the moves of any plan that removes as much excess as `chosen`, in each source.
+
+    A problem that names no room has room without end.
+    """
     moved = by_source(chosen)
     gained = {source: attained(problem.excess[source], units) for source, units in moved.items()}
-    bound = sum(cover(problem.units[source], goal)[1] for source, goal in gained.items())
+    problem = replace(problem, excess=gained)
+    if problem.room:
+        problem = _placeable(problem)
+    bound = sum(cover(problem.units[source], goal)[1] for source, goal in problem.excess.items())
     if bound < sum(map(cost_of, moved.values())) and problem.room:
-        bound = max(bound, exact.optimize(*_pooled(_placeable(replace(problem, excess=gained)))).bound)
+        bound = max(bound, exact.optimize(*_pooled(problem)).bound)
     return bound
 
 
@@ -101,7 +104,7 @@ def _place(problem: Problem, units: Iterable[Unit], wanted: Mapping[Unit, str] |
     """Give each unit a target, the largest first. One that finds no room is left out."""
     room = room_after(problem, {})
     placed = {}
-    for unit in sorted(units, key=lambda unit: (-len(unit.needs), -problem.size(unit))):
+    for unit in sorted(units, key=problem.bulk, reverse=True):
         for target in [wanted[unit]] if wanted else problem.ranked(unit, room)[:1]:
             if fits(unit.needs, room[target]):
                 placed[unit] = target

@@ -1,8 +1,9 @@
 """The choice of moves as arithmetic: what must leave each source, and what room each target has."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from evenkeel.model.objects import Ref
 from evenkeel.model.resources import Resources, add_into
@@ -65,6 +66,24 @@ class Problem:
         capacity = self.capacity[unit.source]
         names = self.excess[unit.source].keys() & capacity.keys() or capacity.keys()
         return max((unit.needs.get(name, 0) / capacity[name] for name in names), default=0)
+
+    @cached_property
+    def _fleet_capacity(self) -> Resources:
+        total: Resources = {}
+        for capacity in self.capacity.values():
+            add_into(total, capacity)
+        return total
+
+    def bulk(self, unit: Unit) -> tuple[int, float]:
+        """How hard it is to place: one that needs GPUs before any other, then by its largest share of the fleet."""
+        total = self._fleet_capacity
+        return len(unit.needs), max(
+            (need / total.get(name, need) for name, need in unit.needs.items()), default=0
+        )
+
+    def merit(self, chosen: Collection[Unit]) -> tuple[float, int]:
+        """Lower is better."""
+        return round(self.shortfall(chosen), 9), cost_of(chosen)
 
     def points(self, source: str, resource: str) -> float:
         """What one of a resource is worth: percentage points of the source, or one workload."""
