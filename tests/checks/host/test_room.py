@@ -116,6 +116,12 @@ def test_the_reserve_stays_free(cpu, expected):
     assert verdict(deployment("web", cpu=cpu), node("a"), node("down", ready=False), reserve=10) is expected
 
 
+def test_the_reserve_does_not_block_a_rollback_but_a_lack_of_room_does():
+    result = card(deployment("web", cpu=4), node("a"), reserve=10, withdrawal=True)
+    assert (result.can_host, "under its 10% reserve" in said(result)) == (True, True)
+    assert verdict(deployment("web", cpu=5), node("a"), reserve=10, withdrawal=True) is False
+
+
 def test_an_autoscaler_is_a_question_and_not_room():
     status = manifest("v1", "ConfigMap", "cluster-autoscaler-status", "kube-system")
     result = card(deployment("web", 5, cpu=1), node("a"), status)

@@ -1,4 +1,4 @@
-"""Our verdict against the real API server and scheduler. They are asked once; each test replays the answers."""
+"""Our verdict against the real API server and scheduler. They are asked once, and each test replays that."""
 
 import pytest
 

@@ -152,7 +152,7 @@ class Contest:
                     add_into(room, rival.need, -pods)
                 here = count - slots_in(room, self.fit.need)
                 for waiting, loss in before.items() if here > 0 else ():
-                    if min(left := tuple(map(operator.sub, waiting, share))) >= 0:
+                    if min(left := tuple(map(operator.sub, waiting, share)), default=0) >= 0:
                         worst[left] = max(worst.get(left, 0), loss + here)
         return max(worst.values())
 

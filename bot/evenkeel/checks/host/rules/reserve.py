@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from evenkeel.checks.host.filters import nodes
@@ -22,7 +23,7 @@ def reserve_stays_free(hearing: Hearing) -> Iterator[Remark]:
     for name in RESERVED if percent else ():
         reserve = math.ceil(allocatable[name] * Fraction(str(percent)) / 100)
         if left[name] < reserve and any(pods.count and name in pods.request for pods in hearing.pods):
-            yield short_of_room(
+            remark = short_of_room(
                 hearing,
                 "reserve",
                 f"With {hearing.workload}, {hearing.target.name} would have "
@@ -30,6 +31,8 @@ def reserve_stays_free(hearing: Hearing) -> Iterator[Remark]:
                 f"{show_amount(name, reserve)}. Free {show_amount(name, reserve - left[name])} there, "
                 "or lower policy.reserve.",
             )
+            # A rollback only restores the load that the cluster had.
+            yield replace(remark, level="risk") if hearing.case.withdrawal else remark
 
 
 def free_after(hearing: Hearing) -> Resources:
