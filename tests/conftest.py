@@ -1,5 +1,7 @@
+import atexit
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 from hypothesis import HealthCheck, settings
@@ -12,7 +14,13 @@ os.environ["PATH"] = os.pathsep.join(
 )
 
 # No test may reach the developer's own clusters, forge or git settings.
-os.environ.update(KUBECONFIG=os.devnull, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+# These are real files, not the null device: git and kubectl replace their config by renaming over it.
+_SETTINGS = tempfile.TemporaryDirectory(prefix="evenkeel-tests-")
+atexit.register(_SETTINGS.cleanup)
+os.environ["GIT_CONFIG_NOSYSTEM"] = "1"
+for name in ("KUBECONFIG", "GIT_CONFIG_GLOBAL"):
+    os.environ[name] = str(Path(_SETTINGS.name, name.lower()))
+    Path(os.environ[name]).touch()
 for name in list(os.environ):
     if name.startswith(("GITHUB_", "GH_", "GITEA_", "EVENKEEL_", "KUBERNETES_")):
         del os.environ[name]

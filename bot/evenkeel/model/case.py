@@ -18,7 +18,7 @@ class Side:
     state: ClusterState | None
     """None where the cluster could not be read; `unscanned` then says why."""
     declared: Objects = field(default_factory=dict)
-    """What the repo puts on this cluster once the edit is merged."""
+    """What the repo puts on this cluster once the edit is merged; in a preview, before the edit."""
     unscanned: str = ""
 
 

@@ -1,10 +1,11 @@
 """Everything up to the edited tree and its evidence. It reads the repo and clusters, and writes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from evenkeel.model.ledger import Progress
 from evenkeel.model.requests import MoveRequest, Request
 from evenkeel.model.steps import MoveStep, Step
+from evenkeel.proposals.drafting.combined import combine
 from evenkeel.proposals.drafting.draft import Draft, Undo
 from evenkeel.proposals.drafting.found import draft_found, draft_revert
 from evenkeel.proposals.drafting.moves import draft_move
@@ -45,8 +46,12 @@ def draft_request(ws: Workspace, start: Draft, request: Request, reports: Sequen
 
     capacity = [report for report in reports if isinstance(report, CapacityReport)]
     leeway = [report for report in reports if isinstance(report, LeewayReport)]
-    draft = draft_plan(ws, start, request, capacity) if capacity or not leeway else start
-    return with_loads(ws, draft_drift(ws, draft, leeway, own_edits=not reports and request.policy is None))
+    own_edits = not reports and request.policy is None
+    parts: list[Callable[[Draft], Draft]] = [
+        lambda draft: draft_plan(ws, draft, request, capacity) if capacity or not leeway else draft,
+        lambda draft: draft_drift(ws, draft, leeway, own_edits=own_edits),
+    ]
+    return with_loads(ws, combine(start, parts))
 
 
 def draft_steps(ws: Workspace, start: Draft, steps: Sequence[Step]) -> Draft:

@@ -66,9 +66,8 @@ def _without_edit(ws: Workspace, tree: Tree, step: MoveStep) -> list[Case]:
     leaving, shared = placements.companions(on_source, workloads)
     removed = {} if step.stage == "add" else {ref: on_source[ref] for ref in sorted(leaving)}
     added = {ref: on_source[ref] for ref in sorted(leaving | shared) if ref not in on_target}
-    staying = {ref: manifest for ref, manifest in on_source.items() if ref not in removed}
     pairs = [(on_source[ref], on_source[ref]) for ref in workloads]
-    return _cases(ws, step, pairs, (staying, {**on_target, **added}), removed, added)
+    return _cases(ws, step, pairs, (on_source, on_target), removed, added)
 
 
 def _cases(

@@ -16,6 +16,7 @@ from evenkeel.placements.placement import Relocation
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.drafting.moves import take_relocation
 from evenkeel.proposals.drafting.requested import with_loads
+from evenkeel.proposals.text.phrases import counted
 from evenkeel.proposals.workspace import Workspace
 from evenkeel.repo.tree import Tree
 
@@ -57,7 +58,7 @@ def draft_revert(ws: Workspace, draft: Draft, steps: Sequence[Step], edited: Tre
             if ref in before
         )
         proof = Proof(
-            summary=f"Rendered before and after: {len(left)} objects left {step.source}, "
+            summary=f"Rendered before and after: {counted(len(left), 'object')} left {step.source}, "
             f"and {len(arrived)} reached {step.target}.",
             left=tuple(sorted(left)),
             arrived=tuple(sorted(arrived)),

@@ -1,5 +1,7 @@
 """How far a merged move has come, and how to take it back. What cannot be read is never "completed"."""
 
+from collections.abc import Iterable, Iterator
+
 from evenkeel import placements
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import Refusal
@@ -36,7 +38,8 @@ def observe_move(ws: Workspace, step: MoveStep, before: Tree) -> Progress:
     pending = [] if step.stage == "remove" else [progress for progress in reached if not progress.arrived]
     if failed := [progress.detail for progress in pending if progress.status == "failed"]:
         return Progress("failed", " ".join(failed))
-    if waiting := [*(progress.detail for progress in pending), *lingering]:
+    unsettled = _nova_lags(ws, before, arrivals.values(), targets)
+    if waiting := [*(progress.detail for progress in pending), *lingering, *unsettled]:
         return Progress("waiting", " ".join(waiting), arrived)
     done = {"add": f"Ready on {step.target}.", "remove": f"Gone from {step.source}."}
     return Progress(
@@ -78,6 +81,16 @@ def readiness(cluster: str, state: ClusterState | None, ref: Ref) -> Progress:
     if shortfall := _shortfall(live) if current else "its controller has not seen it":
         return Progress("waiting", f"{ref} is not ready on {cluster}: {shortfall}.")
     return Progress("completed", "", arrived=True)
+
+
+def _nova_lags(ws: Workspace, tree: Tree, workloads: Iterable[Ref], targets: list[str]) -> Iterator[str]:
+    if ws.config.management_cluster is None:
+        return
+    for ref in (ref for ref in workloads if placements.is_scheduled_by_nova(tree, ws.config, ref)):
+        if (control_plane := ws.management()) is None:
+            yield "Nova's control plane cannot be read."
+        elif (cluster := placements.scheduled_on(control_plane, ws.config, ref)) not in targets:
+            yield f"Nova's label puts {ref} on {cluster or 'no cluster'}."
 
 
 def _has_seen_its_spec(live: Manifest) -> bool:

@@ -1,0 +1,89 @@
+"""Runs the real commands, one after the other, and prints what each prints."""
+
+import logging
+import shutil
+from pathlib import Path
+
+import typer
+from git import Repo
+
+from evenkeel import api
+from evenkeel.cli.demo.clusters import sync_clusters
+from evenkeel.model.decision import Decision, Outcome
+from evenkeel.model.errors import BadInput, OutsideFailure
+from evenkeel.model.plan import PlanRequest
+from evenkeel.proposals import lifecycle, text
+from evenkeel.proposals.workspace import open_workspace
+from evenkeel.reports import read_report
+
+
+def tell_story(root: Path) -> None:
+    logging.getLogger("evenkeel").setLevel(logging.WARNING)
+    repo = _make_repo(root)
+    sync_clusters(open_workspace(root))
+
+    def desk() -> lifecycle.Desk:
+        return lifecycle.open_desk(open_workspace(root), local=True)
+
+    def merge(branch: str) -> None:
+        _show(f"approve {branch} --local", lifecycle.approve(desk(), branch), brief=True)
+        sync_clusters(open_workspace(root))
+
+    def show_diff(branch: str) -> None:
+        typer.secho(f"$ git diff main {branch}", bold=True)
+        typer.echo(repo.git.diff("--no-color", "--no-ext-diff", "main", branch, "--") + "\n")
+
+    _chapter("1. A report says that prod-east is too full. evenkeel proposes one proven move.")
+    proposed = lifecycle.submit(desk(), PlanRequest(), reports=[read_report(root / "capacity.csv")])
+    move = _show("propose --report capacity.csv --local", proposed)
+    show_diff(move)
+
+    _chapter("2. A person approves. evenkeel checks again, merges, and sees the move arrive.")
+    merge(move)
+    _show("reconcile --local", lifecycle.reconcile(desk()), None, brief=True)
+
+    _chapter("3. Data never moves by itself, so the database is refused.")
+    refused = api.check("shop/orders-db", source="prod-east", target="prod-west", repo=root, local=True)
+    _show("check shop/orders-db --from prod-east --to prod-west", refused, "blocked", brief=True)
+
+    _chapter("4. Drift: every storefront pod runs in one zone. A manifest can fix that.")
+    fix = _show("propose --local", lifecycle.submit(desk(), PlanRequest()))
+    show_diff(fix)
+    merge(fix)
+
+    _chapter("5. Rollback is a revert, and the way back is checked too.")
+    revert = _show(f"rollback {move} --local", lifecycle.rollback(desk(), move), brief=True)
+    show_diff(revert)
+    typer.echo("On a forge each branch is a pull request, and `/evenkeel approve` is a comment on it.")
+
+
+def _make_repo(root: Path) -> Repo:
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise BadInput(f"{root}: already holds something. Give --keep a new or empty folder.")
+    shutil.copytree(Path(__file__).with_name("repo"), root, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    (root / ".gitignore").write_text("state/\n", encoding="utf-8")
+    repo = Repo.init(root, initial_branch="main")
+    for key, value in (
+        ("user.name", "demo"),
+        ("user.email", "demo@example.com"),
+        ("commit.gpgsign", "false"),
+    ):
+        repo.git.config(key, value)
+    repo.git.add("--all")
+    repo.git.commit("--no-verify", message="Describe the fleet")
+    return repo
+
+
+def _chapter(heading: str) -> None:
+    typer.secho(f"── {heading}\n", fg="cyan", bold=True)
+
+
+def _show(
+    command: str, decision: Decision, expected: Outcome | None = "proceed", *, brief: bool = False
+) -> str:
+    """Print the result and return its branch. The story stops where the code does not bear it out."""
+    typer.secho(f"$ evenkeel {command}", bold=True)
+    typer.echo(text.summary(decision, cards=not brief))
+    if expected and decision.decision != expected:
+        raise OutsideFailure(f"The demo expected {expected} here, and the decision was {decision.decision}.")
+    return decision.branch or ""
