@@ -197,6 +197,14 @@ def test_a_helm_release_is_judged_from_its_live_pods():
     assert verdict(release, node("a", 4), other, source=running(installed, "x")) is False
     assert verdict(release, node("a", 6), other) is None
 
+    on_hub = manifest(
+        "helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec={"kubeConfig": {"secretRef": {}}}
+    )
+    chart = manifest("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", "flux-system")
+    assert verdict(on_hub, node("a", 6), brings=[chart], source=running(installed, "x")) is True
+    assert verdict(on_hub, node("a", 6), running(installed, "a"), stage="remove") is True
+    assert verdict(on_hub, node("a", 6), stage="remove") is False
+
 
 def test_an_invalid_template_is_refused_with_its_place():
     result = card(deployment("web", cpu="lots"), node("a"))

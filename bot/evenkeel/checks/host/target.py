@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from evenkeel.model.case import Case, Objects
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, labels_of, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
 from evenkeel.model.verdict import Remark
 
 T = TypeVar("T")
@@ -40,6 +40,8 @@ class Target:
         self.name = case.target.name
         self.state = state or case.target.state or ClusterState(self.name, {})
         self.added: Objects = {**case.added, ref_of(case.arriving): case.arriving}
+        if is_remote_release(case.arriving):
+            self.added = {ref: new for ref, new in case.added.items() if not _stays_on_hub(ref, new)}
         self.declared = case.target.declared
         self.consulted = {"Node", "Pod"}
 
@@ -89,6 +91,15 @@ class Target:
             assumed = f" This is assumed: its kubectl List holds no {kind} at all."
             text = f"{self.name} has no {what}. {advice}{assumed if self.state.assumed_empty(kind) else ''}"
             yield Remark("red", rule, text)
+
+
+def is_remote_release(manifest: Manifest) -> bool:
+    """Such a HelmRelease lives on a Flux hub. Only what it installs is on the target."""
+    return manifest.get("kind") == "HelmRelease" and bool(dig(manifest, "spec", "kubeConfig"))
+
+
+def _stays_on_hub(ref: Ref, manifest: Manifest) -> bool:
+    return is_remote_release(manifest) or ref.group == "source.toolkit.fluxcd.io"
 
 
 def _by_namespace(state: ClusterState, kind: str) -> dict[str, dict[Ref, Manifest]]:

@@ -8,7 +8,7 @@ from evenkeel.checks.host.rules import needs, pod_security, quota
 from tests.checks.host.differential.features import FEATURES, scenario_of
 from tests.checks.host.differential.oracle import observe
 
-SCENARIOS = 4 * len(FEATURES)
+SCENARIOS = 5 * len(FEATURES)
 # The scheduler leaves health to taints, no controller sets `nodeName`, and the namespace's selector needs a
 # plugin that is off by default. Those three have tests of their own.
 NOT_IN_SCENARIOS = (nodes.health, nodes.node_name, admission.classes.namespace_selector)

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from evenkeel.checks.host.replicas import hpa_of, whole
 from evenkeel.checks.host.rules import Hearing
-from evenkeel.model.objects import Manifest, condition, dig
+from evenkeel.checks.host.target import is_remote_release
+from evenkeel.model.objects import Manifest, condition, dig, ref_of
+from evenkeel.model.ownership import installed_by
 from evenkeel.model.verdict import Remark
 
 WAIT = "Wait until it is ready there, then recheck."
@@ -12,10 +14,18 @@ WAIT = "Wait until it is ready there, then recheck."
 
 def copy_is_ready(hearing: Hearing) -> Iterator[Remark]:
     target, workload = hearing.target, hearing.workload
-    if not (live := target.live(workload)):
+    if is_remote_release(hearing.case.arriving):
+        target.consulted.update(("Deployment", "StatefulSet"))
+        parts = installed_by(target.state, workload)
+    else:
+        parts = [live] if (live := target.live(workload)) else []
+    problems = [
+        f"{ref_of(part)} on {target.name} {why}" for part in parts if (why := _problem(hearing, part))
+    ]
+    if not parts:
         yield from target.lacks("arrived", workload.kind_key, f"{workload} yet", WAIT)
-    elif problem := _problem(hearing, live):
-        yield Remark("red", "arrived", f"{workload} on {target.name} {problem}. {WAIT}")
+    elif problems:
+        yield Remark("red", "arrived", f"{problems[0]}. {WAIT}")
     elif workload.group:
         text = f"{workload} is on {target.name}, but evenkeel cannot tell its health. Is it ready?"
         yield Remark("unknown", "arrived", text)
@@ -24,7 +34,7 @@ def copy_is_ready(hearing: Hearing) -> Iterator[Remark]:
 
 
 def _problem(hearing: Hearing, live: Manifest) -> str:
-    kind, status = hearing.workload.kind, dig(live, "status", default={})
+    kind, status = live.get("kind"), dig(live, "status", default={})
     generation = dig(live, "metadata", "generation")
     if dig(live, "metadata", "deletionTimestamp"):
         return "is being deleted"
@@ -41,5 +51,5 @@ def _problem(hearing: Hearing, live: Manifest) -> str:
         declared = dig(hpa_of(hearing.case), "spec", "minReplicas") or dig(
             hearing.case.arriving, "spec", "replicas"
         )
-        wanted = max(wanted, whole(declared, 1))
+        wanted = max(wanted, whole(declared, int(kind == hearing.workload.kind)))
     return f"has {ready} of {wanted} replicas ready" if ready < wanted else ""

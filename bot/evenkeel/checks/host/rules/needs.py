@@ -28,7 +28,10 @@ SECRET_MAKERS = {
 
 def namespaces_exist(hearing: Hearing) -> Iterator[Remark]:
     target = hearing.target
-    for name in sorted({ref.namespace for ref in target.added} - {""}):
+    names = {ref.namespace for ref in target.added}
+    if not dig(hearing.case.arriving, "spec", "install", "createNamespace"):
+        names |= {pods.namespace for pods in hearing.pods}
+    for name in sorted(names - {""}):
         ref = Ref("Namespace", "", name)
         live = target.state.get(ref)
         if dig(live, "status", "phase") == "Terminating" or dig(live, "metadata", "deletionTimestamp"):

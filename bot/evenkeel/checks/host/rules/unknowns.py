@@ -67,7 +67,11 @@ def _release(hearing: Hearing) -> Iterator[Remark]:
     for ref in map(ref_of, installed_by(source.state, ref_of(hearing.case.leaving))):
         if ref not in judged:
             yield _unplaced(ref, hearing.target.name)
-    if dig(hearing.case.leaving, "spec") != dig(hearing.case.arriving, "spec"):
+    before, after = (
+        dig(release, "spec", default={}) | {"kubeConfig": None}
+        for release in (hearing.case.leaving, hearing.case.arriving)
+    )
+    if before != after:
         text = f"{workload} has other settings on {hearing.target.name} than those behind its live pods."
         yield Remark(
             "unknown", "helm-release", f"{text} Do its pods stay the same size and number?", "settings"
