@@ -96,3 +96,16 @@ def test_files_outside_the_overlay_where_the_operator_allows_them(tmp_path):
     moved = move(tmp_path, files, "web", config=config)
     assert moved.written == {"apps/shop/west/kustomization.yaml", "apps/shop/web/west.yaml"}
     assert moved.deleted == files.keys() - {"apps/shop/web/all.yaml"}
+
+
+def test_a_generated_namesake_in_another_app_is_not_mistaken_for_ours(tmp_path):
+    def settings(value):
+        return [{"name": "settings", "namespace": "shop", "literals": [f"A={value}"]}]
+
+    files = an_app("web", configMapGenerator=settings(1)) | an_app(
+        "db", on="west", configMapGenerator=settings(2)
+    )
+    files["web/base/all.yaml"] = app("web", volumes=[{"name": "v", "configMap": {"name": "settings"}}])
+    moved = move(tmp_path, files, "web", config=CONFIG)
+    name = moved.arrived["spec"]["template"]["spec"]["volumes"][0]["configMap"]["name"]
+    assert built(tmp_path, "*/overlays/west")["ConfigMap", name]["data"] == {"A": "1"}

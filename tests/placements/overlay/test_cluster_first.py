@@ -317,3 +317,19 @@ def test_a_sorted_list_stays_sorted(tmp_path):
     files = {f"clusters/west/{name}.yaml": app(name) for name in ("auth", "zoo")}
     moved = move(tmp_path, repo(**files, **{WEST: kustomization("auth.yaml", "db.yaml", "zoo.yaml")}), "web")
     assert moved.data(WEST)["resources"] == ["auth.yaml", "db.yaml", "web.yaml", "zoo.yaml"]
+
+
+def test_a_patch_for_a_kind_that_only_this_workload_has_is_a_question(tmp_path):
+    east = kustomization("web.yaml", patches=[{"patch": JSON_PATCH, "target": {"kind": "Deployment"}}])
+    assert move(tmp_path, repo(**{EAST: east}), "web").rules("unknown") == {"setting-stays"}
+
+
+def test_a_secrets_value_that_a_replacement_spread_is_not_written_into_a_patch(tmp_path):
+    target = {"select": {"name": "web", "kind": "Deployment"}, "fieldPaths": ["metadata.labels.app"]}
+    east = {
+        "replacements": [{"source": {"kind": "Secret", "fieldPath": "stringData.key"}, "targets": [target]}]
+    }
+    secret = manifest("v1", "Secret", "other", stringData={"key": "hunter2-hunter2"})
+    with pytest.raises(Refusal) as refusal:
+        move(tmp_path, repo(east, **{"clusters/east/api.yaml": [secret, *app("api")]}), "web")
+    assert "hunter2" not in str(refusal.value)

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.verdict import Remark
 from evenkeel.placements.overlay.arrival import Giver
+from evenkeel.placements.overlay.remarks import on_includers
 from evenkeel.placements.overlay.riders import Load, loads
 from evenkeel.placements.overlay.sites import Site, folders
 from evenkeel.placements.overlay.take import Changes, mask, take
@@ -73,7 +73,7 @@ def _offer(source: Site, target: Site, cargo: Cargo, load: Load) -> Offer:
         if removal is None or not _removes(source, gone, removal, reasons):
             raise Refusal(reasons[0])
     tree, remarks = giver.arrive() if giver else (source.tree, ())
-    remarks = (*remarks, *load.remarks, *_includers(source, gone))
+    remarks = (*remarks, *load.remarks, *on_includers(source, gone))
     return Offer(tree.edited(removal), remarks, load.along, load.copied)
 
 
@@ -89,10 +89,3 @@ def _removes(source: Site, gone: frozenset[Item], changes: Changes, reasons: lis
     if wrong := [ref for ref in {*after, *expected} if after.get(ref) != expected.get(ref)]:
         reasons.append(f"Taking it out would change or leave {listed(wrong)} on {source.name}.")
     return not wrong
-
-
-def _includers(source: Site, gone: frozenset[Item]) -> Iterator[Remark]:
-    roots = {item.entry.layer.root for item in gone}
-    if files := {file for root in roots for file in source.includers(root)}:
-        text = f"Besides the clusters in the config, {listed(files)} includes {source.name}'s overlay."
-        yield Remark("risk", "overlay-included", text)

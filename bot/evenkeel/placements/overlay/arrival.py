@@ -7,12 +7,13 @@ from evenkeel.model.case import Objects
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref
 from evenkeel.model.verdict import Remark
+from evenkeel.placements.overlay import remarks
 from evenkeel.placements.overlay.edits import Edits
 from evenkeel.placements.overlay.fidelity import Path, corrections, show, unexplained
 from evenkeel.placements.overlay.give import Gift, Manner, give
 from evenkeel.placements.overlay.sites import Site
 from evenkeel.placements.overlay.trace import match_render
-from evenkeel.placements.overlay.trace.layers import PATCHES, Item
+from evenkeel.placements.overlay.trace.layers import Item
 from evenkeel.repo.proof import listed
 from evenkeel.repo.render import RenderError, render
 from evenkeel.repo.tree import Tree
@@ -45,11 +46,14 @@ class Giver:
         doubtful = None
         for arrival in self._arrivals():
             if not arrival.strays:
-                return arrival.gift.tree, (*arrival.remarks, *self._left_behind(arrival.gift))
+                return arrival.gift.tree, (
+                    *arrival.remarks,
+                    *remarks.on_settings_left(self.source, arrival.gift),
+                )
             doubtful = doubtful or arrival
         if not doubtful:
             raise Refusal(self.reasons[0])
-        return doubtful.gift.tree, (*doubtful.remarks, *self._questions(doubtful))
+        return doubtful.gift.tree, (*doubtful.remarks, *remarks.on_strays(self.target, doubtful.strays))
 
     def _arrivals(self) -> Iterator[Arrival]:
         built = []
@@ -61,7 +65,7 @@ class Giver:
             if corrected := self._corrected(arrival):
                 yield corrected
         if (plain := self._gift("as rendered")) and (arrival := self._built(plain)):
-            yield replace(arrival, remarks=tuple(self._written_out(plain)))
+            yield replace(arrival, remarks=tuple(remarks.on_writing_out(self.source, plain)))
 
     def _gifts(self) -> Iterator[Gift]:
         in_place = self._gift("in place")
@@ -129,6 +133,8 @@ class Giver:
             ):
                 target["namespace"] = root.names[twin].namespace or "default"
             steps = corrections(ours[_ref(item)], arrival.objects[_ref(twin)], paths)
+            if self.source.quotes_a_secret(steps):
+                return None
             edits.append(root.file, "patches", {"target": target, "patch": dump(steps).decode().rstrip("\n")})
             if ("metadata", "namespace") in paths:
                 twin.names.append(twin.names[-1]._replace(namespace=_ref(item).namespace))
@@ -137,32 +143,6 @@ class Giver:
         fields = listed({show(path) for paths in arrival.strays.values() for path in paths})
         text = f"A patch on {self.target.name} keeps {fields} as {self.source.name} rendered it."
         return corrected and replace(corrected, remarks=(Remark("risk", "values-patched", text),))
-
-    def _left_behind(self, gift: Gift) -> Iterator[Remark]:
-        lost = {each for item in gift.arrivals for each in gift.lost(item) if each in gift.left_behind}
-        if patches := [each for each in lost if each.key in (*PATCHES, "replacements", "transformers")]:
-            text = f"These are for all of {self.source.name}, and stay: {listed(set(map(str, patches)))}."
-            yield Remark("risk", "setting-stays", text)
-
-    def _written_out(self, gift: Gift) -> Iterator[Remark]:
-        source, target = self.source.name, self.target.name
-        text = f"{target} gets the manifests as {source} rendered them, so they no longer follow a base."
-        yield Remark("risk", "written-out", text)
-        settings = (each for item in gift.arrivals for each in item.settings)
-        if baked := {
-            str(each) for each in settings if not (each.own or each.layer.parent or each.key == "namespace")
-        }:
-            text = f"The manifests hold the effects of {listed(baked)}. Are those right for {target}?"
-            yield Remark("unknown", "written-out", text, str(sorted(baked)))
-
-    def _questions(self, arrival: Arrival) -> Iterator[Remark]:
-        for item, paths in arrival.strays.items():
-            fields = listed({show(path) for path in paths})
-            text = (
-                f"On {self.target.name}, {item.ref} would differ in {fields}, and no setting of either "
-                "cluster accounts for that. Is the difference acceptable?"
-            )
-            yield Remark("unknown", "arrives-altered", text, f"{item.ref} {fields}")
 
 
 def _ref(item: Item) -> Ref:

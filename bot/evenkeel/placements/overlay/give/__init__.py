@@ -12,6 +12,7 @@ from evenkeel.model.objects import Ref, ref_of
 from evenkeel.placements.overlay.edits import HEADER, Edits
 from evenkeel.placements.overlay.give.carrying import Sheet
 from evenkeel.placements.overlay.give.mirror import Mirror
+from evenkeel.placements.overlay.give.places import landing
 from evenkeel.placements.overlay.give.revival import deleted_twins, revive, same_effect
 from evenkeel.placements.overlay.sites import Site, folders
 from evenkeel.placements.overlay.trace import trace, without_hash
@@ -72,9 +73,13 @@ def give(source: Site, target: Site, items: Sequence[Item], manner: Manner) -> G
 
 
 def _may_repeat(source: Site, ours: Item, theirs: Item, other: Item) -> bool:
-    """Where each of the source's apps declares an object, such as their Namespace, so may the target's."""
+    """Where each of the source's apps declares an object, such as their Namespace, so may the target's.
+
+    A generated object of another root will not do: only references within that root get its hash.
+    """
     apart = theirs.entry.layer.root.folder != other.entry.layer.root.folder
-    return apart and sum(item.ref == ours.ref for item in source.items) > 1
+    hashed = other.ref is not None and other.ref != without_hash(other.ref)
+    return apart and (hashed or sum(item.ref == ours.ref for item in source.items) > 1)
 
 
 def _attempt(
@@ -137,14 +142,17 @@ def _write_out(mirror: Mirror, wanted: list[Item], rendered: Objects) -> None:
     text = YamlFile.parse(b"", mirror.app)
     for item in wanted:
         manifest = rendered[item.ref or item.final]
-        if "sops" in manifest or (item.kind == "Secret" and not item.entry.file):
+        exposed = not item.entry.file if item.kind == "Secret" else mirror.source.quotes_a_secret(manifest)
+        if exposed or "sops" in manifest:
             raise Refusal(
                 f"{item.ref} cannot be written out as rendered: that could break or expose its values."
             )
         text = text.append_document(dump(manifest))
     root = wanted[0].entry.layer.root
-    folder, sheet = mirror.landing(root)
-    if sheet is None:
+    folder, theirs = landing(mirror.source, mirror.target, root, mirror.app)
+    if theirs:
+        sheet = mirror.sheet_of(theirs)
+    else:
         sheet = Sheet(
             mirror.source, mirror.edits, str(folder), join(str(folder), "kustomization.yaml"), mirror.app
         )

@@ -14,6 +14,7 @@ from evenkeel.placements.overlay.edits import HEADER, Edits
 from evenkeel.placements.overlay.excerpts import keeping
 from evenkeel.placements.overlay.give.carrying import Sheet, carry, with_files
 from evenkeel.placements.overlay.give.local_values import localized
+from evenkeel.placements.overlay.give.places import counterpart, landing, require_kustomize
 from evenkeel.placements.overlay.sites import Site
 from evenkeel.placements.overlay.trace.layers import Entry, Item, Layer, Setting
 from evenkeel.repo.render.inputs import is_remote
@@ -39,7 +40,8 @@ class Mirror:
     """The source's settings that belong to its cluster."""
 
     def give_root(self, root: Layer) -> None:
-        folder, sheet = self.landing(root)
+        folder, theirs = landing(self.source, self.target, root, self.app)
+        sheet = self.sheet_of(theirs) if theirs else None
         per_app = self.source.is_per_app(root) or (len(self.source.roots) > 1 and folder is None)
         if sheet is None:
             self._copy(root, str(folder), whole=per_app)
@@ -48,21 +50,6 @@ class Mirror:
             self._include(sheet, copy.folder)
         else:
             self._fill(root, sheet, whole=False)
-
-    def landing(self, root: Layer) -> tuple[str | None, Sheet | None]:
-        """The root's counterpart, if the config gives it one, and the target's root to write to, if any."""
-        folder = self.source.folder_for_peer(root, self.app)
-        if folder and not self.target.tree.is_dir(folder):
-            return folder, None
-        usable = [each for each in self.target.roots if self.target.may_edit(each)]
-        if not usable:
-            shared = "".join(
-                f" {r.folder} is also delivered to {self.target.sharers(r)[0]}." for r in self.target.roots
-            )
-            raise Refusal(f"{self.target.name} has no overlay of its own to write to.{shared}")
-        swapped = self.source.for_peer(root.folder)
-        best = max(usable, key=lambda r: (r.folder == folder, len(posixpath.commonpath([r.folder, swapped]))))
-        return (folder if best.folder == folder else None), self.sheet_of(best)
 
     def sheet_of(self, layer: Layer) -> Sheet:
         return Sheet(self.source, self.edits, layer.folder, layer.file, self.app, existing=layer)
@@ -144,7 +131,7 @@ class Mirror:
         sheet.put(entry.layer, entry.key, entry.index, new)
 
     def _give_own_folder(self, entry: Entry, child: Layer, sheet: Sheet) -> None:
-        folder = self._counterpart(child, sheet)
+        folder = counterpart(self.source, child, sheet)
         layers = (layer for root in self.target.roots for layer in root.layers())
         theirs = next((each for each in layers if each.folder == folder and self.target.may_edit(each)), None)
         if theirs and not sheet.copy_of and not child.is_component:
@@ -214,7 +201,7 @@ class Mirror:
         elif not fits and not sheet.copy_of and not child.fields.get("components") and not brings:
             self._fill(child, sheet, whole=False)
         else:
-            folder = self._counterpart(child, sheet) if self._is_private(child) else None
+            folder = counterpart(self.source, child, sheet) if self._is_private(child) else None
             if folder is None or self.edits.exists(folder):
                 folder = sheet.free_folder(f"{self.app}-{posixpath.basename(child.folder)}")
             self._put_folder(entry, sheet, self._copy(child, folder, whole=whole).folder)
@@ -243,30 +230,16 @@ class Mirror:
         return sheet
 
     def _put_folder(self, entry: Entry, sheet: Sheet, folder: str | None) -> None:
-        self._require_kustomize(sheet)
+        require_kustomize(self.source, self.target, sheet)
         same = folder is None or join(sheet.folder, entry.value) == folder
         sheet.put(
             entry.layer, entry.key, entry.index, entry.value if same else relative(str(folder), sheet.folder)
         )
 
-    def _require_kustomize(self, sheet: Sheet) -> None:
-        """Not every tool that applies a plain folder builds the kustomizations within it."""
-        layers = (layer for root in (*self.source.roots, *self.target.roots) for layer in root.layers())
-        if not sheet.file and not any(layer.parent and not layer.parent.layer.file for layer in layers):
-            raise Refusal(f"{sheet.folder} holds plain manifests, so a kustomization cannot be added to it.")
-
     def _include(self, sheet: Sheet, folder: str) -> None:
-        self._require_kustomize(sheet)
+        require_kustomize(self.source, self.target, sheet)
         if sheet.file:
             self.edits.append(sheet.file, "resources", relative(folder, sheet.folder), in_order=True)
-
-    def _counterpart(self, layer: Layer, sheet: Sheet) -> str:
-        assert layer.parent
-        above = layer.parent.layer.folder
-        if inside(layer.folder, above):
-            return join(sheet.folder, relative(layer.folder, above))
-        swapped = self.source.for_peer(layer.folder)
-        return swapped if swapped != layer.folder else join(sheet.folder, posixpath.basename(layer.folder))
 
     def _is_mostly_wanted(self, entry: Entry, surplus: list[Item]) -> bool:
         runs = any(item.is_workload and item in self.wanted for item in entry.items)
