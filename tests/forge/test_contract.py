@@ -10,7 +10,7 @@ from evenkeel.forge import connect
 from evenkeel.forge.interface import MAX_BODY, ForgeError, Permission, Status
 from evenkeel.model.config.forge import ForgeSettings
 from tests.builders.repos import git
-from tests.rigs.forge_front import wait_for
+from tests.rigs.control_plane import wait_for
 
 
 def test_the_remote_and_the_environment_lead_to_the_repo(hosted):

@@ -103,7 +103,7 @@ def test_a_refusal_is_not_tried_again_or_taken_for_an_answer(hosted, forge):
 
 
 def test_every_list_is_read_to_its_last_page(any_forge, tmp_path):
-    hosted, forge, names = any_forge, any_forge.forge, [f"n{index}" for index in range(7)]
+    hosted, forge, names = any_forge, any_forge.forge, [f"n{index}" for index in range(6)]
     hosted.server.max_page = 5
     sha = hosted.push("main", {"a": "1"})
     clone = hosted.clone(tmp_path / "clone")

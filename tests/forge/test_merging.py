@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builders.repos import git
-from tests.rigs.forge_front import wait_for
+from tests.rigs.control_plane import wait_for
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import sys
 import requests
 
 from tests.builders.repos import write_files
-from tests.rigs.forge_front import free_port, wait_for
+from tests.rigs.control_plane import free_port, wait_for
 
 WEBHOOK_SECRET = "the-secret-of-the-webhook"
 REPORT_TOKEN = "the-token-for-the-reports"
@@ -114,8 +114,8 @@ class AppServer:
 
     def wait_for(self, condition, what, seconds=180):
         try:
-            return wait_for(condition, what, seconds, pause=0.25)
-        except AssertionError as error:
+            return wait_for(condition, what, seconds)
+        except TimeoutError as error:
             raise AssertionError(f"{error}\n{self.log.read_text()[-5000:]}") from None
 
     def wait_until_idle(self, seconds=180):

@@ -10,7 +10,8 @@ from itertools import count
 import requests
 
 from tests.builders.repos import git
-from tests.rigs.forge_front import Front, free_port, wait_for
+from tests.rigs.control_plane import free_port, wait_for
+from tests.rigs.forge_front import Front
 from tests.rigs.hosted import ORGANISATION, PEOPLE, TEAM, Hosted
 
 SETTINGS = """

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.rigs.forge_front import free_port, wait_for
+from tests.rigs.control_plane import free_port, wait_for
 
 
 @contextmanager

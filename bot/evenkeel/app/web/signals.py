@@ -51,7 +51,7 @@ def from_alerts(repo: str, body: bytes, cluster_label: str) -> Event | str:
     clusters = sorted({name for name in firing if name})
     if not clusters:
         raise BadInput(
-            f"No firing alert has the label {cluster_label[:60]!r}. Add it, or name another with ?cluster_label=."
+            f"No firing alert has the label {cluster_label[:60]!r}. Name another with ?cluster_label=."
         )
     return _proposal(repo, *(Signal(form="alert", text=name) for name in clusters))
 

@@ -1,0 +1,4 @@
+version: 1
+repos:
+  example/fleet-config:
+    contexts: [in-cluster]
