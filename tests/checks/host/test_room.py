@@ -71,6 +71,11 @@ def test_no_green_where_the_order_decides():
     assert "depends on the placing of 1 Pending pod" in said(result)
 
 
+def test_no_red_where_a_rival_could_leave_the_spread_alone():
+    web = deployment("web", 5, cpu=1, topologySpreadConstraints=[spread(ZONE)])
+    assert verdict(web, node("a", 2, zone="a"), node("b", 8, zone="b"), pod("waiting", cpu=1)) is None
+
+
 def test_a_small_move_may_not_crowd_out_an_earlier_large_one():
     result = card(
         deployment("web", cpu=1),

@@ -41,7 +41,8 @@ def judge(hearing: Hearing, own: Rival, contest: Contest, wanted: int) -> Remark
     if best < wanted:
         text = f"{cluster} fits {best:,} of {replicas}: {shortage(fit, wanted - best)}"
         return short_of_room(hearing, "fit", text)
-    if contest.rivals and (left := at_most(fit, contest.slots_at_best())) < wanted:
+    # The limits are left out: under them, the node where a rival costs the fewest slots may be the worst one.
+    if contest.rivals and (left := sum(contest.slots_at_best().values())) < wanted:
         text = (
             f"{cluster} fits {left:,} of {replicas}, since its room is promised to {_named(contest.rivals)}. "
             f"Add room for {counted(wanted - left, 'more pod')} of {sized(pods.request)}, "
