@@ -26,6 +26,8 @@ class Cluster:
     live: list = field(default_factory=list)
     declared: list = field(default_factory=list)
     readable: bool = True
+    state: dict = field(default_factory=dict)
+    """Fields of its `ClusterState`."""
 
     def objects(self, name):
         nodes = self.nodes or [node(f"{name}-1", 100, "100Gi")]
@@ -62,7 +64,10 @@ def workspace(root, clusters, files=None, now=NOW, **settings):
     def read(sources, _root):
         readable = [name for name in sources if clusters[name].readable]
         return Fleet(
-            {name: state(name, clusters[name].objects(name), taken_at=now) for name in readable},
+            {
+                name: state(name, clusters[name].objects(name), **{"taken_at": now, **clusters[name].state})
+                for name in readable
+            },
             {name: "no connection" for name in sources if name not in readable},
         )
 

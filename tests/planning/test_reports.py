@@ -94,3 +94,26 @@ def test_a_fleet_that_cannot_be_read_is_not_called_calm(tmp_path):
 def test_a_report_that_cannot_be_used_is_bad_input(ws, reading, message):
     with pytest.raises(BadInput, match=message):
         planned(ws, reports=report(reading))
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [{"taken_at": NOW - timedelta(days=2)}, {"unreadable": {"Pod": "RBAC forbids it"}}],
+    ids=["old", "hidden"],
+)
+def test_state_that_is_old_or_hidden_does_not_overrule_a_report(tmp_path, seen):
+    ws = workspace(tmp_path, {"east": Cluster(state=seen), "west": Cluster()})
+    reports = report(Reading("east", reserved=FULL))
+    asked = planned(ws, reports=reports)
+
+    assert asked.decision == "needs_input"
+    assert planned(ws, reports=reports, accepted=[asked.questions[0].id]).decision == "nothing_to_do"
+
+
+def test_an_alert_points_to_its_cluster_without_figures(ws):
+    calm = report(Reading("east", reserved={"cpu": 10}, time=NOW))
+    alerts = report(Reading("east", alerted=True), Reading("west", alerted=True))
+    decision = planned(ws, reports=alerts + calm)
+
+    assert routes(decision) == [("a", "east", "west")]
+    assert any(note.startswith("An alert points to west") for note in decision.notes)

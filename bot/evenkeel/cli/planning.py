@@ -25,9 +25,7 @@ Objective = Annotated[
 ]
 Clusters = Annotated[
     list[str] | None,
-    typer.Option(
-        "--cluster", metavar="NAME", help="Take work only from here, or restore it to here. Repeatable."
-    ),
+    typer.Option("--cluster", metavar="NAME", help="The cluster to relieve, empty or restore. Repeatable."),
 ]
 Regions = Annotated[
     list[str] | None, typer.Option("--region", metavar="NAME", help="Touch only this region. Repeatable.")

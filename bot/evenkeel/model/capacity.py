@@ -13,6 +13,8 @@ class Reading:
     """Percent of `cpu` and `memory` that pods request."""
     used: dict[str, float] = field(default_factory=dict)
     time: datetime | None = None
+    alerted: bool = False
+    """An alert points to the cluster, without figures."""
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,9 @@ class Judge:
         if route in self.refuted:
             return self.refuted[route]
         if self.only is not None and route not in self.only:
-            return Verdict(("Not tried, after too many other moves failed once edited.",), anywhere=True)
+            anywhere = all(other[:2] != route[:2] for other in self.only)
+            reason = "It was not tried, since too many other moves failed once edited."
+            return Verdict((reason,), anywhere=anywhere, hosted=False)
         # Every earlier case is held by a verdict in `_known`, so its id is never reused.
         key = (route, tuple(map(id, earlier)), len(vacated))
         if key not in self._known:

@@ -9,7 +9,7 @@ from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.eligibility import homes_of
 from evenkeel.planning.judging import Judge
 from evenkeel.planning.loads import totals_of
-from evenkeel.planning.room import Levels, part_of, promised, room_below
+from evenkeel.planning.room import Levels, arriving_on, departing_from, part_of, room_below
 from evenkeel.planning.search import Search
 from evenkeel.planning.situation import Situation
 from evenkeel.planning.solving.problem import WORKLOADS, attained, cost_of, remaining
@@ -60,7 +60,6 @@ def _balance(situation: Situation, judge: Judge) -> Pursuit:
 
 def _bring_under(situation: Situation, judge: Judge, levels: Levels) -> Pursuit:
     brief, states = situation.brief, situation.fleet.states
-    departing, _ = promised(situation)
 
     def points(source: str, resources: Resources) -> float:
         capacity = totals_of(states[source]).capacity
@@ -69,10 +68,10 @@ def _bring_under(situation: Situation, judge: Judge, levels: Levels) -> Pursuit:
     over = {}
     for name in brief.named or states:
         if name in states and (situation.flagged is None or name in situation.flagged):
-            totals = totals_of(states[name])
+            totals, departing = totals_of(states[name]), departing_from(situation, name)
             above = {
                 each: totals.reserved.get(each, 0)
-                - departing[name].get(each, 0)
+                - departing.get(each, 0)
                 - part_of(total, levels[name][each])
                 for each, total in totals.capacity.items()
             }
@@ -119,7 +118,7 @@ def _consolidate(situation: Situation, judge: Judge) -> Pursuit:
     levels, named = _high(situation), situation.brief.named
     search = Search(situation, judge, room_below(situation, levels))
     search.meet(situation.fleet.states)
-    _, arriving = promised(situation)
+    arriving = arriving_on(situation)
     excess: dict[str, Resources] = {}
     kept, targets = [], []
     for names in _regions(situation):

@@ -1,7 +1,6 @@
 """What each cluster can take below a level, once Pending pods and other proposals have had their share."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from evenkeel.model.cluster import ClusterState
@@ -9,7 +8,7 @@ from evenkeel.model.objects import WORKLOAD_GROUPS, Manifest, Ref
 from evenkeel.model.ownership import pods_of
 from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.eligibility import moves_in
-from evenkeel.planning.loads import reserved_by, totals_of
+from evenkeel.planning.loads import demand_of, reserved_by, totals_of
 from evenkeel.planning.situation import Situation
 
 Levels = Mapping[str, Mapping[str, float]]
@@ -22,7 +21,7 @@ def part_of(total: int, percent: float) -> int:
 
 def room_below(situation: Situation, levels: Levels) -> dict[str, Resources]:
     """What each cluster can take. Room that other proposals will free is not counted until it is free."""
-    _, arriving = promised(situation)
+    arriving = arriving_on(situation)
     unreserved = 100 - situation.config.policy.reserve
     room = {}
     for name, state in situation.fleet.states.items():
@@ -35,19 +34,19 @@ def room_below(situation: Situation, levels: Levels) -> dict[str, Resources]:
     return room
 
 
-def promised(situation: Situation) -> tuple[defaultdict[str, Resources], dict[str, Resources]]:
-    """What other proposals will take off each cluster and put on it, that its state does not show yet."""
-    states = situation.fleet.states
-    departing: defaultdict[str, Resources] = defaultdict(dict)
+def arriving_on(situation: Situation) -> dict[str, Resources]:
+    """What other proposals will put on each cluster, that its state does not show yet."""
     arriving: dict[str, Resources] = {}
-    for step in moves_in(situation.ledger.promised):
-        source, target = states.get(step.source), states.get(step.target)
-        for ref in step.workloads:
-            reserved = reserved_by(source, _live_pods(source, ref)) if source else {}
-            add_into(departing[step.source], reserved)
-            if target and step.stage != "remove" and not _live_pods(target, ref):
-                add_into(arriving.setdefault(step.target, {}), reserved)
-    return departing, arriving
+    for case in situation.promised:
+        add_into(arriving.setdefault(case.target.name, {}), demand_of([case]))
+    return arriving
+
+
+def departing_from(situation: Situation, source: str) -> Resources:
+    """What other proposals will take off the cluster, that its state still shows."""
+    state, steps = situation.fleet.states[source], moves_in(situation.ledger.promised)
+    refs = {ref for step in steps if step.source == source for ref in step.workloads}
+    return reserved_by(state, (pod for ref in refs for pod in _live_pods(state, ref)))
 
 
 def _live_pods(state: ClusterState, ref: Ref) -> Sequence[Manifest]:

@@ -69,6 +69,7 @@ class Search:
     _surveyed: set[Unit] = field(default_factory=set)
     _crowded: defaultdict[Unit, set[str]] = field(default_factory=lambda: defaultdict(set))
     """The targets that refused a unit while other moves of this plan were going there."""
+    _contested: Counter[str] = field(default_factory=Counter)
     _favour: Counter[Unit] = field(default_factory=Counter)
     _touching: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
@@ -110,6 +111,7 @@ class Search:
         attempts: list[tuple[tuple[float, int], list[Choice]]] = []
         while True:
             self.rewind(mark)
+            self._contested.clear()
             as_solved = self._fill(excess, targets, pack)
             units = [choice.unit for choice in self.choices[mark:]]
             attempts.append((whole.merit(units), self.choices[mark:]))
@@ -176,12 +178,12 @@ class Search:
                 self.failed[unit][target] = verdict
 
     def _take_all(self, problem: Problem, wanted: Assignment) -> set[str]:
-        """Returns the sources of the moves that failed. The largest go first, since small pods fit around them."""
+        """The largest first, since small pods fit around them. Returns the sources whose moves failed."""
         spare, failing = room_after(problem, wanted), set()
         in_order = sorted(wanted, key=lambda unit: (self._favour[unit], problem.bulk(unit)), reverse=True)
         for done, unit in enumerate(in_order, 1):
             add_into(spare[wanted[unit]], unit.needs)
-            targets = _first_then_ranked(problem, unit, wanted[unit], spare)
+            targets = self._targets_to_try(problem, unit, wanted[unit], spare)
             if choice := self._first_passing(unit, targets, spare):
                 self.take(choice)
                 add_into(spare[choice.target], choice.verdict.needs, -1)
@@ -190,6 +192,17 @@ class Search:
             if done % PROGRESS_EVERY == 0:
                 log.info("Checked %d of %d planned moves", done, len(wanted))
         return failing
+
+    def _targets_to_try(
+        self, problem: Problem, unit: Unit, solved: str, room: Mapping[str, Resources]
+    ) -> Iterator[str]:
+        """The solver's first. A target whose nodes are already contested is likely to refuse again."""
+        if not self._contested[solved]:
+            yield solved
+        ranked = problem.ranked(unit, room)
+        if solved not in ranked and solved not in self.failed.get(unit, ()):
+            ranked.append(solved)
+        yield from sorted(ranked, key=self._contested.__getitem__)
 
     def _first_passing(
         self, unit: Unit, targets: Iterable[str], room: Mapping[str, Resources]
@@ -208,6 +221,7 @@ class Search:
             self.failed[unit][target] = verdict
             if verdict.crowded:
                 self._crowded[unit].add(target)
+                self._contested[target] += 1
             if self.ruled_out(unit):
                 break
             if not verdict.hosted and verdict.cases:
@@ -260,10 +274,3 @@ class Search:
 
 def too_large(target: str) -> Verdict:
     return Verdict((f"As {target} would run it, it would take that cluster over its ceiling.",), hosted=False)
-
-
-def _first_then_ranked(
-    problem: Problem, unit: Unit, first: str, room: Mapping[str, Resources]
-) -> Iterator[str]:
-    yield first
-    yield from problem.ranked(unit, room)

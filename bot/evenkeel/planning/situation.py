@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from evenkeel.model.case import Objects
+from evenkeel.model.case import Case, Objects
 from evenkeel.model.cluster import Fleet
 from evenkeel.model.config import Config
 from evenkeel.model.config.planning import Objective, Scope
@@ -57,6 +57,8 @@ class Situation:
     declared: Callable[[Sequence[str]], Mapping[str, Objects]]
     """What the repo puts on these clusters. It is asked only for the ones that may give up work."""
     ledger: Ledger = field(default_factory=Ledger)
+    promised: tuple[Case, ...] = ()
+    """The moves of other proposals that have yet to reach their targets."""
     flagged: frozenset[str] | None = None
     """Where the reports say to look; None without a report."""
     usage: Callable[[str], PodUsage] = lambda cluster: {}

@@ -75,7 +75,7 @@ class Problem:
         return total
 
     def bulk(self, unit: Unit) -> tuple[int, float]:
-        """How hard it is to place: one that needs GPUs before any other, then by its largest share of the fleet."""
+        """How hard it is to place: by whether it needs GPUs, then by its largest share of the fleet."""
         total = self._fleet_capacity
         return len(unit.needs), max(
             (need / total.get(name, need) for name, need in unit.needs.items()), default=0

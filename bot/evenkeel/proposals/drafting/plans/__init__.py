@@ -16,6 +16,7 @@ from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.drafting.moves import draft_move
 from evenkeel.proposals.drafting.plans.inputs import judge_of, situation_of
 from evenkeel.proposals.drafting.plans.readings import Leads, disagreements, leads_in
+from evenkeel.proposals.drafting.plans.unknowns import with_unknowns
 from evenkeel.proposals.workspace import Workspace
 
 # Each failed edit costs renders. Past this many, the plan keeps to the moves that were proved.
@@ -56,7 +57,7 @@ def draft_plan(ws: Workspace, draft: Draft, request: PlanRequest, reports: Seque
         unscanned=situation.fleet.unscanned,
         loads=_loads_shown(drafted, plan, high),
     )
-    return _with_unknowns(drafted, _unknowns(situation, leads), has_work=bool(plan.first_wave))
+    return with_unknowns(drafted, situation, leads.questions, has_work=bool(plan.first_wave))
 
 
 def _plan_and_draft(
@@ -106,29 +107,3 @@ def _loads_shown(drafted: Draft, plan: Plan, high: float) -> list[Load]:
         if load.cluster not in touched and max(load.before.values(), default=0) > high
     ]
     return [*touched.values(), *full]
-
-
-def _unknowns(situation: Situation, leads: Leads) -> list[Question]:
-    """The clusters that the plan was meant to look at, and could not."""
-    fleet, named = situation.fleet, situation.brief.named
-    if situation.flagged is not None:
-        missed = dict.fromkeys(sorted(situation.flagged), "is above policy.high in the report")
-    elif named:
-        missed = dict.fromkeys(named, "was named")
-    else:
-        missed = dict.fromkeys(() if fleet.states else fleet.unscanned, "is in scope")
-    unreadable = [
-        unread(situation, name, matter) for name, matter in missed.items() if name in fleet.unscanned
-    ]
-    return [*leads.questions, *unreadable]
-
-
-def _with_unknowns(draft: Draft, unknowns: list[Question], *, has_work: bool) -> Draft:
-    """One cluster that cannot be read does not hold back the relief of another."""
-    unanswered = [question for question in unknowns if question.id not in draft.accepted]
-    draft = draft.adding(accepted=[question for question in unknowns if question.id in draft.accepted])
-    if has_work:
-        return draft.adding(risks=[question.text for question in unanswered])
-    if unanswered and not draft.evidence.blockers and not draft.evidence.questions:
-        draft = draft.stating(rationale="No move can be chosen without the state of the cluster in question.")
-    return draft.adding(questions=unanswered)

@@ -9,11 +9,12 @@ from functools import cache, partial
 
 from evenkeel import placements
 from evenkeel.model.case import Case, Objects
+from evenkeel.model.cluster import Fleet
 from evenkeel.model.errors import OutsideFailure
 from evenkeel.model.steps import MoveStep
 from evenkeel.planning.judging import Judge
 from evenkeel.planning.situation import Brief, PodUsage, Situation
-from evenkeel.proposals.drafting.cases import preview_cases, proved_cases
+from evenkeel.proposals.drafting.cases import preview_cases, promised_cases, proved_cases
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.workspace import Workspace
 
@@ -54,11 +55,29 @@ def situation_of(ws: Workspace, draft: Draft, brief: Brief, notes: list[str]) ->
             )
         return found
 
-    fleet = ws.clusters(brief.clusters)
-    left_alone = partial(placements.why_left_alone, draft.tree, ws.config)
     return Situation(
-        ws.config, brief, fleet, ws.clock(), declared, draft.ledger, usage=usage, why_left_alone=left_alone
+        ws.config,
+        brief,
+        _measurable(ws.clusters(brief.clusters)),
+        ws.clock(),
+        declared,
+        draft.ledger,
+        promised_cases(ws, draft),
+        usage=usage,
+        why_left_alone=partial(placements.why_left_alone, draft.tree, ws.config),
     )
+
+
+def _measurable(fleet: Fleet) -> Fleet:
+    """A cluster whose nodes or pods were not seen would look empty. For a plan it is unscanned."""
+    unseen = {}
+    for name, state in fleet.states.items():
+        if hidden := [kind for kind in ("Node", "Pod") if kind in state.unreadable]:
+            unseen[name] = f"its {hidden[0]}s could not be listed: {state.unreadable[hidden[0]]}"
+        elif state.assumed_empty("Node"):
+            unseen[name] = "its List holds no Nodes"
+    states = {name: state for name, state in fleet.states.items() if name not in unseen}
+    return Fleet(states, {**fleet.unscanned, **unseen})
 
 
 def judge_of(ws: Workspace, draft: Draft) -> Judge:

@@ -21,11 +21,13 @@ from evenkeel.reports import match_cluster
 class Leads:
     readings: dict[str, Reading] = field(default_factory=dict)
     """The newest for each cluster."""
+    alerted: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
 
     def above(self, high: float) -> frozenset[str]:
-        return frozenset(name for name, reading in self.readings.items() if _peak(reading) > high)
+        full = (name for name, reading in self.readings.items() if _peak(reading) > high)
+        return frozenset((*full, *self.alerted))
 
 
 def leads_in(reports: Sequence[CapacityReport], ws: Workspace) -> Leads:
@@ -39,11 +41,14 @@ def leads_in(reports: Sequence[CapacityReport], ws: Workspace) -> Leads:
                 name = _by_nodes(report, reading, ws.clusters(ws.config.clusters), leads)
             elif (name := match_cluster(reading.cluster, ws.config)) is None:
                 strangers.append(reading)
-            if name and (name not in leads.readings or _newer(reading, leads.readings[name], now)):
+            if name and reading.alerted:
+                leads.alerted.add(name)
+            elif name and (name not in leads.readings or _newer(reading, leads.readings[name], now)):
                 leads.readings[name] = reading
         for reading in strangers:
             # A report may cover more than this repo does, but a full cluster must not be skipped.
-            if _peak(reading) > ws.config.policy.high or len(strangers) == len(report.readings):
+            is_full = reading.alerted or _peak(reading) > ws.config.policy.high
+            if is_full or len(strangers) == len(report.readings):
                 hint = nearest(str(reading.cluster), ws.config.clusters)
                 raise BadInput(f"{report.where}: the config has no cluster {reading.cluster!r}.{hint}")
         if strangers:
@@ -58,15 +63,9 @@ def disagreements(leads: Leads, fleet: Fleet, high: float) -> list[str]:
         load = load_of(state)
         over = [resource for resource, share in load.items() if share > high]
         if name in flagged and load and not over:
-            reading = leads.readings[name]
-            said = [
-                f"{shares(s)} {word}"
-                for word, s in (("reserved", reading.reserved), ("used", reading.used))
-                if s
-            ]
             notes.append(
-                f"The report has {name} at {', and '.join(said)}, "
-                f"but its state shows {shares(load)} reserved. Reservations in the cluster decide."
+                f"{_claim(leads, name)}, but its state shows {shares(load)} reserved. "
+                "Reservations in the cluster decide."
             )
         elif over and name not in flagged:
             notes.append(
@@ -74,6 +73,14 @@ def disagreements(leads: Leads, fleet: Fleet, high: float) -> list[str]:
                 "Run without --report to relieve it."
             )
     return notes
+
+
+def _claim(leads: Leads, name: str) -> str:
+    if name in leads.alerted:
+        return f"An alert points to {name}"
+    figures = {"reserved": leads.readings[name].reserved, "used": leads.readings[name].used}
+    said = (f"{shares(each)} {word}" for word, each in figures.items() if each)
+    return f"The report has {name} at {', and '.join(said)}"
 
 
 def _peak(reading: Reading) -> float:

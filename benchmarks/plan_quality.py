@@ -1,0 +1,224 @@
+"""How few moves the planner needs on a production trace, beside a proven bound and largest-first greedy.
+
+The trace is alibaba/clusterdata's cluster-trace-gpu-v2023 (Weng et al., USENIX ATC 2023). It is not part of
+this project: pass the folder that holds its two CSV files. Each seed deals the nodes into clusters, and
+fills these unevenly with the trace's pods, each a Deployment. Every planned move passes the full checks.
+"""
+
+import csv
+import json
+import math
+import random
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import highspy
+import numpy as np
+
+from evenkeel.model.plan import PlanRequest
+from evenkeel.planning.planner import make_plan
+from evenkeel.planning.policies import Allowance
+from evenkeel.planning.situation import brief_of
+from evenkeel.proposals.drafting.draft import Draft
+from evenkeel.proposals.drafting.plans.inputs import judge_of, situation_of
+from evenkeel.repo.tree import Tree
+from tests.builders.clusters import container, deployment, flatten, node, running
+from tests.builders.fleets import Cluster, workspace
+from tests.builders.repos import SHARED_DATA
+
+SEEDS = range(10)
+CLUSTERS = 12
+HIGH = 0.8
+# The trace shares GPUs between pods, so they are counted in thousandths.
+GPU, MODEL = "alibabacloud.com/gpu-milli", "alibabacloud.com/gpu-card-model"
+
+
+@dataclass(eq=False)
+class Pod:
+    name: str
+    request: np.ndarray
+    """Millicores, MiB and thousandths of a GPU."""
+    models: list[str]
+    node: int = -1
+
+
+class Site:
+    """A cluster, with this file's own small scheduler."""
+
+    def __init__(self, name, rows):
+        self.name, self.rows, self.pods = name, rows, []
+        self.offers = np.array(
+            [[int(r["cpu_milli"]), int(r["memory_mib"]), 1000 * int(r["gpu"])] for r in rows]
+        )
+        self.models = np.array([row["model"] for row in rows])
+        self.free, self.capacity = self.offers.copy(), self.offers.sum(0)
+
+    @property
+    def reserved(self):
+        return self.capacity - self.free.sum(0)
+
+    def node_for(self, pod, level):
+        """The tightest fit, if the cluster stays at or under `level`."""
+        fits = (self.free >= pod.request).all(1) & (np.isin(self.models, pod.models) if pod.models else True)
+        if (
+            not fits.any()
+            or ((self.reserved + pod.request > level * self.capacity) & (pod.request > 0)).any()
+        ):
+            return None
+        return int(np.where(fits, (self.free / self.offers.max(0)).sum(1), np.inf).argmin())
+
+
+def read_trace(folder):
+    def rows(name):
+        return list(csv.DictReader((folder / name).read_text().splitlines()))
+
+    return rows("openb_node_list_all_node.csv"), rows("openb_pod_list_gpuspec33.csv")
+
+
+def split(trace, seed):
+    """A third of the clusters are filled to 85-97% in their scarcest resource, and the rest to 45-75%."""
+    dice = random.Random(seed)
+    nodes, rows = (dice.sample(each, len(each)) for each in trace)
+    sites = [Site(f"cluster-{index:02}", nodes[index::CLUSTERS]) for index in range(CLUSTERS)]
+    levels = [
+        dice.uniform(0.85, 0.97) if index % 3 == 0 else dice.uniform(0.45, 0.75) for index in range(CLUSTERS)
+    ]
+    # GPUs alone are scarce in the trace, and for one resource greedy is optimal. So two of the full
+    # clusters also draw most of the pods that need no GPU.
+    liking_for_cpu = [8 if index % 6 == 0 else 1 for index in range(CLUSTERS)]
+    for row in rows:
+        request = [int(row["cpu_milli"]), int(row["memory_mib"]), int(row["num_gpu"]) * int(row["gpu_milli"])]
+        pod = Pod(row["name"], np.array(request), sorted(set(filter(None, row["gpu_spec"].split("|")))))
+        for index in dice.choices(range(CLUSTERS), levels if request[2] else liking_for_cpu, k=6):
+            if (found := sites[index].node_for(pod, levels[index])) is not None:
+                pod.node = found
+                sites[index].free[found] -= pod.request
+                sites[index].pods.append(pod)
+                break
+    return sites
+
+
+def excess_of(site):
+    return site.reserved - np.floor(HIGH * site.capacity)
+
+
+def relaxed_bound(sites):
+    """The fewest pods that must leave the full clusters, if the others' room were all in one place."""
+    solver = highspy.Highs()
+    solver.silent()
+    full = [site for site in sites if excess_of(site).max() > 0]
+    room = sum(-excess_of(site) for site in sites if site not in full)
+    targets = [site for site in sites if site not in full]
+    movable = {
+        site: [pod for pod in site.pods if any(each.node_for(pod, HIGH) is not None for each in targets)]
+        for site in full
+    }
+    leaving = {site: [solver.addBinary(obj=1) for _ in pods] for site, pods in movable.items()}
+    for resource in range(3):
+        freed = {
+            site: solver.qsum(
+                int(pod.request[resource]) * x for pod, x in zip(movable[site], xs, strict=True)
+            )
+            for site, xs in leaving.items()
+        }
+        for site in full:
+            solver.addConstr(freed[site] >= excess_of(site)[resource])
+        solver.addConstr(solver.qsum(freed.values()) <= room[resource])
+    solver.run()
+    return math.ceil(solver.getInfo().mip_dual_bound - 1e-6)
+
+
+def largest_first(sites):
+    """Moves, and whether they relieve every cluster. Each pod must fit on a node. This changes `sites`."""
+    full = sorted(
+        (site for site in sites if excess_of(site).max() > 0), key=lambda s: -max(s.reserved / s.capacity)
+    )
+    targets, moves = [site for site in sites if site not in full], 0
+    for site in full:
+        over = excess_of(site) > 0
+        for pod in sorted(site.pods, key=lambda pod: -max((pod.request / site.capacity)[over])):
+            if not (pod.request[excess_of(site) > 0] > 0).any():
+                continue
+            for target in sorted(
+                targets, key=lambda each: max((each.reserved + pod.request) / each.capacity)
+            ):
+                if (found := target.node_for(pod, HIGH)) is not None:
+                    target.free[found] -= pod.request
+                    site.free[pod.node] += pod.request
+                    moves += 1
+                    break
+    return moves, all(excess_of(site).max() <= 0 for site in sites)
+
+
+def as_deployment(pod):
+    cpu, memory, gpu = map(int, pod.request)
+    main = container("main", f"{cpu}m", f"{memory}Mi")
+    if gpu:
+        main["resources"]["requests"][GPU] = str(gpu)
+        main["resources"]["limits"] = {GPU: str(gpu)}
+    term = {"matchExpressions": [{"key": MODEL, "operator": "In", "values": pod.models}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    affinity = {"affinity": {"nodeAffinity": required}} if pod.models else {}
+    return deployment(pod.name, containers=[main], **affinity)
+
+
+def plan(sites, root):
+    clusters, files = {}, {}
+    for site in sites:
+        nodes = [
+            node(
+                row["sn"],
+                f"{cpu}m",
+                f"{memory}Mi",
+                None,
+                {MODEL: row["model"]},
+                {GPU: str(gpu)} if gpu else {},
+            )
+            for row, (cpu, memory, gpu) in zip(site.rows, site.offers, strict=True)
+        ]
+        workloads = [as_deployment(pod) for pod in site.pods]
+        live = [
+            running(each, site.rows[pod.node]["sn"]) for each, pod in zip(workloads, site.pods, strict=True)
+        ]
+        clusters[site.name] = Cluster(nodes=nodes, live=flatten(live))
+        files |= {
+            f"clusters/{site.name}/{each['metadata']['name']}.yaml": json.dumps(each) for each in workloads
+        }
+    ws = workspace(root, clusters, files)
+    draft, brief = Draft.on(Tree.of_folder(root)), brief_of(PlanRequest(), ws.config)
+    return make_plan(situation_of(ws, draft, brief, []), judge_of(ws, draft), Allowance(25)).evidence.plan
+
+
+def main():
+    folder = Path(sys.argv[1]) if sys.argv[1:] else SHARED_DATA / "alibaba-gpu-2023"
+    if not folder.is_dir():
+        sys.exit("Pass the folder with the trace's CSV files: python -m benchmarks.plan_quality FOLDER")
+    trace, met = read_trace(folder), True
+    print("seed  pods  moves  plan's bound  relaxed bound  over that  largest first")
+    for seed in SEEDS:
+        sites = split(trace, seed)
+        with tempfile.TemporaryDirectory() as root:
+            summary = plan(sites, Path(root))
+        relaxed, pods = relaxed_bound(sites), sum(len(site.pods) for site in sites)
+        greedy, greedy_done = largest_first(sites)
+        done = summary.complete and all(max(load.after.values()) <= 100 * HIGH for load in summary.loads)
+        met &= (
+            done
+            and summary.moves <= 1.02 * min(summary.bound, relaxed)
+            and (summary.moves <= greedy or not greedy_done)
+        )
+        print(
+            f"{seed:4} {pods:5} {summary.moves:6}{' ' if done else '*'}{summary.bound:13} {relaxed:14} "
+            f"{summary.moves / relaxed - 1:10.1%} {greedy:14}{'' if greedy_done else '*'}",
+            flush=True,
+        )
+    print("* left a cluster above 80%. The plan's bound leaves out the workloads that the checks refused;")
+    print("the relaxed bound is computed here, over every pod that fits on some node of some target.")
+    print(f"Within 2% of both bounds, and never more than largest first: {'yes' if met else 'NO'}")
+    sys.exit(not met)
+
+
+if __name__ == "__main__":
+    main()
