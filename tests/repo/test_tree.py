@@ -77,3 +77,12 @@ def test_threads_read_one_tree(tmp_path):
     tree = Tree.at(git_repo(tmp_path, {str(n): str(n) * 999 for n in range(60)}))
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(tree.read, map(str, range(60)))) == [str(n).encode() * 999 for n in range(60)]
+
+
+@pytest.mark.parametrize("read", [Tree.at, Tree.of_folder])
+def test_a_search_sees_the_commit_and_the_edits(root, read):
+    git(root, "config", "grep.fullName", "true")
+    assert read(root / "b c").mentioning(b"2") == {"overlays/east/ü.yaml"}
+    edited = read(root).edited({"a/overlays/east/k.yaml": b"0", "new": b"1"})
+    assert edited.mentioning(b"1", b"3") == {"new", "x/y/overlays/east/k.yaml"}
+    assert edited.mentioning(b"nowhere") == set()

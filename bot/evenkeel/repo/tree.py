@@ -6,16 +6,17 @@ Paths are posix paths from the root, which is `.`. A symbolic link is a file tha
 import hashlib
 import os
 import posixpath
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from evenkeel.model.documents import MAX_BYTES, read_bytes
+from evenkeel.model.documents import read_bytes
 from evenkeel.model.errors import BadInput
+from evenkeel.repo.stored import StoredCommit
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ class _Entry(NamedTuple):
     blob: str | None
     """Git's id of the content, where it is known without reading the file."""
     load: Callable[[], bytes]
+    is_stored: bool = False
 
 
 def join(folder: str, *parts: str) -> str:
@@ -55,41 +57,21 @@ def is_glob(pattern: str) -> bool:
 
 
 class Tree:
-    def __init__(self, entries: Mapping[str, _Entry], commit: str | None = None) -> None:
-        self._entries = entries
+    def __init__(self, entries: Mapping[str, _Entry], stored: StoredCommit | None = None) -> None:
+        self._entries, self._stored = entries, stored
         self._derived: dict[object, Any] = {}
-        self.commit = commit
+        self.commit = stored.sha if stored else None
         """The commit that the tree was read from, or that its edits started from."""
 
     @classmethod
     def at(cls, root: Path, commit: str = "HEAD") -> "Tree":
-        import git
-
-        command, lock = git.Git(root), threading.Lock()
-        try:
-            sha = command.rev_parse("--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}")
-            listing = command.ls_tree("-r", "-z", "--long", sha, stdout_as_string=False)
-        except git.CommandError:
-            raise BadInput(f"{root}: is not a git repository with the commit {commit!r}.") from None
-
-        def loader(path: str, blob: str, size: str) -> Callable[[], bytes]:
-            def load() -> bytes:
-                if not size.isdigit():
-                    raise BadInput(f"{path}: its content is missing from this clone.")
-                if int(size) > MAX_BYTES:
-                    raise BadInput(f"{path}: is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-                with lock:
-                    return command.get_object_data(blob)[3]
-
-            return cache(load)
-
-        entries = {}
-        for line in os.fsdecode(listing).split("\0")[:-1]:
-            facts, _, path = line.partition("\t")
-            mode, kind, blob, size = facts.split()
-            if kind == "blob" and _is_plain(path):
-                entries[path] = _Entry(mode, blob, loader(path, blob, size))
-        return cls(entries, sha)
+        stored = StoredCommit(root, commit)
+        entries = {
+            path: _Entry(mode, blob, partial(stored.read, path, blob, size), is_stored=True)
+            for path, mode, blob, size in stored.files()
+            if _is_plain(path)
+        }
+        return cls(entries, stored)
 
     @classmethod
     def of_folder(cls, root: Path) -> "Tree":
@@ -133,6 +115,23 @@ class Tree:
     def digest(self, path: str) -> str:
         """Equal for equal content, so that a render can be reused without reading its files."""
         return self._entries[path].blob or _blob_id(self.read(path))
+
+    def mentioning(self, *texts: bytes) -> frozenset[str]:
+        """The files that hold any of these texts. For a commit git searches, so that few files are read."""
+        return self.derived(Tree._mentioning, texts)
+
+    def _mentioning(self, texts: tuple[bytes, ...]) -> frozenset[str]:
+        stored = self._stored.mentioning(texts) if self._stored else frozenset()
+
+        def holds(entry: _Entry) -> bool:
+            with suppress(BadInput):
+                return any(text in entry.load() for text in texts)
+            return False
+
+        found = self._entries.items()
+        return frozenset(
+            path for path, entry in found if (path in stored if entry.is_stored else holds(entry))
+        )
 
     def children(self, folder: str) -> list[str]:
         return sorted(self._children.get(folder, ()))
@@ -184,7 +183,7 @@ class Tree:
             old = entries.pop(path, None)
             if content is not None:
                 entries[path] = _holding(content, PROGRAM if old and old.mode == PROGRAM else FILE)
-        return Tree(entries, self.commit)
+        return Tree(entries, self._stored)
 
     def changes_since(self, base: "Tree") -> dict[str, bytes | None]:
         changes: dict[str, bytes | None] = dict.fromkeys(base._entries.keys() - self._entries.keys())

@@ -10,7 +10,7 @@ from evenkeel.repo.tree import inside, join, relative
 
 
 def landing(source: Site, target: Site, root: Layer, app: str) -> tuple[str | None, Layer | None]:
-    """The root's counterpart, if the config gives it one, and the target's root to write to, if one exists."""
+    """The root's counterpart, if the config gives it one, and the existing root to write to, if any."""
     folder = source.folder_for_peer(root, app)
     if folder and not target.tree.is_dir(folder):
         return folder, None
