@@ -60,7 +60,7 @@ class Scene:
         if hosted:
             hosted.publish(self.root)
         self.config = load_config(self.root / "evenkeel.yaml")
-        self.ahead = timedelta()
+        self.ahead, self._declared = timedelta(), {}
         self.live, self.unready, self.down = {}, set(), set()
         self.other_load = dict.fromkeys(CLUSTERS, 0)
         """CPU that pods outside the repo reserve on each of a cluster's two 8-CPU nodes."""
@@ -127,8 +127,14 @@ class Scene:
         ).split()
 
     def declared(self, branch="main"):
-        tree = Tree.at(self.upstream, f"refs/heads/{branch}")
-        return {name: placements.declared(tree, self.config, name) for name in self.config.clusters}
+        """`branch` may be a commit too."""
+        sha = git(self.upstream, "rev-parse", branch)
+        if sha not in self._declared:
+            tree = Tree.at(self.upstream, sha)
+            self._declared[sha] = {
+                name: placements.declared(tree, self.config, name) for name in self.config.clusters
+            }
+        return self._declared[sha]
 
     def homes(self, name, branch="main", kind="Deployment"):
         """The clusters on which the branch declares it."""

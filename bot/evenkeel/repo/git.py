@@ -64,7 +64,7 @@ class Git:
                 stdin.write(feed)
                 stdin.seek(0)
                 code, out, err = self._command.execute(
-                    ["git", "--literal-pathspecs", *arguments],
+                    [self._command.GIT_PYTHON_GIT_EXECUTABLE, "--literal-pathspecs", *arguments],
                     istream=stdin,
                     env={"GIT_TERMINAL_PROMPT": "0", **(environ or {})},
                     kill_after_timeout=timeout,

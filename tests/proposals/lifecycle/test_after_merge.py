@@ -150,3 +150,16 @@ def test_the_revert_restores_a_deleted_files_mode(tmp_path):
     assert not (scene.root / "clusters/east/solo.yaml").exists()
     scene.merged(scene.order("rollback", moved))
     assert scene.tree_id() == start
+
+
+def test_a_workload_that_comes_along_is_claimed_and_reported_under_its_own_id(tmp_path):
+    group = {"annotations": {"evenkeel.dev/group": "store"}}
+    scene = Scene(tmp_path, files=app("web", **group) | app("cart", **group))
+    moved = scene.move("web")
+    assert moved.branch in said(scene.move("cart", to="north"))
+    scene.merged(moved)
+    scene.sync()
+    web, cart = (move.id for move in moved.moves)
+    assert scene.reconcile()[moved.branch].moves == {web: "completed", cart: "completed"}
+    scene.merged(scene.order("rollback", moved, moves=[cart]))
+    assert scene.homes("web") + scene.homes("cart") == ["east", "east"]

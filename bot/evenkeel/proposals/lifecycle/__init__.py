@@ -163,11 +163,7 @@ def reconcile(desk: Desk, *, accepted: Iterable[str] = (), dry_run: bool = False
     view = look(desk)
     board = Board(view)
     answers = {answer: name_of(view, None) for answer in accepted}
-    try:
-        return reconciling.reconcile(view, board, answers, dry_run=dry_run)
-    finally:
-        if not dry_run:
-            board.write()
+    return reconciling.reconcile(view, board, answers, dry_run=dry_run)
 
 
 def _order(desk: Desk, name: str, order: Order) -> Decision:

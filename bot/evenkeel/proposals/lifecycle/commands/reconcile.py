@@ -39,6 +39,7 @@ def reconcile(view: View, board: Board, answers: dict[str, str], *, dry_run: boo
             notes += [f"{name}: {question.id}: {question.text}" for question in result.questions]
     if not dry_run:
         board.measure()
+        board.write()
     if errors:
         raise OutsideFailure("\n".join(errors))
     advanced = sum(before.get(each.record.id) != (each.head, each.stored) for each in view.proposals)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 from evenkeel.forge.interface import MAX_BODY
 from evenkeel.model.errors import nearest
@@ -48,7 +47,7 @@ def _command_lines(comment: str) -> Iterator[str]:
 
     open_tags = 0
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(comment)
-    for opening, token in pairwise([None, *tokens]):
+    for opening, token in zip([None, *tokens], tokens, strict=False):
         if token.type == "html_block":
             open_tags = _tags_after(open_tags, token.content)
         if opening is None or opening.type != "paragraph_open" or opening.level:

@@ -1,0 +1,235 @@
+"""Commands, pushes, cluster changes, repeats and crashes in any order, against the GitHub stand-in.
+
+The walk is seeded and weighted, so that a short one reaches merges. STATEFUL_SEEDS=40 makes a long run.
+"""
+
+import itertools
+import os
+import random
+from collections import Counter
+from contextlib import suppress
+
+from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import Ref
+from evenkeel.model.requests import MoveRequest
+from evenkeel.proposals import lifecycle
+from tests.builders.crashes import Crash, crashing
+from tests.builders.repos import git
+from tests.builders.scenes import CLUSTERS, Scene, app, number_of
+
+SEEDS = int(os.environ.get("STATEFUL_SEEDS", 3))
+STEPS = 30
+APPS = ("web", "cart")
+
+
+class Life:
+    """The judge knows only what it did itself, and what the hosted repo declares."""
+
+    def __init__(self, scene, seed, seen):
+        self.scene, self.hosted, self.seen, self.random = scene, scene.hosted, seen, random.Random(seed)
+        self.hosted.allow(methods=[("merge", "squash", "rebase")[seed % 3]])
+        self.replicas = dict.fromkeys(APPS, 2)
+        self.comments, self.shown, self.theirs = [], {}, {}
+        self.counter = itertools.count()
+        self.open = []
+
+    def step(self):
+        weights = {self.move: 2 if self.open else 12, self.reconcile: 2, self.push: 1, self.change_cluster: 1}
+        if self.open:
+            weights |= {self.approve: 4, self.approve_after_a_change: 6, self.order: 3}
+        if self.comments:
+            weights |= {self.deliver_again: 2, self.roll_back: 1}
+        self.random.choices(list(weights), list(weights.values()))[0]()
+        self.each_workload_is_whole_and_on_one_cluster()
+        self.no_workload_has_a_second_pull_request()
+
+    def move(self):
+        name = self.random.choice(APPS)
+        (source,) = self.scene.homes(name)
+        target = self.random.choice([each for each in CLUSTERS if each != source])
+        request = MoveRequest(workloads=(f"shop/{name}",), source=source, target=target)
+        if not self.open:
+            self.heal()
+        self.run(lambda desk: lifecycle.submit(desk, request))
+
+    def approve(self):
+        by = self.random.choice(["maintainer", "maintainer", "reader"])
+        self.deliver(self.comment(self.random.choice(self.open), "approve", by))
+
+    def approve_after_a_change(self):
+        """Between the comment and its delivery, something happens to what it is about."""
+        pull = self.random.choice(self.open)
+        comment = self.comment(pull, "approve")
+        moves, _ = self.shown[pull.head_sha]
+        name, _, target = moves[0] if moves else ("web", "east", "west")
+        what = self.random.choice(["full", "down", "replicas", "rebuilt", "rebuilt", "branch", "unrelated"])
+        if what in ("full", "down"):
+            self.change_cluster(what, target)
+        else:
+            self.push("replicas" if what == "rebuilt" else what, name, pull)
+        if what == "rebuilt":
+            self.reconcile()
+        self.deliver(comment)
+
+    def order(self):
+        pull = self.random.choice(self.open)
+        self.heal()
+        self.deliver(self.comment(pull, "abort" if pull.number in self.theirs else "recheck"))
+
+    def roll_back(self):
+        pull = self.random.choice(self.hosted.forge.pull_requests("all"))
+        self.deliver(self.comment(pull, self.random.choice(["rollback", "rollback", "abort"])))
+
+    def deliver_again(self):
+        self.deliver(self.random.choice(self.comments[-3:]))
+
+    def reconcile(self):
+        if self.random.random() < 0.7:
+            self.scene.sync()
+        self.scene.wait(hours=self.random.randrange(2))
+        self.run(lifecycle.reconcile)
+
+    def push(self, what=None, name=None, pull=None):
+        what, name = what or self.random.choice(["replicas", "unrelated"]), name or self.random.choice(APPS)
+        if what == "replicas":
+            self.replicas[name] = 3 - self.replicas[name]
+            self.scene.push(app(name, replicas=self.replicas[name]))
+        elif what == "branch":
+            sha = self.scene.push(app("mail", replicas=3 + next(self.counter)), pull.head)
+            self.theirs[pull.number], self.shown[sha] = sha, self.shown[pull.head_sha]
+            self.open = self.hosted.forge.pull_requests()
+        else:
+            self.scene.push({"notes.md": f"Note {next(self.counter)}"})
+
+    def change_cluster(self, what=None, cluster=None):
+        scene, cluster = self.scene, cluster or self.random.choice(CLUSTERS)
+        what = what or self.random.choice(["full", "down", "unready", "well"])
+        scene.other_load = {name: 7.5 if (name, what) == (cluster, "full") else 0 for name in CLUSTERS}
+        scene.down = {cluster} if what == "down" else set()
+        scene.unready = {(cluster, name) for name in APPS if what == "unready"}
+
+    def heal(self):
+        self.change_cluster("well")
+        self.scene.sync()
+
+    def comment(self, pull, verb, by="maintainer"):
+        self.comments.append((self.hosted.comment(pull.number, f"/evenkeel {verb}", by=by), pull.head_sha))
+        return self.comments[-1]
+
+    def deliver(self, written):
+        comment, _ = written
+        self.run(lambda desk: lifecycle.handle_comment(desk, comment.number, comment.id), written)
+        marks = [
+            each.body.split()[-2]
+            for each in self.hosted.forge.comments(comment.number)
+            if "<!--" in each.body
+        ]
+        assert len(marks) == len(set(marks)), "answered twice"
+
+    def run(self, command, written=None):
+        scene, forge, calls = self.scene, self.hosted.forge, itertools.count()
+        crash = self.random.randrange(25) if self.random.random() < 0.4 else None
+        base, waiting = scene.head(), {pull.number for pull in self.open}
+        try:
+            with crashing(scene, forge, lambda *_: next(calls) == crash) as desk, suppress(BadInput):
+                command(desk)
+        except Crash:
+            self.seen["crashes"] += 1
+        self.seen["commands"] += 1
+        self.open = forge.pull_requests()
+        for pull in self.open:
+            if pull.head_sha not in self.shown:
+                self.shown[pull.head_sha] = self.moves_of(pull.head_sha), dict(self.replicas)
+        if scene.head() != base:
+            (merged,) = [each for each in forge.pull_requests("closed") if each.number in waiting]
+            self.judge(merged, written)
+
+    def moves_of(self, head):
+        """(app, source, target) for what evenkeel's commit changes."""
+        parent = git(self.hosted.bare, "rev-parse", f"{head}^")
+        homes = {name: (self.scene.homes(name, parent), self.scene.homes(name, head)) for name in APPS}
+        assert all(len(after) == 1 for _, after in homes.values()), "a half move"
+        return [(name, *before, *after) for name, (before, after) in homes.items() if before != after]
+
+    def judge(self, merged, written):
+        self.seen["merges"] += 1
+        assert written, "merged with no approval"
+        comment, reviewed = written
+        assert (comment.number, comment.body) == (merged.number, "/evenkeel approve")
+        assert comment.author.login == "maintainer", "unauthorised"
+        assert merged.head_sha == reviewed, "not the commit that was reviewed"
+        assert merged.number not in self.theirs, "an edit that was never proved"
+        moves, replicas = self.shown[merged.head_sha]
+        for name, _, target in moves:
+            assert replicas[name] == self.replicas[name], "stale evidence"
+            assert target not in self.scene.down, "unknown"
+            runs_there = Ref("Deployment", "shop", name) in self.scene.live[target]
+            assert runs_there or not self.scene.other_load[target], "red"
+
+    def each_workload_is_whole_and_on_one_cluster(self):
+        for name in APPS:
+            homes = self.scene.homes(name)
+            assert (len(homes), self.scene.homes(name, kind="Service")) == (1, homes), "a half move"
+
+    def no_workload_has_a_second_pull_request(self):
+        claims = [move[:2] for pull in self.open for move in self.shown[pull.head_sha][0]]
+        assert len(claims) == len(set(claims)), "a second pull request"
+        assert len(self.hosted.forge.own_issues()) <= 1, "a second dashboard"
+        for pull in self.open:
+            assert self.theirs.get(pull.number, pull.head_sha) == pull.head_sha, "a person's commit is lost"
+
+
+def test_no_order_of_events_gives_a_second_pull_request_a_half_move_or_a_wrong_merge(tmp_path, github):
+    seen = Counter()
+    for seed in range(SEEDS):
+        life = Life(Scene(tmp_path / str(seed), github.server.new_repo()), seed, seen)
+        for _ in range(STEPS):
+            life.step()
+    print(dict(seen))
+    assert seen["merges"] and seen["crashes"]
+
+
+def test_a_crash_after_every_outside_call_of_a_whole_life_loses_and_doubles_nothing(on_github):
+    scene, forge = on_github, on_github.hosted.forge
+    start, crashed = scene.tree_id(), Counter()
+
+    def persist(command):
+        """Run it again and again, each time as far as the first call that it has not crashed at yet."""
+        passed = set()
+        while True:
+            try:
+                with crashing(
+                    scene, forge, lambda *call: call not in passed and not passed.add(call)
+                ) as desk:
+                    return command(desk)
+            except Crash as crash:
+                crashed[crash.args[0]] += 1
+                assert len(forge.pull_requests("open")) <= 1
+                assert len(scene.homes("web")) == 1
+
+    def say(number, text):
+        comment = scene.hosted.comment(number, text)
+        persist(lambda desk: lifecycle.handle_comment(desk, number, comment.id))
+
+    request = MoveRequest(workloads=("shop/web",), source="east", target="west")
+    moved = persist(lambda desk: lifecycle.submit(desk, request))
+    say(number_of(moved), "/evenkeel approve")
+    scene.sync()
+    scene.unready.add(("west", "web"))
+    scene.wait(hours=1)
+    persist(lifecycle.reconcile)
+    (back,) = forge.pull_requests("open")
+    assert scene.tree_id(back.head) == start
+    say(back.number, "/evenkeel abort")
+
+    assert [pull.state for pull in forge.pull_requests("all")] == ["closed", "merged"]
+    assert [len(forge.comments(number)) for number in (number_of(moved), back.number)] == [3, 2]
+    assert back.head not in scene.branches()
+    assert crashed.keys() >= {
+        "push",
+        "open_pull_request",
+        "merge",
+        "close_pull_request",
+        "add_comment",
+        "read",
+    }
