@@ -157,11 +157,11 @@ def cpu_seconds():
 
 def measure(root):
     """One whole plan, with a stopwatch around the parts that are not planning."""
-    figures = {"json": 0.0, "bytes": 0, "rendering": 0.0}
+    figures = {"json.loads": 0.0, "bytes": 0, "rendering": 0.0}
     for path in sorted((root / "state").iterdir()):
         content, start = path.read_bytes(), cpu_seconds()
         parsed = json.loads(content)
-        figures["json"] += cpu_seconds() - start
+        figures["json.loads"] += cpu_seconds() - start
         figures["bytes"] += len(content)
         del parsed
     declared, draft_wave, rendered = placements.declared, plans._draft_wave, set()
@@ -209,16 +209,15 @@ def main():
             run = json.loads(subprocess.check_output([sys.executable, "-m", __spec__.name, root]))
         runs.append(run)
         print(
-            f"{clusters * WORKLOADS_PER_CLUSTER:,} workloads on {clusters} clusters, {run['bytes'] / 2**20:.0f} MiB "
-            f"of snapshots: {run['moves']} moves (bound {run['bound']}), peak {run['gib']:.2f} GiB\n"
-            f"  json.loads {run['json']:.2f} s; planning {run['planning']:.2f} s ({run['planning'] / run['json']:.2f}x); "
-            f"rendering {run['rendered']} clusters {run['rendering']:.2f} s; first wave {run['first wave']:.2f} s; "
-            f"all together {run['whole']:.2f} s ({run['whole'] / run['json']:.2f}x)",
-            flush=True,
+            f"{clusters * WORKLOADS_PER_CLUSTER:,} workloads on {clusters} clusters, "
+            f"{run['bytes'] / 2**20:.0f} MiB of snapshots, {run['rendered']} clusters rendered: "
+            f"{run['moves']} moves (bound {run['bound']}), peak {run['gib']:.2f} GiB"
         )
+        for part in ("json.loads", "planning", "rendering", "first wave", "whole"):
+            print(f"  {part:12}{run[part]:7.2f} s {run[part] / run['json.loads']:6.2f}x", flush=True)
     small, large = runs
     targets = (
-        ("planning / json.loads", large["planning"] / large["json"], 3),
+        ("planning / json.loads", large["planning"] / large["json.loads"], 3),
         ("peak GiB", large["gib"], 2),
         ("time for ten times the work", large["planning"] / small["planning"], 12),
     )

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from evenkeel.model.config.planning import Objective
 from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.eligibility import homes_of
-from evenkeel.planning.judging import Judge
 from evenkeel.planning.loads import totals_of
 from evenkeel.planning.room import Levels, arriving_on, departing_from, part_of, room_below
-from evenkeel.planning.search import Search
+from evenkeel.planning.searching.judging import Judge
+from evenkeel.planning.searching.search import Search
+from evenkeel.planning.searching.settling import settle
+from evenkeel.planning.searching.unlocking import unlock
 from evenkeel.planning.situation import Situation
 from evenkeel.planning.solving.problem import WORKLOADS, attained, cost_of, remaining
-from evenkeel.planning.unlocking import unlock
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _bring_under(situation: Situation, judge: Judge, levels: Levels) -> Pursuit:
     excess = {name: over[name] for name in pressed if points(name, over[name]) >= brief.min_gain}
     targets = [name for name in states if name not in pressed]
     search = Search(situation, judge, room_below(situation, levels))
-    search.settle(excess, targets)
+    settle(search, excess, targets)
     if brief.objective == "relieve":
         unlock(search, excess, targets)
     moved = search.moved()
@@ -108,7 +109,7 @@ def _drain(situation: Situation, judge: Judge) -> Pursuit:
     search.meet(sources)
     excess = {name: everything for name in sources if (everything := _everything(search, name))}
     targets = [name for name in states if name not in sources]
-    search.settle(excess, targets)
+    settle(search, excess, targets)
     unlock(search, excess, targets)
     return Pursuit(search, levels, excess, targets)
 
@@ -135,7 +136,7 @@ def _consolidate(situation: Situation, judge: Judge) -> Pursuit:
             everything, mark = _everything(search, source), len(search.choices)
             others = [name for name in in_use if name != source]
             if not search.candidates[source].held and _might_fit(search, source, others):
-                search.settle({source: everything}, others, pack=True)
+                settle(search, {source: everything}, others, pack=True)
             if remaining(everything, (choice.unit for choice in search.choices[mark:])):
                 search.rewind(mark)
                 kept.append(source)
@@ -163,7 +164,7 @@ def _restore(situation: Situation, judge: Judge) -> Pursuit:
     search.meet(sources)
     excess = {name: everything for name in sources if (everything := _everything(search, name))}
     targets = sorted(set(homes.values()) & states.keys())
-    search.settle(excess, targets)
+    settle(search, excess, targets)
     return Pursuit(search, levels, excess, targets)
 
 

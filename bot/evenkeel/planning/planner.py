@@ -11,14 +11,14 @@ from evenkeel.planning.explaining.exclusions import best_questions, exclusions_o
 from evenkeel.planning.explaining.phrases import listed
 from evenkeel.planning.explaining.rationale import falls_short, rationale_of
 from evenkeel.planning.explaining.summary import lack_line, reason_for, summary_of
-from evenkeel.planning.judging import Judge
 from evenkeel.planning.objectives import Pursuit, pursue
 from evenkeel.planning.policies import Allowance
 from evenkeel.planning.room import room_below
+from evenkeel.planning.searching.judging import Judge
+from evenkeel.planning.searching.unlocking import Lack, room_lacking
 from evenkeel.planning.situation import Situation
 from evenkeel.planning.solving import fewest_possible
 from evenkeel.planning.solving.problem import remaining
-from evenkeel.planning.unlocking import Lack, room_lacking
 from evenkeel.planning.waves import cut_into_waves
 
 
@@ -79,7 +79,10 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
 
 def _bound(pursuit: Pursuit, start: dict[str, Resources]) -> int:
     search = pursuit.search
-    units = {name: list(filter(search.might_move, search.candidates[name].units)) for name in pursuit.excess}
+    units = {
+        name: list(filter(search.refusals.might_move, search.candidates[name].units))
+        for name in pursuit.excess
+    }
     # Where moves free room for others, the room at the start limits nothing.
     chained = any(choice.waits for choice in search.choices)
     room = {} if chained else {name: start[name] for name in pursuit.targets}

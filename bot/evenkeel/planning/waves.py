@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evenkeel.planning.search import Choice
+from evenkeel.planning.searching.search import Choice
 from evenkeel.planning.situation import Brief
 
 

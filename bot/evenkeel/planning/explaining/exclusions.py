@@ -1,14 +1,14 @@
 """Why each workload that a plan looked at stays, and which answers would let a stuck cluster go on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from evenkeel.model.decision import Exclusion, Question
 from evenkeel.model.resources import Resources
 from evenkeel.planning.explaining.phrases import amounts, counted, listed
-from evenkeel.planning.judging import Verdict
 from evenkeel.planning.loads import fits
 from evenkeel.planning.objectives import Pursuit
-from evenkeel.planning.search import Search
+from evenkeel.planning.searching.judging import Verdict
+from evenkeel.planning.searching.search import Search
 from evenkeel.planning.solving.cover import cover
 from evenkeel.planning.solving.problem import Unit, helps, remaining
 
@@ -18,15 +18,15 @@ MAX_UNITS_ASKED_ABOUT = 5
 def staying(pursuit: Pursuit, source: str, start: dict[str, Resources]) -> dict[Unit, str]:
     """The candidates that could not move, with the reason. Those that were not needed are left out."""
     search = pursuit.search
-    moved = search.moved()[source]
+    moved = set(search.moved()[source])
     left = remaining(pursuit.excess.get(source, {}), moved)
     reasons = {}
     for unit in search.candidates[source].units:
         wanted = helps(unit, left)
         if unit in moved:
             continue
-        if search.failed.get(unit) and (wanted or unit not in search.passed):
-            reasons[unit] = _objections(search.failed[unit])
+        if search.refusals.of(unit) and (wanted or unit not in search.refusals.passed):
+            reasons[unit] = _objections(search.refusals.of(unit))
         elif source in pursuit.excess:
             room = search.room if wanted else start
             if not any(name in unit.targets and fits(unit.needs, room[name]) for name in pursuit.targets):
@@ -43,19 +43,19 @@ def exclusions_of(search: Search, source: str, reasons: dict[Unit, str]) -> Iter
 def best_questions(search: Search, source: str, left: Resources) -> list[Question]:
     """Those of the fewest workloads that would do the most, among the ones that only questions hold back."""
     asking = {
-        unit: _closest(search.failed[unit])[1]
+        unit: _closest(search.refusals.of(unit))[1]
         for unit in search.candidates[source].units
-        if search.failed.get(unit)
+        if search.refusals.of(unit)
     }
     units, _ = cover([unit for unit, verdict in asking.items() if not verdict.blockers], left)
     return [question for unit in units[:MAX_UNITS_ASKED_ABOUT] for question in asking[unit].questions]
 
 
-def _closest(verdicts: dict[str, Verdict]) -> tuple[str, Verdict]:
+def _closest(verdicts: Mapping[str, Verdict]) -> tuple[str, Verdict]:
     return min(verdicts.items(), key=lambda pair: (len(pair[1].blockers), len(pair[1].questions)))
 
 
-def _objections(verdicts: dict[str, Verdict]) -> str:
+def _objections(verdicts: Mapping[str, Verdict]) -> str:
     target, verdict = _closest(verdicts)
     if verdict.anywhere:
         return " ".join(verdict.blockers)

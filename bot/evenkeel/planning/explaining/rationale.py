@@ -9,7 +9,7 @@ from evenkeel.planning.explaining.phrases import counted, listed, percent, resou
 from evenkeel.planning.explaining.summary import bound_line, loads_once_moved
 from evenkeel.planning.loads import load_of
 from evenkeel.planning.objectives import Pursuit
-from evenkeel.planning.search import Choice
+from evenkeel.planning.searching.search import Choice
 from evenkeel.planning.solving.problem import WORKLOADS
 
 MAX_CLUSTERS_NAMED = 3

@@ -9,9 +9,9 @@ from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.explaining import phrases
 from evenkeel.planning.loads import load_of, load_with, percents, totals_of
 from evenkeel.planning.objectives import Pursuit
-from evenkeel.planning.search import Choice
+from evenkeel.planning.searching.search import Choice
+from evenkeel.planning.searching.unlocking import Lack
 from evenkeel.planning.situation import Situation
-from evenkeel.planning.unlocking import Lack
 
 
 def loads_once_moved(situation: Situation, choices: Sequence[Choice]) -> dict[str, Load]:

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evenkeel.model.capacity import CapacityReport
-from evenkeel.model.decision import Question
 from evenkeel.model.objects import ref_of
 from evenkeel.model.plan import Load, PlanRequest, PlanSummary
-from evenkeel.planning.judging import Judge, Route, Verdict, route_of
 from evenkeel.planning.loads import demand_of, loads_after
-from evenkeel.planning.planner import Plan, make_plan, unread
+from evenkeel.planning.planner import Plan, make_plan
 from evenkeel.planning.policies import Allowance, allowance
+from evenkeel.planning.searching.judging import Judge, Route, Verdict, route_of
 from evenkeel.planning.situation import Situation, brief_of
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.drafting.moves import draft_move
 from evenkeel.proposals.drafting.plans.inputs import judge_of, situation_of
-from evenkeel.proposals.drafting.plans.readings import Leads, disagreements, leads_in
+from evenkeel.proposals.drafting.plans.readings import disagreements, leads_in
 from evenkeel.proposals.drafting.plans.unknowns import with_unknowns
 from evenkeel.proposals.workspace import Workspace
 

@@ -12,7 +12,7 @@ from evenkeel.model.case import Case, Objects
 from evenkeel.model.cluster import Fleet
 from evenkeel.model.errors import OutsideFailure
 from evenkeel.model.steps import MoveStep
-from evenkeel.planning.judging import Judge
+from evenkeel.planning.searching.judging import Judge
 from evenkeel.planning.situation import Brief, PodUsage, Situation
 from evenkeel.proposals.drafting.cases import preview_cases, promised_cases, proved_cases
 from evenkeel.proposals.drafting.draft import Draft

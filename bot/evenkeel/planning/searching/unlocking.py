@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.eligibility import moves_in
 from evenkeel.planning.loads import fits, totals_of
-from evenkeel.planning.search import Choice, Search
+from evenkeel.planning.searching.search import Choice, Search
+from evenkeel.planning.searching.settling import settle
 from evenkeel.planning.solving.cover import cover
 from evenkeel.planning.solving.problem import Unit, attained, freed_by, helps, needed_by, remaining
 
@@ -52,7 +53,7 @@ def _near_misses(
             capacity, room = totals_of(states[target]).capacity, search.room[target]
             if (
                 target in unit.targets
-                and target not in search.failed.get(unit, ())
+                and target not in search.refusals.of(unit)
                 and fits(unit.needs, capacity)
             ):
                 short = {name: need - room[name] for name, need in unit.needs.items() if need > room[name]}
@@ -65,16 +66,14 @@ def _worth_moving(search: Search, source: str, left: Resources) -> list[Unit]:
     """The fewest units that would finish the job if they had room, of those that the source can let go."""
     for _ in range(MAX_TRIES):
         units, _ = cover([unit for unit in search.open_units(source) if not _refused(search, unit)], left)
-        for unit in units:
-            search.check_leaving(unit)
-        if not any(map(search.ruled_out, units)):
+        if not [unit for unit in units if not search.can_leave(unit)]:
             return units
     return []
 
 
 def _refused(search: Search, unit: Unit) -> bool:
     """The checks had something against it other than the target's room."""
-    verdicts = search.failed.get(unit, {})
+    verdicts = search.refusals.of(unit)
     return (
         any(verdict.hosted for verdict in verdicts.values())
         or unit.targets & search.room.keys() <= verdicts.keys()
@@ -84,7 +83,7 @@ def _refused(search: Search, unit: Unit) -> bool:
 def _make_room(search: Search, unit: Unit, target: str, short: Resources, targets: Sequence[str]) -> bool:
     mark, vacated = len(search.choices), search.vacated[target]
     if short:
-        search.settle({target: short}, [name for name in targets if name != target])
+        settle(search, {target: short}, [name for name in targets if name != target])
     leaving = search.choices[mark:]
     freed = {
         name: value
@@ -100,7 +99,7 @@ def _make_room(search: Search, unit: Unit, target: str, short: Resources, target
             search.take(Choice(unit, target, verdict, waits=bool(search.vacated[target])))
             return True
         if not verdict.passed:
-            search.failed[unit][target] = verdict
+            search.refusals.record(unit, target, verdict)
     add_into(search.room[target], freed, -1)
     search.vacated[target] = vacated
     search.rewind(mark)
@@ -138,13 +137,9 @@ def _exchange(
                 u for u in search.open_units(target) if source in u.targets and fits(u.needs, room_then)
             ]
             back, _ = cover(returning, short)
-            if back and not remaining(short, back) and fits(needed_by(back), room_then):
-                for each in (unit, *back):
-                    search.check_leaving(each)
-                if not any(map(search.ruled_out, (unit, *back))):
-                    halves = (needed_by(back), unit.needs)
-                    parked = min(
-                        halves, key=lambda half: sum(v / capacity.get(n, v) for n, v in half.items())
-                    )
-                    return Lack(source, parked, target)
+            works_out = back and not remaining(short, back) and fits(needed_by(back), room_then)
+            if works_out and all(map(search.can_leave, (unit, *back))):
+                halves = (needed_by(back), unit.needs)
+                parked = min(halves, key=lambda half: sum(v / capacity.get(n, v) for n, v in half.items()))
+                return Lack(source, parked, target)
     return None

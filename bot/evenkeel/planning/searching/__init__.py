@@ -1,0 +1,1 @@
+"""Finds moves that both add up and pass the checks."""

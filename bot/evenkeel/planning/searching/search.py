@@ -1,0 +1,132 @@
+"""A plan in the making: the checked moves so far, and the room that they leave."""
+
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from evenkeel.checks import host
+from evenkeel.model.case import Case
+from evenkeel.model.objects import Manifest, pod_template
+from evenkeel.model.resources import Resources, add_into
+from evenkeel.model.steps import MoveStep
+from evenkeel.planning.candidates import Candidates, candidates_of
+from evenkeel.planning.loads import fits, totals_of
+from evenkeel.planning.searching.judging import Judge, Verdict
+from evenkeel.planning.searching.refusals import Refusals
+from evenkeel.planning.situation import Situation
+from evenkeel.planning.solving.problem import Problem, Unit, by_source
+
+
+@dataclass(frozen=True)
+class Choice:
+    unit: Unit
+    target: str
+    verdict: Verdict
+    makes_room_for: Unit | None = None
+    waits: bool = False
+    """It counts on room that earlier moves free, and so begins a new wave."""
+
+
+@dataclass
+class Search:
+    situation: Situation
+    judge: Judge
+    room: dict[str, Resources]
+    """Below each cluster's ceiling, less what the choices take."""
+    choices: list[Choice] = field(default_factory=list)
+    candidates: dict[str, Candidates] = field(default_factory=dict)
+    refusals: Refusals = field(default_factory=Refusals)
+    vacated: defaultdict[str, list[Case]] = field(default_factory=lambda: defaultdict(list))
+    """By cluster, the moves off it that later waves count on."""
+    _touching: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def meet(self, sources: Iterable[str]) -> None:
+        if new := [name for name in sources if name not in self.candidates]:
+            for name, declared in self.situation.declared(new).items():
+                self.candidates[name] = candidates_of(self.situation, name, declared)
+
+    def moved(self) -> defaultdict[str, list[Unit]]:
+        return by_source(choice.unit for choice in self.choices)
+
+    def open_units(self, source: str) -> list[Unit]:
+        """Those that are neither chosen nor ruled out."""
+        chosen = {self.choices[index].unit for index in self._touching[source]}
+        units = self.candidates[source].units
+        return [unit for unit in units if unit not in chosen and not self.refusals.rules_out(unit)]
+
+    def problem(self, excess: Mapping[str, Resources], targets: Iterable[str], pack: bool = False) -> Problem:
+        capacity = {name: totals_of(state).capacity for name, state in self.situation.fleet.states.items()}
+        units = {source: self.open_units(source) for source in excess}
+        room = {name: dict(self.room[name]) for name in targets if capacity[name]}
+        return Problem(units, excess, room, capacity, self.refusals.by_unit, pack)
+
+    def verdict(self, unit: Unit, target: str) -> Verdict:
+        """Given the choices that touch either of its clusters."""
+        indexes = sorted({*self._touching[unit.source], *self._touching[target]})
+        earlier = [case for index in indexes for case in self.choices[index].verdict.cases]
+        step = MoveStep(workloads=unit.workloads, source=unit.source, target=target)
+        return self.judge.verdict(step, earlier, self.vacated[target])
+
+    def first_passing(
+        self, unit: Unit, targets: Iterable[str], room: Mapping[str, Resources]
+    ) -> Choice | None:
+        pod: Manifest | None = None
+        for target in targets:
+            # Once a target has refused it, the tries are not spent on clusters with no node of its kind.
+            if pod and not host.eligible_nodes(pod, self.situation.fleet.states[target]):
+                continue
+            verdict = self.verdict(unit, target)
+            if verdict.passed and not fits(verdict.needs, room[target]):
+                too_large = f"As {target} would run it, it needs more room than the plan may take there."
+                verdict = Verdict((too_large,), hosted=False)
+            self.refusals.record(unit, target, verdict)
+            if verdict.passed:
+                return Choice(unit, target, verdict)
+            if self.refusals.rules_out(unit):
+                break
+            if not verdict.hosted and verdict.cases:
+                pod = (pod_template(verdict.cases[0].arriving) or {}).get("spec")
+        return None
+
+    def can_leave(self, unit: Unit) -> bool:
+        """For a unit that has no room anywhere: False, and ruled out, if room would not help it either."""
+        target = min(unit.targets & self.room.keys(), default=None)
+        if target and (verdict := self.verdict(unit, target)).anywhere:
+            self.refusals.record(unit, target, verdict)
+        return not self.refusals.rules_out(unit)
+
+    def take(self, choice: Choice) -> None:
+        for name in (choice.unit.source, choice.target):
+            self._touching[name].append(len(self.choices))
+        self.choices.append(choice)
+        add_into(self.room[choice.target], choice.verdict.needs, -1)
+
+    def rewind(self, mark: int) -> None:
+        """Give up the choices made since there were `mark` of them."""
+        while len(self.choices) > mark:
+            choice = self.choices.pop()
+            for name in (choice.unit.source, choice.target):
+                self._touching[name].pop()
+            add_into(self.room[choice.target], choice.verdict.needs)
+
+    def keep(self, choices: Sequence[Choice]) -> None:
+        """Have these choices and no others. Leaving one out only gives the rest more room."""
+        same = sum(itertools.takewhile(bool, map(operator.is_, self.choices, choices)))
+        self.rewind(same)
+        for choice in choices[same:]:
+            self.take(choice)
+
+    def put_smallest_first(self, count: int) -> None:
+        """For a canary. The moves are checked again in the new order, and the old one stays if any fails."""
+        old = list(self.choices)
+        if len(old) <= count or any(choice.waits for choice in old):
+            return
+        self.rewind(0)
+        for choice in (*reversed(old[-count:]), *old[:-count]):
+            verdict = self.verdict(choice.unit, choice.target)
+            if not verdict.passed or not fits(verdict.needs, self.room[choice.target]):
+                self.keep(old)
+                return
+            self.take(replace(choice, verdict=verdict))
