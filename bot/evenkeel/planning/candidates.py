@@ -30,7 +30,8 @@ class Candidates:
 
 def candidates_of(situation: Situation, source: str, declared: Objects) -> Candidates:
     state, rules = situation.fleet.states[source], Eligibility(situation, source)
-    groups, reasons = [], {}
+    groups: list[Members] = []
+    reasons: dict[Ref, str] = {}
     for members in _owners_groups(declared):
         if not any(map(rules.concerns, members)):
             continue
