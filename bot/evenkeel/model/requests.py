@@ -5,7 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from evenkeel.model.base import Frozen
+from evenkeel.model.config.clusters import SelectorText
+from evenkeel.model.config.migration import BatchSize, StageTimeout
 from evenkeel.model.plan import PlanRequest
+
+# The names are stored in the pull request's body, which a forge limits.
+MAX_NAMED_CLUSTERS = 300
 
 
 class MoveRequest(Frozen):
@@ -17,14 +22,17 @@ class MoveRequest(Frozen):
 
 
 class MigrateRequest(Frozen):
+    """With no `clusters`, `selector`, `count` or `everything`, it evens out the two hubs."""
+
     kind: Literal["migrate"] = "migrate"
     source: str
     target: str
-    clusters: tuple[str, ...] = ()
-    selector: str | None = None
-    count: int | None = None
+    clusters: tuple[str, ...] = Field((), max_length=MAX_NAMED_CLUSTERS)
+    selector: SelectorText | None = None
+    count: int | None = Field(None, gt=0)
     everything: bool = False
-    stage_timeout: str | None = None
+    batch_size: BatchSize | None = None
+    stage_timeout: StageTimeout | None = None
     placement: bool = False
 
 

@@ -6,6 +6,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from evenkeel.model.base import Frozen
+from evenkeel.model.errors import BadInput
+from evenkeel.model.selectors import parse_selector
 
 
 def _inside_repo(folder: str) -> str:
@@ -15,9 +17,19 @@ def _inside_repo(folder: str) -> str:
     return normal
 
 
+def _readable(selector: str) -> str:
+    try:
+        parse_selector(selector)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return selector.strip()
+
+
+SelectorText = Annotated[str, Field(max_length=4096, pattern=r"\S"), AfterValidator(_readable)]
+Folder = Annotated[str, AfterValidator(_inside_repo)]
 Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Folders = Annotated[
-    tuple[Annotated[str, AfterValidator(_inside_repo)], ...],
+    tuple[Folder, ...],
     BeforeValidator(
         lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
     ),
@@ -52,3 +64,9 @@ class ClusterConfig(StateSource):
 class HubConfig(StateSource):
     capacity: int | None = Field(None, gt=0)
     """How many managed clusters the hub can hold."""
+    takes: SelectorText | None = None
+    """The managed clusters that belong here, by their labels: `region=eu`, or `workload in (ai,hpc)`."""
+    retiring: bool = False
+    """Whether plans are to empty the hub."""
+    overlay: Folder | None = None
+    """The folder that is applied to the hub itself. Only a Placement needs it."""

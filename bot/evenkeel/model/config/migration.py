@@ -1,7 +1,43 @@
-"""The `migration` section."""
+"""The `migration` section: how managed clusters move between hubs."""
 
-from evenkeel.model.base import Frozen
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from evenkeel.model.base import Duration, Frozen, Percent
+from evenkeel.model.config.clusters import Folder, SelectorText
+
+# The most that the controller's makers have tested in one migration.
+MAX_BATCH = 300
+
+BatchSize = Annotated[int, Field(gt=0, le=MAX_BATCH)]
+StageTimeout = Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=7))]
+Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")]
 
 
 class MigrationSettings(Frozen):
-    pass
+    batch_size: BatchSize = 100
+    """The most clusters in one pull request."""
+    critical: Annotated[
+        tuple[SelectorText, ...],
+        BeforeValidator(
+            lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+        ),
+    ] = (
+        "critical=true",
+        "migration-priority=critical",
+        "resource-tier=critical",
+        "environment in (production,prod)",
+    )
+    """Selectors of the clusters that move last, the most critical first."""
+    tolerance: Percent = Field(10, ge=0, le=100)
+    """Hubs whose loads differ by no more than this many percent are even enough for a plan."""
+    stage_timeout: StageTimeout | None = None
+    """Unset, the controller's own timeouts hold."""
+    folder: Folder | None = None
+    """Which of several `management` folders gets the migrations."""
+    namespace: Namespace = "multicluster-global-hub"
+    """The Global Hub's own namespace. Its controller looks nowhere else."""
+    agent_namespace: Namespace = "multicluster-global-hub-agent"
+    """The agent's namespace on the hubs, where a Placement goes."""

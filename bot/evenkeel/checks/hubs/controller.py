@@ -1,0 +1,102 @@
+"""What the Global Hub's controller would refuse. One refused cluster fails the whole migration."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from evenkeel.checks.hubs.case import MANAGED_CLUSTER, Hub, HubCase, is_available
+from evenkeel.checks.hubs.phases import ENDED, MIGRATION, migrations_on
+from evenkeel.checks.scene import listed
+from evenkeel.model.migration import cluster_ref
+from evenkeel.model.objects import Manifest, annotations_of, dig, labels_of
+from evenkeel.model.verdict import Remark
+
+_DEPLOY_MODE = "import.open-cluster-management.io/klusterlet-deploy-mode"
+_IS_HUB = "addon.open-cluster-management.io/on-multicluster-hub"
+
+
+def why_never(cluster: Manifest) -> str:
+    """Why the cluster cannot be migrated at any time."""
+    if _is_local(cluster):
+        return "it is the hub's own local cluster"
+    if annotations_of(cluster).get(_DEPLOY_MODE) == "Hosted":
+        return "its klusterlet runs in Hosted mode"
+    return "it is itself a hub" if _is_hub(cluster) else ""
+
+
+def why_refused(name: str, source: Hub, target: Hub) -> str:
+    cluster = source.clusters.get(name)
+    if cluster and (reason := why_never(cluster)):
+        return reason
+    if name in target.clusters:
+        return f"it is already on {target.name}"
+    if cluster is None:
+        return f"it is not on {source.name}" if source.state else ""
+    if dig(cluster, "metadata", "deletionTimestamp"):
+        return "it is being deleted"
+    return "" if is_available(cluster) else "it is not available"
+
+
+def refused_clusters(case: HubCase) -> Iterator[Remark]:
+    by_reason = defaultdict(list)
+    for name in case.step.clusters:
+        if reason := why_refused(name, case.source, case.target):
+            by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        yield Remark("red", "cluster-refused", f"The controller would refuse {listed(names)}: {reason}.")
+
+
+def hubs_available(case: HubCase) -> Iterator[Remark]:
+    state, hubs = case.global_hub, (case.source, case.target)
+    if state is None or {MANAGED_CLUSTER, MIGRATION} & state.unreadable.keys():
+        yield _global_hub_unseen(case)
+        for hub in hubs:
+            if any(_is_local(each) and not is_available(each) for each in hub.clusters.values()):
+                yield Remark(
+                    "red", "hub-unavailable", f"{hub.name} reports its own cluster as not available."
+                )
+        return
+    for hub in hubs:
+        if (entry := state.get(cluster_ref(hub.name))) is None:
+            text = f"The Global Hub has no ManagedCluster {hub.name}. Use the hub's name there under `hubs`."
+            yield Remark("red", "hub-unknown", text)
+        elif not is_available(entry):
+            yield Remark("red", "hub-unavailable", f"The Global Hub reports {hub.name} as not available.")
+        elif not (_is_hub(entry) or _is_local(entry)):
+            yield Remark("red", "hub-unknown", f"The Global Hub does not know {hub.name} as a hub.")
+
+
+def queue(case: HubCase) -> Iterator[Remark]:
+    """Migrations run one at a time, and nothing checks the hubs again between two of them."""
+    step = case.step
+    for name, other in migrations_on(case.global_hub, case.config).items():
+        ends = {dig(other, "spec", "from"), dig(other, "spec", "to")}
+        if name == step.name:
+            yield Remark("red", "migration-exists", f"The Global Hub already has a migration named {name}.")
+        elif dig(other, "status", "phase") in ENDED:
+            continue
+        elif ends & {step.source, step.target}:
+            text = f"The migration {name} has not ended, and it changes these hubs. Wait for it."
+            yield Remark("red", "migration-running", text)
+        else:
+            yield Remark("note", "migration-queued", f"It will wait for {name}, between other hubs.")
+
+
+def _global_hub_unseen(case: HubCase) -> Remark:
+    unknown = "whether it has both hubs as available, and whether another migration runs"
+    if case.config.management_cluster:
+        text = f"The Global Hub could not be read, so it is not known {unknown}."
+        return Remark("unknown", "global-hub-unscanned", text)
+    return Remark(
+        "risk",
+        "global-hub-unset",
+        f"The config has no `management_cluster`, so the Global Hub was not asked {unknown}. "
+        "Without it no phase can be read: later batches and a rollback wait until it is set.",
+    )
+
+
+def _is_local(cluster: Manifest) -> bool:
+    return labels_of(cluster).get("local-cluster") == "true"
+
+
+def _is_hub(cluster: Manifest) -> bool:
+    return annotations_of(cluster).get(_IS_HUB) == "true"

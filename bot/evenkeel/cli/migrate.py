@@ -1,0 +1,75 @@
+"""`migrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenkeel.cli.options import Accept, ConfigFile, DryRun, Format, Local, Output, Repo
+from evenkeel.cli.output import finish
+
+Source = Annotated[str, typer.Option("--from", metavar="HUB", help="The hub that manages the clusters now.")]
+Target = Annotated[str, typer.Option("--to", metavar="HUB", help="The hub that is to manage them.")]
+Clusters = Annotated[
+    list[str] | None, typer.Option("--cluster", metavar="NAME", help="Move this managed cluster. Repeatable.")
+]
+Selector = Annotated[
+    str | None, typer.Option("--selector", metavar="S", help="Move the clusters with these labels.")
+]
+Count = Annotated[
+    int | None, typer.Option("--count", metavar="N", help="Move this many, the least critical first.")
+]
+Everything = Annotated[bool, typer.Option("--all", help="Empty the hub.")]
+BatchSize = Annotated[
+    int | None, typer.Option("--batch-size", metavar="N", help="The most clusters in one pull request.")
+]
+StageTimeout = Annotated[
+    str | None,
+    typer.Option("--stage-timeout", metavar="TIME", help="How long each stage may take, such as 15m."),
+]
+Placement = Annotated[
+    bool, typer.Option("--placement", help="Write a Placement for the source hub instead of listing names.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(migrate)
+
+
+def migrate(
+    source: Source,
+    target: Target,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    count: Count = None,
+    everything: Everything = False,
+    batch_size: BatchSize = None,
+    stage_timeout: StageTimeout = None,
+    placement: Placement = False,
+    repo: Repo = Path("."),
+    config: ConfigFile = None,
+    output: Output = Format.text,
+    dry_run: DryRun = False,
+    accept: Accept = None,
+    local: Local = False,
+) -> None:
+    """Move managed clusters to another hub. With none chosen, even out the two hubs."""
+    from evenkeel.model.documents import validate
+    from evenkeel.model.requests import MigrateRequest
+    from evenkeel.proposals import lifecycle
+    from evenkeel.proposals.workspace import open_workspace
+
+    asked = {
+        "source": source,
+        "target": target,
+        "clusters": sorted({name.strip() for typed in cluster or () for name in typed.split(",")}),
+        "selector": selector,
+        "count": count,
+        "everything": everything,
+        "batch_size": batch_size,
+        "stage_timeout": stage_timeout,
+        "placement": placement,
+    }
+    request = validate(MigrateRequest, asked, "The flags")
+    desk = lifecycle.open_desk(open_workspace(repo, config), local=local, config_file=config)
+    finish(lifecycle.submit(desk, request, accepted=accept or (), dry_run=dry_run), output)

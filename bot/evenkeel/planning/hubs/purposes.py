@@ -1,0 +1,81 @@
+"""What the hubs need, most pressing first: to be emptied, to hold the clusters that belong there, relief."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from evenkeel.checks.hubs.case import Hub
+from evenkeel.model.config import Config
+from evenkeel.model.migration import Purpose, Selection
+from evenkeel.model.plan import PlanRequest
+from evenkeel.planning.hubs.choice import choose, homes
+
+
+@dataclass(frozen=True)
+class Need:
+    source: str
+    purpose: Purpose
+    reason: str
+
+
+def share_of(hub: Hub, config: Config, change: int = 0) -> float | None:
+    """Percent of its capacity."""
+    capacity = config.hub(hub.name).capacity
+    return round(100 * (len(hub.clusters) + change) / capacity, 2) if capacity and hub.state else None
+
+
+def evening_count(source: Hub, target: Hub, config: Config) -> int:
+    """The most that can move without leaving the target fuller than the source."""
+    capacities = [config.hub(hub.name).capacity for hub in (source, target)]
+    here, there = (each or 1 for each in capacities) if all(capacities) else (1, 1)
+    return max(0, (len(source.clusters) * there - len(target.clusters) * here) // (here + there))
+
+
+def needs(hubs: Mapping[str, Hub], request: PlanRequest, config: Config) -> Iterator[Need]:
+    named = set(request.clusters) & hubs.keys()
+    sources = [hub for name, hub in hubs.items() if hub.state and (name in named or not named)]
+    sources.sort(key=lambda hub: (-(share_of(hub, config) or 0), hub.name))
+    leaving = {name for name in hubs if config.hub(name).retiring}
+    leaving |= named if request.objective == "drain" else set()
+    for hub in sources:
+        if hub.name in leaving:
+            yield Need(hub.name, "empty", f"{hub.name} is to be emptied.")
+    sources = [hub for hub in sources if hub.name not in leaving]
+    for hub in sources:
+        if any((fit := homes(each, config)) and hub.name not in fit for each in hub.clusters.values()):
+            yield Need(hub.name, "home", f"{hub.name} holds clusters that belong on another hub.")
+    for hub in sources:
+        share, high = share_of(hub, config), config.policy.high
+        if share is not None and share >= high:
+            yield Need(hub.name, "even", f"{hub.name} is at {share:.0f}% of its capacity.")
+        elif share is not None and request.objective == "balance":
+            yield Need(hub.name, "even", "")
+
+
+def routes(
+    need: Need, hubs: Mapping[str, Hub], closed: Collection[str], config: Config
+) -> Iterator[tuple[Hub, Selection]]:
+    """Each hub that could meet the need, the emptiest first, with as much as it should take."""
+    source = hubs[need.source]
+    targets = [hub for name, hub in hubs.items() if hub.state and name != source.name and name not in closed]
+    for target in sorted(targets, key=lambda hub: (share_of(hub, config) or 0, hub.name)):
+        selection = Selection(purpose=need.purpose, count=0, batch_size=config.migration.batch_size)
+        count = min(
+            len(choose(selection, source, target, config).movable), _room(need, source, target, config)
+        )
+        if count > 0:
+            yield target, selection.model_copy(update={"count": count, "keep": len(source.clusters) - count})
+
+
+def _room(need: Need, source: Hub, target: Hub, config: Config) -> int:
+    capacity, held = config.hub(target.name).capacity, len(target.clusters)
+    if need.purpose != "even":
+        return len(source.clusters) if capacity is None else capacity - held
+    fuller, emptier = share_of(source, config), share_of(target, config)
+    if (
+        capacity is None
+        or fuller is None
+        or emptier is None
+        or fuller - emptier <= config.migration.tolerance
+    ):
+        return 0
+    return min(evening_count(source, target, config), int(capacity * config.policy.high / 100) - held)
