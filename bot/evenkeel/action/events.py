@@ -1,0 +1,41 @@
+"""The little that is taken from a workflow's event. Comments and pull requests are read from the forge."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import dig
+
+HANDLED = ("schedule", "workflow_dispatch", "repository_dispatch", "push", "issue_comment", "pull_request")
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    sender: str | None = None
+    ref: str = ""
+    number: int = 0
+    comment_id: int = 0
+    client_payload: Any = field(default_factory=dict)
+
+
+def parse_event(name: str, payload: object) -> Event:
+    def required(kind: type, *path: str) -> Any:
+        if type(value := dig(payload, *path)) is not kind:
+            raise BadInput(f"The {name} event has no `{'.'.join(path)}`.")
+        return value
+
+    match name:
+        case "schedule":
+            return Event(name)
+        case "workflow_dispatch" | "repository_dispatch":
+            sent = dig(payload, "client_payload", default={})
+            return Event(name, sender=required(str, "sender", "login"), client_payload=sent)
+        case "push":
+            return Event(name, ref=required(str, "ref"))
+        case "issue_comment":
+            number = required(int, "issue", "number")
+            return Event(name, number=number, comment_id=required(int, "comment", "id"))
+        case "pull_request" | "pull_request_target":
+            return Event("pull_request", number=required(int, "pull_request", "number"))
+    raise BadInput(f"The Action does not handle the event {name[:60]!r}. It handles: {', '.join(HANDLED)}.")

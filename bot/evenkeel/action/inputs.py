@@ -1,0 +1,106 @@
+"""The Action's inputs, which arrive as environment variables, and what a dispatch may carry."""
+
+import json
+import re
+from collections.abc import Mapping
+from glob import escape, glob
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from evenkeel.model.base import Frozen
+from evenkeel.model.config import FILE_NAME
+from evenkeel.model.documents import read_text, validate
+from evenkeel.model.errors import BadInput
+from evenkeel.model.requests import MoveRequest
+from evenkeel.repo.tree import is_glob
+from evenkeel.reports import Report, parse_report
+
+MAX_REPORTS = 200
+_REPORT_ENDINGS = (".json", ".yaml", ".yml", ".csv", ".tsv")
+
+
+def _words(value: object) -> object:
+    return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+
+
+class Wish(Frozen):
+    """A move, or without `workloads` a plan."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    workloads: Words = ()
+    source: str = Field("", alias="from")
+    target: str = Field("", alias="to")
+    accept: Words = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.workloads or self.source or self.target) and not (self.workloads and self.source):
+            raise ValueError(
+                "a move needs both `workloads` and `from`. For a plan, give neither, and no `to`"
+            )
+        return self
+
+    @property
+    def move(self) -> MoveRequest | None:
+        if not self.workloads:
+            return None
+        return MoveRequest(workloads=self.workloads, source=self.source, target=self.target or None)
+
+
+class Dispatch(Wish):
+    """The `client_payload` of a `repository_dispatch`."""
+
+    report: str | dict[str, Any] | list[Any] | None = None
+
+    def reports(self) -> list[Report]:
+        if self.report is None:
+            return []
+        content = self.report if isinstance(self.report, str) else json.dumps(self.report)
+        return [parse_report(content, "client_payload.report")]
+
+
+class Inputs(Wish):
+    config: str = FILE_NAME
+    reports: str = ""
+    kubeconfig: str = Field("", repr=False)
+    dry_run: bool = Field(False, alias="dry-run")
+
+
+def read_inputs(environ: Mapping[str, str]) -> Inputs:
+    names = (field.alias or name for name, field in Inputs.model_fields.items())
+    given = {name: environ.get(variable_of(name), "").strip() for name in names}
+    return validate(Inputs, {name: value for name, value in given.items() if value}, "The Action's inputs")
+
+
+def variable_of(name: str) -> str:
+    return f"EVENKEEL_INPUT_{name.upper().replace('-', '_')}"
+
+
+def find_reports(patterns: str, clone: Path, workspace: Path | None) -> list[Report]:
+    """On the default branch, or else where an earlier step wrote them."""
+    found: dict[Path, Path] = {}
+    for pattern in filter(None, map(str.strip, patterns.splitlines())):
+        for root in filter(None, (clone, workspace)):
+            if files := _matching(root, pattern):
+                found |= dict.fromkeys(files, root)
+                break
+        else:
+            if not is_glob(pattern):
+                raise BadInput(f"`reports`: {pattern!r} is neither on the default branch nor on the runner.")
+    if len(found) > MAX_REPORTS:
+        raise BadInput(f"`reports`: more than the limit of {MAX_REPORTS} files match. Delete the old ones.")
+    return [parse_report(read_text(file), str(file).removeprefix(f"{root}/")) for file, root in found.items()]
+
+
+def _matching(root: Path, pattern: str) -> list[Path]:
+    if (root / pattern).is_file():
+        return [root / pattern]
+    pattern = f"{escape(pattern)}/*" if (root / pattern).is_dir() else pattern
+    files = (root / name for name in sorted(glob(pattern, root_dir=root, recursive=True)))
+    return [file for file in files if file.suffix.lower() in _REPORT_ENDINGS and file.is_file()]

@@ -1,0 +1,121 @@
+"""From one event to the use case that it asks for.
+
+It works in a clone of its own, on the default branch. Whatever the workflow checked out, if anything, is
+neither trusted nor changed.
+"""
+
+import tempfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from evenkeel.action.events import Event, parse_event
+from evenkeel.action.inputs import Dispatch, Inputs, Wish, find_reports, read_inputs
+from evenkeel.action.pull_request import check_pull_request
+from evenkeel.fleet import read_fleet
+from evenkeel.forge import connect
+from evenkeel.forge.interface import Forge
+from evenkeel.model.config import MAX_BYTES, parse_config
+from evenkeel.model.config.forge import ForgeSettings
+from evenkeel.model.decision import Decision
+from evenkeel.model.documents import parse_json, read_text, validate
+from evenkeel.model.errors import BadInput, Refusal
+from evenkeel.proposals import lifecycle, triggers
+from evenkeel.proposals.lifecycle import Desk
+from evenkeel.proposals.workspace import Workspace
+from evenkeel.repo.git import HEADS
+from evenkeel.reports import Report
+
+_FROM_THE_RUNNER = ("GITHUB_EVENT_NAME", "GITHUB_EVENT_PATH", "GITHUB_SERVER_URL", "GITHUB_REPOSITORY")
+
+
+def run(environ: Mapping[str, str]) -> Decision:
+    if missing := [name for name in _FROM_THE_RUNNER if not environ.get(name)]:
+        raise BadInput(f"{missing[0]} is not set. This command is for the Action; try `evenkeel propose`.")
+    inputs, event_file = read_inputs(environ), environ["GITHUB_EVENT_PATH"]
+    event = parse_event(environ["GITHUB_EVENT_NAME"], parse_json(read_text(Path(event_file)), event_file))
+    with tempfile.TemporaryDirectory(prefix="evenkeel-", dir=environ.get("RUNNER_TEMP")) as scratch:
+        desk = _open(Path(scratch).resolve(), inputs, environ)
+        workspace = Path(environ["GITHUB_WORKSPACE"]) if environ.get("GITHUB_WORKSPACE") else None
+        try:
+            return _act(desk, event, inputs, workspace)
+        except Refusal as refusal:
+            return Decision(decision="blocked", blockers=(str(refusal),))
+
+
+def _open(scratch: Path, inputs: Inputs, environ: Mapping[str, str]) -> Desk:
+    def connected(auto_merge: bool | None = None) -> Forge:
+        url = f"{environ['GITHUB_SERVER_URL'].rstrip('/')}/{environ['GITHUB_REPOSITORY']}"
+        return connect(url, ForgeSettings(kind="github", auto_merge=auto_merge), environ)
+
+    root, forge, kubeconfig = scratch / "clone", connected(), None
+    triggers.update_clone(forge, root)
+    config_file = (root / inputs.config).resolve()
+    if not config_file.is_relative_to(root) or not config_file.is_file():
+        raise BadInput(
+            f"{inputs.config}: is not a file on the default branch. Run `evenkeel init`, and push the result."
+        )
+    config = parse_config(read_text(config_file, MAX_BYTES), inputs.config)
+    if config.forge.auto_merge is not None:
+        forge = connected(config.forge.auto_merge)
+    if inputs.kubeconfig:
+        kubeconfig = str(scratch / "kubeconfig")
+        Path(kubeconfig).write_bytes(inputs.kubeconfig.encode())
+    ws = Workspace(root, config, reader=partial(read_fleet, kubeconfig=kubeconfig))
+    return lifecycle.open_desk(ws, forge=forge, config_file=config_file)
+
+
+def _act(desk: Desk, event: Event, inputs: Inputs, workspace: Path | None) -> Decision:
+    forge, dry_run = desk.forge, inputs.dry_run
+    assert forge is not None
+    reports = partial(find_reports, inputs.reports, desk.ws.root, workspace)
+    match event.name:
+        case "pull_request":
+            return check_pull_request(desk, forge, event.number, dry_run=dry_run)
+        case "issue_comment" if dry_run:
+            return Decision(rationale="A dry run answers no comment.")
+        case "issue_comment":
+            # This run may have taken the place of others in the concurrency group.
+            answered = triggers.answer_commands(desk, forge).get(event.comment_id)
+            return answered or lifecycle.handle_comment(desk, event.number, event.comment_id)
+        case "push" if event.ref != HEADS + forge.repository().default_branch:
+            return Decision(rationale="Only a report on the default branch is acted on.")
+        case "push":
+            if not (found := reports()) and not inputs.move:
+                return Decision(rationale="No file matches `reports`.")
+            return _submit(desk, inputs, found, None, dry_run)
+        case "schedule":
+            if not dry_run:
+                triggers.answer_commands(desk, forge)
+            advanced = lifecycle.reconcile(desk, accepted=inputs.accept, dry_run=dry_run)
+            planned = _submit(desk, inputs, reports(), None, dry_run, needs_report=False)
+            return _together(planned, advanced)
+    sent = validate(Dispatch, event.client_payload, "client_payload")
+    if sent.move and sent.report is not None:
+        raise BadInput("client_payload: give `report` or `workloads`, not both.")
+    wish = sent if sent.model_fields_set else inputs
+    return _submit(desk, wish, [] if wish.move else sent.reports() or reports(), event.sender, dry_run)
+
+
+def _submit(
+    desk: Desk,
+    wish: Wish,
+    reports: list[Report],
+    requester: str | None,
+    dry_run: bool,
+    needs_report: bool = True,
+) -> Decision:
+    if wish.move:
+        return lifecycle.submit(desk, wish.move, accepted=wish.accept, requester=requester, dry_run=dry_run)
+    return triggers.propose(
+        desk, reports, needs_report=needs_report, accepted=wish.accept, requester=requester, dry_run=dry_run
+    )
+
+
+def _together(planned: Decision, advanced: Decision) -> Decision:
+    newer = {status.branch for status in planned.proposals}
+    both = planned.adding(
+        proposals=[status for status in advanced.proposals if status.branch not in newer],
+        notes=[advanced.rationale, *advanced.notes],
+    )
+    return both.replace(decision=advanced.decision) if planned.decision == "nothing_to_do" else both

@@ -1,0 +1,83 @@
+"""What the Action and the App both do when an event, and not a person at a terminal, starts a run."""
+
+import logging
+import subprocess
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from evenkeel.forge.interface import Forge, ForgeError
+from evenkeel.model.decision import Decision
+from evenkeel.model.errors import BadInput, OutsideFailure
+from evenkeel.model.plan import PlanRequest
+from evenkeel.proposals import lifecycle
+from evenkeel.proposals.lifecycle.talk.syntax import parse
+from evenkeel.repo.git import HEADS, Git
+from evenkeel.repo.git_remote import Remote
+from evenkeel.reports import Report
+
+log = logging.getLogger(__name__)
+
+MAX_COMMAND_AGE = timedelta(days=1)
+"""An older command is no longer taken to be somebody's wish."""
+
+
+def update_clone(forge: Forge, root: Path) -> str:
+    """Make `root`, which is evenkeel's own, a clone on the tip of the default branch. Gives that commit."""
+    if not root.exists() and subprocess.run(["git", "init", "-q", "--template=", root]).returncode:
+        raise OutsideFailure(f"{root}: git init failed.")
+    git, repo, access = Git(root), forge.repository(), forge.git_access()
+    remote = Remote(git, access.url, access.environ)
+    tip = remote.tips(repo.default_branch).get(repo.default_branch)
+    if tip is None:
+        raise BadInput(f"{repo.name} has no commit on its default branch.")
+    remote.fetch([tip])
+    git.run("update-ref", "--", HEADS + repo.default_branch, tip)
+    git.run("symbolic-ref", "HEAD", HEADS + repo.default_branch)
+    git.run("reset", "--quiet", "--hard")
+    git.run("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+    return tip
+
+
+def answer_commands(desk: lifecycle.Desk, forge: Forge, since: datetime | None = None) -> dict[int, Decision]:
+    """Act on recent commands that have no answer, oldest first: an event can be lost. By comment id."""
+    oldest, decisions = datetime.now(UTC) - MAX_COMMAND_AGE, {}
+    for comment in forge.recent_comments(max(oldest, since or oldest)):
+        if parse(comment.body):
+            try:
+                decisions[comment.id] = lifecycle.handle_comment(desk, comment.number, comment.id)
+            except ForgeError as error:
+                # Such as a locked conversation, which must not stop every later run.
+                if not error.lasting:
+                    raise
+                log.error("%s cannot be answered: %s", comment.url, error)
+    return decisions
+
+
+def propose(
+    desk: lifecycle.Desk, reports: Sequence[Report], *, needs_report: bool = True, **options: Any
+) -> Decision:
+    """One sender's mistake, such as a report that is too old, does not cost the others theirs.
+
+    `options` are those of `lifecycle.submit`.
+    """
+    left_out = []
+
+    def is_usable(report: Report) -> bool:
+        try:
+            lifecycle.preview(desk, PlanRequest(), reports=[report])
+        except BadInput as error:
+            log.error("Left out: %s", error)
+            left_out.append(f"Left out: {error}")
+            return False
+        return True
+
+    try:
+        return lifecycle.submit(desk, PlanRequest(), reports=reports, **options)
+    except BadInput:
+        fewest = 1 if needs_report else 0
+        usable = list(filter(is_usable, reports)) if len(reports) > fewest else []
+        if not fewest <= len(usable) < len(reports):
+            raise
+        return lifecycle.submit(desk, PlanRequest(), reports=usable, **options).adding(notes=left_out)
