@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import pytest
 
 from tests.builders.cli import evenkeel
@@ -93,6 +96,27 @@ def test_a_policy_merges_its_canary_and_goes_on_once_that_has_completed(tmp_path
     show(repo, ["web", "worker"], ["small"])
     run(repo, "reconcile")
     assert len(on_west()) == 3
+
+
+def test_another_process_gives_the_same_plan(tmp_path):
+    flags = [
+        "--repo",
+        new_repo(tmp_path),
+        "--local",
+        "-o",
+        "json",
+        "--objective",
+        "drain",
+        "--cluster",
+        "east",
+    ]
+    first, second = (
+        subprocess.check_output(["evenkeel", "plan", *flags], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+
+    assert b'"decision": "proceed"' in first
+    assert first == second
 
 
 def test_the_terminal_shows_the_waves_and_the_bound(tmp_path):

@@ -103,13 +103,28 @@ def _best_of(problem: Problem, options: list[tuple[Unit, str]]) -> Assignment:
 def _place(problem: Problem, units: Iterable[Unit], wanted: Mapping[Unit, str] | None = None) -> Assignment:
     """Give each unit a target, the largest first. One that finds no room is left out."""
     room = room_after(problem, {})
-    placed = {}
+    placed: Assignment = {}
+    in_use: dict[str, Resources] = {}
     for unit in sorted(units, key=problem.bulk, reverse=True):
-        for target in [wanted[unit]] if wanted else problem.ranked(unit, room)[:1]:
-            if fits(unit.needs, room[target]):
-                placed[unit] = target
-                add_into(room[target], unit.needs, -1)
+        targets = (
+            [wanted[unit]] if wanted else _still_roomy(problem, unit, in_use) or problem.ranked(unit, room)
+        )
+        if targets and fits(unit.needs, room[targets[0]]):
+            placed[unit], in_use[targets[0]] = targets[0], room[targets[0]]
+            add_into(room[targets[0]], unit.needs, -1)
     return placed
+
+
+def _still_roomy(problem: Problem, unit: Unit, in_use: Mapping[str, Resources]) -> list[str]:
+    """Targets in use that would keep half their room. Each further one has to be rendered and reviewed."""
+    return [
+        target
+        for target in ([] if problem.pack else problem.ranked(unit, in_use))
+        if all(
+            2 * (in_use[target][name] - need) >= problem.room[target][name]
+            for name, need in unit.needs.items()
+        )
+    ]
 
 
 def _topped_up(problem: Problem, start: Assignment) -> Assignment:
