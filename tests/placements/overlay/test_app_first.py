@@ -109,3 +109,16 @@ def test_a_generated_namesake_in_another_app_is_not_mistaken_for_ours(tmp_path):
     moved = move(tmp_path, files, "web", config=CONFIG)
     name = moved.arrived["spec"]["template"]["spec"]["volumes"][0]["configMap"]["name"]
     assert built(tmp_path, "*/overlays/west")["ConfigMap", name]["data"] == {"A": "1"}
+
+
+def test_a_namespace_or_label_that_is_spelled_like_a_folder_is_not_a_path(tmp_path):
+    files = {
+        "shop/overlays/east/kustomization.yaml": kustomization(
+            "web", namespace="web", commonLabels={"env": "web"}
+        ),
+        "shop/overlays/east/web/kustomization.yaml": kustomization("all.yaml"),
+        "shop/overlays/east/web/all.yaml": app("web"),
+    }
+    moved = move(tmp_path, files, "web", config=CONFIG)
+    assert moved.written == {path.replace("east", "west") for path in files}
+    assert moved.differences == []

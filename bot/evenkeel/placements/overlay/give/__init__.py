@@ -35,6 +35,7 @@ class Gift:
     present: dict[Item, Item]
     """The same for those that the target had already."""
     left_behind: frozenset[Setting]
+    targets_own: tuple[Setting, ...]
     disturbs: bool
     """Something that came along seems to act on what the target already ran."""
 
@@ -44,8 +45,12 @@ class Gift:
         return [ours for ours in item.settings if not any(same_effect(ours, each) for each in theirs)]
 
     def gained(self, item: Item) -> list[Setting]:
+        """The target's own settings that act on it. One that our edit made up explains nothing."""
         return [
-            s for s in self.arrivals[item].settings if not any(same_effect(s, ours) for ours in item.settings)
+            theirs
+            for theirs in self.arrivals[item].settings
+            if not any(same_effect(theirs, ours) for ours in item.settings)
+            and any(same_effect(theirs, known) for known in self.targets_own)
         ]
 
     @property
@@ -110,7 +115,17 @@ def _attempt(
         else:
             new.setdefault(item.declared, []).append(item)
     arrivals = _paired(wanted, new, rendered if manner == "as rendered" else None)
-    return Gift(manner, tree, roots, arrivals, present, frozenset(mirror.left_behind), disturbs)
+    own = (setting for root in target.roots for layer in root.layers() for setting in layer.settings)
+    return Gift(
+        manner,
+        tree,
+        roots,
+        arrivals,
+        present,
+        frozenset(mirror.left_behind),
+        (*own, *mirror.localized),
+        disturbs,
+    )
 
 
 def _identity(item: Item) -> object:

@@ -11,11 +11,22 @@ from evenkeel.model.objects import dig
 from evenkeel.placements.overlay.edits import Edits, by_line
 from evenkeel.placements.overlay.excerpts import inline_keeping, keeping
 from evenkeel.placements.overlay.sites import Site
-from evenkeel.placements.overlay.trace.layers import Item, Layer, Setting
+from evenkeel.placements.overlay.trace.layers import GENERATORS, PATCHES, Item, Layer, Setting
 from evenkeel.placements.overlay.trace.matching import pins, selects
 from evenkeel.placements.overlay.trace.settings import patch_file
 from evenkeel.repo.render.inputs import named_paths
 from evenkeel.repo.tree import escapes, inside, join, relative
+
+BUILD_OPTIONS = ("configurations", "crds", "openapi", "helmGlobals")
+_NAMING_FILES = (
+    *PATCHES,
+    *GENERATORS,
+    *BUILD_OPTIONS,
+    "replacements",
+    "transformers",
+    "generators",
+    "helmCharts",
+)
 
 
 @dataclass
@@ -78,6 +89,8 @@ class Sheet:
 
 def with_files(sheet: Sheet, origin: Layer, key: str, value: Any, parts: Set[int] | None = None) -> Any:
     """Copy the files that the line names. Returns the line as the target must spell it."""
+    if key not in _NAMING_FILES:
+        return value
     edits, renamed = sheet.edits, {}
     names = [value] if isinstance(value, str) else named_paths({key: value})
     for name in names:
@@ -93,18 +106,18 @@ def with_files(sheet: Sheet, origin: Layer, key: str, value: Any, parts: Set[int
             renamed[name] = relative(sheet.free_folder(posixpath.normpath(name)), sheet.folder)
             for file in edits.tree.files_under(path):
                 edits.write(join(sheet.folder, renamed[name], relative(file, path)), edits.original(file))
-    return _respelled(value, renamed)
+    return _respelled(value, renamed, "path" if isinstance(value, str) else key)
 
 
-def _respelled(value: Any, renamed: dict[str, str]) -> Any:
+def _respelled(value: Any, renamed: dict[str, str], key: str) -> Any:
     if isinstance(value, dict):
-        return {key: inner if key == "name" else _respelled(inner, renamed) for key, inner in value.items()}
+        return {name: _respelled(inner, renamed, str(name)) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_respelled(inner, renamed) for inner in value]
-    if not isinstance(value, str):
-        return value
-    key, sign, name = value.partition("=")
-    return renamed.get(value) or (f"{key}={renamed[name]}" if sign and name in renamed else value)
+        return [_respelled(inner, renamed, key) for inner in value]
+    for name in named_paths(value, key.casefold()):
+        if name in renamed:
+            return value.removesuffix(name) + renamed[name]
+    return value
 
 
 def carry(sheet: Sheet, settings: Iterable[Setting], wanted: Set[Item]) -> None:

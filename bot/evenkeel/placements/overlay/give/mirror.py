@@ -6,22 +6,22 @@ none. Of a base that holds much else, only the wanted documents are copied.
 
 import posixpath
 from collections.abc import Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import dig
 from evenkeel.placements.overlay.edits import HEADER, Edits
 from evenkeel.placements.overlay.excerpts import keeping
-from evenkeel.placements.overlay.give.carrying import Sheet, carry, with_files
+from evenkeel.placements.overlay.give.carrying import BUILD_OPTIONS, Sheet, carry, with_files
 from evenkeel.placements.overlay.give.local_values import localized
 from evenkeel.placements.overlay.give.places import counterpart, landing, require_kustomize
 from evenkeel.placements.overlay.sites import Site
 from evenkeel.placements.overlay.trace.layers import Entry, Item, Layer, Setting
 from evenkeel.repo.render.inputs import is_remote
+from evenkeel.repo.render.manifests import KUSTOMIZATION_NAMES
 from evenkeel.repo.tree import inside, join, relative
 from evenkeel.repo.yamledit import dump
 
-_BUILD_OPTIONS = ("configurations", "crds", "openapi", "helmGlobals")
 _ALWAYS_KEPT = ("apiVersion", "kind", "metadata", "sortOptions", "buildMetadata")
 # Up to this many unwanted objects, delete patches are neater than a copy of a base's files.
 _FEW = 3
@@ -38,6 +38,8 @@ class Mirror:
     """Give the arrivals a kustomization of their own, so that its settings touch nothing else."""
     left_behind: set[Setting] = field(default_factory=set)
     """The source's settings that belong to its cluster."""
+    localized: list[Setting] = field(default_factory=list)
+    """What was written in the place of some of those."""
 
     def give_root(self, root: Layer) -> None:
         folder, theirs = landing(self.source, self.target, root, self.app)
@@ -77,6 +79,7 @@ class Mirror:
                 self.left_behind.add(setting)
                 if whole and value is not None:
                     sheet.put(layer, setting.key, setting.index, value)
+                    self.localized.append(replace(setting, effect=value))
             elif whole or self.follows(setting, sheet):
                 taken.append(setting)
             elif setting.key == "namespace":
@@ -139,7 +142,7 @@ class Mirror:
             return
         # A folder that has a counterpart is the cluster's, like a root.
         copy = self._copy(
-            child, sheet.free_folder(self.app) if self.edits.exists(folder) else folder, whole=not theirs
+            child, sheet.free_folder(self.app) if self._is_taken(folder) else folder, whole=not theirs
         )
         self._put_folder(entry, sheet, copy.folder)
 
@@ -151,7 +154,7 @@ class Mirror:
             self._put_folder(entry, sheet, self._copy(base, folder, whole=True).folder)
             return []
         acting = any(s.hits.keys() & self.wanted for s in base.settings) or base.fields.get("components")
-        if acting or any(key in base.fields for key in _BUILD_OPTIONS) or not sheet.file:
+        if acting or any(key in base.fields for key in BUILD_OPTIONS) or not sheet.file:
             self._put_folder(entry, sheet, self._copy(base, sheet.free_folder(self.app), whole=True).folder)
         else:
             self._fill(base, sheet, whole=False)
@@ -202,7 +205,7 @@ class Mirror:
             self._fill(child, sheet, whole=False)
         else:
             folder = counterpart(self.source, child, sheet) if self._is_private(child) else None
-            if folder is None or self.edits.exists(folder):
+            if folder is None or self._is_taken(folder):
                 folder = sheet.free_folder(f"{self.app}-{posixpath.basename(child.folder)}")
             self._put_folder(entry, sheet, self._copy(child, folder, whole=whole).folder)
 
@@ -216,7 +219,7 @@ class Mirror:
         self.edits.write(file, self.edits.original(layer.file))
         self._fill(layer, sheet, whole=whole)
         for key, value in layer.fields.items():
-            if key in _BUILD_OPTIONS:
+            if key in BUILD_OPTIONS:
                 self.edits.revise(file, key, None, with_files(sheet, layer, key, value))
             elif value and key not in _ALWAYS_KEPT and (key, None) not in sheet.kept:
                 for index in range(len(value)) if isinstance(value, list) else [None]:
@@ -225,8 +228,9 @@ class Mirror:
         if whole and self._is_all_wanted(layer) and self._is_private(layer):
             for path in self.source.tree.files_under(layer.folder):
                 is_file = self.source.tree.is_file(self.source.tree.resolve(path) or "")
-                if is_file and path not in self.source.files and self.source.owns(path):
-                    self.edits.write(join(folder, relative(path, layer.folder)), self.edits.original(path))
+                new, is_stray = join(folder, relative(path, layer.folder)), path not in self.source.files
+                if is_file and is_stray and self.source.owns(path) and not self.edits.exists(new):
+                    self.edits.write(new, self.edits.original(path))
         return sheet
 
     def _put_folder(self, entry: Entry, sheet: Sheet, folder: str | None) -> None:
@@ -240,6 +244,14 @@ class Mirror:
         require_kustomize(self.source, self.target, sheet)
         if sheet.file:
             self.edits.append(sheet.file, "resources", relative(folder, sheet.folder), in_order=True)
+
+    def _is_taken(self, folder: str) -> bool:
+        """A new kustomization may join other files, unless it would hide manifests of a plain folder."""
+        plain = (entry.file for root in self.target.roots if not root.file for entry in root.entries)
+        listed = any(self.edits.exists(join(folder, name)) for name in KUSTOMIZATION_NAMES)
+        return (
+            listed or self.edits.tree.is_file(folder) or any(file and inside(file, folder) for file in plain)
+        )
 
     def _is_mostly_wanted(self, entry: Entry, surplus: list[Item]) -> bool:
         runs = any(item.is_workload and item in self.wanted for item in entry.items)
