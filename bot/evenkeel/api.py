@@ -22,14 +22,17 @@ def check(
     config: Location | None = None,
     accept: str | Iterable[str] = (),
     local: bool = False,
+    dry_run: bool = False,
 ) -> Decision:
-    """Say whether the workloads could move. Writes nothing.
+    """Say whether the workloads could move. Writes nothing; `dry_run` adds `Decision.diff`.
 
     A red or unknown result is returned. Bad input raises `BadInput`, and a failure of git, kustomize or
     the forge raises `OutsideFailure`.
     """
     ws = open_workspace(Path(repo), Path(config) if config else None)
-    return lifecycle.preview(ws, _request(workloads, source, target), accepted=_several(accept), local=local)
+    return lifecycle.preview(
+        ws, _request(workloads, source, target), accepted=_several(accept), local=local, diff=dry_run
+    )
 
 
 def move(

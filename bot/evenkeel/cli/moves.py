@@ -41,7 +41,7 @@ def check(
         config=config,
         accept=accept or (),
         local=local,
-        diff=dry_run,
+        dry_run=dry_run,
     )
     finish(decision, output)
 

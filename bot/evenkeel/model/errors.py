@@ -1,7 +1,7 @@
 """The three ways in which a run ends early. Anything else that is raised is a bug."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 
 class EvenkeelError(Exception):
@@ -23,8 +23,12 @@ class Refusal(EvenkeelError):
 def nearest(wrong: str, valid: Iterable[str]) -> str:
     """A sentence to append to an error about a name; empty when there is nothing to offer."""
     by_folded = {name.casefold(): name for name in valid}
-    if close := get_close_matches(wrong.casefold()[:300], by_folded, n=1, cutoff=0.5):
-        return f" Did you mean {by_folded[close[0]]!r}?"
+    typed = wrong.casefold()[:300]
+    if close := get_close_matches(typed, by_folded, n=5, cutoff=0.5):
+        # Counting shared letters in any order as well sees through two that were swapped.
+        matchers = {name: SequenceMatcher(None, name, typed) for name in close}
+        best = max(close, key=lambda name: matchers[name].ratio() + matchers[name].quick_ratio())
+        return f" Did you mean {by_folded[best]!r}?"
     names = sorted(by_folded.values())
     more = ", …" if len(names) > 8 else ""
     return f" Known: {', '.join(names[:8])}{more}." if names else ""

@@ -29,10 +29,7 @@ def headline(decision: Decision) -> str:
     """What the decision changes, in one line; empty where it changes nothing."""
     fixes = [finding for finding in decision.findings if finding.action == "edit"]
     parts = [_moves(decision.moves)] if decision.moves else []
-    parts += [
-        f"migrate {counted(len(each.clusters), 'cluster')} from {each.source} to {each.target}"
-        for each in decision.migrations
-    ]
+    parts += [each.summary for each in decision.migrations]
     if fixes:
         names = [f"{fix.subject.namespace}/{fix.subject.name}" for fix in fixes]
         parts.append(f"spread {_few(names)} over zones")

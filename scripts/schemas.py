@@ -1,0 +1,48 @@
+"""Writes overlays-schema/ from the types. Run it after changing one of them."""
+
+import json
+from pathlib import Path
+
+from evenkeel.app.settings import ServerSettings
+from evenkeel.fleet.snapshot import Snapshot
+from evenkeel.model.annotations import Annotations
+from evenkeel.model.config import Config
+from evenkeel.model.decision import Decision
+from evenkeel.model.record import Entry
+from evenkeel.reports.capacity import CapacityFile
+
+FOLDER = Path(__file__).resolve().parent.parent / "overlays-schema"
+TYPES = {
+    "annotations": Annotations,
+    "capacity-report": CapacityFile,
+    "config": Config,
+    "decision": Decision,
+    "proposal": Entry,
+    "server-config": ServerSettings,
+    "snapshot": Snapshot,
+}
+
+
+def _open_to_new_fields(schema: object) -> object:
+    """Later releases add fields to the decision, and a script that validates it must keep working."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: value for key, value in schema.items() if (key, value) != ("additionalProperties", False)}
+    return {key: _open_to_new_fields(value) for key, value in kept.items()}
+
+
+def schemas() -> dict[str, str]:
+    texts = {}
+    for name, model in TYPES.items():
+        schema = {
+            "$schema": "https://json-schema.org/draft/2020-12/schema",
+            **model.model_json_schema(mode="serialization" if model is Decision else "validation"),
+        }
+        published = _open_to_new_fields(schema) if model is Decision else schema
+        texts[f"{name}.schema.json"] = json.dumps(published, indent=2, ensure_ascii=False) + "\n"
+    return texts
+
+
+if __name__ == "__main__":
+    for file_name, text in schemas().items():
+        (FOLDER / file_name).write_text(text, encoding="utf-8")
