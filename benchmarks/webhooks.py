@@ -23,7 +23,7 @@ from tests.rigs.github_description import published_payloads
 from tests.rigs.postgres import postgres
 
 RATE = 100
-SECONDS = 30
+SECONDS = 20
 WARM_UP_SECONDS = 3
 TARGET = 5
 

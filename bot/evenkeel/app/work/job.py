@@ -1,8 +1,9 @@
 """From events to the use case that they ask for."""
 
-import logging
-from collections.abc import Sequence
+import os
+import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -10,21 +11,16 @@ from evenkeel.app.events import TIMER, Event
 from evenkeel.app.settings import Grant
 from evenkeel.app.work.checkout import checkout
 from evenkeel.app.work.confinement import confine, confined_config
-from evenkeel.app.work.missed import answer_missed_comments
 from evenkeel.forge import connect_to
 from evenkeel.forge.interface import Forge, Status
 from evenkeel.forge.location import Location
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput
-from evenkeel.model.plan import PlanRequest
-from evenkeel.proposals import lifecycle
+from evenkeel.proposals import lifecycle, triggers
 from evenkeel.proposals.workspace import Workspace
-from evenkeel.reports import Report
-
-log = logging.getLogger(__name__)
 
 CONFIG_STATUS = "evenkeel/config"
+CLOCK_SKEW = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -51,11 +47,11 @@ def carry_out(job: Job) -> tuple[str, str]:
             decision = lifecycle.handle_comment(desk, first.number, first.comment_id)
         elif first.kind == "reconcile":
             if any(event.key.startswith(TIMER) for event in job.events):
-                answer_missed_comments(desk, forge, job.folder / "comments-read")
+                _answer_missed_comments(desk, forge, job.folder / "comments-read")
             decision = lifecycle.reconcile(desk)
         else:
             signals = dict.fromkeys(signal for event in job.events for signal in event.signals)
-            decision = _propose(desk, [signal.as_report() for signal in signals])
+            decision = triggers.propose(desk, [signal.as_report() for signal in signals])
     return str(decision.decision), " ".join(filter(None, (decision.rationale, decision.pr_url)))
 
 
@@ -71,20 +67,10 @@ def _config_at(root: Path, commit: str, grant: Grant, forge: Forge) -> Config:
     return config
 
 
-def _propose(desk: lifecycle.Desk, reports: Sequence[Report]) -> Decision:
-    def is_usable(report: Report) -> bool:
-        try:
-            lifecycle.preview(desk, PlanRequest(), reports=[report])
-        except BadInput as error:
-            log.error("Left out: %s", error)
-            return False
-        return True
-
-    try:
-        return lifecycle.submit(desk, PlanRequest(), reports=reports)
-    except BadInput:
-        # One sender's mistake, such as a report that is too old, must not cost the others theirs.
-        usable = list(filter(is_usable, reports)) if len(reports) > 1 else []
-        if len(usable) in (0, len(reports)):
-            raise
-        return lifecycle.submit(desk, PlanRequest(), reports=usable)
+def _answer_missed_comments(desk: lifecycle.Desk, forge: Forge, bookmark: Path) -> None:
+    """The time of the file `bookmark` only saves requests: a comment that has its answer gets no other."""
+    started = time.time()
+    since = datetime.fromtimestamp(bookmark.stat().st_mtime, UTC) - CLOCK_SKEW if bookmark.exists() else None
+    triggers.answer_commands(desk, forge, since)
+    bookmark.touch()
+    os.utime(bookmark, (started, started))
