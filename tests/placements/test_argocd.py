@@ -322,3 +322,13 @@ def test_apps_that_differ_only_in_their_applications_namespace_move_one_at_a_tim
         "a/overlays/east/app.yaml": None,
         "a/overlays/west/app.yaml": tree.read("a/overlays/east/app.yaml"),
     }
+
+
+@pytest.mark.parametrize("config", [CONFIG, hub_config(**OVERLAYS)])
+def test_two_stages_end_where_one_move_does(tmp_path, config):
+    files = APP_FIRST | {"fleet/web.yaml": application("web-east", "web/overlays/east", "east")}
+    move(tmp_path, files, "web", config=config, stage="add")
+    assert running_on(tmp_path, config) == {"east": ["web"], "west": ["web"]}
+    moved = move(tmp_path, {}, "web", config=config, stage="remove")
+    assert moved.data("fleet/web.yaml") == application("web-west", "web/overlays/west", "west")
+    assert (moved.deleted, moved.rules("unknown")) == ({"web/overlays/east/kustomization.yaml"}, set())

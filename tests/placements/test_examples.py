@@ -54,20 +54,24 @@ def with_fleet(root, settings, live=()):
     return git_repo(root, {"evenkeel.yaml": settings})
 
 
+def branch_of(root, may_ask, *command):
+    """Run the command, answering its questions as long as they are the expected ones."""
+    command = (*command, "--repo", root, "--local", "--output", "json")
+    result = evenkeel(*command)
+    if questions := result.json["questions"]:
+        assert {each["id"].rpartition("-")[0] for each in questions} <= set(may_ask), questions
+        result = evenkeel(*command, *(part for each in questions for part in ("--accept", each["id"])))
+    assert result.code == 0, result.json["blockers"]
+    return result.json["branch"]
+
+
 def moved_and_rolled_back(root, workload, source, target, may_ask=()):
     """The lines that the move changed."""
-    start, command = git(root, "rev-parse", "HEAD"), ("move", workload, "--from", source, "--to", target)
-    options = ("--repo", root, "--local", "--output", "json")
-    questions = evenkeel(*command, *options, "--dry-run").json["questions"]
-    assert {each["id"].rpartition("-")[0] for each in questions} <= set(may_ask), questions
-    proposed = evenkeel(
-        *command, *options, *(part for each in questions for part in ("--accept", each["id"]))
-    )
-    assert proposed.code == 0, proposed.json["blockers"]
-    assert (approved := evenkeel("approve", proposed.json["branch"], *options)).code == 0, approved.out
+    start = git(root, "rev-parse", "HEAD")
+    branch = branch_of(root, may_ask, "move", workload, "--from", source, "--to", target)
+    branch_of(root, (), "approve", branch)
     diff = git(root, "diff", "-M", "-U0", start, "HEAD").splitlines()
-    assert (undone := evenkeel("rollback", proposed.json["branch"], *options)).code == 0, undone.out
-    assert git(root, "diff", start, undone.json["branch"]) == ""
+    assert git(root, "diff", start, branch_of(root, may_ask, "rollback", branch)) == ""
     return [re.sub(r"^(.)\s*", r"\1", line) for line in diff if re.match(r"[+-](?![+-]{2} )", line)]
 
 
@@ -152,7 +156,7 @@ def test_the_flux_example(tmp_path, overlay):
         "podinfo/podinfo",
         "staging",
         "production",
-        ["names-source"],
+        ["names-source", "helm-release"],
     )
     entry = [
         "resources:",

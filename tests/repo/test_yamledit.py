@@ -67,6 +67,10 @@ def test_a_closing_block_without_a_line_break_keeps_its_value():
     assert parse("a: |\n  x").set(0, ("b",), 1).content == b"a: |-\n  x\nb: 1"
 
 
+def test_lines_are_quoted_where_a_block_would_swallow_the_next_comment():
+    assert parse("a: 1\n    # b\n").set(0, ("c",), "x\ny\n").content == b'a: 1\nc: "x\\ny\\n"\n    # b\n'
+
+
 def test_a_copied_item_keeps_its_comments_and_takes_the_new_indentation():
     source = parse("images:\n- name: a\n# held back\n- name: web  # why\n  newTag: '1.0'\n")
     target = parse("images:\r\n    - name: b\r\nq: 1\r\n").copy_item(0, ("images",), source, 0, ("images", 1))

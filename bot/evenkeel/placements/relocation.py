@@ -99,7 +99,7 @@ def _cargo(tree: Tree, config: Config, step: MoveStep) -> Cargo:
 
 
 def _from_common_bases(tree: Tree, config: Config, cargo: Cargo) -> frozenset[Ref]:
-    """Companions that both clusters get from one file, outside the workload's folder. They are the fleet's."""
+    """Companions that both clusters get from one file, outside the workload's own folder."""
     on_both = (cargo.leaving - cargo.workloads) & declared(tree, config, cargo.target).keys()
     if not on_both:
         return frozenset()

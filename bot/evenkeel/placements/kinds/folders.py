@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
+from evenkeel.model.objects import is_workload, ref_of
 from evenkeel.placements.management import well_marked
 from evenkeel.placements.placement import Cargo, Delivery, Offer
 from evenkeel.placements.syncs.discovery import routes
@@ -51,7 +52,11 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
 def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
     """Only what was asked for, if the target has a folder for it; or else all that its sync delivers."""
     refusals = []
-    for way in (between_folders, with_its_sync):
+    ways = [between_folders, with_its_sync]
+    # After an `add`, the target has a folder too. An app's own sync still goes, and is not left empty.
+    if cargo.stage == "remove" and _has_its_own_syncs(cargo):
+        ways.reverse()
+    for way in ways:
         try:
             for offer in way(tree, config, cargo):
                 try:
@@ -62,6 +67,17 @@ def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
             refusals.append(refusal)
     if refusals:
         raise refusals[0]
+
+
+def _has_its_own_syncs(cargo: Cargo) -> bool:
+    """Each sync of the workloads is named for one of them, and holds no other."""
+    homes = (each for each in cargo.deliveries if not cargo.workloads.isdisjoint(each.objects))
+    return all(
+        each.via
+        and all(ref in cargo.workloads for ref in each.objects if is_workload(ref))
+        and any(ref.name in ref_of(each.via).name or ref.name in each.folder for ref in cargo.workloads)
+        for each in homes
+    )
 
 
 def _delivery(tree: Tree, config: Config, route: Route) -> Delivery:

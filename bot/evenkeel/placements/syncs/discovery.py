@@ -88,7 +88,7 @@ def covers(tree: Tree, sync: Sync, folder: str) -> bool:
 @per_tree
 def loose(tree: Tree, config: Config) -> list[Sync]:
     """Every pointer as it is written, anywhere in the repo. The config need not lead to it."""
-    homes = {parent(path) for path in tree.paths() if _mentions_pointer(tree, path)}
+    homes = {parent(path) for path in tree.derived(_pointer_files)}
     syncs = []
     for home in sorted(homes):
         found = Found(objects=_as_written(tree, filter(tree.is_file, tree.children(home))))
@@ -97,7 +97,9 @@ def loose(tree: Tree, config: Config) -> list[Sync]:
 
 
 def _loose_sync(tree: Tree, config: Config, folder: str, cluster: str) -> Sync | None:
-    for sync in (sync for sync in loose(tree, config) if covers(tree, sync, folder)):
+    # One without a path is most likely a template, which patches complete.
+    covering = (sync for sync in loose(tree, config) if sync.folder != "." and covers(tree, sync, folder))
+    for sync in sorted(covering, key=lambda sync: -len(sync.folder)):
         if (sync.cluster or cluster_within(config, sync.home) or cluster) == cluster:
             return replace(sync, cluster=cluster, host=cluster if sync.is_local else None)
     return None
@@ -122,9 +124,7 @@ def _read(tree: Tree, config: Config, objects: Objects, found: Found) -> Iterato
 def _pointing(tree: Tree, config: Config, folder: str, sync: Sync | None) -> Objects:
     """The folder's objects, if some of them may point on. A hub's are all wanted, as context."""
     files = reach(tree, folder)
-    if folder not in management_folders(tree, config) and not any(
-        _mentions_pointer(tree, path) for path in files
-    ):
+    if folder not in management_folders(tree, config) and files.isdisjoint(tree.derived(_pointer_files)):
         return {}
     try:
         return shaped(tree, config, sync).objects if sync else render(tree, folder, config.kustomize)
@@ -143,12 +143,13 @@ def _as_written(tree: Tree, files: Iterable[str]) -> dict[Ref, Manifest]:
     return objects
 
 
-def _mentions_pointer(tree: Tree, path: str) -> bool:
-    with suppress(BadInput):
-        if path.endswith(MANIFEST_ENDINGS):
-            content = tree.read(path)
-            return (b"argoproj.io/" in content or b"fluxcd.io/" in content) and bool(_POINTER.search(content))
-    return False
+def _pointer_files(tree: Tree) -> frozenset[str]:
+    found = set()
+    for path in tree.mentioning(b"argoproj.io/", b"fluxcd.io/"):
+        with suppress(BadInput):
+            if path.endswith(MANIFEST_ENDINGS) and _POINTER.search(tree.read(path)):
+                found.add(path)
+    return frozenset(found)
 
 
 def _owner_of(tree: Tree, config: Config, folder: str) -> str | None:

@@ -66,7 +66,8 @@ def _departure(
         if each.sync and each.sync.ref == sync.ref
     )
     if still := next(remaining, None):
-        after = shaped(offer.tree, config, still).objects
+        is_there = offer.tree.is_dir(route.folder)
+        after = shaped(offer.tree, config, replace(still, folder=route.folder)).objects if is_there else {}
         gone = {ref: each for ref, each in before.items() if ref not in after}
         reason = sync.keeps_removed or sync.held or ("" if after else sync.keeps_if_emptied)
     else:

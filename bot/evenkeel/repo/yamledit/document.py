@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evenkeel.model.documents import parse_yaml
@@ -35,9 +35,12 @@ class Document:
             with warnings.catch_warnings(action="ignore"):
                 for text in self._spellings(path, newline):
                     root = locate(text)
-                    new = splice(Page(text, newline, writing.style_of(text, root)), root)
+                    style = writing.style_of(text, root)
+                    new = splice(Page(text, newline, style), root)
                     endings = [new] if self.text[-1:] in ("", "\n") else [new.removesuffix(newline), new]
-                    for candidate in endings:
+                    # A new `|` block would swallow a deeply indented comment that follows it.
+                    quoted = splice(Page(text, newline, replace(style, literals=False)), root)
+                    for candidate in (*endings, quoted):
                         if self.reads_as(candidate, wanted):
                             return Document(candidate, wanted)
         except YAMLError:

@@ -25,6 +25,8 @@ class Style:
     indent: int = 2
     dash_offset: int = 2
     """How far a list's dashes stand to the right of its key."""
+    literals: bool = True
+    """Whether text of several lines is written as a `|` block."""
 
 
 def style_of(text: str, root: Node | None) -> Style:
@@ -63,14 +65,14 @@ def after_key(value: Any, at: int, style: Style, quote: str = "") -> str:
     if value and isinstance(value, dict | list):
         inner = at + (style.indent if isinstance(value, dict) else style.dash_offset)
         return "\n" + " " * inner + block(value, inner, style)
-    return " " + _leaf(value, at + style.indent, quote)
+    return " " + _leaf(value, at + style.indent, style, quote)
 
 
 def after_dash(value: Any, at: int, style: Style, quote: str = "") -> str:
     """What follows a dash in column `at`."""
     if value and isinstance(value, dict | list):
         return " " + block(value, at + 2, style)
-    return " " + _leaf(value, at + 2, quote)
+    return " " + _leaf(value, at + 2, style, quote)
 
 
 def block(value: Any, at: int, style: Style) -> str:
@@ -95,10 +97,11 @@ def literal(value: Any, at: int) -> str | None:
     return "\n".join([header, *(" " * at + line if line else "" for line in lines)])
 
 
-def _leaf(value: Any, at: int, quote: str) -> str:
+def _leaf(value: Any, at: int, style: Style, quote: str) -> str:
     if isinstance(value, dict | list):
         return flow(value)
-    return (isinstance(value, str) and "\n" in value and literal(value, at)) or scalar(value, quote)
+    has_lines = isinstance(value, str) and "\n" in value
+    return (has_lines and style.literals and literal(value, at)) or scalar(value, quote)
 
 
 def _can_be_plain(value: str, in_flow: bool) -> bool:
