@@ -19,8 +19,7 @@ from evenkeel.reports import read_report
 
 def tell_story(root: Path) -> None:
     logging.getLogger("evenkeel").setLevel(logging.WARNING)
-    repo = _make_repo(root)
-    sync_clusters(open_workspace(root))
+    repo = make_demo_repo(root)
 
     def desk() -> lifecycle.Desk:
         return lifecycle.open_desk(open_workspace(root), local=True)
@@ -57,7 +56,7 @@ def tell_story(root: Path) -> None:
     typer.echo("On a forge each branch is a pull request, and `/evenkeel approve` is a comment on it.")
 
 
-def _make_repo(root: Path) -> Repo:
+def make_demo_repo(root: Path) -> Repo:
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise BadInput(f"{root}: already holds something. Give --keep a new or empty folder.")
     shutil.copytree(Path(__file__).with_name("repo"), root, dirs_exist_ok=True, copy_function=shutil.copyfile)
@@ -71,6 +70,7 @@ def _make_repo(root: Path) -> Repo:
         repo.git.config(key, value)
     repo.git.add("--all")
     repo.git.commit("--no-verify", message="Describe the fleet")
+    sync_clusters(open_workspace(root))
     return repo
 
 

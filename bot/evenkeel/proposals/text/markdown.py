@@ -78,7 +78,7 @@ class _Page:
         yield self.listed("Unscanned, so not known to be healthy", decision.unscanned)
         yield self.folded("Plan", decision.plan.lines if decision.plan else ())
         yield self.folded("Evidence", [*_evidence(decision), *decision.notes])
-        yield self.folded("Excluded", [f"{each.workload}: {each.reason}" for each in decision.exclusions])
+        yield self.folded("Excluded", phrases.exclusions(decision))
         if decision.diff:
             yield fenced(decision.diff[: self.items * self.characters], "diff")
 

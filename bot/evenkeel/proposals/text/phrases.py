@@ -59,6 +59,13 @@ def finding_facts(finding: Finding) -> str:
     return "; ".join(fact for fact in facts if fact)
 
 
+def exclusions(decision: Decision) -> list[str]:
+    return [
+        each.reason if each.reason.startswith(f"{each.workload} ") else f"{each.workload}: {each.reason}"
+        for each in decision.exclusions
+    ]
+
+
 def risks(decision: Decision) -> list[str]:
     if decision.decision != "proceed" or not any(move.stage == "both" for move in decision.moves):
         return list(decision.risks)

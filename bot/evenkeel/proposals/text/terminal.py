@@ -30,8 +30,8 @@ def _blocks(decision: Decision, cards: bool) -> Iterator[list[str]]:
     yield _loads(decision) if cards else []
     for move in decision.moves if cards else ():
         host, leave = move.can_host, move.safe_to_evacuate
-        # Reasons to refuse stand once, above.
-        said = {*decision.blockers, *(question.text for question in decision.questions)}
+        # Blockers, questions and risks have lists of their own.
+        said = {*decision.blockers, *decision.risks, *(question.text for question in decision.questions)}
         yield [
             f"{move.workload}: {move.source} → {move.target}  ({move.id})",
             f"  can host: {phrases.ANSWERS[host.can_host]}",
@@ -57,7 +57,7 @@ def _blocks(decision: Decision, cards: bool) -> Iterator[list[str]]:
     )
     yield _listed("Risks", phrases.risks(decision))
     yield _listed("Accepted", [f"{each.id}  {each.text}" for each in decision.accepted])
-    yield _listed("Excluded", [f"{each.workload}: {each.reason}" for each in decision.exclusions])
+    yield _listed("Excluded", phrases.exclusions(decision))
     yield _listed("Unscanned", decision.unscanned)
     yield _listed("Notes", decision.notes)
     for proposal in decision.proposals:
