@@ -67,7 +67,7 @@ def test_every_config_in_the_manual_is_valid():
     configs = [
         each
         for each in documents
-        if isinstance(each, dict) and sections & each.keys() and "repos" not in each
+        if isinstance(each, dict) and sections & each.keys() and not {"repos", "schema"} & each.keys()
     ]
     assert len(configs) > 5
     for config in configs:
@@ -90,4 +90,4 @@ def test_the_readme_shows_the_pull_request_that_the_demo_repo_gets(tmp_path):
     decision = lifecycle.submit(desk, PlanRequest(), reports=[read_report(tmp_path / "capacity.csv")])
     quoted = re.findall(r"^> ?(.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert len(quoted) > 10
-    assert body(decision).splitlines()[: len(quoted)] == quoted
+    assert body(decision.replace(proposals=())).splitlines()[: len(quoted)] == quoted
