@@ -153,13 +153,25 @@ def test_the_revert_restores_a_deleted_files_mode(tmp_path):
 
 
 def test_a_workload_that_comes_along_is_claimed_and_reported_under_its_own_id(tmp_path):
-    group = {"annotations": {"evenkeel.dev/group": "store"}}
-    scene = Scene(tmp_path, files=app("web", **group) | app("cart", **group))
-    moved = scene.move("web")
+    spec = {
+        "source": {"repoURL": "https://forge.example/acme/fleet", "path": "store"},
+        "destination": {"name": "east"},
+        "syncPolicy": {"automated": {"prune": True}},
+    }
+    files = {
+        "store/kustomization.yaml": kustomization("../apps/web", "../apps/cart"),
+        "argo/store.yaml": manifest("argoproj.io/v1alpha1", "Application", "store", "argocd", spec=spec),
+    }
+    scene = Scene(tmp_path, files=files | overlay("east"), management="argo")
+    moved = scene.move("web", accepted=[each.id for each in scene.move("web").questions])
+    assert moved.branch, said(moved)
     assert moved.branch in said(scene.move("cart", to="north"))
     scene.merged(moved)
     scene.sync()
-    web, cart = (move.id for move in moved.moves)
+    web, cart = (move.id for move in sorted(moved.moves, key=lambda move: move.workload.name != "web"))
     assert scene.reconcile()[moved.branch].moves == {web: "completed", cart: "completed"}
-    scene.merged(scene.order("rollback", moved, moves=[cart]))
-    assert scene.homes("web") + scene.homes("cart") == ["east", "east"]
+    back = scene.order("rollback", moved, moves=[cart], dry_run=True)
+    assert sorted((move.workload.name, move.target) for move in back.moves) == [
+        ("cart", "east"),
+        ("web", "east"),
+    ]

@@ -111,9 +111,11 @@ def test_a_rebuild_does_not_overwrite_a_push_that_it_did_not_see(on_github):
         if (name, earlier) == ("read", 0):
             theirs.append(scene.push({"notes.md": "Mine"}, moved.branch))
 
-    with crashing(scene, scene.hosted.forge, push_once_the_clusters_are_read) as desk:
-        with pytest.raises(OutsideFailure, match="stale"):
-            lifecycle.recheck(desk, moved.branch)
+    with (
+        crashing(scene, scene.hosted.forge, push_once_the_clusters_are_read) as desk,
+        pytest.raises(OutsideFailure, match="stale"),
+    ):
+        lifecycle.recheck(desk, moved.branch)
     assert [scene.head(moved.branch)] == theirs
 
 
@@ -122,9 +124,11 @@ def test_a_closing_that_broke_off_is_finished_and_is_no_refusal(on_github):
     scene.other_load["east"] = 4
     planned = scene.propose()
     scene.other_load["east"] = 0
-    with crashing(scene, scene.hosted.forge, lambda name, _: name == "close_pull_request") as desk:
-        with pytest.raises(Crash):
-            lifecycle.reconcile(desk)
+    with (
+        crashing(scene, scene.hosted.forge, lambda name, _: name == "close_pull_request") as desk,
+        pytest.raises(Crash),
+    ):
+        lifecycle.reconcile(desk)
     assert (scene.reconcile()[planned.branch].state, scene.branches()) == ("closed", [])
     scene.other_load["east"] = 4
     assert scene.propose().moves[0].id == planned.moves[0].id

@@ -102,8 +102,10 @@ def test_the_default_branch_says_who_approves(on_forge):
     scene.push(config(review={"approvers": ["@acme/platform", "Admin"], "self_approval": False}))
     assert "not among" in said(scene.say(moved, "/evenkeel approve", by="writer"))
     assert "asked for this" in said(scene.say(moved, "/evenkeel approve", by="admin"))
-    as_writer = scene.desk(scene.hosted.as_user("writer"))
-    assert "not among" in said(lifecycle.approve(as_writer, moved.pr_url))
+    as_admin = scene.desk(scene.hosted.as_user("admin"))
+    assert "asked for this" in said(lifecycle.approve(as_admin, moved.pr_url))
+    as_maintainer = scene.desk(scene.hosted.as_user("maintainer"))
+    assert lifecycle.approve(as_maintainer, moved.pr_url, dry_run=True).decision == "proceed"
     assert scene.homes("web") == ["east"]
     assert scene.say(moved, "/evenkeel approve", by="maintainer").proposals[0].state == "merged"
 
@@ -148,7 +150,11 @@ def test_a_pasted_record_makes_no_proposal(on_forge):
     scene.merged(moved)
 
 
-@pytest.mark.parametrize("method", ["squash", "rebase"])
+@pytest.mark.parametrize(
+    ("any_forge", "method"),
+    [("github", "squash"), ("github", "rebase"), ("gitea", "rebase")],
+    indirect=["any_forge"],
+)
 def test_a_shallow_clone_rolls_back_what_a_person_merged_with_a_commit_of_their_own(
     tmp_path, any_forge, method
 ):

@@ -81,6 +81,7 @@ def _overtaken(view: View, proposal: Proposal, step: Step, before: Tree) -> str:
 
 def _states_of(view: View, step: Step) -> list[ClusterState | None]:
     if isinstance(step, MigrationStep):
-        return [view.ws.hubs([step.target]).states.get(step.target)]
+        hubs = [step.source, step.target]
+        return [*map(view.ws.hubs(hubs).states.get, hubs), view.ws.management()]
     names = [step.cluster] if isinstance(step, FixStep) else [step.source, step.target]
     return [view.ws.clusters(names).states.get(name) for name in names]

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evenkeel.model.decision import Decision
-from evenkeel.model.objects import Ref
 from evenkeel.model.record import Intent, Record, ids_of
 from evenkeel.model.record_text import with_trailer
 from evenkeel.model.verdict import stable_id
@@ -13,7 +12,7 @@ from evenkeel.proposals import text
 from evenkeel.proposals.drafting import Draft
 from evenkeel.proposals.lifecycle import intents, states
 from evenkeel.proposals.lifecycle.desk import View
-from evenkeel.proposals.lifecycle.drafts import decision_of
+from evenkeel.proposals.lifecycle.drafts import decision_of, stages
 from evenkeel.proposals.lifecycle.gates import evidence, proved_edit
 from evenkeel.proposals.lifecycle.proposal import Proposal
 
@@ -86,18 +85,6 @@ def _with_answerers(decision: Decision, ask: Ask) -> Decision:
     return decision.replace(accepted=tuple(accepted))
 
 
-def _along(draft: Draft) -> dict[str, tuple[Ref, ...]]:
-    """A workload that comes along unasked is listed after one that was named."""
-    steps = {move: ids_of(step)[0] for step in draft.steps for move in ids_of(step)}
-    along: dict[str, tuple[Ref, ...]] = {}
-    lead = ""
-    for move in draft.evidence.moves:
-        lead = steps.get(move.id, lead)
-        if move.id not in steps:
-            along[lead] = (*along.get(lead, ()), move.workload)
-    return along
-
-
 def _record(view: View, old: Proposal | None, ask: Ask, draft: Draft, decision: Decision) -> Record:
     intent = ask.intent
     if old:
@@ -120,7 +107,7 @@ def _record(view: View, old: Proposal | None, ask: Ask, draft: Draft, decision: 
         title=title,
         intent=intent,
         steps=draft.steps,
-        along=_along(draft),
+        along=stages.along(draft),
         arrivals={move.id: move.arrives_as for move in decision.moves if move.arrives_as},
         answers={question.id: ask.answers.get(question.id, "") for question in decision.accepted},
         requester=old.record.requester if old and same_moves else ask.requester,

@@ -52,7 +52,8 @@ def _following(view: View, start: Draft, intent: Intent) -> Draft:
     except Refusal as refusal:
         return start.adding(blockers=[str(refusal)])
     later = [each for step in steps for each in drafting.following(view.ws, step)]
-    return drafting.draft_steps(view.ws, start, later).stating(rationale=f"Follows {parent.record.branch}.")
+    draft = drafting.draft_steps(view.ws, start, later)
+    return draft.stating(rationale=f"Follows {parent.record.branch}. {draft.evidence.rationale}".strip())
 
 
 def _unclaimed(view: View, draft: Draft) -> Draft:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from evenkeel import placements
 from evenkeel.checks import owner
 from evenkeel.model.errors import Refusal
+from evenkeel.model.objects import Ref, ref_of
 from evenkeel.model.record import ids_of
 from evenkeel.model.steps import MoveStep, Stage, Step
 from evenkeel.proposals import drafting
@@ -27,11 +28,23 @@ def whole(step: Step) -> Step:
     return step.model_copy(update={"stage": "both"}) if isinstance(step, MoveStep) else step
 
 
+def along(draft: Draft) -> dict[str, tuple[Ref, ...]]:
+    """What each step takes unasked, by its first id. Such a workload is listed after one that was named."""
+    steps = {move: ids_of(step)[0] for step in draft.steps for move in ids_of(step)}
+    taken: dict[str, tuple[Ref, ...]] = {}
+    lead = ""
+    for move in draft.evidence.moves:
+        lead = steps.get(move.id, lead)
+        if move.id not in steps:
+            taken[lead] = (*taken.get(lead, ()), move.workload)
+    return taken
+
+
 def first(ws: Workspace, start: Draft, entire: Draft) -> Draft:
     """The edit of the first stage, with the evidence of the entire move: none begins that could not end."""
     if not ws.config.review.staged or entire.evidence.blockers:
         return entire
-    steps = tuple(_first_stage(ws, entire, step) for step in entire.steps)
+    steps = tuple(_first_stage(entire, step) for step in entire.steps)
     staged = start
     for step in steps:
         if not isinstance(step, MoveStep):
@@ -74,10 +87,11 @@ def second(view: View, start: Draft, parent: Proposal, steps: tuple[Step, ...]) 
     return draft.stating(rationale=f"The second stage of {parent.record.branch}, whose first is seen done.")
 
 
-def _first_stage(ws: Workspace, draft: Draft, step: Step) -> Step:
+def _first_stage(draft: Draft, step: Step) -> Step:
     if not isinstance(step, MoveStep):
         return step
-    declared = placements.declared(draft.base, ws.config, step.source)
-    if any(owner.singleton(declared[workload]) for workload in step.workloads if workload in declared):
+    moving = {*step.workloads, *along(draft).get(ids_of(step)[0], ())}
+    leaving = (case.leaving for case in draft.cases if case.source.name == step.source)
+    if any(owner.singleton(manifest) for manifest in leaving if ref_of(manifest) in moving):
         return step.model_copy(update={"stage": "remove"})
     return step.model_copy(update={"stage": "add"})

@@ -16,7 +16,12 @@ from evenkeel.proposals.lifecycle.proposal import Proposal
 def draft(view: View, start: Draft, parent: Proposal, steps: tuple[Step, ...]) -> Draft:
     ws = view.ws
     _require_last_stage(view, parent, steps)
-    undos = [drafting.undo(ws, step, *trees_of(view, parent, step)) for step in steps]
+    undos = [
+        drafting.undo(
+            ws, parent.record.in_full(step), *trees_of(view, parent, step), merged_at=parent.standing.since
+        )
+        for step in steps
+    ]
     if reasons := [undo.wait for undo in undos if undo.wait] + _lost(view, parent, steps):
         return start.adding(blockers=reasons)
     rationale = f"Takes back {parent.record.branch}"
@@ -40,7 +45,8 @@ def draft(view: View, start: Draft, parent: Proposal, steps: tuple[Step, ...]) -
             )
         else:
             back = drafting.draft_steps(ws, back, undo.steps)
-    return back.stating(rationale=f"{rationale} with the inverse steps, which keep what changed since.")
+    how = f"{rationale} with the inverse steps, which keep what changed since."
+    return back.stating(rationale=f"{how} {back.evidence.rationale}".strip())
 
 
 def _require_last_stage(view: View, parent: Proposal, steps: tuple[Step, ...]) -> None:

@@ -1,12 +1,20 @@
 """Who may give a command. The forge is asked each time: a comment's `author_association` is no permission."""
 
-from evenkeel.forge.interface import Account, Forge, Permission
+from evenkeel.forge.interface import Account, Forge, ForgeError, Permission
 from evenkeel.model.config.review import ReviewSettings
 
 
-def writes_records(forge: Forge, author: Account) -> bool:
-    """Whether a record in this author's pull request, issue or comment is worth reading."""
-    return author.bot or _same(author.login, forge.me().login) or _may_write(forge, author.login)
+def writes_records(forge: Forge, author: Account) -> bool | None:
+    """Whether a record in this author's pull request, issue or comment is worth reading.
+
+    None where the forge will not say: Gitea tells only a repo's administrators what others may do.
+    """
+    try:
+        return author.bot or _same(author.login, forge.me().login) or _may_write(forge, author.login)
+    except ForgeError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 def may_steer(forge: Forge, settings: ReviewSettings, login: str) -> list[str]:

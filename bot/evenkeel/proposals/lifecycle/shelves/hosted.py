@@ -1,7 +1,7 @@
 """Proposals as pull requests.
 
-Anyone can paste a record into a pull request. One counts only from a branch of this repo, opened by
-somebody who may write to it, and the record in its commit wins over the one in its body.
+Anyone can paste a record into a pull request. One counts only from a branch of this repo, and not from
+somebody who is known to lack write permission. The record in its commit wins over the one in its body.
 """
 
 import logging
@@ -169,7 +169,7 @@ class HostedShelf:
             if self._is_of_this_repo(pull)
             and pull.head.startswith(BRANCH_PREFIX)
             and pull.base == base.branch
-            and (pull.state == "merged" or self._is_trusted(pull.author))
+            and (pull.state == "merged" or self._is_trusted(pull.author) is not False)
         ]
         if ours:
             self._remote().fetch_history(base.commit)

@@ -45,7 +45,13 @@ class Board:
         except ForgeError as error:
             self._do_without(error)
             return None
-        return next((issue for issue in issues if writes_records(self._forge, issue.author)), None)
+        trust = [writes_records(self._forge, issue.author) for issue in issues]
+        if None in trust and True not in trust:
+            log.warning(
+                "The dashboard issue is not kept: this token cannot ask whether its author may write."
+            )
+            self._forge = None
+        return issues[trust.index(True)] if True in trust else None
 
     @cached_property
     def content(self) -> Dashboard:
