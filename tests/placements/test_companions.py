@@ -152,3 +152,8 @@ def test_the_account_that_flux_uninstalls_with_stays():
     release = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec={"serviceAccountName": "it"})
     access = indexed(core("ServiceAccount"), binding("RoleBinding", "Role", ACCOUNT))
     assert companions(indexed(release) | access, [ref_of(release)]) == ({ref_of(release)}, access.keys())
+
+
+def test_a_produced_secret_is_needed_only_by_those_who_use_it():
+    objects = indexed(deployment("web", **SECRET), deployment("api", **SECRET), custom("ExternalSecret"))
+    assert [user.name for _, user in still_used(objects, objects.keys() - {WEB})] == ["web"]

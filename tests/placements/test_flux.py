@@ -201,3 +201,24 @@ def test_a_hub_with_a_namespace_for_each_cluster_moves_a_release_between_their_f
     }
     moved = move(tmp_path, files, "web", config=hub_config())
     assert (running_on(tmp_path, hub_config()), moved.rules("unknown")) == ({"west": ["web"]}, set())
+
+
+def test_a_kustomization_that_moves_keeps_its_component_and_gets_what_it_shares(tmp_path):
+    uses = {"volumes": [{"name": "v", "configMap": {"name": "common"}}]}
+    component = {
+        "apiVersion": "kustomize.config.k8s.io/v1alpha1",
+        "kind": "Component",
+        "resources": ["a.yaml"],
+    }
+    files = {
+        "clusters/east/web.yaml": flux_sync("web", "./apps/east/web", components=["../extras"]),
+        "clusters/east/common.yaml": manifest("v1", "ConfigMap", "common"),
+        "clusters/east/api.yaml": app("api", **uses),
+        "apps/east/web/web.yaml": app("web", **uses),
+        "apps/east/extras/kustomization.yaml": component,
+        "apps/east/extras/a.yaml": manifest("v1", "ConfigMap", "extra"),
+    }
+    moved = move(tmp_path, PER_APP | files, "web")
+    assert moved.data("clusters/west/web.yaml")["spec"]["components"] == ["../../east/extras"]
+    assert {ref.name for ref in moved.relocation.added} == {"web", "extra", "common"}
+    assert [ref.name for ref in moved.relocation.proof.shared] == ["common"]

@@ -33,8 +33,11 @@ def still_used(objects: Objects, leaving: Collection[Ref]) -> Iterator[tuple[Ref
         elif ref in links.namespace_wide:
             users = [user for user in [residents.get(ref.namespace)] if user and is_workload(user)]
         else:
+            holders = links.held_by.get(ref, set())
+            # A Secret that is only produced stands for those who use it.
+            holders = holders.union(*(links.held_by.get(each, ()) for each in holders if each not in objects))
             users = sorted(
-                user for user in links.held_by.get(ref, ()) if user in needed and user not in leaving
+                each for each in holders if each in needed and each in objects and each not in leaving
             )
         yield from ((ref, user) for user in users[:1])
 

@@ -1,6 +1,7 @@
 """The two ways to move what is in a folder: between two clusters' folders, or by handing over its sync."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from evenkeel.model.config import Config
@@ -11,6 +12,7 @@ from evenkeel.placements import overlay
 from evenkeel.placements.editing import set_fields
 from evenkeel.placements.names import object_name_for, swapped
 from evenkeel.placements.placement import Cargo, Delivery, Offer
+from evenkeel.placements.survey import declared
 from evenkeel.placements.syncs.discovery import routes
 from evenkeel.placements.syncs.repointing import Handover, hand_over
 from evenkeel.placements.syncs.shaping import shaped
@@ -50,9 +52,29 @@ def with_its_sync(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
     syncs = [route.sync for route in routes(tree, config, cargo.source) if route.folder in homes]
     if not syncs or not all(syncs):
         return
-    yield from _each_sync(
-        Offer(tree), config, cargo, list({sync.ref: sync for sync in syncs if sync}.values())
+    distinct = list({sync.ref: sync for sync in syncs if sync}.values())
+    for offer in _each_sync(Offer(tree), config, cargo, distinct):
+        with suppress(Refusal):  # The proof then says what is missing.
+            yield from map(offer.then, _other_companions(offer, config, cargo))
+        yield offer
+
+
+def _other_companions(offer: Offer, config: Config, cargo: Cargo) -> Iterator[Offer]:
+    """Those that the source gets by another route than the sync that moved."""
+    there = declared(offer.tree, config, cargo.target)
+    shared = frozenset(
+        ref for ref in cargo.shared - offer.along if ref not in there and cargo.stage != "remove"
     )
+    leaving = cargo.leaving - offer.along
+    folders = {route.folder for route in routes(offer.tree, config, cargo.source)}
+    holders = tuple(
+        each
+        for each in cargo.deliveries
+        if each.folder in folders and (leaving | shared) & each.objects.keys()
+    )
+    if holders:
+        rest = replace(cargo, workloads=frozenset(), leaving=leaving, shared=shared, deliveries=holders)
+        yield from between_folders(offer.tree, config, rest)
 
 
 def _told_apart_by_syncs(tree: Tree, config: Config, cargo: Cargo) -> bool:
@@ -165,9 +187,9 @@ def _handed(tree: Tree, handover: Handover) -> Iterator[Offer]:
     ):
         edited = offer.tree
         arrived = render(edited, home, config.kustomize).keys() - render(tree, home, config.kustomize).keys()
-        if handover.path:
+        if paths := handover.paths(tree):
             edited = set_fields(
-                edited, config, home, {each: handover.path for each in arrived if each.kind == ref.kind}
+                edited, config, home, {each: paths for each in arrived if each.kind == ref.kind}
             )
         yield replace(
             offer,

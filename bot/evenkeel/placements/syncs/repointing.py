@@ -21,7 +21,7 @@ from evenkeel.placements.syncs import argo, flux
 from evenkeel.placements.syncs.discovery import found_on, loose
 from evenkeel.placements.syncs.sync import Path, Sync
 from evenkeel.repo.render import render
-from evenkeel.repo.tree import Tree
+from evenkeel.repo.tree import Tree, join, relative
 from evenkeel.repo.yamledit.values import GONE, value_at
 
 
@@ -38,9 +38,8 @@ class Handover:
     def swapped(self, value: Any) -> Any:
         return swapped(self.config, value, self.source, self.target)
 
-    @property
-    def path(self) -> dict[Path, Any]:
-        """The path field for the target, spelled as the source's is."""
+    def paths(self, tree: Tree) -> dict[Path, Any]:
+        """The path fields for the target, spelled as the source's are."""
         if self.folder == self.sync.folder:
             return {}
         written = str(value_at(self.sync.manifest, self.sync.path_field))
@@ -49,7 +48,13 @@ class Handover:
             if self.sync.folder in written
             else self.swapped(written)
         )
-        return {self.sync.path_field: new}
+        fields: dict[Path, Any] = {self.sync.path_field: new}
+        # A component is named from the folder. Where the target has none like it, the source's is used.
+        at = self.sync.path_field[:-1] + (() if self.sync.ref.kind_key == flux.KIND else ("kustomize",))
+        for index, component in enumerate(self.sync.kustomize.get("components", ())):
+            if not tree.is_dir(join(self.folder, component)):
+                fields[*at, "components", index] = relative(join(self.sync.folder, component), self.folder)
+        return fields
 
 
 def hand_over(tree: Tree, handover: Handover) -> Iterator[Offer]:
@@ -61,7 +66,9 @@ def hand_over(tree: Tree, handover: Handover) -> Iterator[Offer]:
         yield Offer(remove_object(tree, config, sync.home, sync.owner), steering=frozenset({sync.owner}))
     else:
         fields, remarks = _fields(tree, handover)
-        yield replaced(tree, config, sync.home, sync.owner, fields | handover.path, handover.stage, remarks)
+        yield replaced(
+            tree, config, sync.home, sync.owner, fields | handover.paths(tree), handover.stage, remarks
+        )
 
 
 def replaced(
