@@ -67,6 +67,10 @@ def test_the_config_as_people_save_it(tmp_path, saved):
         ("policy:", "clusters: {}\npolicy:", "line 7: 'clusters' is given twice"),
         ("version: 1", "version: 2", "line 1: version"),
         ("    context", "\tcontext", "line 5, column 1: not valid YAML"),
+        ("    context", "\tcontext", "Indent with spaces, not tabs."),
+        ("version: 1", "```yaml\nversion: 1", "Remove the Markdown fence"),
+        ("version: 1", "version:\u00a01", "non-breaking space"),
+        ("policy:", "=======\npolicy:", "merge conflict"),
         ("    labels", "    snapshot: a.json\n    labels", "not both"),
     ],
 )

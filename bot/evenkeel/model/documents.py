@@ -1,6 +1,7 @@
 """Reading YAML and JSON within limits, with errors that name the file and the place."""
 
 import json
+import re
 import typing
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,13 @@ from evenkeel.model.errors import BadInput, nearest
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
 MAX_ALIASED_NODES = 1_000_000
+
+_SLIPS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"^```": "Remove the Markdown fence around it.",
+    "\u00a0": "This line or the one before holds a non-breaking space: type a plain one.",
+    r"^(<{7}|={7}|>{7})": "A merge conflict is not resolved.",
+}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -73,11 +81,21 @@ def parse_yaml(text: str, where: str) -> list[Any]:
         # The library's own message quotes the line, which may hold a Secret's value.
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise BadInput(f"{where}{place}: not valid YAML: {error.problem}.") from None
+        hint = _likely_cause(text, mark.line) if mark else ""
+        raise BadInput(f"{where}{place}: not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, KeyError):
         raise BadInput(
             f"{where}: not valid YAML: it holds a control character or a malformed value."
         ) from None
+
+
+def _likely_cause(text: str, line: int) -> str:
+    """Slips that are hard to see, which the parser describes only by their effect."""
+    near = text.split("\n")[max(0, line - 1) : line + 1]
+    for pattern, hint in _SLIPS.items():
+        if any(re.search(pattern, each) for each in near):
+            return f" {hint}"
+    return ""
 
 
 def check_yaml_limits(text: str, where: str) -> None:
