@@ -175,3 +175,12 @@ def test_a_workload_that_comes_along_is_claimed_and_reported_under_its_own_id(tm
         ("cart", "east"),
         ("web", "east"),
     ]
+
+
+def test_a_copy_that_breaks_while_its_rollback_waits_does_not_hold_it_up(scene):
+    moved = scene.merged(scene.move("web"))
+    scene.sync()
+    back = scene.order("rollback", moved)
+    scene.unready.add(("west", "web"))
+    scene.merged(back)
+    assert scene.homes("web") == ["east"]

@@ -1,6 +1,10 @@
 """Recurring plans, and policies that run unattended."""
 
-from tests.builders.scenes import Scene, app, config, opened, said
+from evenkeel.model.capacity import CapacityReport, Reading
+from tests.builders.clusters import running, state
+from tests.builders.drift import pin_finding, pinned, report, scanned, two_zones
+from tests.builders.repos import kustomization
+from tests.builders.scenes import Scene, app, config, opened, overlay, said
 
 
 def crowded(tmp_path, hosted=None, **sections):
@@ -101,3 +105,22 @@ def test_only_the_default_branch_can_opt_in(tmp_path, github):
     scene = crowded(tmp_path, github, planning=nightly(auto_merge=True))
     scene.push(config(policy={"high": 70}, planning=nightly()) | app("unused"))
     assert scene.propose("nightly").proposals[0].state == "open"
+
+
+def test_capacity_and_drift_reports_share_one_proposal_without_undoing_each_other(tmp_path, monkeypatch):
+    ledger = pinned("ledger")
+    files = {"apps/ledger/kustomization.yaml": kustomization("app.yaml"), "apps/ledger/app.yaml": ledger}
+    scene = crowded(tmp_path, files=files | overlay("north", "ledger"))
+    usual, north = scene._state, state("north", two_zones(), running(ledger, "a1"), taken_at=scene.now())
+    monkeypatch.setattr(scene, "_state", lambda name: north if name == "north" else usual(name))
+    drift = report(scanned(pin_finding(ledger), name="north"), time=scene.now())
+    capacity = CapacityReport("report.csv", (Reading("east", reserved={"cpu": 94}),))
+
+    first = scene.propose(reports=[capacity])
+    both = scene.propose(reports=[drift])
+    assert (names(both), [each.action for each in both.findings]) == (names(first), ["edit"])
+    head = scene.head(first.branch)
+    scene.propose(reports=[capacity])
+    scene.reconcile()
+    assert (scene.branches(), scene.head(first.branch)) == ([first.branch], head)
+    scene.merged(first)

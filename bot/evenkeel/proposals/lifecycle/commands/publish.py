@@ -68,7 +68,7 @@ def hold(view: View, proposal: Proposal, reason: str, page: Decision | None = No
 
 def _changes(record: Record, ask: Ask, draft: Draft) -> list[str]:
     changes = evidence.objections(record, draft)
-    if ids_of(*record.steps) != ids_of(*draft.steps) or record.intent.moves != ask.intent.moves:
+    if {*ids_of(*record.steps)} != {*ids_of(*draft.steps)} or record.intent.moves != ask.intent.moves:
         changes.append("The moves are different now.")
     if any(question.id not in record.answers for question in draft.evidence.accepted):
         changes.append("There are new answers to record.")
@@ -112,6 +112,6 @@ def _record(view: View, old: Proposal | None, ask: Ask, draft: Draft, decision: 
         answers={question.id: ask.answers.get(question.id, "") for question in decision.accepted},
         requester=old.record.requester if old and same_moves else ask.requester,
         objective=decision.plan.objective if decision.plan else old.record.objective if old else None,
-        reported=ask.reported,
+        reported=ask.reported or bool(old and old.record.reported),
         evidence=evidence.digests(draft),
     )

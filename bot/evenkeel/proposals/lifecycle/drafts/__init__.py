@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from evenkeel.model.decision import Decision
+from evenkeel.model.drift import FixStep
 from evenkeel.model.errors import Refusal
+from evenkeel.model.leeway import LeewayReport
 from evenkeel.model.record import Intent
+from evenkeel.model.steps import MoveStep
 from evenkeel.proposals import drafting
 from evenkeel.proposals.drafting import Draft
 from evenkeel.proposals.lifecycle.desk import View
@@ -22,6 +25,8 @@ def draft_intent(
     start = Draft.on(view.tree, accepted, ledger_for(view, intent, own))
     if intent.kind == "request":
         whole = drafting.draft_request(view.ws, start, intent.request, reports)
+        if own and whole.decision.decision == "proceed":
+            whole = _keeping_the_rest(view, whole, own, reports)
         return _unclaimed(view, stages.first(view.ws, start, whole))
     return _unclaimed(view, _following(view, start, intent))
 
@@ -39,6 +44,24 @@ def redraft(view: View, proposal: Proposal, accepted: Iterable[str]) -> Draft:
 def decision_of(draft: Draft) -> Decision:
     """A revert may have no step, and a step may need no edit: the tree says whether there is work."""
     return draft.evidence.settled(has_work=bool(draft.tree.changes_since(draft.base)))
+
+
+def _keeping_the_rest(view: View, draft: Draft, own: Proposal, reports: Sequence[Report]) -> Draft:
+    """Capacity and drift reports share the plan's one proposal, and neither speaks for the other's steps."""
+    on_drift = [isinstance(report, LeewayReport) for report in reports]
+    touched = {move.workload for move in draft.evidence.moves}
+    touched |= {step.workload for step in draft.steps if isinstance(step, FixStep)}
+    for step in own.record.steps:
+        if isinstance(step, FixStep):
+            keep = own.record.reported and not any(on_drift) and step.workload not in touched
+        else:
+            only_drift = bool(reports) and all(on_drift)
+            keep = only_drift and isinstance(step, MoveStep) and touched.isdisjoint(step.workloads)
+        if keep:
+            more = drafting.draft_steps(view.ws, draft, [stages.whole(step)])
+            if more.decision.decision == "proceed" and more.tree.changes_since(draft.tree):
+                draft = more
+    return draft
 
 
 def _following(view: View, start: Draft, intent: Intent) -> Draft:

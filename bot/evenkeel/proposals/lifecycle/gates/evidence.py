@@ -20,6 +20,9 @@ def digests(draft: Draft) -> tuple[str, ...]:
 
 
 def objections(record: Record, draft: Draft) -> list[str]:
+    if record.intent.kind == "rollback":
+        # A copy that breaks further while its rollback waits must not hold that rollback up.
+        draft = draft.stating(risks=(), moves=())
     shown = set(record.evidence)
     return list(dict.fromkeys(change for fact, change in _facts(draft) if _digest(fact) not in shown))
 
