@@ -76,6 +76,12 @@ def measure(name, folder, repo, environ):
     finally:
         server.kill()
     ours, floor = (statistics.quantiles(times, n=100) for times in (webhook, health))
+    if floor[49] > 1 / RATE:
+        # Both routes then wait in one line, and any ratio would look good.
+        print(
+            f"{name}: no result. The server fell behind: /healthz took {floor[49]:.2f} s. Is the machine busy?"
+        )
+        return
     print(
         f"{name}: {len(webhook)} deliveries, {jobs} jobs meanwhile. "
         f"Median {ours[49] * 1000:.1f} ms beside {floor[49] * 1000:.1f} ms for /healthz; "

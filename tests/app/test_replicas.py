@@ -2,6 +2,7 @@
 
 import random
 import re
+import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,10 +17,26 @@ DELIVERIES = 1000
 COMMENTS_PER_REPO = 20
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def database():
     with postgres() as url:
         yield url
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"), [("missing", "does not exist"), ("postgres", "permission denied")]
+)
+def test_a_database_that_cannot_be_used_is_named_at_the_start(github, database, app_server, path, cause):
+    with psycopg.connect(database) as connection:
+        connection.execute("DROP ROLE IF EXISTS guest; CREATE ROLE guest LOGIN")
+    url = database.replace("//evenkeel:", "//guest:").removesuffix("postgres") + path
+    server = app_server([github], environ={"EVENKEEL_DATABASE_URL": url})
+    done = subprocess.run(
+        server.command, cwd=server.folder, env=server.environ, capture_output=True, text=True, timeout=120
+    )
+    last = done.stderr.splitlines()[-1]
+    assert (done.returncode, last.startswith("error:"), cause in last) == (1, True, True), done.stderr
+    assert "unchecked-password" not in done.stderr
 
 
 def test_no_acknowledged_event_is_lost_and_nothing_is_done_twice(github, database, app_server):

@@ -1,6 +1,7 @@
 """Starting and stopping the App."""
 
 import fcntl
+import gc
 import logging
 import os
 import signal
@@ -53,6 +54,8 @@ def run(settings: ServerSettings, data: Path, host: str, port: int) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
         queue.start()
+        # A full collection would otherwise walk every imported module, in the middle of a reply.
+        gc.freeze()
         log.info("Listening on %s:%d for %d repos.", host, port, len(settings.repos))
         server.run([listener])
         log.info("Stopping: running jobs may finish, and no others start.")

@@ -66,7 +66,12 @@ class ServerSettings(Frozen):
     forge: HostedAt = Field(default_factory=HostedAt)
     repos: dict[
         Annotated[str, StringConstraints(pattern=f"^{REPO_NAME}$")],
-        Annotated[Grant, BeforeValidator(lambda value: {} if value is None else value)],
+        Annotated[
+            Grant,
+            BeforeValidator(
+                lambda value: {} if value is None else value, json_schema_input_type=Grant | None
+            ),
+        ],
     ] = Field(min_length=1)
     """By `owner/name`. Events for any other repo are dropped."""
     reconcile_every: Duration = timedelta(minutes=5)

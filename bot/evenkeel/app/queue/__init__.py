@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ ATTEMPTS = 6
 """With pauses of 2, 6, 18, 54 and 162 seconds. The repo's later events wait, to keep their order."""
 KEEP_FINISHED = timedelta(days=3)
 MAX_BATCH_BYTES = 64 * 2**20
+_FAILURES = (SQLAlchemyError, dbos_error.DBOSException)
 _WAITING = ["ENQUEUED", "DELAYED"]
 _BARE: dict[str, Any] = {"load_input": False, "load_output": False}
 
@@ -46,6 +48,8 @@ class Queue:
         self._settings, self._work, self._stopping = settings, work, threading.Event()
         self._url = database_address(database_url, data)
         self._presence = Presence(self._url) if database_url else None
+        # SQLite's writers wait for each other by sleeping, ever longer. Taking turns is quicker.
+        self._turn = nullcontext() if database_url else threading.Lock()
         # Apart from the workers' connections, and without their endless retries: a sender needs an answer.
         self._client = DBOSClient(
             system_database_url=self._url,
@@ -78,7 +82,11 @@ class Queue:
         def event(stored: dict[str, Any]) -> str:
             return work(stored)
 
-        DBOS.launch()
+        try:
+            DBOS.launch()
+        except _FAILURES as error:
+            DBOS.destroy()
+            raise OutsideFailure(f"The queue cannot be set up: {str(error).splitlines()[0]}") from None
         workers = self._settings.limits.workers
         DBOS.register_queue(
             NAME, partition_concurrency=1, worker_concurrency=workers, polling_interval_sec=0.25
@@ -106,15 +114,16 @@ class Queue:
         if event.kind == "propose" and self._settings.burst:
             options["delay_seconds"] = self._settings.burst.total_seconds()
         try:
-            self._client.enqueue(options, event.model_dump(mode="json"))
-        except (SQLAlchemyError, dbos_error.DBOSException) as error:
+            with self._turn:
+                self._client.enqueue(options, event.model_dump(mode="json"))
+        except _FAILURES as error:
             # The error's own text quotes the statement, with the body in it.
             raise OutsideFailure(f"The event could not be stored ({type(error).__name__}).") from None
 
     def is_reachable(self) -> bool:
         try:
             self._client.check_connection()
-        except (SQLAlchemyError, dbos_error.DBOSException):
+        except _FAILURES:
             return False
         return True
 
@@ -163,7 +172,7 @@ class Queue:
     def _count_waiting(self) -> float:
         try:
             return len(self._client.list_workflows(status=[*_WAITING, "PENDING"], limit=10_000, **_BARE))
-        except (SQLAlchemyError, dbos_error.DBOSException):
+        except _FAILURES:
             return float("nan")
 
     def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:
