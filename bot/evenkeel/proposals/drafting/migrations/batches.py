@@ -30,7 +30,10 @@ def next_batch(
         choice = Choice(rest.names, {}, frozenset())
     else:
         return unable_to_choose(ws, draft, source), None
-    draft = with_exclusions(draft, source, choice.excluded)
+    gone = [name for name in rest.names if source.state and name not in source.clusters]
+    draft = with_exclusions(
+        draft, source, choice.excluded | dict.fromkeys(gone, f"it has left {source.name}")
+    )
     left = min(rest.count, len(choice.movable) + len(choice.held_up))
     if source.state and not rest.names:
         left = min(left, len(source.clusters) - rest.keep)

@@ -47,7 +47,7 @@ def _retried(step: MigrationStep, phase: Phase) -> Progress:
     """Done as soon as the controller has acted, since from then on the annotation does harm."""
     if phase.stage == "failed" and phase.last_rollback == step.last_rollback:
         return Progress("waiting", f"The controller has not yet retried the rollback of {step.name}.")
-    return Progress("completed", f"The retry annotation has done its work. {phase.text}")
+    return Progress("completed", f"The retry annotation is no longer needed. {phase.text}")
 
 
 def _taken_back(step: MigrationStep, phase: Phase, source: Hub, target: Hub) -> Progress:
