@@ -208,3 +208,12 @@ def test_the_command(tmp_path):
     assert (run("eats").code, "Did you mean 'east'?" in run("eats").err) == (2, True)
     assert run("east", "--file", saved, "--output", "json").json["schema"] == "evenkeel.decision/v1"
     assert load_state(saved, "east").of("Node") == [node("a")]
+
+
+def test_replicas_share_what_is_equal_and_keep_what_differs(tmp_path):
+    pods = [pod("web-0", "n1"), pod("web-1", "n2"), pod("web-2", "n2", cpu="2")]
+    (tmp_path / "list.json").write_text(kubectl_list(pods))
+    first, second, third = (each["spec"] for each in load_state(tmp_path / "list.json", "east").of("Pod"))
+
+    assert first["containers"] is second["containers"]
+    assert [first, second, third] == [each["spec"] for each in pods]

@@ -7,6 +7,7 @@ import tempfile
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -95,6 +96,7 @@ def _from_snapshot(
         for index, each in enumerate(objects[key]):
             if each.get("kind") != kind or not each.get("apiVersion"):
                 raise BadInput(f"{where}: objects.{key}[{index}]: needs an apiVersion, and the kind {kind}.")
+    _share_equal_parts(objects.get("Pod", []))
     apis = None if header.apis is None else frozenset(header.apis)
     origin: Literal["list", "snapshot"] = "list" if header.from_list else "snapshot"
     return ClusterState(name, objects, header.taken_at, origin, header.unreadable, apis)
@@ -121,9 +123,20 @@ def _from_list(array: msgspec.Raw, where: str, name: str) -> ClusterState:
         # `kubectl get all,pods` prints each pod twice.
         once = {(each["metadata"].get("namespace"), each["metadata"]["name"]): each for each in found}
         objects[key] = list(once.values())
+    _share_equal_parts(objects.get("Pod", []))
     for secret in objects.get("Secret", ()):
         secret["metadata"].pop("annotations", None)
     return ClusterState(name, objects, _newest_heartbeat(objects.get("Node", []), where), "list")
+
+
+def _share_equal_parts(pods: list[Manifest]) -> None:
+    """Replicas are listed side by side and differ in little. State is never changed, so they can share."""
+    for previous, pod in pairwise(pods):
+        for section in ("metadata", "spec"):
+            before, own = previous[section], pod[section]
+            for key, value in own.items():
+                if before.get(key) == value:
+                    own[key] = before.get(key)
 
 
 def _explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
