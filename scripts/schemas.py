@@ -9,6 +9,8 @@ from evenkeel.model.annotations import Annotations
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Decision
 from evenkeel.model.record import Entry
+from evenkeel.proposals.onboarding.doctor import Diagnosis
+from evenkeel.proposals.onboarding.first_files import Setup
 from evenkeel.reports.capacity import CapacityFile
 
 FOLDER = Path(__file__).resolve().parent.parent / "overlays-schema"
@@ -17,14 +19,17 @@ TYPES = {
     "capacity-report": CapacityFile,
     "config": Config,
     "decision": Decision,
+    "doctor": Diagnosis,
+    "init": Setup,
     "proposal": Entry,
     "server-config": ServerSettings,
     "snapshot": Snapshot,
 }
+OUTPUTS = (Decision, Diagnosis, Setup)
 
 
 def _open_to_new_fields(schema: object) -> object:
-    """Later releases add fields to the decision, and a script that validates it must keep working."""
+    """Later releases add fields to an output, and a script that validates it must keep working."""
     if not isinstance(schema, dict):
         return schema
     kept = {key: value for key, value in schema.items() if (key, value) != ("additionalProperties", False)}
@@ -36,9 +41,9 @@ def schemas() -> dict[str, str]:
     for name, model in TYPES.items():
         schema = {
             "$schema": "https://json-schema.org/draft/2020-12/schema",
-            **model.model_json_schema(mode="serialization" if model is Decision else "validation"),
+            **model.model_json_schema(mode="serialization" if model in OUTPUTS else "validation"),
         }
-        published = _open_to_new_fields(schema) if model is Decision else schema
+        published = _open_to_new_fields(schema) if model in OUTPUTS else schema
         texts[f"{name}.schema.json"] = json.dumps(published, indent=2, ensure_ascii=False) + "\n"
     return texts
 
