@@ -78,9 +78,7 @@ def measure(name, folder, repo, environ):
     ours, floor = (statistics.quantiles(times, n=100) for times in (webhook, health))
     if floor[49] > 1 / RATE:
         # Both routes then wait in one line, and any ratio would look good.
-        print(
-            f"{name}: no result. The server fell behind: /healthz took {floor[49]:.2f} s. Is the machine busy?"
-        )
+        print(f"{name}: no result. The server fell behind, with {floor[49]:.2f} s for /healthz.")
         return
     print(
         f"{name}: {len(webhook)} deliveries, {jobs} jobs meanwhile. "
