@@ -1,6 +1,5 @@
 """Both clusters after a move: what is declared and live, less what leaves, with what arrives."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +9,7 @@ from evenkeel.model.addresses import Address
 from evenkeel.model.case import Case, Side
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, ref_of
 from evenkeel.model.ownership import installed_by
-
-_LISTED = 6
+from evenkeel.model.wording import sorted_list as listed  # noqa: F401
 
 
 @dataclass(frozen=True)
@@ -96,8 +94,3 @@ def _leaving_with(case: Case) -> set[Ref]:
         releases = [ref for ref in refs if ref.kind == "HelmRelease"]
         refs.update(ref_of(part) for release in releases for part in installed_by(state, release))
     return refs
-
-
-def listed(things: Iterable[object], limit: int = _LISTED) -> str:
-    names = sorted({str(thing) for thing in things})
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -4,23 +4,14 @@ import re
 from functools import lru_cache
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
-from evenkeel.model.base import Frozen
-from evenkeel.model.errors import BadInput, nearest
+from evenkeel.model.base import Frozen, IsSelector
+from evenkeel.model.errors import nearest
 from evenkeel.model.objects import Manifest, annotations_of, labels_of, pod_template
-from evenkeel.model.selectors import parse_selector
 
 PREFIX = "evenkeel.dev/"
 _MEANT_FOR_US = re.compile(r"^(?:even?|evn)[-_.]?ke+l|^e[a-z]{5,8}l\.dev/", re.IGNORECASE)
-
-
-def _selector(text: str) -> str:
-    try:
-        parse_selector(text)
-    except BadInput as error:
-        raise ValueError(str(error)) from None
-    return text
 
 
 _Folded = BeforeValidator(lambda value: str(value).strip().lower())
@@ -32,7 +23,7 @@ class Annotations(Frozen):
 
     pin: _Switch = Field("false", alias=f"{PREFIX}pin")
     """Whether the workload must stay where it is."""
-    cluster_selector: Annotated[str, Field(min_length=1), AfterValidator(_selector)] | None = Field(
+    cluster_selector: Annotated[str, Field(min_length=1), IsSelector] | None = Field(
         None, alias=f"{PREFIX}cluster-selector"
     )
     """The clusters that it may move to, by their `labels` in the config: `region=eu,tier!=dev`."""

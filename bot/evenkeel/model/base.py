@@ -4,9 +4,11 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
 
+from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref
+from evenkeel.model.selectors import parse_selector
 
 
 class Frozen(BaseModel):
@@ -62,6 +64,22 @@ def _percent(value: object) -> object:
 
 
 Percent = Annotated[float, BeforeValidator(_percent)]
+
+OneOrMany = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
+"""For a tuple of texts, of which a single one needs no list around it."""
+
+
+def _selector(text: str) -> str:
+    try:
+        parse_selector(text)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return text.strip()
+
+
+IsSelector = AfterValidator(_selector)
 
 
 def _ref_as_mapping(ref: Ref) -> dict[str, Any]:

@@ -14,8 +14,6 @@ from evenkeel.model.base import Frozen
 from evenkeel.model.objects import Ref
 
 SCHEMA_VERSION = "leeway.report/v1alpha1"
-ZONE = "topology.kubernetes.io/zone"
-REGION = "topology.kubernetes.io/region"
 
 _PENDING = re.compile(r"([0-9]{1,9}) pods? Pending")
 
@@ -73,7 +71,6 @@ class LeewayFinding(_Lenient):
     kind: str = ""
     subject: LeewaySubject
     topology_key: str = Field("", alias="topologyKey")
-    severity: str = ""
     cause: str = Field("unknown", alias="suspectedCause")
     intent: Intent = Field(default_factory=Intent)
     domains: tuple[DomainCount, ...] = ()

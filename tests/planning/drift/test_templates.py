@@ -1,8 +1,9 @@
 import pytest
 
 from evenkeel.model.config.drift import DriftSettings
+from evenkeel.model.pod_specs import PREFERRED
 from evenkeel.planning.drift.fixes import rewriter
-from evenkeel.planning.drift.templates import PREFERRED, without_zone_pin
+from evenkeel.planning.drift.templates import without_zone_pin
 from tests.builders.clusters import ZONE, deployment, node, state
 from tests.builders.drift import node_affinity, one_of
 

@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from evenkeel.model.objects import Manifest, Ref, dig
+from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.resources import Resources, pod_request
 from evenkeel.model.verdict import Remark
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 HostPort = tuple[str, str, int]
 """Address, protocol and number."""

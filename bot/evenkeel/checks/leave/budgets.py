@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from evenkeel.checks import catalog
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Ref, condition, dig, labels_of, ref_of
 from evenkeel.model.ownership import owner_of, owners_of, pods_by_namespace, pods_of
 from evenkeel.model.selectors import matches
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 
 def healthy(pod: Manifest) -> bool:
@@ -46,7 +47,7 @@ def budgets(scene: Scene) -> Iterator[Remark]:
             yield Remark(
                 "red",
                 "pdb-shared",
-                f"{where} also covers {listed(owner_of(state, pod) for pod in staying)}. "
+                f"{where} also covers {sorted_list(owner_of(state, pod) for pod in staying)}. "
                 f"Without {scene.ref}, {left} healthy pods remain and it needs {needed}. "
                 "Move them too, or split the budget.",
             )

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.annotations import PREFIX, marks_of, mistakes_in
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
 from evenkeel.model.ownership import installed_by, pods_of
+from evenkeel.model.pod_specs import claim_names
 from evenkeel.model.quantity import amount
 from evenkeel.model.resources import containers_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _SCRATCH = {"emptyDir", "ephemeral"}
 # Any other source, one that we have never heard of included, is taken to hold data.
@@ -52,7 +54,7 @@ def data(scene: Scene) -> Iterator[Remark]:
         yield Remark(
             "red",
             "data",
-            f"{scene.ref} keeps data on {case.source.name} in {listed(s.description for s in unmarked)}, and "
+            f"{scene.ref} keeps data on {case.source.name} in {sorted_list(s.description for s in unmarked)}, and "
             f"data does not move. If it can start without it, annotate it with {HOW_TO_MARK}."
             + "".join(f" {key} on its claim has no effect: {why}" for each in slips for key, why in each),
         )
@@ -71,7 +73,9 @@ def data(scene: Scene) -> Iterator[Remark]:
             f"they hold in memory? {HOW_TO_MARK} answers this for good.",
         )
     if scratch := [v.get("name") for part in scene.parts for v in volumes_of(part) if v.keys() & _SCRATCH]:
-        yield Remark("note", "scratch", f"{scene.ref} starts with empty scratch volumes: {listed(scratch)}.")
+        yield Remark(
+            "note", "scratch", f"{scene.ref} starts with empty scratch volumes: {sorted_list(scratch)}."
+        )
 
 
 def stateful(scene: Scene) -> bool:
@@ -84,8 +88,8 @@ def volumes_of(workload: Manifest) -> list[Manifest]:
 
 
 def claims_of(workload: Manifest) -> set[Ref]:
-    names = (dig(volume, "persistentVolumeClaim", "claimName") for volume in volumes_of(workload))
-    return {Ref("PersistentVolumeClaim", ref_of(workload).namespace, str(name)) for name in names if name}
+    names = claim_names(dig(pod_template(workload), "spec", default={}))
+    return {Ref("PersistentVolumeClaim", ref_of(workload).namespace, name) for name in names}
 
 
 def borrows_from_node(workload: Manifest, volume: Manifest) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.leave.data import borrows_from_node, volumes_of
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.objects import dig, pod_template
 from evenkeel.model.resources import containers_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 
 def devices(scene: Scene) -> Iterator[Remark]:
@@ -24,9 +25,9 @@ def devices(scene: Scene) -> Iterator[Remark]:
         yield Remark(
             "risk" if case.withdrawal else "unknown",
             "node-bound",
-            f"{scene.ref} uses {listed(tied)} on the nodes of {case.source.name}. "
+            f"{scene.ref} uses {sorted_list(tied)} on the nodes of {case.source.name}. "
             f"Do the nodes of {case.target.name} offer the same?",
-            listed(tied, limit=100),
+            sorted_list(tied, most=100),
         )
     # The scheduler counts these, so can-host has found others like them.
     counted = [
@@ -38,5 +39,5 @@ def devices(scene: Scene) -> Iterator[Remark]:
         if "/" in name
     ]
     if counted:
-        text = f"{scene.ref} gives up its {listed(counted)} on {case.source.name}, and what it holds on them."
+        text = f"{scene.ref} gives up its {sorted_list(counted)} on {case.source.name}, and what it holds on them."
         yield Remark("risk", "devices", text)

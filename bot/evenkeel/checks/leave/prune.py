@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.leave.data import HOW_TO_MARK, claims_of
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.annotations import marks_of
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 from evenkeel.model.ownership import controller_of, helm_release_of, owner_of, owners_of, pods_by_namespace
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _CONTENTS = ("PersistentVolumeClaim", "Service", "Ingress", "ConfigMap", "Secret")
 _RUNNERS = ("Pod", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
@@ -49,16 +50,16 @@ def _namespace(scene: Scene, namespace: Ref) -> Iterator[Remark]:
         yield Remark(
             "red",
             "prune-namespace",
-            f"The move deletes {namespace} from {source.name}, and with it {listed(others)}. "
+            f"The move deletes {namespace} from {source.name}, and with it {sorted_list(others)}. "
             "Declare the Namespace apart from the workload, so that it stays.",
         )
     elif undeclared:
         yield Remark(
             "unknown",
             "prune-namespace",
-            f"The move deletes {namespace} from {source.name}, and with it {listed(undeclared)}, "
+            f"The move deletes {namespace} from {source.name}, and with it {sorted_list(undeclared)}, "
             "which the repo does not declare. Can they be lost?",
-            listed(undeclared, limit=1000),
+            sorted_list(undeclared, most=1000),
         )
 
 
@@ -93,7 +94,7 @@ def _claim(scene: Scene, claim: Ref, manifest: Manifest) -> Iterator[Remark]:
         yield Remark(
             "red",
             "prune-claim",
-            f"The move deletes {claim} from {source.name}, but {listed(staying)} would stay and mount it. "
+            f"The move deletes {claim} from {source.name}, but {sorted_list(staying)} would stay and mount it. "
             "Move them together, or keep the claim on the source.",
         )
     elif not (users & scene.moving or claim in claims_of(scene.case.leaving) or marks_of(manifest).data):

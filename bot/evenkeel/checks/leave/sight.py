@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.base import show_duration
 from evenkeel.model.ownership import pods_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _OWNED = {"Deployment": ["ReplicaSet"], "Rollout": ["ReplicaSet"], "CronJob": ["Job"]}
 _INSTALLED = ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"]
@@ -38,12 +39,12 @@ def sight(scene: Scene) -> Iterator[Remark]:
         yield Remark(
             "unknown",
             "source-unreadable",
-            f"{listed(hidden)} could not be listed on {name}: {state.unreadable[hidden[0]]}. "
+            f"{sorted_list(hidden)} could not be listed on {name}: {state.unreadable[hidden[0]]}. "
             f"It is not known whether {ref} can stop there.",
-            listed(hidden),
+            sorted_list(hidden),
         )
     elif not state.get(ref) and not pods_of(state, case.leaving):
         yield Remark("risk", "not-running", f"{ref} is declared for {name}, but was not found running there.")
     if assumed := [kind for kind in needed if state.assumed_empty(kind)]:
-        text = f"The List of {name} has no {listed(assumed)}; it was assumed that there are none."
+        text = f"The List of {name} has no {sorted_list(assumed)}; it was assumed that there are none."
         yield Remark("note", "source-assumed", text)

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from evenkeel.checks import catalog
 from evenkeel.checks.leave.data import data_bytes
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.annotations import PREFIX, marks_of, mistakes_in
 from evenkeel.model.case import Case
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest
 from evenkeel.model.selectors import matches, parse_selector
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 __all__ = ["allows_cluster", "data_bytes", "group_of", "limits", "pinned", "singleton"]
 
@@ -60,7 +61,7 @@ def _clusters(scene: Scene) -> Iterator[Remark]:
     case = scene.case
     if not allows_cluster(case.leaving, case.config, case.target.name):
         others = (name for name in case.config.clusters if name != case.source.name)
-        allowed = listed(name for name in others if allows_cluster(case.leaving, case.config, name))
+        allowed = sorted_list(name for name in others if allows_cluster(case.leaving, case.config, name))
         yield Remark(
             "red",
             "cluster-selector",
@@ -78,7 +79,7 @@ def _group(scene: Scene) -> Iterator[Remark]:
         yield Remark(
             "red",
             "group",
-            f"{scene.ref} is in the group {group} ({PREFIX}group), and {listed(behind)} would stay "
+            f"{scene.ref} is in the group {group} ({PREFIX}group), and {sorted_list(behind)} would stay "
             f"on {source.name}. Move the whole group in one command.",
         )
 

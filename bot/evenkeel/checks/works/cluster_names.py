@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.checks.settings import settings_of
 from evenkeel.model.config import Config
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _SHORTEST_NAME = 3
 
@@ -27,9 +28,9 @@ def cluster_names(scene: Scene) -> Iterator[Remark]:
         yield Remark(
             "unknown",
             "names-source",
-            f"On {case.target.name}, {scene.ref} would still name {case.source.name} in {listed(places)}. "
+            f"On {case.target.name}, {scene.ref} would still name {case.source.name} in {sorted_list(places)}. "
             "Is that right? If not, patch the value in the target's overlay.",
-            listed(places, limit=1000),
+            sorted_list(places, most=1000),
         )
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.objects import Manifest, dig, ref_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 
 def exposure(scene: Scene) -> Iterator[Remark]:
@@ -16,15 +17,15 @@ def exposure(scene: Scene) -> Iterator[Remark]:
                 doors[ref_of(service)] = kind if kind in ("LoadBalancer", "NodePort") else "external IPs"
             for index in reversed(scene.source.catalogs):
                 for route in filter(_is_entrance, index.routes.get(address, ())):
-                    doors[ref_of(route)] = listed(_hosts(route), limit=3) or "any host"
+                    doors[ref_of(route)] = sorted_list(_hosts(route), most=3) or "any host"
     if doors:
         named = [f"{ref} ({detail})" for ref, detail in doors.items()]
         yield Remark(
             "unknown",
             "exposure",
-            f"{scene.ref} is reached from outside {case.source.name} through {listed(named)}. "
+            f"{scene.ref} is reached from outside {case.source.name} through {sorted_list(named)}. "
             f"On {case.target.name} it gets another address. Will DNS and clients follow it?",
-            listed(named, limit=1000),
+            sorted_list(named, most=1000),
         )
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from evenkeel.checks import catalog
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, pod_template, ref_of
+from evenkeel.model.pod_specs import account_name
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _IDENTITIES = (
     "eks.amazonaws.com/role-arn",
@@ -34,16 +36,15 @@ def identity(scene: Scene) -> Iterator[Remark]:
             yield Remark(
                 "unknown",
                 "identity",
-                f"{scene.ref} has a cloud identity on {case.source.name} ({listed(keys)}, as {account}). "
+                f"{scene.ref} has a cloud identity on {case.source.name} ({sorted_list(keys)}, as {account}). "
                 f"Will it be given the same rights on {case.target.name}?",
-                f"{account} {listed(keys)}",
+                f"{account} {sorted_list(keys)}",
             )
 
 
 def _account(workload: Manifest) -> Ref:
     spec = dig(pod_template(workload), "spec", default={})
-    name = spec.get("serviceAccountName") or spec.get("serviceAccount") or "default"
-    return Ref("ServiceAccount", ref_of(workload).namespace, str(name))
+    return Ref("ServiceAccount", ref_of(workload).namespace, account_name(spec))
 
 
 def _granted(*holders: Manifest | None) -> dict[str, str]:

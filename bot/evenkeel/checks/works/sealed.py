@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from evenkeel.checks.scene import Scene, listed
+from evenkeel.checks.scene import Scene
 from evenkeel.model.objects import Manifest, dig, is_workload
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 
 def sealed(scene: Scene) -> Iterator[Remark]:
@@ -22,9 +23,9 @@ def sealed(scene: Scene) -> Iterator[Remark]:
         yield Remark(
             "unknown",
             "sealed",
-            f"{scene.ref} takes along {listed(locked)}, encrypted as for {case.source.name}. "
+            f"{scene.ref} takes along {sorted_list(locked)}, encrypted as for {case.source.name}. "
             f"Does {case.target.name} have the key?",
-            listed(locked, limit=1000),
+            sorted_list(locked, most=1000),
         )
 
 

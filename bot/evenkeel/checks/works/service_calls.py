@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from evenkeel.checks import catalog
-from evenkeel.checks.scene import Scene, View, listed
+from evenkeel.checks.scene import Scene, View
 from evenkeel.model.addresses import Address
 from evenkeel.model.case import Objects
 from evenkeel.model.objects import Ref, dig, ref_of
 from evenkeel.model.ownership import helm_release_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _EXPORT_GROUPS = ("multicluster.x-k8s.io", "net.gke.io")
 _CALLER_KINDS = (
@@ -40,7 +41,7 @@ def split_calls(scene: Scene) -> Iterator[Remark]:
     source, target = case.source.name, case.target.name
     problems = []
     if left := _callers_left_behind(scene):
-        callers = listed(caller for each in left.values() for caller in each)
+        callers = sorted_list(caller for each in left.values() for caller in each)
         problems.append(("callers", left, f"is called by {callers} on {source}, through {_names(left)}"))
     if lost := _services_left_behind(scene):
         problems.append(("callees", lost, f"calls {_names(lost)}, which nothing serves on {target}"))
@@ -60,7 +61,7 @@ def split_calls(scene: Scene) -> Iterator[Remark]:
             repr(sorted((str(address), sorted(map(str, refs))) for address, refs in split.items())),
         )
     if case.source.state and not case.withdrawal and not case.config.policy.mesh:
-        hidden = listed(kind for kind in _CALLER_KINDS if kind in case.source.state.unreadable)
+        hidden = sorted_list(kind for kind in _CALLER_KINDS if kind in case.source.state.unreadable)
         if hidden:
             text = (
                 f"{hidden} could not be listed on {source}, so calls to and from {scene.ref} may be missed."
@@ -113,7 +114,7 @@ def _exported(view: View, address: Address) -> bool:
 
 
 def _names(split: Mapping[Address, object]) -> str:
-    return f"the Service{'s' if len(split) > 1 else ''} {listed('/'.join(address) for address in split)}"
+    return f"the Service{'s' if len(split) > 1 else ''} {sorted_list('/'.join(address) for address in split)}"
 
 
 def _suggestion(scene: Scene) -> str:
@@ -131,4 +132,4 @@ def _suggestion(scene: Scene) -> str:
             if len(group) > _LARGEST_GROUP:
                 return f" More than {_LARGEST_GROUP} workloads are tied to it by calls."
     others = group - scene.moving
-    return f" Or move it together with {listed(others, _LARGEST_GROUP)}." if others else ""
+    return f" Or move it together with {sorted_list(others, _LARGEST_GROUP)}." if others else ""

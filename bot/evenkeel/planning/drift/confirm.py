@@ -1,9 +1,8 @@
 """Whether cluster state bears out a cause. Each function gives the reason why not, or None."""
 
-from collections.abc import Iterable
-
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.drift import Fix
+from evenkeel.model.wording import sorted_list
 from evenkeel.planning.drift import causes
 from evenkeel.planning.drift.causes import Cause
 from evenkeel.planning.drift.survey import Survey
@@ -22,7 +21,7 @@ def doubt(cause: Cause, seen: Survey) -> str | None:
     if cause is causes.VOLUME and seen.tie is None:
         return "none of its volumes is zonal"
     if cause is causes.POOL and len(seen.unpinned.selected) > 1:
-        return f"its node pool has nodes in {_listed(seen.unpinned.selected)}"
+        return f"its node pool has nodes in {sorted_list(seen.unpinned.selected)}"
     if cause is causes.RESTART and not asks_to_spread(seen.spec):
         return "its template asks for no spread over zones"
     if cause is causes.RESTART and len(seen.reach.usable) < 2:
@@ -48,7 +47,7 @@ def obstacle(fix: Fix, seen: Survey) -> str | None:
     if fix == "spread" and seen.spec.get("topologySpreadConstraints"):
         return "its template already has a spread constraint"
     if fix == "spread" and seen.is_pinned and len(seen.reach.selected) < 2:
-        return f"its template pins it to {_listed(seen.reach.selected) or 'a zone without nodes'}"
+        return f"its template pins it to {sorted_list(seen.reach.selected) or 'a zone without nodes'}"
     if must_follow_pods(seen.spec) or (fix == "spread" and prefers_a_place(seen.spec)):
         return "its affinity keeps its pods together on purpose"
     if seen.tie:
@@ -56,7 +55,7 @@ def obstacle(fix: Fix, seen: Survey) -> str | None:
     if len(seen.unpinned.selected) < 2:
         return _one_zone(seen)
     if unavailable := zones_of(seen.state).unavailable:
-        return f"{_listed(unavailable)} has no usable node"
+        return f"{sorted_list(unavailable)} has no usable node"
     if fix == "unpin" and seen.unpinned.usable == seen.reach.usable:
         return "no further zone has a node that it can use"
     if len(_once_fixed(fix, seen)) < 2:
@@ -75,7 +74,7 @@ def _symptom_doubt(fix: Fix, seen: Survey) -> str | None:
         return "fewer than two of its pods exist"
     counts = [seen.running[zone] for zone in _once_fixed(fix, seen)]
     if not seen.pending and max(counts) - min(counts) < 2:
-        return f"its pods are already spread over {_listed(seen.running)}"
+        return f"its pods are already spread over {sorted_list(seen.running)}"
     return None
 
 
@@ -86,11 +85,7 @@ def _once_fixed(fix: Fix, seen: Survey) -> frozenset[str]:
 def _one_zone(seen: Survey) -> str:
     zones = seen.unpinned.selected
     return (
-        f"the nodes that it selects are all in {_listed(zones)}"
+        f"the nodes that it selects are all in {sorted_list(zones)}"
         if zones
         else "it selects no node that has a zone"
     )
-
-
-def _listed(zones: Iterable[str]) -> str:
-    return ", ".join(sorted(zones))

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from evenkeel.model.case import Objects
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config.drift import DriftSettings
-from evenkeel.model.leeway import REGION, ZONE, LeewayCluster, LeewayFinding
+from evenkeel.model.leeway import LeewayCluster, LeewayFinding
 from evenkeel.model.objects import Manifest, Ref
+from evenkeel.model.pod_specs import REGION, ZONE
 from evenkeel.planning.drift import causes
 from evenkeel.planning.drift.advice import Advice, advise
 from evenkeel.planning.drift.causes import Cause

@@ -6,12 +6,10 @@ The fixes also take the part of a pod spec that a patch holds, so that it can be
 from collections.abc import Collection
 from typing import Any
 
-from evenkeel.model.leeway import ZONE
 from evenkeel.model.objects import Manifest, dig
+from evenkeel.model.pod_specs import PREFERRED, REQUIRED, ZONE
 
 ZONE_KEYS = (ZONE, "failure-domain.beta.kubernetes.io/zone")
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 REVISION_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
 
 _TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
@@ -20,10 +18,6 @@ _TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 def pod_spec(workload: Manifest) -> Manifest:
     spec: Manifest = dig(workload, "spec", "template", "spec", default={})
     return spec
-
-
-def with_pod_spec(workload: Manifest, spec: Manifest) -> Manifest:
-    return _replaced(workload, ("spec", "template", "spec"), spec)
 
 
 def node_terms(spec: Manifest) -> list[Manifest]:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
+from evenkeel.model.pod_specs import SHARED_ACCESS, claim_names
 from evenkeel.model.selectors import matches
 from evenkeel.planning.drift.templates import ZONE_KEYS, pod_spec
 from evenkeel.planning.drift.zones import zone_of, zones_of
 
 _ZONAL_DISKS = ("gcePersistentDisk", "awsElasticBlockStore", "azureDisk", "cinder")
-_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 class Tie(NamedTuple):
@@ -27,8 +27,8 @@ def _ties(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> 
     for volume in spec.get("volumes") or ():
         if any(disk in volume for disk in _ZONAL_DISKS):
             yield Tie(True, f"the volume {volume.get('name')} is a disk in one zone")
-    shared = _claims(spec)
-    own = {claim for pod in pods for claim in _claims(pod.get("spec") or {})}
+    shared = claim_names(spec)
+    own = {claim for pod in pods for claim in claim_names(pod.get("spec") or {})}
     for template in dig(workload, "spec", "volumeClaimTemplates", default=()):
         first = dig(workload, "spec", "ordinals", "start", default=0)
         own.add(f"{dig(template, 'metadata', 'name')}-{ref.name}-{first}")
@@ -42,13 +42,8 @@ def _ties(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> 
             yield Tie(
                 True, f"the volume behind the claim {name} is in {', '.join(sorted(zones)) or 'one place'}"
             )
-        elif name in shared and modes and not _SHARED_MODES.intersection(modes):
+        elif name in shared and modes and not SHARED_ACCESS.intersection(modes):
             yield Tie(True, f"all replicas share the claim {name}, which attaches to one node")
-
-
-def _claims(spec: Manifest) -> set[str]:
-    names = (dig(volume, "persistentVolumeClaim", "claimName") for volume in spec.get("volumes") or ())
-    return set(filter(None, names))
 
 
 def _zones_of(volume: Manifest, state: ClusterState) -> set[str] | None:

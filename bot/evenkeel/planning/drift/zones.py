@@ -8,8 +8,9 @@ from evenkeel.checks.host import eligible_nodes
 from evenkeel.checks.host.filters.nodes import node_affinity, node_name, node_selector, rules_key
 from evenkeel.checks.host.room.index import index_of
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.leeway import REGION, Census
+from evenkeel.model.leeway import Census
 from evenkeel.model.objects import Manifest, condition, dig, labels_of
+from evenkeel.model.pod_specs import REGION
 from evenkeel.model.resources import Resources
 from evenkeel.planning.drift.templates import ZONE_KEYS
 

@@ -13,12 +13,12 @@ from evenkeel.model.config import FILE_NAME
 from evenkeel.model.config.clusters import StateSource
 from evenkeel.model.errors import BadInput, EvenkeelError
 from evenkeel.model.objects import is_workload
+from evenkeel.model.wording import counted
 from evenkeel.placements.management import management_objects, require_management
 from evenkeel.proposals import lifecycle
 from evenkeel.proposals.drafting import base_tree
 from evenkeel.proposals.lifecycle.desk import look
 from evenkeel.proposals.onboarding.first_files import PLACEHOLDER, WORKFLOW
-from evenkeel.proposals.text.phrases import counted
 from evenkeel.proposals.workspace import Workspace, open_workspace
 from evenkeel.repo import kustomize
 from evenkeel.repo.git import Git

@@ -10,11 +10,11 @@ import yaml
 from evenkeel.model.documents import Loader, decode, parse_yaml
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import dig
+from evenkeel.repo.render.manifests import KUSTOMIZATION_NAMES
 from evenkeel.repo.tree import Tree
 
 MASK = "(hidden)"
 _SECRET_IN_TEXT = re.compile(r"""kind["']?: *["']?Secret\b|/(?:data|stringData)/""")
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def masked_diff(base: Tree, tree: Tree) -> str:
@@ -97,7 +97,7 @@ def _secret_inputs(tree: Tree, path: str) -> Iterator[str]:
     """Files that a kustomization at or above `path` turns into, or patches into, a Secret."""
     parts = path.split("/")
     for folder in ("/".join(parts[:depth]) for depth in range(len(parts))):
-        for file in (posixpath.join(folder, name) for name in _KUSTOMIZATIONS):
+        for file in (posixpath.join(folder, name) for name in KUSTOMIZATION_NAMES):
             for settings in parse_yaml(decode(tree.read(file), file), file) if tree.exists(file) else ():
                 named = [
                     str(entry).rpartition("=")[2]

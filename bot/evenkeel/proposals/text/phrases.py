@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evenkeel.model.decision import Decision, Move, Outcome
 from evenkeel.model.drift import Finding
+from evenkeel.model.wording import counted
 
 VERDICTS: dict[Outcome, str] = {
     "proceed": "Proceed",
@@ -14,10 +15,6 @@ VERDICTS: dict[Outcome, str] = {
 ANSWERS = {True: "yes", False: "no", None: "unknown"}
 RESOURCES = {"cpu": "CPU"}
 BAR_WIDTH = 20
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def bar(percent: float) -> str:

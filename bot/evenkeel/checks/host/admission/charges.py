@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable
 
 from evenkeel.checks.host.admission.claims import class_of
-from evenkeel.checks.host.pods import REQUIRED
 from evenkeel.checks.host.target import Target
 from evenkeel.model.objects import Manifest, dig, group_of
+from evenkeel.model.pod_specs import PREFERRED, REQUIRED
 from evenkeel.model.quantity import amount
 from evenkeel.model.resources import Resources, containers_of, pod_request
 from evenkeel.model.selectors import expression_holds
 
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 MUST_BE_STATED = {
     f"{prefix}{name}": (field, name)
     for prefix, field in (("", "requests"), ("requests.", "requests"), ("limits.", "limits"))

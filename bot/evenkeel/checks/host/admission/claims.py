@@ -6,13 +6,14 @@ from dataclasses import replace
 from evenkeel.checks.host.admission.limit_range import enforce_on_claim
 from evenkeel.checks.host.pods import Claim
 from evenkeel.checks.host.target import Target
-from evenkeel.checks.host.wording import counted
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, labels_of, ref_of
 from evenkeel.model.ownership import helm_release_of
+from evenkeel.model.pod_specs import SHARED_ACCESS, claim_names
 from evenkeel.model.quantity import amount
 from evenkeel.model.selectors import matches
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import counted
 
 PVC, PV = "PersistentVolumeClaim", "PersistentVolume"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
@@ -69,7 +70,7 @@ def shared_claim_names(spec: Manifest, workload: Manifest) -> list[str]:
     """A StatefulSet's claim template takes the place of a volume of the same name."""
     replaced = {ref_of(each).name for each in dig(workload, "spec", "volumeClaimTemplates", default=())}
     volumes = [volume for volume in spec.get("volumes") or () if str(volume.get("name")) not in replaced]
-    return sorted({name for volume in volumes if (name := dig(volume, "persistentVolumeClaim", "claimName"))})
+    return sorted(claim_names({"volumes": volumes}))
 
 
 def class_of(claim: Manifest, target: Target) -> str:
@@ -140,7 +141,7 @@ def _provisioned(
         {"matchExpressions": [{**each, "operator": "In"} for each in term.get("matchLabelExpressions") or ()]}
         for term in storage_class.get("allowedTopologies") or ()
     )
-    is_zonal = not {"ReadWriteMany", "ReadOnlyMany"} & set(claim.access)
+    is_zonal = not SHARED_ACCESS & set(claim.access)
     made_early = is_zonal and storage_class.get("volumeBindingMode") != "WaitForFirstConsumer"
     return replace(claim, driver=driver, node_terms=(terms,) if terms else (), made_early=made_early)
 

@@ -7,9 +7,9 @@ a way that nothing here models.
 from collections.abc import Iterator
 from typing import Any
 
-from evenkeel.checks.host.pods import REQUIRED
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, dig
+from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.quantity import parse_quantity
 
 # A shape is a type, `[item]`, a set of allowed words, or a mapping in which `*` stands for any other key.

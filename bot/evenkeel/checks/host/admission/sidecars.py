@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from evenkeel.checks.host.wording import listed, sized
 from evenkeel.model.case import Case
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.model.resources import containers_of, pod_request
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import listed, sized
 
 
 def with_sidecars(

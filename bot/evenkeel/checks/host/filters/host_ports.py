@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from evenkeel.checks.host.pods import HostPort, Pods, host_ports
 from evenkeel.checks.host.room.fit import Fit, Reason
 from evenkeel.checks.host.room.index import index_of, node_of
-from evenkeel.checks.host.wording import listed
 from evenkeel.model.cluster import ClusterState
+from evenkeel.model.wording import listed
 
 
 def free_ports(fit: Fit, pods: Pods, state: ClusterState) -> None:

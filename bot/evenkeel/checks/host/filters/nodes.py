@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from evenkeel.checks.host.pods import REQUIRED
 from evenkeel.checks.host.room.fit import Reason
 from evenkeel.checks.host.target import remembered
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, labels_of
+from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.selectors import expression_holds
 
 PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")

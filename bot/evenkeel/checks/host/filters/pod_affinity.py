@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evenkeel.checks.host.pods import REQUIRED, Pods, required_terms
+from evenkeel.checks.host.pods import Pods, required_terms
 from evenkeel.checks.host.room.fit import Fit, Limit, Reason
 from evenkeel.checks.host.room.index import index_of, node_of
 from evenkeel.checks.host.target import remembered
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, labels_of
+from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.selectors import matches
 
 NAMESPACE_NAME = "kubernetes.io/metadata.name"

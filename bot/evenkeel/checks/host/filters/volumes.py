@@ -9,8 +9,7 @@ from evenkeel.checks.host.room.fit import UNBOUNDED, Fit, Limit, Reason
 from evenkeel.checks.host.room.index import THE_NODE, Index, index_of, node_of
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
-
-ZONE = "topology.kubernetes.io/zone"
+from evenkeel.model.pod_specs import SHARED_ACCESS, ZONE
 
 
 def topology(fit: Fit, pods: Pods, _: ClusterState) -> None:
@@ -29,7 +28,7 @@ def topology(fit: Fit, pods: Pods, _: ClusterState) -> None:
 def access_modes(fit: Fit, pods: Pods, _: ClusterState) -> None:
     """The scheduler would part pods that share a ReadWriteOnce volume, but some would hang."""
     for claim in pods.claims:
-        if claim.per_pod or not claim.access or {"ReadWriteMany", "ReadOnlyMany"} & set(claim.access):
+        if claim.per_pod or not claim.access or SHARED_ACCESS & set(claim.access):
             continue
         residents = fit.index.residents.get(pods.namespace, ())
         users = {node_of(pod) for pod in residents if claim.name in _claim_names(pod)}

@@ -4,8 +4,8 @@ from collections import Counter
 
 from evenkeel.checks.host.room.bounds import anchored_groups
 from evenkeel.checks.host.room.fit import Fit, Reason
-from evenkeel.checks.host.wording import counted, sized
 from evenkeel.model.resources import Resources, raise_to
+from evenkeel.model.wording import counted, sized
 
 SINGULAR = {
     "are": "is",

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from evenkeel.checks.host.pods import REQUIRED
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, labels_of
+from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.resources import Resources, amounts, held_by, holds_room
 
 THE_NODE = ""

@@ -6,9 +6,9 @@ from evenkeel.checks.host.replicas import hpa_of, surge_of, whole
 from evenkeel.checks.host.room.bounds import at_least
 from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.rules.quota import pods_within_quota
-from evenkeel.checks.host.wording import counted
 from evenkeel.model.objects import dig
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import counted
 
 
 def room_to_grow(hearing: Hearing) -> Iterator[Remark]:

@@ -7,6 +7,7 @@ from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.target import Target
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.model.pod_specs import account_name
 from evenkeel.model.resources import containers_of
 from evenkeel.model.verdict import Remark
 
@@ -66,9 +67,7 @@ def references_exist(hearing: Hearing) -> Iterator[Remark]:
 
 
 def _named_by_pod(spec: Manifest, namespace: str) -> Iterator[Ref]:
-    yield Ref(
-        "ServiceAccount", namespace, spec.get("serviceAccountName") or spec.get("serviceAccount") or "default"
-    )
+    yield Ref("ServiceAccount", namespace, account_name(spec))
     holders = list(spec.get("volumes") or ())
     holders += [source for volume in holders for source in dig(volume, "projected", "sources", default=())]
     for container in containers_of(spec):

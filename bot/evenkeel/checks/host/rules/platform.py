@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from evenkeel.checks.host.arrivals import live_pods
 from evenkeel.checks.host.filters.nodes import eligible_nodes, rules_key
-from evenkeel.checks.host.pods import REQUIRED, Pods
+from evenkeel.checks.host.pods import Pods
 from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.target import remembered
-from evenkeel.checks.host.wording import counted, listed
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of
+from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import counted, listed
 
 FIELDS = {"arch": "architecture", "os": "operatingSystem"}
 

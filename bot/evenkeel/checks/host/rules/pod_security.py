@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from evenkeel.checks.host.rules import Hearing
-from evenkeel.checks.host.wording import listed
 from evenkeel.model.objects import Manifest, annotations_of, dig, pod_template
 from evenkeel.model.resources import containers_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import listed
 
 ENFORCE = "pod-security.kubernetes.io/enforce"
 NEWEST = 34

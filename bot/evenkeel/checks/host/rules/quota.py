@@ -9,13 +9,13 @@ from evenkeel.checks.host.promises import earlier_moves
 from evenkeel.checks.host.room.fit import UNBOUNDED
 from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.target import Target
-from evenkeel.checks.host.wording import listed
 from evenkeel.model.case import Objects
 from evenkeel.model.objects import Manifest, dig, ref_of
 from evenkeel.model.ownership import pods_by_namespace
 from evenkeel.model.quantity import amount, show_amount
 from evenkeel.model.resources import Resources, add_into
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import listed
 
 
 def within_quota(hearing: Hearing) -> Iterator[Remark]:

@@ -9,8 +9,8 @@ from evenkeel.checks.host.room.orders import worst_and_best
 from evenkeel.checks.host.room.rivals import Contest, Rival
 from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.rules.autoscaler import short_of_room
-from evenkeel.checks.host.wording import counted, listed, sized
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import counted, listed, sized
 
 
 def every_replica_fits(hearing: Hearing) -> Iterator[Remark]:

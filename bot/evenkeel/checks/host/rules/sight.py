@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.host.rules import Hearing
-from evenkeel.checks.host.wording import listed
 from evenkeel.model.base import show_duration
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import listed
 
 
 def state_is_complete(hearing: Hearing) -> Iterator[Remark]:

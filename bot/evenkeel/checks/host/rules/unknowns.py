@@ -7,11 +7,11 @@ from typing import Any
 from evenkeel.checks.host.admission.shape import faults_in, unknown_fields
 from evenkeel.checks.host.arrivals import template_of
 from evenkeel.checks.host.rules import Hearing
-from evenkeel.checks.host.wording import counted, listed
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Ref, dig, is_workload, ref_of
 from evenkeel.model.ownership import installed_by, owner_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import counted, listed
 
 
 def pods_are_known(hearing: Hearing) -> Iterator[Remark]:

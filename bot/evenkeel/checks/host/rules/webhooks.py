@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from evenkeel.checks.host.filters.pod_affinity import live_namespace_labels
 from evenkeel.checks.host.rules import Hearing
-from evenkeel.checks.host.wording import listed
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, ref_of
 from evenkeel.model.selectors import matches
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import listed
 
 MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"
 

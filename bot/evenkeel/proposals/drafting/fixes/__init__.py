@@ -9,6 +9,7 @@ from evenkeel.model.errors import Refusal
 from evenkeel.model.leeway import LeewayReport
 from evenkeel.model.objects import ref_of
 from evenkeel.model.steps import MoveStep, Step
+from evenkeel.model.wording import counted
 from evenkeel.planning.drift.advice import Advice, ranked
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.drafting.fixes.progress import observe_fix
@@ -113,5 +114,5 @@ def _rationale(findings: list[Finding], draft: Draft, has_report: bool) -> str:
         return clean if has_report else ""
     counts = Counter(finding.action for finding in findings)
     nouns = {"edit": "edit", "move": "move", "recommend": "recommendation"}
-    parts = [f"{count} {nouns[action]}{'s' * (count > 1)}" for action, count in sorted(counts.items())]
+    parts = [counted(count, nouns[action]) for action, count in sorted(counts.items())]
     return f"Zone drift: {', '.join(parts)}."

@@ -1,4 +1,4 @@
-"""Counts, lists and sizes, as the remarks about a target put them."""
+"""Counts, lists and sizes, put the same way in every sentence that evenkeel writes."""
 
 from collections.abc import Iterable, Mapping
 
@@ -10,10 +10,17 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:
+    """`a, b and c`, in the order given."""
     words = [str(item) for item in items]
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def sorted_list(items: Iterable[object], most: int = 6) -> str:
+    """`a, b, c`, each once. It does not depend on their order, so a question's id can be made from it."""
+    words = sorted({str(item) for item in items})
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
 
 
 def sized(resources: Mapping[str, int]) -> str:
