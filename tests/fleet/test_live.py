@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+import yaml
 
 from evenkeel.fleet import read_fleet
 from evenkeel.fleet.api import Patience, Unreachable, load_kubeconfig
@@ -158,3 +159,30 @@ def test_a_broken_kubeconfig_is_not_quoted(tmp_path):
     (tmp_path / "config").write_text(f"users: [{{token: {TOKEN} : :")
     fleet = read_fleet({"east": StateSource(context="east")}, tmp_path, kubeconfig=str(tmp_path / "config"))
     assert "malformed" in fleet.unscanned["east"] and TOKEN not in fleet.unscanned["east"]
+
+
+def test_an_empty_file_among_the_kubeconfigs_is_passed_over(server, tmp_path):
+    (tmp_path / "empty").touch()
+    paths = f"{tmp_path / 'empty'}:{write_kubeconfig(tmp_path / 'config', east=server.url)}"
+    assert list(read_fleet({"east": StateSource(context="east")}, tmp_path, kubeconfig=paths).states) == [
+        "east"
+    ]
+
+
+def test_a_failing_credential_plugin_is_named_and_nothing_is_asked_without_it(server, read):
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}
+    with pytest.raises(Unreachable, match="credential plugin of the context 'east' failed"):
+        read({"exec": plugin})
+    assert not server.requests
+
+
+def test_a_proxy_that_cannot_be_used_leaves_the_cluster_unscanned(server, tmp_path):
+    path = tmp_path / "config"
+    write_kubeconfig(path, east=server.url)
+    kubeconfig = yaml.safe_load(path.read_text())
+    kubeconfig["clusters"][0]["cluster"]["proxy-url"] = server.url.replace("http", "ftp")
+    path.write_text(yaml.safe_dump(kubeconfig))
+    assert (
+        "proxy"
+        in read_fleet({"east": StateSource(context="east")}, tmp_path, kubeconfig=str(path)).unscanned["east"]
+    )

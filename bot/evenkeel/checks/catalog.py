@@ -20,9 +20,10 @@ from evenkeel.model.objects import (
     ref_of,
 )
 from evenkeel.model.ownership import controller_of, owner_of
+from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.resources import holds_room
 
-_ROUTES = (
+ROUTES = (
     "Ingress",
     "Route.route.openshift.io",
     "VirtualService.networking.istio.io",
@@ -31,6 +32,7 @@ _ROUTES = (
     *(f"{protocol}Route.gateway.networking.k8s.io" for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")),
 )
 _BACKEND_FIELDS = ("service", "services", "backendRefs", "to", "alternateBackends", "destination")
+_REPLICATED = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
 _SMALL = 16
 
 
@@ -52,7 +54,36 @@ class Catalog:
                 found[owner_of(self.objects, manifest) if owner and kind == "Pod" else ref_of(manifest)] = (
                     manifest
                 )
-        return found
+        return found | self._known_by_their_pods()
+
+    def _known_by_their_pods(self) -> dict[Ref, Manifest]:
+        """A kubectl List may hold pods without their workloads. One pod then stands for each."""
+        is_list = self.objects.origin == "list"
+        if not any(
+            kind in self.objects.unreadable or (is_list and not self.objects.of(kind)) for kind in _REPLICATED
+        ):
+            return {}
+        siblings = {
+            (pod["metadata"].get("namespace"), owner.get("kind"), owner.get("name")): pod
+            for pod in self.objects.of("Pod")
+            if (owner := controller_of(pod))
+            and holds_room(pod)
+            and not pod["metadata"].get("deletionTimestamp")
+        }
+        owners = {owner_of(self.objects, pod): pod for pod in siblings.values()}
+        return {
+            ref: pod for ref, pod in owners.items() if ref.kind in _REPLICATED and not self.objects.get(ref)
+        }
+
+    @cached_property
+    def attractions(self) -> list[tuple[Ref, Manifest]]:
+        """Each term of a required pod affinity, with the workload that has it."""
+        return [
+            (ref, term)
+            for ref, manifest in self.workloads.items()
+            for term in dig(pod_template(manifest), "spec", "affinity", "podAffinity", REQUIRED, default=())
+            if isinstance(term, dict)
+        ]
 
     @cached_property
     def in_namespace(self) -> dict[str, list[Ref]]:
@@ -127,7 +158,7 @@ class Catalog:
     def routes(self) -> dict[Address, list[Manifest]]:
         """Ingresses and routes, by the Services that they lead to."""
         index = defaultdict(list)
-        for route in (route for kind in _ROUTES for route in self.objects.of(kind)):
+        for route in (route for kind in ROUTES for route in self.objects.of(kind)):
             for address in set(_backends(route.get("spec"), ref_of(route).namespace)):
                 index[address].append(route)
         return dict(index)

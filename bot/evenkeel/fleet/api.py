@@ -134,7 +134,10 @@ def load_kubeconfig(paths: str | None) -> Any:
 
     paths = paths or os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
-        merged = KubeConfigMerger(paths).config
+        # kubectl passes over an empty file in the list, where the library would stop.
+        files = map(os.path.expanduser, paths.split(os.pathsep))
+        filled = [file for file in files if not os.path.isfile(file) or os.path.getsize(file)]
+        merged = KubeConfigMerger(os.pathsep.join(filled) or paths).config
     except Exception:  # The library raises whatever it meets, and YAML errors quote lines with tokens.
         raise Unreachable(f"the kubeconfig {paths} is empty, malformed or cannot be opened") from None
     if merged is None:
@@ -159,9 +162,20 @@ def connect(context: str, kubeconfig: Any) -> Any:
     # Without a server the client would fall back to localhost.
     settings.host = ""
     try:
-        config.kube_config.KubeConfigLoader(kubeconfig, context, config_base_path=None).load_and_set(settings)
+        loader = config.kube_config.KubeConfigLoader(kubeconfig, context, config_base_path=None)
+        loader.load_and_set(settings)
     except Exception:  # As above.
         settings.host = ""
     if not settings.host:
         raise Unreachable(f"the context {context!r} lacks a server, a user or a certificate file")
-    return client.ApiClient(settings)
+    # When a plugin fails, the library logs why and goes on without credentials.
+    user = loader.current_context["context"].get("user")
+    has_plugin = any(
+        each["name"] == user and "exec" in (each.safe_get("user") or ()) for each in kubeconfig["users"].value
+    )
+    if has_plugin and not (settings.api_key or settings.cert_file):
+        raise Unreachable(f"the credential plugin of the context {context!r} failed; try it with kubectl")
+    try:
+        return client.ApiClient(settings)
+    except (ImportError, ValueError):
+        raise Unreachable("its proxy must be http:// or https://, or SOCKS with PySocks installed") from None

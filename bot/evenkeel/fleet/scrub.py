@@ -16,6 +16,7 @@ from evenkeel.model.resources import containers_of
 _TRUSTED_ANNOTATION = re.compile(
     r"(?:[a-z0-9.-]+\.)?(?:evenkeel\.dev|kubernetes\.io|k8s\.io|x-k8s\.io|karpenter\.sh|elotl\.co"
     r"|open-cluster-management\.io|fluxcd\.io|helm\.sh|argoproj\.io|configmanagement\.gke\.io)/"
+    r"|openshift\.io/node-selector$"
 )
 _FREE_TEXT_ANNOTATION = re.compile(
     r"last-applied|change-cause|description|ingress\.kubernetes\.io/|notifications|declared-fields"

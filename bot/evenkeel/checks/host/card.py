@@ -44,6 +44,8 @@ def room(hearing: Hearing) -> list[Remark]:
 OBJECT_RULES: tuple[Rule, ...] = (
     unknowns.pods_are_known,
     unknowns.scheduling_is_modelled,
+    unknowns.replicas_are_known,
+    unknowns.neighbours_stay,
     needs.namespaces_exist,
     needs.references_exist,
     apis.apis_are_served,

@@ -7,6 +7,7 @@ from evenkeel.model.case import Case
 from evenkeel.model.objects import Manifest, dig, ref_of
 
 HPA = "HorizontalPodAutoscaler"
+SCALED_OBJECT = "ScaledObject.keda.sh"
 
 
 def replicas_of(case: Case) -> int:
@@ -26,10 +27,11 @@ def replicas_of(case: Case) -> int:
 
 
 def hpa_of(case: Case) -> Manifest | None:
-    """The target's, or else the source's live one, which an operator such as KEDA may have made."""
+    """The target's, or else the source's live one, which an operator may have made."""
     declared = [
         objects[ref] for objects in (case.added, case.target.declared) for ref in objects if ref.kind == HPA
     ]
+    declared += [_as_hpa(each) for ref, each in case.added.items() if ref.kind_key == SCALED_OBJECT]
     live = case.source.state.of(HPA) if case.source.state else ()
     for autoscalers, workload in ((declared, ref_of(case.arriving)), (live, ref_of(case.leaving))):
         for autoscaler in autoscalers:
@@ -41,6 +43,22 @@ def hpa_of(case: Case) -> Manifest | None:
             ):
                 return autoscaler
     return None
+
+
+def _as_hpa(scaled_object: Manifest) -> Manifest:
+    """With KEDA's defaults. Unlike an HPA, it may scale to nothing."""
+    spec = scaled_object.get("spec")
+    return {
+        "metadata": scaled_object.get("metadata"),
+        "spec": {
+            "scaleTargetRef": {
+                "kind": dig(spec, "scaleTargetRef", "kind", default="Deployment"),
+                "name": dig(spec, "scaleTargetRef", "name"),
+            },
+            "minReplicas": dig(spec, "minReplicaCount", default=0),
+            "maxReplicas": dig(spec, "maxReplicaCount", default=100),
+        },
+    }
 
 
 def surge_of(workload: Manifest, replicas: int) -> tuple[int, int]:

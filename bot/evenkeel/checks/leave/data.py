@@ -96,7 +96,7 @@ def borrows_from_node(workload: Manifest, volume: Manifest) -> bool:
     """Whether a hostPath is the node's own device, socket or file, and not the workload's data."""
     path, kind = (str(dig(volume, "hostPath", field, default="")) for field in ("path", "type"))
     if kind in ("Socket", "CharDevice") or (
-        kind != "BlockDevice" and path.startswith(("/dev/", "/proc", "/sys"))
+        kind != "BlockDevice" and f"{path}/".startswith(("/dev/", "/proc/", "/sys/"))
     ):
         return True
     containers = containers_of(dig(pod_template(workload), "spec", default={}))
@@ -118,7 +118,8 @@ def _stores(scene: Scene) -> Iterator[Store]:
         live = state.get(ref_of(part)) if state and not scene.case.withdrawal else None
         for workload in filter(None, (part, live)):
             for volume in volumes_of(workload):
-                if (key := (ref_of(part), volume.get("name"))) not in seen:
+                claim = dig(volume, "persistentVolumeClaim", "claimName")
+                if (key := (ref_of(part), volume.get("name"), frozenset(volume), str(claim))) not in seen:
                     seen.add(key)
                     yield from _store_in(scene, workload, volume)
 

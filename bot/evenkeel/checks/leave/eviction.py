@@ -1,16 +1,19 @@
 """Annotations with which owners tell autoscalers and deschedulers to leave their pods alone."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from evenkeel.checks.scene import Scene
-from evenkeel.model.objects import annotations_of, pod_template
+from evenkeel.model.base import parse_duration
+from evenkeel.model.objects import Manifest, annotations_of, dig, pod_template
 from evenkeel.model.ownership import pods_of
 from evenkeel.model.verdict import Remark
 
+_DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _KEEP_RUNNING = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
     "karpenter.sh/do-not-evict": "true",
-    "karpenter.sh/do-not-disrupt": "true",
+    _DO_NOT_DISRUPT: "true",
     "descheduler.alpha.kubernetes.io/prefer-no-eviction": None,
 }
 
@@ -22,10 +25,21 @@ def eviction_marks(scene: Scene) -> Iterator[Remark]:
         annotations = annotations_of(holder)
         for key in sorted(annotations.keys() & _KEEP_RUNNING.keys()):
             value = str(annotations[key]).lower()
-            if _KEEP_RUNNING[key] in (None, value):
+            if _KEEP_RUNNING[key] in (None, value) or (
+                key == _DO_NOT_DISRUPT and _is_young(holder, value, case.now)
+            ):
                 yield Remark(
                     "red",
                     "do-not-evict",
                     f"{scene.ref} asks not to be stopped on {case.source.name}, with {key}: {value[:20]!r}. "
                     "Its owner can remove the annotation.",
                 )
+
+
+def _is_young(pod: Manifest, duration: str, now: datetime) -> bool:
+    """Karpenter also takes a duration, which protects a pod for that long after its start."""
+    try:
+        started = datetime.fromisoformat(dig(pod, "status", "startTime", default=""))
+        return now.timestamp() < started.timestamp() + parse_duration(duration).total_seconds()
+    except ValueError:
+        return False

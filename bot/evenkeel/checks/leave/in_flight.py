@@ -7,6 +7,7 @@ from evenkeel.checks.scene import Scene
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, condition, dig, ref_of
 from evenkeel.model.ownership import pods_of
+from evenkeel.model.readiness import has_seen_its_spec
 from evenkeel.model.verdict import Remark
 
 _BATCH = ("Job", "CronJob")
@@ -37,20 +38,19 @@ def in_flight(scene: Scene) -> Iterator[Remark]:
 
 def _rolling(live: Manifest) -> str:
     status = live.get("status") or {}
-    observed, generation = (
-        str(status.get("observedGeneration")),
-        dig(live, "metadata", "generation", default=0),
-    )
-    if live.get("kind") == "Rollout":
-        if status.get("stableRS") and status["stableRS"] != status.get("currentPodHash", status["stableRS"]):
-            return "the new version is not yet promoted"
-    elif observed.isdecimal() and int(observed) < generation:
+    if status.get("stableRS") and status["stableRS"] != status.get("currentPodHash", status["stableRS"]):
+        return "the new version is not yet promoted"
+    if not has_seen_its_spec(live):
         return "its controller has not yet seen the latest change"
     if live.get("kind") == "DaemonSet":
         total, updated = status.get("desiredNumberScheduled"), status.get("updatedNumberScheduled")
     else:
         total, updated = status.get("replicas"), status.get("updatedReplicas")
-    if updated is None and observed.isdecimal() and live.get("kind") != "ReplicaSet":
+    if (
+        updated is None
+        and str(status.get("observedGeneration")).isdecimal()
+        and live.get("kind") != "ReplicaSet"
+    ):
         updated = 0  # The API leaves out zeroes.
     if isinstance(total, int) and isinstance(updated, int) and updated < total:
         return f"{updated} of {total} pods are up to date"

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from evenkeel.checks.scene import Scene
 from evenkeel.checks.works.cluster_names import cluster_names
-from evenkeel.checks.works.exposure import exposure
+from evenkeel.checks.works.exposure import exposure, exposure_unseen
+from evenkeel.checks.works.followers import followers
 from evenkeel.checks.works.identity import identity
 from evenkeel.checks.works.sealed import sealed
 from evenkeel.checks.works.service_calls import calls, split_calls
@@ -13,11 +14,13 @@ from evenkeel.model.verdict import Remark
 
 __all__ = ["calls", "will_work"]
 
+_SURROUNDINGS = (exposure, exposure_unseen, identity, sealed, cluster_names)
+
 
 def will_work(case: Case, scene: Scene | None = None) -> tuple[Remark, ...]:
     scene = scene or Scene(case)
-    surroundings = [*exposure(scene), *identity(scene), *sealed(scene), *cluster_names(scene)]
+    surroundings = [remark for rule in _SURROUNDINGS for remark in rule(scene)]
     if case.withdrawal:
         # It goes back to where these worked. Its callers, though, may have followed it since.
         surroundings = [replace(remark, level="risk") for remark in surroundings]
-    return (*split_calls(scene), *surroundings)
+    return (*split_calls(scene), *followers(scene), *surroundings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evenkeel.checks.catalog import ROUTES
 from evenkeel.checks.scene import Scene
 from evenkeel.model.objects import Manifest, dig, ref_of
 from evenkeel.model.verdict import Remark
@@ -27,6 +28,21 @@ def exposure(scene: Scene) -> Iterator[Remark]:
             f"On {case.target.name} it gets another address. Will DNS and clients follow it?",
             sorted_list(named, most=1000),
         )
+
+
+def exposure_unseen(scene: Scene) -> Iterator[Remark]:
+    source = scene.case.source
+    unreadable = source.state.unreadable if source.state else {}
+    # Without a mesh, hidden Services are asked about with the calls.
+    hidden = ["Service"] if "Service" in unreadable and scene.case.config.policy.mesh else []
+    if unreadable and any(map(scene.source.services_of, scene.parts)):
+        hidden += [kind for kind in ROUTES if kind in unreadable]
+    if hidden:
+        kinds = sorted_list(hidden)
+        text = (
+            f"{kinds} could not be listed on {source.name}. Can {scene.ref} do without its outside address?"
+        )
+        yield Remark("unknown", "exposure-unseen", text, kinds)
 
 
 def _is_entrance(route: Manifest) -> bool:

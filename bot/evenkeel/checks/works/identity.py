@@ -20,8 +20,13 @@ _IDENTITIES = (
 
 def identity(scene: Scene) -> Iterator[Remark]:
     case = scene.case
+    is_hidden = case.source.state is not None and "ServiceAccount" in case.source.state.unreadable
     for part in scene.parts:
         account = _account(part)
+        if is_hidden and not scene.source.find(account):
+            text = f"{account} could not be read on {case.source.name}, and may carry a cloud identity."
+            question = f"Will {scene.ref} have the rights that it needs on {case.target.name}?"
+            yield Remark("unknown", "identity-unseen", f"{text} {question}", str(account))
         arriving = case.arriving if part is case.leaving else part
         declared_there = catalog.find(_account(arriving), scene.target.catalogs[:-1])
         here = _granted(

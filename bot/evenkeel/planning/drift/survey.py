@@ -8,6 +8,7 @@ from functools import cached_property
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
 from evenkeel.model.ownership import pods_of
+from evenkeel.model.readiness import has_seen_its_spec
 from evenkeel.model.resources import pod_request, raise_to
 from evenkeel.planning.drift.templates import pod_spec, without_zone_pin
 from evenkeel.planning.drift.volumes import Tie, volume_tie
@@ -58,15 +59,13 @@ class Survey:
 
     @property
     def is_rolling_out(self) -> bool:
-        generation, status = dig(self.workload, "metadata", "generation"), self.workload.get("status") or {}
-        observed = status.get("observedGeneration")
-        unseen = isinstance(observed, int) and isinstance(generation, int) and observed < generation
+        status = self.workload.get("status") or {}
         revisions = {
             labels_of(pod).get("pod-template-hash") or labels_of(pod).get("controller-revision-hash")
             for pod in self.pods
         }
         return (
-            unseen
+            not has_seen_its_spec(self.workload)
             or len(revisions) > 1
             or status.get("updatedReplicas", math.inf) < status.get("replicas", 0)
         )

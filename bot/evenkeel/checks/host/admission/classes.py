@@ -8,7 +8,7 @@ from evenkeel.model.resources import amounts
 from evenkeel.model.verdict import Remark
 
 BUILT_IN_PRIORITIES = ("system-cluster-critical", "system-node-critical")
-NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 
 
 def priority_class(spec: Manifest, workload: Ref, target: Target) -> Iterator[Remark]:
@@ -44,7 +44,8 @@ def runtime_class(spec: Manifest, workload: Ref, target: Target) -> Iterator[Rem
 def namespace_selector(spec: Manifest, workload: Ref, target: Target) -> Iterator[Remark]:
     """Whether the PodNodeSelector plugin is on cannot be read. Whoever set its annotation expects so."""
     namespace = target.get(Ref("Namespace", "", workload.namespace)) or {}
-    pairs = (pair.partition("=") for pair in annotations_of(namespace).get(NAMESPACE_SELECTOR, "").split(","))
+    stated = ",".join(str(annotations_of(namespace).get(key) or "") for key in NAMESPACE_SELECTORS)
+    pairs = (pair.partition("=") for pair in stated.split(","))
     selector = {key.strip(): value.strip() for key, sign, value in pairs if sign}
     yield from _narrow(spec, selector, f"namespace {workload.namespace}", workload, target)
 

@@ -21,7 +21,10 @@ def apis_are_served(hearing: Hearing) -> Iterator[Remark]:
             f"API for {manifest.get('kind')} in {manifest.get('apiVersion')}, which {ref_of(manifest)} needs"
         )
         advice = "Install its CRD and controller there, or use a version that it serves."
-        if served is not None:
+        if (kind := ref_of(manifest).kind_key) in target.state.unreadable and served is not None:
+            # Discovery of its group may be what failed.
+            target.consulted.add(kind)
+        elif served is not None:
             yield Remark("red", "api", f"{target.name} has no {what}. {advice}")
         elif group_of(manifest) in BUILT_IN_GROUPS:
             yield from _built_in(api, manifest, target)

@@ -7,6 +7,7 @@ from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.target import is_remote_release
 from evenkeel.model.objects import Manifest, condition, dig, ref_of
 from evenkeel.model.ownership import installed_by
+from evenkeel.model.readiness import has_seen_its_spec, job_is_under_way, replicas_ready
 from evenkeel.model.verdict import Remark
 
 WAIT = "Wait until it is ready there, then recheck."
@@ -34,22 +35,22 @@ def copy_is_ready(hearing: Hearing) -> Iterator[Remark]:
 
 
 def _problem(hearing: Hearing, live: Manifest) -> str:
-    kind, status = live.get("kind"), dig(live, "status", default={})
-    generation = dig(live, "metadata", "generation")
+    kind = live.get("kind")
     if dig(live, "metadata", "deletionTimestamp"):
         return "is being deleted"
-    if generation is not None and whole(status.get("observedGeneration"), generation) < generation:
+    if not has_seen_its_spec(live):
         return "has a change that its controller has not seen yet"
+    if condition(live, "Failed") == "True":
+        return "has failed"
+    if kind == "CronJob" or hearing.workload.group:
+        return ""
     if kind in ("HelmRelease", "Pod"):
         return "" if condition(live, "Ready") == "True" else "is not ready"
-    if kind in ("Job", "CronJob") or hearing.workload.group:
-        return "has failed" if condition(live, "Failed") == "True" else ""
-    if kind == "DaemonSet":
-        ready, wanted = whole(status.get("numberReady"), 0), whole(status.get("desiredNumberScheduled"), 1)
-    else:
-        ready, wanted = whole(status.get("readyReplicas"), 0), whole(dig(live, "spec", "replicas"), 1)
-        declared = dig(hpa_of(hearing.case), "spec", "minReplicas") or dig(
-            hearing.case.arriving, "spec", "replicas"
-        )
+    if kind == "Job":
+        return "" if job_is_under_way(live) else "has no pod ready"
+    ready, wanted = replicas_ready(live)
+    if kind != "DaemonSet":
+        least = dig(hpa_of(hearing.case), "spec", "minReplicas")
+        declared = dig(hearing.case.arriving, "spec", "replicas") if least is None else least
         wanted = max(wanted, whole(declared, int(kind == hearing.workload.kind)))
     return f"has {ready} of {wanted} replicas ready" if ready < wanted else ""

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from evenkeel.checks.catalog import pod_labels
 from evenkeel.checks.host.admission.shape import faults_in, unknown_fields
 from evenkeel.checks.host.arrivals import template_of
+from evenkeel.checks.host.filters.pod_affinity import selects
+from evenkeel.checks.host.replicas import HPA, hpa_of
 from evenkeel.checks.host.rules import Hearing
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Ref, dig, is_workload, ref_of
 from evenkeel.model.ownership import installed_by, owner_of
 from evenkeel.model.verdict import Remark
-from evenkeel.model.wording import counted, listed
+from evenkeel.model.wording import counted, listed, sorted_list
 
 
 def pods_are_known(hearing: Hearing) -> Iterator[Remark]:
@@ -50,6 +53,40 @@ def scheduling_is_modelled(hearing: Hearing) -> Iterator[Remark]:
             yield Remark(
                 "unknown", "unmodelled", f"{text} Will {hearing.target.name} run its pods?", repr(used)
             )
+
+
+def replicas_are_known(hearing: Hearing) -> Iterator[Remark]:
+    source, workload = hearing.case.source, hearing.workload
+    is_hidden = source.state is not None and HPA in source.state.unreadable
+    if is_hidden and workload.kind not in ("Job", "CronJob", "Pod") and not hpa_of(hearing.case):
+        yield Remark(
+            "risk" if hearing.case.withdrawal else "unknown",
+            "replicas-unseen",
+            f"{HPA} could not be listed on {source.name}, so {workload} is counted with its declared "
+            "replicas. Grant `list` there, or confirm that no autoscaler raises them.",
+        )
+
+
+def neighbours_stay(hearing: Hearing) -> Iterator[Remark]:
+    """The pods that satisfy an affinity today may be those that another move takes away."""
+    target = hearing.target
+    for pods in (pods for pods in hearing.pods if pods.attracted_by):
+        leaving = [
+            ref
+            for move in hearing.case.earlier
+            if move.source.name == target.name
+            and (ref := ref_of(move.leaving))
+            and all(
+                selects(
+                    term, pods.namespace, target.namespace_labels(ref.namespace), pod_labels(move.leaving)
+                )
+                for term in pods.attracted_by
+            )
+        ]
+        if leaving:
+            names = sorted_list(leaving)
+            text = f"{pods.workload} must run near {names}, which another move takes from {target.name}."
+            yield Remark("unknown", "order", f"{text} Do other pods there satisfy its affinity?", names)
 
 
 def _release(hearing: Hearing) -> Iterator[Remark]:

@@ -11,10 +11,15 @@ from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import listed
 
 MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"
+BINDING = "ValidatingAdmissionPolicyBinding"
 
 
 def new_webhooks(hearing: Hearing) -> Iterator[Remark]:
     source, target = hearing.case.source, hearing.target
+    target.consulted.add(MUTATING)
+    if hidden := [kind for kind in (VALIDATING, BINDING) if kind in target.state.unreadable]:
+        text = f"{listed(hidden)} could not be listed on {target.name}, and may refuse {hearing.workload}."
+        yield Remark("risk", "webhook", text)
     for pods in hearing.pods:
         if not (hooks := dict(_hooks(target.state, pods.namespace_labels, pods.labels))):
             continue
@@ -39,7 +44,7 @@ def _hooks(
             for hook in configuration.get("webhooks") or ():
                 if _sees_new_pods(hook) and _selects(hook, namespace_labels, labels):
                     yield f"the webhook {hook.get('name')}", kind == MUTATING and not _selects(hook, {}, {})
-    for binding in state.of("ValidatingAdmissionPolicyBinding"):
+    for binding in state.of(BINDING):
         spec = dig(binding, "spec", default={})
         denies = "Deny" in (spec.get("validationActions") or ())
         if denies and _selects(spec.get("matchResources") or {}, namespace_labels, labels):
