@@ -157,3 +157,24 @@ def test_the_account_that_flux_uninstalls_with_stays():
 def test_a_produced_secret_is_needed_only_by_those_who_use_it():
     objects = indexed(deployment("web", **SECRET), deployment("api", **SECRET), custom("ExternalSecret"))
     assert [user.name for _, user in still_used(objects, objects.keys() - {WEB})] == ["web"]
+
+
+@pytest.mark.parametrize(
+    ("subject", "leaving", "shared"),
+    [
+        ({"kind": "User", "name": "system:serviceaccount:shop:it"}, {"RoleBinding"}, set()),
+        ({"kind": "Group", "name": "system:serviceaccounts:shop"}, set(), {"RoleBinding"}),
+        ({"kind": "Group", "name": "system:serviceaccounts:other"}, set(), set()),
+        ({"kind": "User", "name": "it"}, set(), set()),
+    ],
+)
+def test_a_binding_may_name_the_account_as_a_user_or_by_its_group(subject, leaving, shared):
+    web = deployment("web", serviceAccountName="it")
+    assert split(web, binding("RoleBinding", "ClusterRole", subject)) == ({"Deployment", *leaving}, shared)
+
+
+def test_what_only_its_role_names_is_given_to_the_target_and_kept():
+    role = manifest(RBAC, "Role", "it", rules=[{"resources": ["configmaps"], "resourceNames": ["it"]}])
+    others = binding("RoleBinding", "Role", ACCOUNT), role, core("ConfigMap"), core("Secret")
+    leaving, shared = split(deployment("web", serviceAccountName="it"), *others)
+    assert (leaving, shared) == ({"Deployment", "RoleBinding", "Role"}, {"ConfigMap"})

@@ -200,3 +200,14 @@ def test_novas_label_says_where_the_workload_is():
         for name in ("web", "api", "gone")
     ]
     assert found == ["west", None, None]
+
+
+def test_a_workload_that_misses_its_policy_for_want_of_a_namespace_is_told_so(tmp_path):
+    web = deployment("web")
+    del web["metadata"]["namespace"]
+    write_files(tmp_path, {"fleet/all.yaml": [web, policy(among("east"))]})
+    step = MoveStep(workloads=(Ref("Deployment", "default", "web"),), source="east", target="west")
+    with pytest.raises(
+        Refusal, match=r"No SchedulePolicy selects default/Deployment/web.*names no namespace"
+    ):
+        relocate(Tree.of_folder(tmp_path), CONFIG, step)

@@ -101,3 +101,17 @@ def test_a_namespace_that_does_not_reach_the_target_is_a_question():
 def test_the_removing_stage_needs_no_copy_on_the_target(west):
     result = proved(LEAVES, (west, west), stage="remove")
     assert (len(result.removed), len(result.twins), result.added) == (2, len(west), {})
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"replicas": 0}, [("unknown", "arrives-stopped")]),
+        ({"paused": True}, [("unknown", "arrives-stopped")]),
+        ({"replicas": 1}, [("risk", "fewer-replicas")]),
+        ({"replicas": 5, "paused": False}, []),
+    ],
+)
+def test_a_target_that_stops_or_shrinks_the_workload_is_pointed_out(fields, expected):
+    before, after = ({**WEB, "spec": {**WEB["spec"], "replicas": 3, **more}} for more in ({}, fields))
+    assert rules(proved(([before], []), ([], [after]), leaving=[before])) == expected

@@ -18,6 +18,14 @@ from evenkeel.repo.twins import likeness, pair, stem
 
 Changes = dict[Ref, tuple[Manifest | None, Manifest | None]]
 
+_STOPPED: dict[tuple[str, ...], object] = {
+    ("spec", "replicas"): 0,
+    ("spec", "parallelism"): 0,
+    ("spec", "jobTemplate", "spec", "parallelism"): 0,
+    ("spec", "suspend"): True,
+    ("spec", "paused"): True,
+}
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -130,6 +138,11 @@ def _on_arrival(claim: Claim, ref: Ref, found: list[Difference]) -> Iterator[Rem
                 "Is it set there?"
             )
             yield Remark("unknown", "variable-unset", text, f"{stem(ref)} {one.field}")
+        elif one.path in _STOPPED and one.after == _STOPPED[one.path]:
+            text = f"{ref} would run no pods on {claim.target} ({one}). Is that intended?"
+            yield Remark("unknown", "arrives-stopped", text, f"{stem(ref)} {one.field}")
+        elif one.path == ("spec", "replicas") and one.is_decrease:
+            yield Remark("risk", "fewer-replicas", f"{ref} will be smaller on {claim.target} ({one}).")
     if dropped := [one.field for one in found if one.after is None and not one.is_metadata]:
         yield Remark("risk", "field-dropped", f"On {claim.target}, {ref} will not have {listed(dropped)}.")
 

@@ -9,7 +9,13 @@ from evenkeel.model.case import Objects
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, pod_template
 from evenkeel.model.selectors import matches
-from evenkeel.placements.companionship.references import needed_by, pod_selector, produced_by, served_by
+from evenkeel.placements.companionship.references import (
+    bound_namespaces,
+    needed_by,
+    pod_selector,
+    produced_by,
+    served_by,
+)
 
 _OF_THE_CLUSTER = (
     "ClusterIssuer",
@@ -35,7 +41,8 @@ class Links:
     namespace_wide: set[Ref] = field(default_factory=set)
     """Quotas, and policies for every pod. They belong to their namespace and to no workload."""
     lasting: set[Ref] = field(default_factory=set)
-    """Never taken from a cluster: default accounts, and the one that Flux needs to uninstall a release."""
+    """Never taken from a cluster: default accounts, the one that Flux needs to uninstall a release,
+    bindings for a whole namespace, and what only a Role names, since others may read that too."""
 
     def tie(self, holder: Ref, companion: Ref) -> None:
         if holder != companion and not is_workload(companion) and companion.kind not in _OF_THE_CLUSTER:
@@ -91,6 +98,9 @@ def _build(objects: Objects) -> Links:
         for ref, manifest in objects.items():
             _tie_by_name(ref, manifest, declared, links)
             _tie_by_selector(ref, manifest, pods, services, links)
+        links.lasting |= {
+            ref for ref, holders in links.held_by.items() if all(each.kind == "Role" for each in holders)
+        }
     except (AttributeError, TypeError):
         raise BadInput(
             f"{ref}: its labels, its annotations or a selector are not in Kubernetes' form."
@@ -116,6 +126,10 @@ def _tie_by_name(ref: Ref, manifest: Manifest, declared: dict[Ref, Ref], links: 
 def _tie_by_selector(
     ref: Ref, manifest: Manifest, pods: _LabelIndex, services: _LabelIndex, links: Links
 ) -> None:
+    for namespace in bound_namespaces(ref, manifest):
+        links.lasting.add(ref)
+        for workload in pods.select(namespace, {}):
+            links.tie(workload, ref)
     selector = pod_selector(ref, manifest)
     picks_all = isinstance(selector, dict) and not any(selector.values())
     if picks_all or ref.kind in ("ResourceQuota", "LimitRange"):

@@ -27,6 +27,7 @@ _KEY_KINDS = {
     r"sourceref|chartref|valuesfrom|substitutefrom|roleref|extensionref|certificaterefs": "",
 }
 _OPAQUE = ("ConfigMap", "Secret", "CustomResourceDefinition", "SealedSecret", "Role", "ClusterRole")
+_BINDINGS = ("RoleBinding", "ClusterRoleBinding")
 _INGRESSES = ("Ingress", "IngressRoute", "IngressRouteTCP", "HTTPProxy", "Route")
 ROUTES = (*_INGRESSES, "HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "UDPRoute")
 _FRONTING_SERVICES = (
@@ -46,6 +47,8 @@ _ANNOTATED_KINDS = {
 
 def needed_by(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
     """Refs have no group here, since few references give one."""
+    if ref.kind == "Role":
+        yield from _granted(ref, manifest)
     if ref.kind in _OPAQUE:
         return
     for key, value in _fields({key: value for key, value in manifest.items() if key != "metadata"}):
@@ -67,11 +70,28 @@ def needed_by(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
         yield from _named(configs, "BackendConfig", ref.namespace)
 
 
+def _granted(role: Ref, manifest: Manifest) -> Iterator[Ref]:
+    """What a pod reads through the API is named nowhere but in its Role."""
+    for rule in manifest.get("rules") or ():
+        for resource, kind in (("configmaps", "ConfigMap"), ("secrets", "Secret")):
+            if resource in dig(rule, "resources", default=()):
+                yield from _named(dig(rule, "resourceNames"), kind, role.namespace)
+
+
+def bound_namespaces(ref: Ref, manifest: Manifest) -> set[str]:
+    """Namespaces in which a binding covers every account."""
+    subjects = manifest.get("subjects") or () if ref.kind in _BINDINGS else ()
+    found = (re.fullmatch(r"system:serviceaccounts:(.+)", str(dig(each, "name"))) for each in subjects)
+    return {match[1] for match in found if match}
+
+
 def served_by(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
     """What the object is there for, where it says so by name."""
     spec = dig(manifest, "spec", default={})
-    if ref.kind in ("RoleBinding", "ClusterRoleBinding"):
-        yield from _named(manifest.get("subjects"), "ServiceAccount", ref.namespace)
+    if ref.kind in _BINDINGS:
+        for subject in _named(manifest.get("subjects"), "ServiceAccount", ref.namespace):
+            as_user = re.fullmatch(r"system:serviceaccount:([^:]+):(.+)", subject.name)
+            yield Ref("ServiceAccount", as_user[1], as_user[2]) if as_user else subject
     elif ref.kind == "ServiceExport":
         yield Ref("Service", ref.namespace, ref.name)
     elif ref.kind in ("VirtualService", "DestinationRule"):

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.placements.cluster_selectors import picked, retargeted
 from evenkeel.placements.editing import set_fields
@@ -27,8 +28,10 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> Iterator[Delivery]:
 
 def left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
     objects, policies = management_objects(tree, config), policies_by_object(tree, config).get(ref)
-    if not policies or annotated_clusters(objects[ref]):
+    if ref not in objects or annotated_clusters(objects[ref]):
         return None
+    if not policies:
+        return _unplaced(objects, ref)
     policy = objects[policies[0]]
     if dig(policy, "spec", "spreadConstraints"):
         return (
@@ -47,6 +50,15 @@ def left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
             "Give the clusters the `labels` or `aliases` that Nova knows them by."
         )
     return None
+
+
+def _unplaced(objects: Objects, ref: Ref) -> str | None:
+    if not pod_template(objects[ref]) or not any(other.kind == "SchedulePolicy" for other in objects):
+        return None
+    text = f"No SchedulePolicy selects {ref} and it has no `{CLUSTER}` annotation, so Nova places it nowhere."
+    if not dig(objects[ref], "metadata", "namespace"):
+        text += " Its manifest names no namespace: if it is applied to one, set that in a kustomization."
+    return text
 
 
 def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
