@@ -186,7 +186,7 @@ class ControlPlane:
         """The API version, plural and scope of a kind, from discovery."""
         if kind not in self._resources:
             groups = self.call("GET", "/apis")["groups"]
-            for version in ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]:
+            for version in ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]:
                 for found in self._served_in(version):
                     if "/" not in found["name"]:
                         entry = (version, found["name"], found["namespaced"])
