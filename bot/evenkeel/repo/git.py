@@ -179,6 +179,11 @@ class Git:
         feed = message.replace("\0", "").encode(errors="replace")
         return self.run("commit-tree", *options, tree, feed=feed, environ=identity)
 
+    def uncommitted(self) -> list[str]:
+        """Tracked files under `root` that differ from HEAD. Asking does not refresh the index."""
+        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", ".")
+        return [line[3:] for line in self.run(*status, environ={"GIT_OPTIONAL_LOCKS": "0"}).split("\0")[:-1]]
+
     def checked_out(self, branch: str) -> bool:
         """In any work tree of this repo."""
         return f"branch {HEADS}{branch}" in self.run("worktree", "list", "--porcelain").split("\n")

@@ -56,7 +56,7 @@ def test_the_command_line_moves_approves_and_rolls_back_to_the_same_tree(tmp_pat
     assert (no_forge.code, "--local" in no_forge.err) == (2, True)
 
 
-def test_a_proposal_leaves_a_dirty_checkout_as_it_was_and_holds_none_of_it(scene):
+def test_a_proposal_leaves_a_dirty_checkout_as_it_was_and_holds_none_of_it(scene, caplog):
     write_files(scene.root, {"notes.txt": "staged", EAST: "resources: [broken"})
     git(scene.root, "add", "notes.txt")
     before = checkout(scene.root)
@@ -64,6 +64,7 @@ def test_a_proposal_leaves_a_dirty_checkout_as_it_was_and_holds_none_of_it(scene
     moved = scene.move("web")
 
     assert checkout(scene.root) == before
+    assert f"without your uncommitted changes ({EAST}, notes.txt)" in caplog.text
     assert scene.homes("web", moved.branch) == ["west"]
     assert "notes.txt" not in git(scene.root, "ls-tree", moved.branch)
 

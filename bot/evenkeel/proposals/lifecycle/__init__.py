@@ -78,6 +78,7 @@ def submit(
         # A mistyped name is the more useful thing to hear first.
         _draft_alone(desk.ws, intent, accepted, reports)
         raise
+    _warn_of_uncommitted(view)
     board, requester = Board(view), name_of(view, requester)
     ask = Ask(intent, dict.fromkeys(accepted, requester), requester, bool(reports))
     decision = submitting.submit(view, board, ask, reports, dry_run=dry_run)
@@ -109,6 +110,7 @@ def preview(
     except OutsideFailure as error:
         view, notes = None, [f"Open proposals could not be read, so their claims are not counted: {error}"]
     if view:
+        _warn_of_uncommitted(view)
         own = view.open_for(intent)
         answers = {*accepted, *(own.record.answers if own else ())}
         draft = draft_intent(view, intent, own, answers, reports)
@@ -173,6 +175,17 @@ def _order(desk: Desk, name: str, order: Order) -> Decision:
     if not order.dry_run:
         board.write()
     return decision
+
+
+def _warn_of_uncommitted(view: View) -> None:
+    if paths := view.git.uncommitted():
+        named = ", ".join(paths[:3]) + (", …" if len(paths) > 3 else "")
+        log.warning(
+            "Manifests are read from %s at %s, without your uncommitted changes (%s).",
+            view.base.branch,
+            view.base.commit[:8],
+            named,
+        )
 
 
 def _any_view(desk: Desk) -> View | None:
