@@ -132,3 +132,69 @@ def test_the_second_stage_waits_for_a_rollouts_controller():
     live, pod = running(rollout, "a")
     live["metadata"]["generation"], live["status"]["observedGeneration"] = 2, "1"
     assert cases.verdict(rollout, node("a"), live, pod, stage="remove") is False
+
+
+def listed_by_pods(workload, pods):
+    return seen_as(move(workload, live=pods), "source", origin="list")
+
+
+def test_a_count_that_the_manifest_leaves_open_is_the_live_one():
+    open_ended = deployment("web")
+    del open_ended["spec"]["replicas"]
+    live, *pods = running(deployment("web", replicas=7), "e1")
+    assert replicas_of(move(open_ended, live=[live, *pods])) == 7
+    assert replicas_of(listed_by_pods(open_ended, pods)) == 7
+
+
+def test_a_list_of_pods_alone_shows_a_rollout_and_a_namesake():
+    web = deployment("web", replicas=2)
+    pods = running(web, "e1")[1:]
+    assert rules(listed_by_pods(web, pods)) == {}
+    case = seen_as(move(web, live_there=running(web, "w1")[1:]), "target", origin="list")
+    assert rules(case) == {"name-clash": "red"}
+    for pod, revision in zip(pods, "ab", strict=True):
+        pod["metadata"]["labels"] = {"app": "web", "pod-template-hash": revision}
+    assert rules(listed_by_pods(web, pods)) == {"rollout": "red"}
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [
+        ("postgres://pg.data.svc.cluster.local/shop", {"callees": "unknown"}),
+        ("https://kubernetes.default.svc", {}),
+        ("https://api.example.com", {}),
+    ],
+)
+def test_where_a_list_has_no_services_a_full_service_name_is_a_call(address, expected):
+    web = caller("web", URL=address)
+    assert rules(listed_by_pods(web, running(web, "e1"))) == expected
+
+
+def test_a_service_without_pods_that_stays_behind_is_asked_about():
+    alias = manifest("v1", "Service", "pg", spec={"type": "ExternalName", "externalName": "pg.example.com"})
+    assert rules(move(caller("web", DB="pg:5432"), staying=[alias])) == {"callees": "unknown"}
+
+
+def test_a_live_service_that_the_repo_does_not_declare_is_a_risk():
+    live = [running(WEB, "e1"), service("web")]
+    assert rules(move(WEB, live=live), "risk") == {"undeclared-service": "risk"}
+    assert rules(move(WEB, along=[service("web")], live=live), "risk") == {}
+
+
+def test_what_the_target_is_yet_to_sync_is_a_question_only_where_room_is_short():
+    web = deployment("web", cpu=2)
+    assert rules(move(web, there=[deployment("batch", cpu=1)])) == {}
+    assert rules(move(web, there=[deployment("batch", cpu=3)])) == {"promised": "unknown"}
+
+
+def test_calls_are_followed_through_an_external_name():
+    alias = manifest("v1", "Service", "www", spec={"type": "ExternalName", "externalName": "web.shop.svc"})
+    cart = caller("cart", URL="http://www")
+    assert rules(move(WEB, along=[service("web")], staying=[alias, cart])) == {"callers": "unknown"}
+    assert rules(move(cart, along=[alias], staying=[WEB, service("web")])) == {"callees": "unknown"}
+
+
+def test_where_a_list_has_no_crds_an_api_that_the_target_already_uses_is_served():
+    monitor, older = (manifest("monitoring.coreos.com/v1", "PodMonitor", name) for name in ("web", "cart"))
+    assert rules(seen_as(move(WEB, along=[monitor]), "target", origin="list")) == {"api": "red"}
+    assert rules(seen_as(move(WEB, along=[monitor], there=[older]), "target", origin="list")) == {}

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from evenkeel.forge.location import REPO_NAME, Location
-from evenkeel.model.base import Duration, Frozen
+from evenkeel.model.base import Duration, Frozen, OneOrMany
 from evenkeel.model.config import MAX_BYTES
 from evenkeel.model.config.forge import ForgeKind, WebAddress
 from evenkeel.model.config.planning import Names, Size
@@ -36,12 +36,7 @@ class KustomizeGrant(Frozen):
 class Grant(Frozen):
     contexts: Names = ()
     """The kubeconfig contexts that the repo may read, or globs of them. `in-cluster` must be named."""
-    prometheus: Annotated[
-        tuple[WebAddress, ...],
-        BeforeValidator(
-            lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
-        ),
-    ] = ()
+    prometheus: Annotated[tuple[WebAddress, ...], OneOrMany] = ()
     """The addresses that the repo's `planning.usage.prometheus` may name."""
     kustomize: KustomizeGrant = Field(default_factory=KustomizeGrant)
     token_variable: str = Field("EVENKEEL_REPORT_TOKEN", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")

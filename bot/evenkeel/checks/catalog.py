@@ -31,6 +31,12 @@ ROUTES = (
     "HTTPProxy.projectcontour.io",
     *(f"{protocol}Route.gateway.networking.k8s.io" for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")),
 )
+_EXTENSIONS = {
+    "MutatingWebhookConfiguration": ("webhooks",),
+    "ValidatingWebhookConfiguration": ("webhooks",),
+    "APIService": ("spec",),
+    "CustomResourceDefinition": ("spec", "conversion"),
+}
 _BACKEND_FIELDS = ("service", "services", "backendRefs", "to", "alternateBackends", "destination")
 _REPLICATED = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
 _SMALL = 16
@@ -155,12 +161,31 @@ class Catalog:
         return dict(index)
 
     @cached_property
+    def aliases(self) -> dict[Address, list[Address]]:
+        """ExternalName Services, by the Service that they may stand for."""
+        index = defaultdict(list)
+        for alias, service in self.services.items():
+            for address in stands_for(service):
+                index[address].append(alias)
+        return dict(index)
+
+    @cached_property
     def routes(self) -> dict[Address, list[Manifest]]:
         """Ingresses and routes, by the Services that they lead to."""
         index = defaultdict(list)
         for route in (route for kind in ROUTES for route in self.objects.of(kind)):
             for address in set(_backends(route.get("spec"), ref_of(route).namespace)):
                 index[address].append(route)
+        return dict(index)
+
+    @cached_property
+    def extensions(self) -> dict[Address, list[Ref]]:
+        """Webhooks and APIs, by the Services that the API server calls for them."""
+        index = defaultdict(list)
+        for kind, path in _EXTENSIONS.items():
+            for manifest in self.objects.of(kind):
+                for address in set(_backends(dig(manifest, *path), "default")):
+                    index[address].append(ref_of(manifest))
         return dict(index)
 
     @cached_property
@@ -178,6 +203,10 @@ def mentions(workload: Manifest, catalogs: Sequence[Catalog]) -> frozenset[Addre
     namespace = ref_of(workload).namespace
     settings = settings_of(workload, lambda ref: find(ref, catalogs))
     return frozenset(address for each in settings for address in addresses_in(each.text, namespace, each.key))
+
+
+def stands_for(service: Manifest | None) -> frozenset[Address]:
+    return addresses_in(str(dig(service, "spec", "externalName", default="")), "")
 
 
 def find(ref: Ref, catalogs: Iterable[Catalog]) -> Manifest | None:

@@ -9,7 +9,6 @@ from evenkeel.model.addresses import Address
 from evenkeel.model.case import Case, Side
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, ref_of
 from evenkeel.model.ownership import installed_by
-from evenkeel.model.wording import sorted_list as listed  # noqa: F401
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,8 @@ class View:
         return any(dig(self.find(ref), "spec", "replicas") != 0 for ref in staying)
 
     def callers(self, address: Address) -> set[Ref]:
-        return {ref for each in self.catalogs for ref in each.callers.get(address, ())}
+        names = {address, *(alias for each in self.catalogs for alias in each.aliases.get(address, ()))}
+        return {ref for each in self.catalogs for name in names for ref in each.callers.get(name, ())}
 
     def services_of(self, workload: Manifest) -> dict[Address, Manifest]:
         return {a: s for each in reversed(self.catalogs) for a, s in each.services_of(workload).items()}

@@ -23,6 +23,7 @@ class Kind(NamedTuple):
 
 
 _OCM = "open-cluster-management.io"
+_WEBHOOK_SECRETS = tuple(f"webhooks.clientConfig.{field}" for field in ("url", "caBundle", "service.path"))
 _ROUTE_SECRETS = ("spec.rules.filters", "spec.rules.matches", "spec.rules.backendRefs.filters")
 
 KINDS = (
@@ -59,7 +60,7 @@ KINDS = (
     Kind("node.k8s.io", "RuntimeClass", "runtimeclasses"),
     Kind("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", page=50),
     *(
-        Kind("admissionregistration.k8s.io", name, plural, omit=("webhooks.clientConfig",))
+        Kind("admissionregistration.k8s.io", name, plural, omit=_WEBHOOK_SECRETS)
         for name, plural in (
             ("MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
             ("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"),

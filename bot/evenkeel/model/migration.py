@@ -6,6 +6,7 @@ from pydantic import Field
 
 from evenkeel.model.base import Duration, Frozen
 from evenkeel.model.objects import Ref
+from evenkeel.model.wording import counted
 
 GROUP = "global-hub.open-cluster-management.io"
 CLUSTER_GROUP = "cluster.open-cluster-management.io"
@@ -68,7 +69,7 @@ class Migration(Frozen):
 
     @property
     def summary(self) -> str:
-        count = f"{len(self.clusters)} cluster{'' if len(self.clusters) == 1 else 's'}"
+        count = counted(len(self.clusters), "cluster")
         return {
             "migrate": f"migrate {count} from {self.source} to {self.target}",
             "withdraw": f"withdraw {self.name}",

@@ -1,6 +1,9 @@
 """What a live workload's status says of its health, read one way wherever a step waits for it."""
 
-from evenkeel.model.objects import Manifest, condition, dig
+from collections.abc import Iterable
+
+from evenkeel.model.objects import Manifest, condition, dig, labels_of
+from evenkeel.model.ownership import controller_of
 
 
 def has_seen_its_spec(live: Manifest) -> bool:
@@ -23,3 +26,15 @@ def job_is_under_way(live: Manifest) -> bool:
     return bool(
         dig(live, "status", "ready") or condition(live, "Complete") == "True" or dig(live, "spec", "suspend")
     )
+
+
+def count_revisions(pods: Iterable[Manifest]) -> int:
+    """Of the template, among one workload's pods. More than one means that a rollout is not over."""
+    revisions = {
+        labels_of(pod).get("pod-template-hash")
+        or labels_of(pod).get("controller-revision-hash")
+        or dig(controller_of(pod), "name")
+        for pod in pods
+        if not pod["metadata"].get("deletionTimestamp")
+    }
+    return len(revisions - {None})

@@ -12,6 +12,7 @@ from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.migration import CLUSTER_GROUP, GROUP, RETRY_ANNOTATION, MigrationStep, migration_ref
 from evenkeel.model.objects import Manifest, Ref, annotations_of, ref_of
 from evenkeel.model.selectors import parse_selector
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.editing import annotation, remove_object, set_fields
 from evenkeel.placements.editing.fragments import yaml_file
 from evenkeel.placements.management import (
@@ -21,7 +22,7 @@ from evenkeel.placements.management import (
     require_management,
 )
 from evenkeel.placements.survey import changed_objects
-from evenkeel.repo.proof import changes_between, listed
+from evenkeel.repo.proof import changes_between
 from evenkeel.repo.render import render
 from evenkeel.repo.render.manifests import kustomization_file
 from evenkeel.repo.tree import Tree, join
@@ -99,7 +100,9 @@ def _folder(tree: Tree, config: Config, step: MigrationStep) -> str:
         raise Refusal(f"{FILE_NAME}: set `management` to the folder that is applied to the Global Hub.")
     chosen = config.migration.folder
     if chosen is not None and chosen not in renders:
-        raise BadInput(f"{FILE_NAME}: `migration.folder` must be one of `management`: {listed(renders)}.")
+        raise BadInput(
+            f"{FILE_NAME}: `migration.folder` must be one of `management`: {sorted_list(renders)}."
+        )
     folders = (
         [folder for folder, objects in renders.items() if ref in objects]
         or ([chosen] if chosen else [])
@@ -108,7 +111,7 @@ def _folder(tree: Tree, config: Config, step: MigrationStep) -> str:
     )
     if len(folders) > 1:
         raise Refusal(
-            f"`management` has several folders ({listed(folders)}). "
+            f"`management` has several folders ({sorted_list(folders)}). "
             "Set `migration.folder` to the one that is applied to the Global Hub."
         )
     return folders[0]
@@ -174,4 +177,4 @@ def _require_nothing_else(before: Tree, after: Tree, config: Config, refs: Mappi
             changed[name] = changed.get(name, {}) | changes_between(old, new)
     for place, changes in changed.items():
         if stray := changes.keys() - {refs.get(place)}:
-            raise Refusal(f"The edit would also change {listed(stray)} on {place}.")
+            raise Refusal(f"The edit would also change {sorted_list(stray)} on {place}.")

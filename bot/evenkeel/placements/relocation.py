@@ -9,6 +9,7 @@ from evenkeel.model.errors import BadInput, Refusal, nearest
 from evenkeel.model.objects import Ref, is_workload, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements import overlay
 from evenkeel.placements.companionship import companions
 from evenkeel.placements.editing.fragments import fragments_of
@@ -17,7 +18,6 @@ from evenkeel.placements.kinds import placements
 from evenkeel.placements.management import management_objects, require_management
 from evenkeel.placements.placement import Cargo, Offer, Relocation
 from evenkeel.placements.survey import declared, deliveries, reads, render_ahead
-from evenkeel.repo.proof import listed
 from evenkeel.repo.render import RenderError
 from evenkeel.repo.tree import Tree, parent
 
@@ -49,7 +49,7 @@ def relocate(tree: Tree, config: Config, step: MoveStep) -> Relocation:
     if doubtful:
         return doubtful[0]
     why = " ".join(list(dict.fromkeys(reasons))[:2]) or "No edit was found that would move it."
-    raise Refusal(f"{listed(cargo.workloads)} cannot move from {step.source} to {step.target}. {why}")
+    raise Refusal(f"{sorted_list(cargo.workloads)} cannot move from {step.source} to {step.target}. {why}")
 
 
 def why_left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
@@ -91,7 +91,7 @@ def _cargo(tree: Tree, config: Config, step: MoveStep) -> Cargo:
         there := [ref for ref in step.workloads if ref in target and ref in settled]
     ):
         raise Refusal(
-            f"The repo already declares {listed(there)} on {step.target}; a move would merge two copies."
+            f"The repo already declares {sorted_list(there)} on {step.target}; a move would merge two copies."
         )
     cargo = Cargo(step.source, step.target, frozenset(step.workloads), leaving, shared, holders, step.stage)
     common = _from_common_bases(tree, config, cargo)

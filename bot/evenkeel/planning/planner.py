@@ -7,8 +7,8 @@ from evenkeel.model.plan import PlanSummary
 from evenkeel.model.resources import Resources
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import stable_id
+from evenkeel.model.wording import listed
 from evenkeel.planning.explaining.exclusions import best_questions, exclusions_of, staying
-from evenkeel.planning.explaining.phrases import listed
 from evenkeel.planning.explaining.rationale import falls_short, rationale_of
 from evenkeel.planning.explaining.summary import lack_line, reason_for, summary_of
 from evenkeel.planning.objectives import Pursuit, pursue

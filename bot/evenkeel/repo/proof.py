@@ -4,7 +4,7 @@ It knows nothing of how the edit was made. What must not happen raises `Refusal`
 judge, such as another image on the target, becomes a remark.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from evenkeel.model.case import Objects
@@ -13,6 +13,7 @@ from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark, stable_id
+from evenkeel.model.wording import counted, sorted_list
 from evenkeel.repo.differences import Difference, differences
 from evenkeel.repo.twins import likeness, pair, stem
 
@@ -58,11 +59,6 @@ def changes_between(before: Objects, after: Objects) -> Changes:
     return {ref: (old, new) for ref, old, new in pairs if old is not new and old != new}
 
 
-def listed(refs: Iterable[object], most: int = 5) -> str:
-    names = sorted(map(str, refs))
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def prove(claim: Claim, source: Objects, target: Objects, changed: Mapping[str, Changes]) -> Proved:
     """`source` and `target` are the renders before the edit; `changed` has every cluster that it changes."""
     changed = {
@@ -86,10 +82,10 @@ def prove(claim: Claim, source: Objects, target: Objects, changed: Mapping[str, 
     # A companion that both clusters already get, as from a base common to the fleet, may stay.
     common = {ref for ref in carried - claim.workloads if twins.get(ref) in target}
     if claim.stage != "add" and (stuck := (claim.leaving & carried) - removed.keys() - common):
-        raise Refusal(f"The edit would leave {listed(stuck)} on {claim.source}.")
+        raise Refusal(f"The edit would leave {sorted_list(stuck)} on {claim.source}.")
     lost = carried - twins.keys() if claim.stage != "remove" else frozenset()
     if essential := [ref for ref in lost if ref.kind != "Namespace"]:
-        raise Refusal(f"The edit would not bring {listed(essential)} to {claim.target}.")
+        raise Refusal(f"The edit would not bring {sorted_list(essential)} to {claim.target}.")
 
     found = {
         ref: differences(source[ref], added.get(twin) or target[twin]) for ref, twin in sorted(twins.items())
@@ -144,13 +140,15 @@ def _on_arrival(claim: Claim, ref: Ref, found: list[Difference]) -> Iterator[Rem
         elif one.path == ("spec", "replicas") and one.is_decrease:
             yield Remark("risk", "fewer-replicas", f"{ref} will be smaller on {claim.target} ({one}).")
     if dropped := [one.field for one in found if one.after is None and not one.is_metadata]:
-        yield Remark("risk", "field-dropped", f"On {claim.target}, {ref} will not have {listed(dropped)}.")
+        yield Remark(
+            "risk", "field-dropped", f"On {claim.target}, {ref} will not have {sorted_list(dropped)}."
+        )
 
 
 def _on_namesake(claim: Claim, ref: Ref, found: list[Difference]) -> Iterator[Remark]:
     if fields := [one.field for one in found if not one.is_metadata]:
         text = (
-            f"{claim.target} has its own {stem(ref)}, which differs in {listed(fields)}. "
+            f"{claim.target} has its own {stem(ref)}, which differs in {sorted_list(fields)}. "
             "Will the workload work with that one?"
         )
         yield Remark("unknown", "namesake-differs", text, f"{stem(ref)} {sorted(fields)}")
@@ -170,13 +168,10 @@ def _described(refs: Collection[Ref], changes: Changes) -> str:
     for ref in sorted(refs):
         old, new = changes[ref]
         verbs.setdefault("change" if old and new else "remove" if old else "add", []).append(ref)
-    return " and ".join(f"{verb} {listed(some)}" for verb, some in verbs.items())
+    return " and ".join(f"{verb} {sorted_list(some)}" for verb, some in verbs.items())
 
 
 def _summary(claim: Claim, left: int, arrived: int) -> str:
-    def objects(count: int) -> str:
-        return f"{count} object{'' if count == 1 else 's'}"
-
-    parts = [f"{objects(left)} left {claim.source}"] if claim.stage != "add" else []
-    parts += [f"{objects(arrived)} reached {claim.target}"] if claim.stage != "remove" else []
+    parts = [f"{counted(left, 'object')} left {claim.source}"] if claim.stage != "add" else []
+    parts += [f"{counted(arrived, 'object')} reached {claim.target}"] if claim.stage != "remove" else []
     return f"Rendering shows that {', '.join(parts)}, and nothing else changed on any cluster."

@@ -3,6 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenkeel.checks.works import calls, will_work
+from evenkeel.fleet.kinds import BY_KEY
+from evenkeel.fleet.scrub import scrub
 from evenkeel.model.addresses import Address, addresses_in
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.objects import Ref, ref_of
@@ -173,3 +175,15 @@ def test_emailservice_alone_out_of_online_boutique_asks_about_checkoutservice():
     assert (remark.rule, remark.level) == ("callers", "unknown")
     assert "is called by default/Deployment/checkoutservice on east" in remark.text
     assert {ref.name for ref in calls(shop)[Ref("Deployment", "default", "cartservice")]} == {"redis-cart"}
+
+
+def test_serving_a_webhook_or_an_api_is_a_question():
+    called = {"service": {"namespace": "shop", "name": "api"}}
+    hooks = [{"name": "check.example.com", "clientConfig": called}]
+    webhook = manifest(
+        "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "check", webhooks=hooks
+    )
+    aggregated = manifest("apiregistration.k8s.io/v1", "APIService", "v1.example.com", spec=called)
+    live = [running(API, "e1"), scrub(webhook, BY_KEY[webhook["kind"]], ())]
+    assert rules(API, along=[API_SERVICE], live=live) == {"api-extension": "unknown"}
+    assert rules(API, along=[API_SERVICE, aggregated]) == {"api-extension": "unknown"}

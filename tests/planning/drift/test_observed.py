@@ -1,6 +1,7 @@
 import pytest
 
 from evenkeel.model.config.drift import DriftSettings
+from evenkeel.model.objects import ref_of
 from evenkeel.planning.drift.advice import ranked
 from evenkeel.planning.drift.observed import observed_drift
 from tests.builders.clusters import ZONE, deployment, manifest, node, running, state
@@ -117,3 +118,10 @@ def test_the_most_exposed_comes_first():
     partly = running(deployment("partly", 12), *["a1"] * 5, "b1")
     advice = observed(partly, running(deployment("few", 2), "a1"), running(deployment("many", 5), "a1"))
     assert [each.finding.subject.name for each in advice] == ["many", "few", "partly"]
+
+
+def test_the_repo_stands_in_for_workloads_that_a_list_leaves_out():
+    web = deployment("web", 4)
+    pods_alone = state("east", two_zones(), running(web, "a1")[1:], origin="list")
+    advice = observed_drift(pods_alone, DriftSettings(), lambda: {ref_of(web): web})
+    assert summary(advice) == [("web", "scheduling", "spread")]

@@ -37,7 +37,8 @@ def room(hearing: Hearing) -> list[Remark]:
     remarks = list(scheduling.every_replica_fits(hearing))
     if any(each.level == "red" or each.rule == "autoscaler" for each in remarks):
         return remarks
-    return [*remarks, *reserve.reserve_stays_free(hearing), *scheduling.promises_are_kept(hearing)]
+    further = (reserve.reserve_stays_free, scheduling.promises_are_kept, scheduling.fits_after_the_next_sync)
+    return [*remarks, *(remark for rule in further for remark in rule(hearing))]
 
 
 # These need no nodes and no pods, so they still run where those are hidden.

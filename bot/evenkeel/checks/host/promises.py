@@ -12,11 +12,12 @@ from evenkeel.checks.host.pods import Pods
 from evenkeel.checks.host.room.index import index_of
 from evenkeel.checks.host.room.rivals import Rival
 from evenkeel.checks.host.target import Target, remembered
-from evenkeel.model.case import Case
+from evenkeel.model.case import Case, Objects, Side
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, ref_of
 from evenkeel.model.resources import pod_request
 
+SCALED = ("Deployment", "StatefulSet", "Rollout")
 SCHEDULING_FIELDS = ("tolerations", "nodeSelector", "affinity", "topologySpreadConstraints", "hostNetwork")
 
 
@@ -37,6 +38,27 @@ def rivals_of(case: Case, target: Target) -> list[Rival]:
     if waiting := [pod for pod in held_already(case, target) if not dig(pod, "spec", "nodeName")]:
         pending = _grouped([pod for pod in state.derived(index_of).pending if pod not in waiting], state)
     return [*pending, *(rival for rivals in promised.values() for rival in rivals)]
+
+
+def declared_ahead(case: Case, target: Target) -> list[Rival]:
+    """Workloads that the repo gives the target already, and that its state does not show yet."""
+
+    def missing() -> tuple[Objects, list[Rival]]:
+        nowhere = Side(target.name, None)
+        moves = (
+            Case(manifest, manifest, nowhere, case.target, case.config, case.now)
+            for ref, manifest in target.declared.items()
+            if ref.kind_key in SCALED
+            and ref.kind not in target.state.unreadable
+            and not target.state.get(ref)
+        )
+        rivals = [rival for move in moves for rival in _still_to_come(move, Target(move, target.state))]
+        # The objects are kept with the result, so that their id is not given to others.
+        return target.declared, rivals
+
+    _, rivals = remembered(target.state, ("declared ahead", id(target.declared)), missing)
+    counted = {*target.added, *(ref_of(move.arriving) for move in earlier_moves(case))} if rivals else ()
+    return [rival for rival in rivals if rival.pods.workload not in counted]
 
 
 def _along(case: Case, ref: Ref, target: Target) -> list[Rival]:

@@ -5,25 +5,32 @@ import re
 
 from evenkeel.model.case import Case
 from evenkeel.model.objects import Manifest, dig, ref_of
+from evenkeel.model.ownership import pods_of
 
 HPA = "HorizontalPodAutoscaler"
 SCALED_OBJECT = "ScaledObject.keda.sh"
 
 
 def replicas_of(case: Case) -> int:
-    """Where an HPA owns the count, the load comes along: so does the count that runs on the source."""
+    """Where an HPA owns the count, or the manifest leaves it open, what runs on the source comes along."""
     spec = case.arriving.get("spec")
     if case.arriving.get("kind") in ("Job", "CronJob"):
         job = dig(spec, "jobTemplate", "spec", default=spec)
         at_once = whole(dig(job, "parallelism"), 1)
         return min(at_once, whole(dig(job, "completions"), at_once))
-    declared = whole(dig(spec, "replicas"), 1)
-    if not (autoscaler := hpa_of(case)):
+    declared, autoscaler = whole(dig(spec, "replicas"), 1), hpa_of(case)
+    if not autoscaler and dig(spec, "replicas") is not None:
         return declared
-    live = case.source.state.get(ref_of(case.leaving)) if case.source.state else None
-    running = whole(dig(live, "spec", "replicas"), whole(dig(live, "status", "replicas"), 0))
     wanted = whole(dig(autoscaler, "status", "desiredReplicas"), 0)
-    return max(declared, running, wanted, whole(dig(autoscaler, "spec", "minReplicas"), 1))
+    return max(declared, _running(case), wanted, whole(dig(autoscaler, "spec", "minReplicas"), 1))
+
+
+def _running(case: Case) -> int:
+    if (state := case.source.state) is None or case.leaving.get("kind") in ("HelmRelease", "DaemonSet"):
+        return 0
+    if live := state.get(ref_of(case.leaving)):
+        return whole(dig(live, "spec", "replicas"), whole(dig(live, "status", "replicas"), 0))
+    return sum(not pod["metadata"].get("deletionTimestamp") for pod in pods_of(state, case.leaving))
 
 
 def hpa_of(case: Case) -> Manifest | None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from evenkeel.checks.hubs.case import Hub, HubCase, is_available
 from evenkeel.checks.hubs.phases import phase_of
 from evenkeel.checks.hubs.policies import governance_of
-from evenkeel.checks.scene import listed
 from evenkeel.model.migration import Batch
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 
 def why_not_settled(batch: Batch, hub: Hub) -> str:
@@ -15,18 +15,17 @@ def why_not_settled(batch: Batch, hub: Hub) -> str:
     if hub.state is None:
         return f"{hub.name} cannot be read."
     if missing := [name for name in batch.clusters if name not in hub.clusters]:
-        return f"Not on {hub.name}: {listed(missing)}."
+        return f"Not on {hub.name}: {sorted_list(missing)}."
     if down := [name for name in batch.clusters if not is_available(hub.clusters[name])]:
-        return f"Not available on {hub.name}: {listed(down)}."
+        return f"Not available on {hub.name}: {sorted_list(down)}."
     if (governance := governance_of(hub)) is None:
         return f"The policies of {hub.name} cannot be read."
     if violations := governance.violations(batch.clusters):
-        return f"Not compliant on {hub.name}: {listed(violations)}."
+        return f"Not compliant on {hub.name}: {sorted_list(violations)}."
     reach = governance.reach(batch.clusters)
     if late := [policy for policy, count in batch.policies.items() if reach[policy] < count]:
-        return (
-            f"On {hub.name}, these policies have not reached all the clusters they governed: {listed(late)}."
-        )
+        names = sorted_list(late)
+        return f"On {hub.name}, these policies have not reached all the clusters they governed: {names}."
     return ""
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from evenkeel.checks.hubs.case import MANAGED_CLUSTER, Hub, HubCase, is_available
 from evenkeel.checks.hubs.phases import ENDED, MIGRATION, migrations_on
-from evenkeel.checks.scene import listed
 from evenkeel.model.migration import cluster_ref
 from evenkeel.model.objects import Manifest, annotations_of, dig, labels_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _DEPLOY_MODE = "import.open-cluster-management.io/klusterlet-deploy-mode"
 _IS_HUB = "addon.open-cluster-management.io/on-multicluster-hub"
@@ -42,7 +42,7 @@ def refused_clusters(case: HubCase) -> Iterator[Remark]:
         if reason := why_refused(name, case.source, case.target):
             by_reason[reason].append(name)
     for reason, names in by_reason.items():
-        yield Remark("red", "cluster-refused", f"The controller would refuse {listed(names)}: {reason}.")
+        yield Remark("red", "cluster-refused", f"The controller would refuse {sorted_list(names)}: {reason}.")
 
 
 def hubs_available(case: HubCase) -> Iterator[Remark]:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from evenkeel.checks.hubs.case import Hub, HubCase
-from evenkeel.checks.scene import listed
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import dig, labels_of, ref_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _GROUP = "policy.open-cluster-management.io"
 POLICY = f"Policy.{_GROUP}"
@@ -59,7 +59,7 @@ def carried_over(case: HubCase) -> Iterator[Remark]:
     if not before or not after:
         return
     for policy in sorted(before.reach(clusters).keys() - after.policies):
-        governed = listed(name for name in clusters if policy in before.verdicts.get(name, {}))
+        governed = sorted_list(name for name in clusters if policy in before.verdicts.get(name, {}))
         yield Remark(
             "unknown",
             "policy-missing",
@@ -70,7 +70,7 @@ def carried_over(case: HubCase) -> Iterator[Remark]:
     if before.violations(clusters):
         text = "Some of the clusters are not compliant now. The batch counts as done only once they are."
         yield Remark("risk", "not-compliant", text)
-        yield Remark("note", "not-compliant", f"Not compliant: {listed(before.violations(clusters))}.")
+        yield Remark("note", "not-compliant", f"Not compliant: {sorted_list(before.violations(clusters))}.")
 
 
 def _governance(state: ClusterState) -> Governance:

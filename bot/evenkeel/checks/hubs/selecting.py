@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.hubs.case import Hub, HubCase
-from evenkeel.checks.scene import listed
 from evenkeel.model.migration import CLUSTER_GROUP
 from evenkeel.model.objects import dig, labels_of, ref_of
 from evenkeel.model.selectors import matches, parse_selector
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 _BINDING = f"ManagedClusterSetBinding.{CLUSTER_GROUP}"
 _SET_LABEL = f"{CLUSTER_GROUP}/clusterset"
@@ -34,15 +34,14 @@ def placement_selects_the_batch(case: HubCase) -> Iterator[Remark]:
         return
     batch, selected = set(step.clusters), matching(hub, step.placement)
     if extra := selected - batch:
-        yield Remark("red", "placement-differs", f"The Placement would also select {listed(extra)}.")
+        yield Remark("red", "placement-differs", f"The Placement would also select {sorted_list(extra)}.")
     if missed := batch - selected:
-        text = (
-            f"The Placement would not select {listed(missed)}. To select by name it needs the label `name`."
-        )
+        names = sorted_list(missed)
+        text = f"The Placement would not select {names}. To select by name it needs the label `name`."
         yield Remark("red", "placement-differs", text)
     if tainted := [name for name in batch & selected if _repels_placements(hub, name)]:
         yield Remark(
-            "red", "placement-taints", f"Taints keep the Placement from selecting {listed(tainted)}."
+            "red", "placement-taints", f"Taints keep the Placement from selecting {sorted_list(tainted)}."
         )
     if _BINDING in hub.state.unreadable:
         text = f"Cluster set bindings could not be listed on {hub.name}. Are the sets bound to {namespace}?"
@@ -57,7 +56,7 @@ def placement_selects_the_batch(case: HubCase) -> Iterator[Remark]:
         yield Remark(
             "red",
             "placement-unbound",
-            f"No cluster set that is bound to {namespace} on {hub.name} holds {listed(outside)}. "
+            f"No cluster set that is bound to {namespace} on {hub.name} holds {sorted_list(outside)}. "
             "Add a ManagedClusterSetBinding there, or leave out --placement.",
         )
 

@@ -50,11 +50,12 @@ def data(scene: Scene) -> Iterator[Remark]:
         else:
             unmarked.append(store)
     if unmarked:
+        places = sorted_list(store.description for store in unmarked)
         slips = (mistakes_in(store.claim or {}).items() for store in unmarked)
         yield Remark(
             "red",
             "data",
-            f"{scene.ref} keeps data on {case.source.name} in {sorted_list(s.description for s in unmarked)}, and "
+            f"{scene.ref} keeps data on {case.source.name} in {places}, and "
             f"data does not move. If it can start without it, annotate it with {HOW_TO_MARK}."
             + "".join(f" {key} on its claim has no effect: {why}" for each in slips for key, why in each),
         )

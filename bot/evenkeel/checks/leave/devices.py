@@ -39,5 +39,6 @@ def devices(scene: Scene) -> Iterator[Remark]:
         if "/" in name
     ]
     if counted:
-        text = f"{scene.ref} gives up its {sorted_list(counted)} on {case.source.name}, and what it holds on them."
+        names = sorted_list(counted)
+        text = f"{scene.ref} gives up its {names} on {case.source.name}, and what it holds on them."
         yield Remark("risk", "devices", text)

@@ -7,7 +7,7 @@ from evenkeel.checks.scene import Scene
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, condition, dig, ref_of
 from evenkeel.model.ownership import pods_of
-from evenkeel.model.readiness import has_seen_its_spec
+from evenkeel.model.readiness import count_revisions, has_seen_its_spec
 from evenkeel.model.verdict import Remark
 
 _BATCH = ("Job", "CronJob")
@@ -26,7 +26,7 @@ def in_flight(scene: Scene) -> Iterator[Remark]:
         ref = ref_of(part)
         live = state.get(ref) or {}
         if ref.kind not in _BATCH:
-            if sign := _rolling(live):
+            if sign := _rolling(live) if live else _mixed(state, part):
                 yield Remark("red", "rollout", f"{ref} is rolling out on {name}: {sign}. Let it finish.")
         elif dig(live, "status", "active") or pods_of(state, part):
             text = f"{ref} has a run in progress on {name}, which a move would cut short. Let it finish."
@@ -34,6 +34,12 @@ def in_flight(scene: Scene) -> Iterator[Remark]:
         elif ref.kind == "Job" and dig(live, "status", "succeeded"):
             text = f"{ref} has run on {name}, and will run again on {scene.case.target.name}. Is that safe?"
             yield Remark("unknown", "job-repeats", text)
+
+
+def _mixed(state: ClusterState, workload: Manifest) -> str:
+    """For a kubectl List that holds only the pods."""
+    count = count_revisions(pods_of(state, workload))
+    return f"its pods are of {count} revisions" if count > 1 else ""
 
 
 def _rolling(live: Manifest) -> str:

@@ -94,8 +94,8 @@ def _claim(scene: Scene, claim: Ref, manifest: Manifest) -> Iterator[Remark]:
         yield Remark(
             "red",
             "prune-claim",
-            f"The move deletes {claim} from {source.name}, but {sorted_list(staying)} would stay and mount it. "
-            "Move them together, or keep the claim on the source.",
+            f"The move deletes {claim} from {source.name}, but {sorted_list(staying)} would stay and "
+            "mount it. Move them together, or keep the claim on the source.",
         )
     elif not (users & scene.moving or claim in claims_of(scene.case.leaving) or marks_of(manifest).data):
         yield Remark(

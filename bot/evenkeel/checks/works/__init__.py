@@ -5,16 +5,17 @@ from dataclasses import replace
 from evenkeel.checks.scene import Scene
 from evenkeel.checks.works.cluster_names import cluster_names
 from evenkeel.checks.works.exposure import exposure, exposure_unseen
+from evenkeel.checks.works.extensions import extensions
 from evenkeel.checks.works.followers import followers
 from evenkeel.checks.works.identity import identity
 from evenkeel.checks.works.sealed import sealed
-from evenkeel.checks.works.service_calls import calls, split_calls
+from evenkeel.checks.works.service_calls import calls, split_calls, undeclared_services
 from evenkeel.model.case import Case
 from evenkeel.model.verdict import Remark
 
 __all__ = ["calls", "will_work"]
 
-_SURROUNDINGS = (exposure, exposure_unseen, identity, sealed, cluster_names)
+_SURROUNDINGS = (exposure, exposure_unseen, extensions, identity, sealed, cluster_names)
 
 
 def will_work(case: Case, scene: Scene | None = None) -> tuple[Remark, ...]:
@@ -23,4 +24,4 @@ def will_work(case: Case, scene: Scene | None = None) -> tuple[Remark, ...]:
     if case.withdrawal:
         # It goes back to where these worked. Its callers, though, may have followed it since.
         surroundings = [replace(remark, level="risk") for remark in surroundings]
-    return (*split_calls(scene), *followers(scene), *surroundings)
+    return (*split_calls(scene), *undeclared_services(scene), *followers(scene), *surroundings)

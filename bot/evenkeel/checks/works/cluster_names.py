@@ -28,8 +28,8 @@ def cluster_names(scene: Scene) -> Iterator[Remark]:
         yield Remark(
             "unknown",
             "names-source",
-            f"On {case.target.name}, {scene.ref} would still name {case.source.name} in {sorted_list(places)}. "
-            "Is that right? If not, patch the value in the target's overlay.",
+            f"On {case.target.name}, {scene.ref} would still name {case.source.name} in "
+            f"{sorted_list(places)}. Is that right? If not, patch the value in the target's overlay.",
             sorted_list(places, most=1000),
         )
 

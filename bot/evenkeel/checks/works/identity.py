@@ -41,7 +41,8 @@ def identity(scene: Scene) -> Iterator[Remark]:
             yield Remark(
                 "unknown",
                 "identity",
-                f"{scene.ref} has a cloud identity on {case.source.name} ({sorted_list(keys)}, as {account}). "
+                f"{scene.ref} has a cloud identity on {case.source.name} "
+                f"({sorted_list(keys)}, as {account}). "
                 f"Will it be given the same rights on {case.target.name}?",
                 f"{account} {sorted_list(keys)}",
             )

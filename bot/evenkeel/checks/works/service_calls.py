@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from evenkeel.checks import catalog
 from evenkeel.checks.scene import Scene, View
+from evenkeel.checks.settings import settings_of
 from evenkeel.model.addresses import Address
 from evenkeel.model.case import Objects
 from evenkeel.model.objects import Ref, dig, ref_of
-from evenkeel.model.ownership import helm_release_of
+from evenkeel.model.ownership import controller_of, helm_release_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
@@ -87,12 +88,17 @@ def _services_left_behind(scene: Scene) -> dict[Address, set[Ref]]:
     addresses = set(catalog.mentions(arriving, (*target.catalogs, *source.catalogs)))
     if scene.ref.kind == "HelmRelease":
         addresses.update(*(catalog.mentions(part, source.catalogs) for part in scene.parts))
+    addresses.update(*[catalog.stands_for(target.service(address)) for address in addresses])
     namespace, lost = ref_of(arriving).namespace, {}
     for address in addresses:
         service = source.service(address)
         if not service and address.namespace == namespace:
             service = source.service(Address(scene.ref.namespace, address.name))
-        if not service or _served(target, address):
+        if _served(target, address):
+            continue
+        if not service:
+            if _may_be_left_out(scene, address):
+                lost[address] = set[Ref]()
             continue
         if scene.case.stage == "remove" and not scene.case.added and ref_of(service) in scene.moving:
             continue  # A singleton stops first. Its own Services reach the target in the next stage.
@@ -100,6 +106,30 @@ def _services_left_behind(scene: Scene) -> dict[Address, set[Ref]]:
         if helm_release_of(service) not in scene.moving:
             lost[address] = source.backers(service)
     return lost
+
+
+def _may_be_left_out(scene: Scene, address: Address) -> bool:
+    """Where a kubectl List holds no Services, a name that ends in `.svc` is taken at its word."""
+    state = scene.case.source.state
+    if state is None or not state.assumed_empty("Service") or address == ("default", "kubernetes"):
+        return False
+    settings = settings_of(scene.case.arriving, lambda ref: scene.target.find(ref) or scene.source.find(ref))
+    return any(str(address) in each.text.lower() for each in settings)
+
+
+def undeclared_services(scene: Scene) -> Iterator[Remark]:
+    """The repo cannot move a Service that it does not declare. An operator or a chart makes its own anew."""
+    case, (*declared, live) = scene.case, scene.source.catalogs
+    behind = [
+        ref_of(service)
+        for address, service in live.services_of(case.leaving).items()
+        if not any(address in each.services for each in declared)
+        and not (controller_of(service) or helm_release_of(service) or scene.target.service(address))
+    ]
+    if behind:
+        names = sorted_list(behind)
+        text = f"The repo does not declare {names}, which selects {scene.ref} on {case.source.name}."
+        yield Remark("risk", "undeclared-service", f"{text} {case.target.name} will have no such Service.")
 
 
 def _served(view: View, address: Address) -> bool:

@@ -3,11 +3,9 @@
 import posixpath
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from evenkeel.model.base import Frozen
-from evenkeel.model.errors import BadInput
-from evenkeel.model.selectors import parse_selector
+from evenkeel.model.base import Frozen, IsSelector, OneOrMany
 
 
 def _inside_repo(folder: str) -> str:
@@ -17,23 +15,10 @@ def _inside_repo(folder: str) -> str:
     return normal
 
 
-def _readable(selector: str) -> str:
-    try:
-        parse_selector(selector)
-    except BadInput as error:
-        raise ValueError(str(error)) from None
-    return selector.strip()
-
-
-SelectorText = Annotated[str, Field(max_length=4096, pattern=r"\S"), AfterValidator(_readable)]
+SelectorText = Annotated[str, Field(max_length=4096, pattern=r"\S"), IsSelector]
 Folder = Annotated[str, AfterValidator(_inside_repo)]
 Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^\x00-\x1f\x7f]+$")]
-Folders = Annotated[
-    tuple[Folder, ...],
-    BeforeValidator(
-        lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
-    ),
-]
+Folders = Annotated[tuple[Folder, ...], OneOrMany]
 
 
 class StateSource(Frozen):

@@ -3,9 +3,9 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from evenkeel.model.base import Duration, Frozen, Percent
+from evenkeel.model.base import Duration, Frozen, OneOrMany, Percent
 from evenkeel.model.config.clusters import Folder, SelectorText
 
 # The most that the controller's makers have tested in one migration.
@@ -19,12 +19,7 @@ Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 class MigrationSettings(Frozen):
     batch_size: BatchSize = 100
     """The most clusters in one pull request."""
-    critical: Annotated[
-        tuple[SelectorText, ...],
-        BeforeValidator(
-            lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
-        ),
-    ] = (
+    critical: Annotated[tuple[SelectorText, ...], OneOrMany] = (
         "critical=true",
         "migration-priority=critical",
         "resource-tier=critical",

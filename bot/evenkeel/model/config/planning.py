@@ -8,21 +8,12 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evenkeel.model.base import Duration, Frozen
+from evenkeel.model.base import Duration, Frozen, IsSelector, OneOrMany
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.quantity import parse_quantity
-from evenkeel.model.selectors import parse_selector
 
 Objective = Literal["relieve", "balance", "consolidate", "drain", "restore"]
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-
-
-def _selector(text: str) -> str:
-    try:
-        parse_selector(text)
-    except BadInput as error:
-        raise ValueError(str(error)) from None
-    return text
 
 
 def _size(value: object) -> int:
@@ -73,10 +64,7 @@ def _address(url: str) -> str:
     return url.rstrip("/")
 
 
-_one_or_many = BeforeValidator(
-    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
-)
-Names = Annotated[tuple[str, ...], _one_or_many]
+Names = Annotated[tuple[str, ...], OneOrMany]
 Size = Annotated[int, Field(ge=0), BeforeValidator(_size, json_schema_input_type=str | int)]
 
 
@@ -85,16 +73,14 @@ class Scope(Frozen):
 
     regions: Names = ()
     """Values of the clusters' `region` label."""
-    selector: Annotated[str, AfterValidator(_selector)] = ""
+    selector: Annotated[str, IsSelector] = ""
     """A selector over the clusters' labels, such as `env=prod,tier!=gold`."""
     namespaces: Names = ()
     """Names, or globs such as `team-*`."""
 
 
 class Window(Frozen):
-    days: Annotated[tuple[Annotated[str, AfterValidator(_day)], ...], Field(min_length=1), _one_or_many] = (
-        DAYS
-    )
+    days: Annotated[tuple[Annotated[str, AfterValidator(_day)], ...], Field(min_length=1), OneOrMany] = DAYS
     """The days on which the window opens."""
     hours: Annotated[str, BeforeValidator(_hours)]
     """Such as `22:00-05:00`, which ends on the next day."""

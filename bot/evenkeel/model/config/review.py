@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evenkeel.model.base import Duration, Frozen
+from evenkeel.model.base import Duration, Frozen, OneOrMany
 
 Approver = Annotated[
     str,
@@ -17,12 +17,7 @@ Approver = Annotated[
 
 
 class ReviewSettings(Frozen):
-    approvers: Annotated[
-        tuple[Approver, ...],
-        BeforeValidator(
-            lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
-        ),
-    ] = ()
+    approvers: Annotated[tuple[Approver, ...], OneOrMany] = ()
     """Logins, and teams as `org/team`. Where there are none, anyone with write permission may approve."""
     self_approval: bool = True
     """Whether the person who asked for a proposal may approve it."""

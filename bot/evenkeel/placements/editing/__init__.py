@@ -10,9 +10,9 @@ from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.editing.fragments import Fragment, Path, fragments_of, yaml_file
 from evenkeel.repo.differences import differences
-from evenkeel.repo.proof import listed
 from evenkeel.repo.render import reach, render
 from evenkeel.repo.render.manifests import KUSTOMIZATION_NAMES, kustomization_file
 from evenkeel.repo.tree import Tree, join, parent
@@ -53,7 +53,7 @@ def set_fields(tree: Tree, config: Config, folder: str, changes: Mapping[Ref, Fi
         with suppress(Refusal, BadInput):
             if _is_rendered(wanted, render(edited := attempt(), folder, config.kustomize), changes):
                 return edited
-    raise Refusal(f"{folder}: no edit was found that changes {listed(changes)} and nothing else.")
+    raise Refusal(f"{folder}: no edit was found that changes {sorted_list(changes)} and nothing else.")
 
 
 def add_copy(tree: Tree, config: Config, folder: str, ref: Ref, fields: Fields) -> Tree:
@@ -179,7 +179,7 @@ def _assign(file: YamlFile, doc: int, path: Path, value: Any) -> YamlFile:
         parts = ((key, value.get(key, GONE)) for key in value | old)
     elif isinstance(old, list) and isinstance(value, list) and len(old) == len(value):
         parts = enumerate(value)
-    elif isinstance(old, list) and isinstance(value, list) and abs(len(old) - len(value)) == 1:
+    elif isinstance(old, list) and isinstance(value, list):
         index = next(
             (i for i, both in enumerate(zip(old, value, strict=False)) if both[0] != both[1]),
             min(len(old), len(value)),

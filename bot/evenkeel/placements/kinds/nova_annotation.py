@@ -6,13 +6,13 @@ from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Ref, annotations_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.editing import Fields, annotation, set_fields
 from evenkeel.placements.management import management_objects, management_renders, without_annotations
 from evenkeel.placements.memo import per_tree
 from evenkeel.placements.names import cluster_named, respelled
 from evenkeel.placements.nova import CLUSTER, SPREAD, annotated_clusters, policies_by_object
 from evenkeel.placements.placement import Cargo, Delivery, Offer
-from evenkeel.repo.proof import listed
 from evenkeel.repo.tree import Tree
 from evenkeel.repo.yamledit.values import GONE
 
@@ -29,7 +29,7 @@ def left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
     if len(names) < 2:
         return None
     return (
-        f"Nova spreads {ref} over {listed(names)}, so it has no one cluster to leave. "
+        f"Nova spreads {ref} over {sorted_list(names)}, so it has no one cluster to leave. "
         f"Change `{SPREAD}` by hand."
     )
 
@@ -74,10 +74,10 @@ def _rival_policies(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Remark
     for ref in sorted(cargo.workloads):
         if policies := policies_by_object(tree, config).get(ref):
             text = (
-                f"{ref} has Nova's annotation, and {listed(policies)} selects it too. Which applies? "
+                f"{ref} has Nova's annotation, and {sorted_list(policies)} selects it too. Which applies? "
                 "Accept this to move it by the annotation, or remove the annotation to move it by the policy."
             )
-            yield Remark("unknown", "placed-twice", text, f"{ref} {listed(policies)}")
+            yield Remark("unknown", "placed-twice", text, f"{ref} {sorted_list(policies)}")
 
 
 @per_tree

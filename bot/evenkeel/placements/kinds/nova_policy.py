@@ -8,6 +8,7 @@ from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.cluster_selectors import picked, retargeted
 from evenkeel.placements.editing import set_fields
 from evenkeel.placements.management import management_objects, management_renders
@@ -15,7 +16,6 @@ from evenkeel.placements.memo import per_tree
 from evenkeel.placements.names import names_of
 from evenkeel.placements.nova import CLUSTER, NAME_LABEL, annotated_clusters, policies_by_object
 from evenkeel.placements.placement import Cargo, Delivery, Offer
-from evenkeel.repo.proof import listed
 from evenkeel.repo.tree import Tree
 
 NAME = "Nova policy"
@@ -87,7 +87,7 @@ def _repointed(tree: Tree, config: Config, cargo: Cargo, delivery: Delivery, pol
     if key := dig(policy, "spec", "groupBy", "labelKey"):
         remarks.append(Remark("note", "nova-group", f"{ref} keeps objects with one `{key}` label together."))
     if len(allowed) > 1:
-        text = f"{ref} will allow {listed(allowed)}. Nova chooses among them, so each is checked."
+        text = f"{ref} will allow {sorted_list(allowed)}. Nova chooses among them, so each is checked."
         remarks.append(Remark("risk", "nova-chooses", text))
     return Offer(
         set_fields(tree, config, home, {ref: {_SELECTOR: new}}),

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.overlay.arrival import Giver
 from evenkeel.placements.overlay.remarks import on_includers
 from evenkeel.placements.overlay.riders import Load, loads
@@ -16,7 +17,6 @@ from evenkeel.placements.overlay.sites import Site, folders
 from evenkeel.placements.overlay.take import Changes, mask, take
 from evenkeel.placements.overlay.trace.layers import Item
 from evenkeel.placements.placement import Cargo, Delivery, Offer
-from evenkeel.repo.proof import listed
 from evenkeel.repo.render import RenderError, render_all
 from evenkeel.repo.tree import Tree
 
@@ -87,5 +87,5 @@ def _removes(source: Site, gone: frozenset[Item], changes: Changes, reasons: lis
         reasons.append(f"Without it, {error}")
         return False
     if wrong := [ref for ref in {*after, *expected} if after.get(ref) != expected.get(ref)]:
-        reasons.append(f"Taking it out would change or leave {listed(wrong)} on {source.name}.")
+        reasons.append(f"Taking it out would change or leave {sorted_list(wrong)} on {source.name}.")
     return not wrong

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Set
 
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.overlay.fidelity import Path, show
 from evenkeel.placements.overlay.give import Gift
 from evenkeel.placements.overlay.sites import Site
 from evenkeel.placements.overlay.trace.layers import PATCHES, Item
-from evenkeel.repo.proof import listed
 
 _REWRITES = (*PATCHES, "replacements", "transformers")
 
@@ -19,14 +19,14 @@ def on_settings_left(source: Site, gift: Gift) -> Iterator[Remark]:
     left = lost & gift.left_behind
     doubtful = {each for each in left if not replaced and each.hits.keys() <= gift.arrivals.keys()}
     if doubtful:
-        names = listed(set(map(str, doubtful)))
+        names = sorted_list(set(map(str, doubtful)))
         text = (
             f"{names} names no workload, so it stays on {source.name}, though it acts only on what moves. "
             "Is it the cluster's? If it is the workload's, add `name` to its target."
         )
         yield Remark("unknown", "setting-stays", text, names)
     if left - doubtful:
-        text = f"These are for all of {source.name}, and stay: {listed(set(map(str, left - doubtful)))}."
+        text = f"These are for all of {source.name}, and stay: {sorted_list(set(map(str, left - doubtful)))}."
         yield Remark("risk", "setting-stays", text)
 
 
@@ -35,7 +35,7 @@ def on_writing_out(source: Site, gift: Gift) -> Iterator[Remark]:
     yield Remark("risk", "written-out", text)
     settings = (each for item in gift.arrivals for each in item.settings if not each.layer.parent)
     if baked := {str(each) for each in settings if not each.own and each.key != "namespace"}:
-        text = f"The manifests hold the effects of {listed(baked)}. Are those right for {source.peer}?"
+        text = f"The manifests hold the effects of {sorted_list(baked)}. Are those right for {source.peer}?"
         yield Remark("unknown", "written-out", text, str(sorted(baked)))
 
 
@@ -43,7 +43,7 @@ def on_strays(target: Site, strays: Mapping[Item, list[Path]]) -> Iterator[Remar
     for item, paths in strays.items():
         fields = {show(path) for path in paths}
         text = (
-            f"On {target.name}, {item.ref} would differ in {listed(fields)}, and no setting of either "
+            f"On {target.name}, {item.ref} would differ in {sorted_list(fields)}, and no setting of either "
             "cluster accounts for that. Is the difference acceptable?"
         )
         yield Remark("unknown", "arrives-altered", text, f"{item.ref} {sorted(fields)}")
@@ -52,5 +52,5 @@ def on_strays(target: Site, strays: Mapping[Item, list[Path]]) -> Iterator[Remar
 def on_includers(source: Site, gone: Set[Item]) -> Iterator[Remark]:
     roots = {item.entry.layer.root for item in gone}
     if files := {file for root in roots for file in source.includers(root)}:
-        text = f"Besides the clusters in the config, {listed(files)} includes {source.name}'s overlay."
+        text = f"Besides the clusters in the config, {sorted_list(files)} includes {source.name}'s overlay."
         yield Remark("risk", "overlay-included", text)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from evenkeel.model.objects import Ref, pod_template
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.overlay.sites import Site, is_named_for
 from evenkeel.placements.overlay.trace.layers import Item
 from evenkeel.placements.placement import Cargo
-from evenkeel.repo.proof import listed
 from evenkeel.repo.tree import parent
 
 # Pruning one of these takes data or other objects with it.
@@ -68,7 +68,7 @@ def _may_run_or_store(item: Item) -> bool:
 
 def _left(source: Site, items: list[Item]) -> tuple[Remark, ...]:
     """Leaving a part of an app behind is a partial move, unless a person says that it is not."""
-    names = listed(_refs(items))
+    names = sorted_list(_refs(items))
     text = (
         f"The workload's own folder also declares {names}, which evenkeel cannot safely move and leaves on "
         f"{source.name}. Will both still work when they are apart?"

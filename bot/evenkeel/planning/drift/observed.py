@@ -1,7 +1,8 @@
 """Zone skew seen in cluster state alone. A healthy or single-replica workload gives no finding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from evenkeel.model.case import Objects
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config.drift import DriftSettings
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
@@ -19,7 +20,9 @@ from evenkeel.planning.drift.templates import (
 from evenkeel.planning.drift.zones import zones_of
 
 
-def observed_drift(state: ClusterState, settings: DriftSettings) -> Iterator[Advice]:
+def observed_drift(
+    state: ClusterState, settings: DriftSettings, declared: Callable[[], Objects] = dict
+) -> Iterator[Advice]:
     zones = zones_of(state)
     if len(zones.census) < 2:
         return
@@ -28,7 +31,7 @@ def observed_drift(state: ClusterState, settings: DriftSettings) -> Iterator[Adv
         evidence = f"{nodes.ready} of its {nodes.nodes} nodes are ready, and none takes pods"
         cause = causes.TAINT if nodes.ready else causes.OUTAGE
         yield advise(state.name, Ref("Domain", "", zone), cause, evidence=[evidence])
-    for seen in _surveys(live_workloads(state), state, settings):
+    for seen in _surveys(known_workloads(state, declared), state, settings):
         if not seen.pending and not seen.is_skewed(len(zones.census)):
             continue
         if not seen.is_rolling_out and (found := _diagnose(seen)):
@@ -46,8 +49,12 @@ def confined_workloads(
             yield _advice(seen, causes.POOL, _confinement(seen))
 
 
-def live_workloads(state: ClusterState) -> list[Manifest]:
-    return [workload for kind in KINDS for workload in state.of(kind)]
+def known_workloads(state: ClusterState, declared: Callable[[], Objects]) -> list[Manifest]:
+    """The repo is asked only for the kinds that a kubectl List leaves out."""
+    live = [workload for kind in KINDS for workload in state.of(kind)]
+    if not state.assumed_empty("Deployment"):
+        return live
+    return live + [each for ref, each in declared().items() if ref.kind in KINDS and not state.of(ref.kind)]
 
 
 def _surveys(workloads: Iterable[Manifest], state: ClusterState, settings: DriftSettings) -> Iterator[Survey]:

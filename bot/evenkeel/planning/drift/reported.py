@@ -16,7 +16,7 @@ from evenkeel.planning.drift import causes
 from evenkeel.planning.drift.advice import Advice, advise
 from evenkeel.planning.drift.causes import Cause
 from evenkeel.planning.drift.confirm import doubt, zone_doubt
-from evenkeel.planning.drift.observed import confined_workloads, live_workloads
+from evenkeel.planning.drift.observed import confined_workloads, known_workloads
 from evenkeel.planning.drift.survey import KINDS, Survey, survey
 from evenkeel.planning.drift.zones import zones_of
 
@@ -47,7 +47,9 @@ def reported_drift(scan: Scan) -> Iterator[Advice]:
         yield advise(scan.name, rank.subject.ref, cause)
     if scan.state and scan.whole and len(scan.report.domains.get(ZONE, ())) != 1:
         named = {each.subject.ref for each in findings if each.topology_key == ZONE}
-        for advice in confined_workloads(_workloads(scan, scan.state), scan.state, scan.settings):
+        for advice in confined_workloads(
+            known_workloads(scan.state, scan.declared), scan.state, scan.settings
+        ):
             if advice.finding.subject not in named:
                 yield advice
 
@@ -123,15 +125,6 @@ def _plain_cause(seen: Survey) -> Cause | None:
 
 def _workload(scan: Scan, state: ClusterState, ref: Ref) -> Manifest | None:
     return scan.declared().get(ref) if state.assumed_empty(ref.kind) else state.get(ref)
-
-
-def _workloads(scan: Scan, state: ClusterState) -> list[Manifest]:
-    if not state.assumed_empty("Deployment"):
-        return live_workloads(state)
-    declared = scan.declared().items()
-    return live_workloads(state) + [
-        each for ref, each in declared if ref.kind in KINDS and not state.of(ref.kind)
-    ]
 
 
 def _advice(finding: LeewayFinding, scan: Scan, cause: Cause) -> Advice:

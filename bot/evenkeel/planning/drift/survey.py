@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 from evenkeel.model.ownership import pods_of
-from evenkeel.model.readiness import has_seen_its_spec
+from evenkeel.model.readiness import count_revisions, has_seen_its_spec
 from evenkeel.model.resources import pod_request, raise_to
 from evenkeel.planning.drift.templates import pod_spec, without_zone_pin
 from evenkeel.planning.drift.volumes import Tie, volume_tie
@@ -60,13 +60,9 @@ class Survey:
     @property
     def is_rolling_out(self) -> bool:
         status = self.workload.get("status") or {}
-        revisions = {
-            labels_of(pod).get("pod-template-hash") or labels_of(pod).get("controller-revision-hash")
-            for pod in self.pods
-        }
         return (
             not has_seen_its_spec(self.workload)
-            or len(revisions) > 1
+            or count_revisions(self.pods) > 1
             or status.get("updatedReplicas", math.inf) < status.get("replicas", 0)
         )
 

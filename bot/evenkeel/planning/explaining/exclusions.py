@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from evenkeel.model.decision import Exclusion, Question
 from evenkeel.model.resources import Resources
-from evenkeel.planning.explaining.phrases import amounts, counted, listed
+from evenkeel.model.wording import counted, listed
+from evenkeel.planning.explaining.phrases import amounts
 from evenkeel.planning.loads import fits
 from evenkeel.planning.objectives import Pursuit
 from evenkeel.planning.searching.judging import Verdict

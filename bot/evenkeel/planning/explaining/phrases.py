@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from evenkeel.model.quantity import GIB, show_amount
+from evenkeel.model.wording import listed
 from evenkeel.planning.solving.problem import Unit
 
 
@@ -12,17 +13,6 @@ def resource_name(resource: str) -> str:
 
 def percent(share: float) -> str:
     return f"{round(share, 1):g}%"
-
-
-def listed(items: Iterable[str], most: int = 5) -> str:
-    names = list(items)
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def shares(load: Mapping[str, float], resources: Iterable[str] | None = None) -> str:

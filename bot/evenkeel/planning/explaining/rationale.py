@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenkeel.model.plan import Load, PlanSummary
 from evenkeel.model.resources import Resources
-from evenkeel.planning.explaining.phrases import counted, listed, percent, resource_name, shares, workloads
+from evenkeel.model.wording import counted, listed
+from evenkeel.planning.explaining.phrases import percent, resource_name, shares, workloads
 from evenkeel.planning.explaining.summary import bound_line, loads_once_moved
 from evenkeel.planning.loads import load_of
 from evenkeel.planning.objectives import Pursuit
@@ -98,7 +99,7 @@ def _effect(pursuit: Pursuit, wave: Sequence[Choice]) -> Iterator[str]:
         routes[choice.unit.source, choice.target].append(choice.unit)
     loads = loads_once_moved(pursuit.search.situation, wave)
     touched = dict.fromkeys(name for route in routes for name in route)
-    changes = listed((change for name in touched if (change := _change(pursuit, loads[name]))), 4)
+    changes = listed((change for name in touched if (change := _change(pursuit, loads[name]))), most=5)
     if len(routes) > MAX_CLUSTERS_NAMED:
         moving = counted(sum(choice.unit.cost for choice in wave), "workload")
     else:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from evenkeel.model.plan import Load, PlannedMove, PlanSummary, RoomNeeded, Wave
 from evenkeel.model.quantity import show_amount
 from evenkeel.model.resources import Resources, add_into
+from evenkeel.model.wording import counted
 from evenkeel.planning.explaining import phrases
 from evenkeel.planning.loads import load_of, load_with, percents, totals_of
 from evenkeel.planning.objectives import Pursuit
@@ -89,7 +90,7 @@ def _planned(pursuit: Pursuit, choice: Choice) -> PlannedMove:
 def bound_line(summary: PlanSummary) -> str:
     if summary.moves <= summary.bound:
         return "No plan gains as much with fewer moves."
-    bound = phrases.counted(summary.bound, "move")
+    bound = counted(summary.bound, "move")
     return f"The proven bound is {bound}, so at most {summary.moves - summary.bound} could be saved."
 
 
@@ -108,8 +109,8 @@ def _overview(summary: PlanSummary) -> Iterator[str]:
         policy = f" (policy {summary.policy})" if summary.policy else ""
         data = show_amount("storage", summary.data_bytes) if summary.data_bytes else "no volumes"
         yield (
-            f"Objective: {summary.objective}{policy}. {phrases.counted(summary.moves, 'move')} in "
-            f"{phrases.counted(len(summary.waves), 'wave')}, affecting {data}. {bound_line(summary)}"
+            f"Objective: {summary.objective}{policy}. {counted(summary.moves, 'move')} in "
+            f"{counted(len(summary.waves), 'wave')}, affecting {data}. {bound_line(summary)}"
         )
 
 

@@ -12,11 +12,11 @@ from evenkeel.model.case import Objects
 from evenkeel.model.decision import Proof
 from evenkeel.model.objects import Manifest, Ref, is_workload, pod_template
 from evenkeel.model.steps import MoveStep, Step
+from evenkeel.model.wording import counted
 from evenkeel.placements.placement import Relocation
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.drafting.moves import take_relocation
 from evenkeel.proposals.drafting.requested import with_loads
-from evenkeel.proposals.text.phrases import counted
 from evenkeel.proposals.workspace import Workspace
 from evenkeel.repo.tree import Tree
 

@@ -8,6 +8,7 @@ from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Manifest, Ref, condition, dig, ref_of
 from evenkeel.model.ownership import pods_of
+from evenkeel.model.readiness import has_seen_its_spec, job_is_under_way, replicas_ready
 from evenkeel.model.steps import MoveStep, Stage
 from evenkeel.proposals.drafting.draft import Undo
 from evenkeel.proposals.workspace import Workspace
@@ -75,7 +76,7 @@ def readiness(cluster: str, state: ClusterState | None, ref: Ref) -> Progress:
         return Progress("waiting", f"{cluster} cannot be read.")
     if (live := state.get(ref)) is None:
         return Progress("waiting", f"{ref} is not on {cluster} yet.")
-    current = _has_seen_its_spec(live)
+    current = has_seen_its_spec(live)
     if current and (failure := _failure(live)):
         return Progress("failed", f"{ref} failed on {cluster}: {failure}.")
     if shortfall := _shortfall(live) if current else "its controller has not seen it":
@@ -91,13 +92,6 @@ def _nova_lags(ws: Workspace, tree: Tree, workloads: Iterable[Ref], targets: lis
             yield "Nova's control plane cannot be read."
         elif (cluster := placements.scheduled_on(control_plane, ws.config, ref)) not in targets:
             yield f"Nova's label puts {ref} on {cluster or 'no cluster'}."
-
-
-def _has_seen_its_spec(live: Manifest) -> bool:
-    observed = str(dig(live, "status", "observedGeneration", default=""))
-    return not observed.lstrip("-").isdigit() or int(observed) >= dig(
-        live, "metadata", "generation", default=0
-    )
 
 
 def _failure(live: Manifest) -> str:
@@ -116,12 +110,9 @@ def _shortfall(live: Manifest) -> str:
         case "CronJob":
             return ""
         case "Job":
-            started = status.get("ready") or condition(live, "Complete") == "True"
-            return "" if started or dig(live, "spec", "suspend") else "no pod is ready"
-        case "Deployment" | "StatefulSet" | "ReplicaSet" | "Rollout":
-            wanted, ready = dig(live, "spec", "replicas", default=1), status.get("readyReplicas") or 0
-        case "DaemonSet":
-            wanted, ready = status.get("desiredNumberScheduled", 1), status.get("numberReady") or 0
+            return "" if job_is_under_way(live) else "no pod is ready"
+        case "Deployment" | "StatefulSet" | "ReplicaSet" | "Rollout" | "DaemonSet":
+            ready, wanted = replicas_ready(live)
         case _:
             done = condition(live, "Ready") == "True" or status.get("phase") == "Succeeded"
             return "" if done else "it has no Ready condition that is true"

@@ -41,8 +41,12 @@ def _built_in(api: str, manifest: Manifest, target: Target) -> Iterator[Remark]:
 
 
 def _is_in_use(manifest: Manifest, target: Target) -> bool:
-    live = target.state.of(ref_of(manifest).kind_key)
-    return any(each.get("apiVersion") == manifest.get("apiVersion") for each in live)
+    """Where a List has no CRDs at all, what the repo gave the target before counts as well."""
+    ref = ref_of(manifest)
+    others = list(target.state.of(ref.kind_key))
+    if ref.group and target.state.assumed_empty(CRD):
+        others += [each for each in target.brought(ref.kind) if ref_of(each) not in target.added]
+    return any(each.get("apiVersion") == manifest.get("apiVersion") for each in others)
 
 
 def _defines(crd: Manifest, manifest: Manifest) -> bool:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evenkeel.checks import catalog
 from evenkeel.checks.host.promises import earlier_moves
 from evenkeel.checks.host.rules import Hearing
-from evenkeel.model.objects import Manifest, dig, is_workload, ref_of
+from evenkeel.checks.host.target import Target
+from evenkeel.model.objects import Manifest, Ref, dig, is_workload, ref_of
 from evenkeel.model.verdict import Remark
 
 SHARED_KINDS = ("Namespace", "ServiceAccount", "CustomResourceDefinition")
@@ -16,7 +18,7 @@ def names_are_free(hearing: Hearing) -> Iterator[Remark]:
     # A rollback may find the objects that it once took away.
     for ref, new in target.added.items() if not case.withdrawal else ():
         is_anothers = is_workload(ref) and ref != hearing.workload
-        if ref.kind in SHARED_KINDS or is_anothers or not (live := target.live(ref)):
+        if ref.kind in SHARED_KINDS or is_anothers or not (live := target.live(ref) or _pod_of(ref, target)):
             continue
         content = {
             key: value for key, value in new.items() if key not in ("apiVersion", "metadata", "status")
@@ -51,6 +53,12 @@ def node_ports_are_free(hearing: Hearing) -> Iterator[Remark]:
             if (taken := ports & _node_ports(other)) and ref_of(other) != ref:
                 text = f"{ref} asks for node port {min(taken)}, which {ref_of(other)} holds on {target.name}."
                 yield Remark("red", "name-clash", f"{text} Choose another, or leave `nodePort` out.")
+
+
+def _pod_of(ref: Ref, target: Target) -> Manifest | None:
+    """A kubectl List may show a workload only by its pods."""
+    is_left_out = is_workload(ref) and target.state.assumed_empty(ref.kind)
+    return catalog.live(target.state).workloads.get(ref) if is_left_out else None
 
 
 def _node_ports(service: Manifest) -> set[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evenkeel.checks.host.filters.pod_affinity import attracts
+from evenkeel.checks.host.promises import declared_ahead
 from evenkeel.checks.host.room.bounds import at_least, at_most
 from evenkeel.checks.host.room.explain import shortage
 from evenkeel.checks.host.room.orders import worst_and_best
@@ -10,7 +11,7 @@ from evenkeel.checks.host.room.rivals import Contest, Rival
 from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.rules.autoscaler import short_of_room
 from evenkeel.model.verdict import Remark
-from evenkeel.model.wording import counted, listed, sized
+from evenkeel.model.wording import counted, listed, sized, sorted_list
 
 
 def every_replica_fits(hearing: Hearing) -> Iterator[Remark]:
@@ -86,6 +87,25 @@ def promises_are_kept(hearing: Hearing) -> Iterator[Remark]:
             f"promised to {listed(crowded)}. Will that have been placed before this merges?",
             " ".join(sorted(crowded)),
         )
+
+
+def fits_after_the_next_sync(hearing: Hearing) -> Iterator[Remark]:
+    """Never a refusal: what is declared and not there may be something that the cluster never syncs."""
+    target = hearing.target
+    if not (ahead := declared_ahead(hearing.case, target)):
+        return
+    for own, today in zip(hearing.own, hearing.contests, strict=True):
+        wanted, contest = own.pods.count, Contest(own, [*hearing.against(own), *ahead])
+        if at_least(own.fit, contest, wanted) < wanted <= at_least(own.fit, today, wanted):
+            refs = [rival.pods.workload for rival in ahead if rival in contest.rivals]
+            names = sorted_list(refs)
+            yield Remark(
+                "risk" if all(target.state.assumed_empty(ref.kind) for ref in refs) else "unknown",
+                "promised",
+                f"The repo gives {target.name} {names}, which its state does not show yet. "
+                f"Once that runs, will there still be room for {own.pods.workload}?",
+                names,
+            )
 
 
 def _is_easier(rival: Rival, own: Rival) -> bool:

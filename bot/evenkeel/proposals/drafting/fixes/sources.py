@@ -22,7 +22,11 @@ def advice_from_state(ws: Workspace, draft: Draft, may_edit: bool) -> tuple[Draf
     if settings.without_report == "skip":
         return draft, []
     fleet = ws.clusters(ws.config.clusters)
-    advice = [each for state in fleet.states.values() for each in observed_drift(state, settings)]
+    advice = [
+        each
+        for name, state in fleet.states.items()
+        for each in observed_drift(state, settings, partial(placements.declared, draft.tree, ws.config, name))
+    ]
     if not may_edit or settings.without_report == "recommend":
         reason = (
             "drift.without_report is `recommend`"

@@ -7,9 +7,9 @@ from evenkeel.checks.hubs.case import Hub
 from evenkeel.checks.hubs.phases import migrations_on
 from evenkeel.checks.hubs.policies import expected_on_target
 from evenkeel.checks.hubs.selecting import matching
-from evenkeel.checks.scene import listed
 from evenkeel.model.migration import MigrationStep, Selection
 from evenkeel.model.verdict import stable_id
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.migration import declared_migrations
 from evenkeel.planning.hubs.choice import Choice, choose
 from evenkeel.proposals.drafting.draft import Draft
@@ -41,7 +41,7 @@ def next_batch(
         return draft.adding(notes=[f"No cluster of this migration is left on {source.name}."]), None
     clusters = tuple(sorted(choice.movable[: min(left, rest.batch_size)]))
     if not clusters:
-        reasons = listed(f"{name} ({choice.excluded[name]})" for name in choice.held_up)
+        reasons = sorted_list(f"{name} ({choice.excluded[name]})" for name in choice.held_up)
         return draft.adding(
             blockers=[f"The clusters that are still to leave {source.name} cannot: {reasons}."]
         ), None

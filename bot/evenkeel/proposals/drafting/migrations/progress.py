@@ -3,9 +3,9 @@
 from evenkeel.checks.hubs.arrival import why_not_settled
 from evenkeel.checks.hubs.case import Hub, is_available
 from evenkeel.checks.hubs.phases import Phase, phase_of
-from evenkeel.checks.scene import listed
 from evenkeel.model.ledger import Progress
 from evenkeel.model.migration import Batch, MigrationStep
+from evenkeel.model.wording import sorted_list
 from evenkeel.proposals.drafting.migrations.hubs import ends_of
 from evenkeel.proposals.drafting.migrations.way_back import reverse_of
 from evenkeel.proposals.workspace import Workspace
@@ -63,11 +63,13 @@ def _taken_back(step: MigrationStep, phase: Phase, source: Hub, target: Hub) -> 
         for hub in (source, target)
     )
     if lost := set(step.clusters) - home - away:
-        return Progress("waiting", f"Available on neither {source.name} nor {target.name}: {listed(lost)}.")
+        return Progress(
+            "waiting", f"Available on neither {source.name} nor {target.name}: {sorted_list(lost)}."
+        )
     if both := [name for name in step.clusters if name in source.clusters and name in target.clusters]:
-        return Progress("waiting", f"On both {source.name} and {target.name}: {listed(both)}.")
+        return Progress("waiting", f"On both {source.name} and {target.name}: {sorted_list(both)}.")
     if away:
         return Progress(
-            "completed", f"These reached {target.name}, and need a migration back: {listed(away)}."
+            "completed", f"These reached {target.name}, and need a migration back: {sorted_list(away)}."
         )
     return Progress("completed", f"The clusters are available on {source.name}.")

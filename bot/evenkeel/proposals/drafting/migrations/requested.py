@@ -8,6 +8,7 @@ from evenkeel.model.config import FILE_NAME
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.migration import MigrationStep, Selection
 from evenkeel.model.requests import MigrateRequest
+from evenkeel.model.wording import counted
 from evenkeel.placements.migration import hub_overlay
 from evenkeel.planning.hubs.choice import Choice, choose
 from evenkeel.planning.hubs.purposes import evening_count
@@ -20,7 +21,6 @@ from evenkeel.proposals.drafting.migrations.hubs import (
     with_sight,
 )
 from evenkeel.proposals.drafting.migrations.step import draft_migration
-from evenkeel.proposals.text.phrases import counted
 from evenkeel.proposals.workspace import Workspace
 
 _CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from evenkeel.checks.hubs import assess_migration
 from evenkeel.checks.hubs.case import Hub, HubCase
 from evenkeel.checks.hubs.phases import migrations_on
-from evenkeel.checks.scene import listed
 from evenkeel.model.errors import Refusal
 from evenkeel.model.migration import Migration, MigrationStep
 from evenkeel.model.objects import dig
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import counted, sorted_list
 from evenkeel.placements.migration import declared_migrations, edit_migration
 from evenkeel.planning.hubs.choice import criticality, homes
 from evenkeel.proposals.drafting.draft import Draft
@@ -21,7 +21,6 @@ from evenkeel.proposals.drafting.migrations.hubs import (
     with_hub_loads,
     with_sight,
 )
-from evenkeel.proposals.text.phrases import counted
 from evenkeel.proposals.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -81,7 +80,7 @@ def _in_the_way(ws: Workspace, draft: Draft, step: MigrationStep) -> Iterator[Re
     hubs = {step.source, step.target}
     for other in () if step.is_return else promised_migrations(draft):
         if shared := hubs & {other.source, other.target}:
-            text = f"Another proposal has {other.name} at {listed(shared)}. Finish or abort it first."
+            text = f"Another proposal has {other.name} at {sorted_list(shared)}. Finish or abort it first."
             yield Remark("red", "migration-promised", text)
     if (global_hub := ws.management()) is None:
         return
@@ -98,11 +97,11 @@ def _on_the_choice(ws: Workspace, step: MigrationStep, source: Hub) -> Iterator[
         return
     clusters = {name: source.clusters[name] for name in step.clusters if name in source.clusters}
     if critical := [name for name, each in clusters.items() if any(criticality(each, ws.config))]:
-        yield Remark("risk", "critical", f"Critical clusters move: {listed(critical)}.")
+        yield Remark("risk", "critical", f"Critical clusters move: {sorted_list(critical)}.")
     if strays := [
         name for name, each in clusters.items() if step.target not in homes(each, ws.config, step.source)
     ]:
-        text = f"By `takes` and `retiring`, {step.target} is not the hub for {listed(strays)}."
+        text = f"By `takes` and `retiring`, {step.target} is not the hub for {sorted_list(strays)}."
         yield Remark("risk", "not-at-home", f"{text} A plan may move them again.")
 
 

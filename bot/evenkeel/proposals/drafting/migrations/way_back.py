@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 
 from evenkeel.checks.hubs.phases import Phase, migrations_on, phase_of
-from evenkeel.checks.scene import listed
 from evenkeel.model.base import show_duration
 from evenkeel.model.migration import MigrationStep, Selection
 from evenkeel.model.objects import dig
+from evenkeel.model.wording import sorted_list
 from evenkeel.proposals.drafting.draft import Undo
 from evenkeel.proposals.drafting.migrations.hubs import ends_of
 from evenkeel.proposals.workspace import Workspace
@@ -86,8 +86,8 @@ def _why_it_may_have_started(
         return f"{phase.text} {source.name} cannot be read, so it is not known whether it ran."
     if gone := [name for name in step.clusters if name not in source.clusters or name in target.clusters]:
         return (
-            f"{phase.text} Its phase is not known, and {listed(gone)} did not stay on {source.name} alone. "
-            f"Use `evenkeel migrate` from {target.name} to bring clusters back."
+            f"{phase.text} Its phase is not known, and {sorted_list(gone)} did not stay on "
+            f"{source.name} alone. Use `evenkeel migrate` from {target.name} to bring clusters back."
         )
     return ""
 

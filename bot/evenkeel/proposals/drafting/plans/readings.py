@@ -11,7 +11,8 @@ from evenkeel.model.config import Config
 from evenkeel.model.decision import Question
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.verdict import stable_id
-from evenkeel.planning.explaining.phrases import listed, shares
+from evenkeel.model.wording import listed
+from evenkeel.planning.explaining.phrases import shares
 from evenkeel.planning.loads import load_of
 from evenkeel.proposals.workspace import Workspace
 from evenkeel.reports import match_cluster
@@ -120,7 +121,7 @@ def _by_nodes(report: CapacityReport, reading: Reading, fleet: Fleet, leads: Lea
         Question(
             id=stable_id("report-nodes", *sorted(nodes)),
             text=f"{report.where} names no cluster, and no cluster that could be read has its nodes "
-            f"({listed(sorted(nodes), 3) or 'it lists none'}). "
+            f"({listed(sorted(nodes), most=4) or 'it lists none'}). "
             "Give that cluster a `context` or a `snapshot`.",
         )
     )

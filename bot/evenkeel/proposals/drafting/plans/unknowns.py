@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evenkeel.model.base import show_duration
 from evenkeel.model.decision import Question
 from evenkeel.model.verdict import stable_id
-from evenkeel.planning.explaining.phrases import listed
+from evenkeel.model.wording import listed
 from evenkeel.planning.planner import unread
 from evenkeel.planning.situation import Situation
 from evenkeel.proposals.drafting.draft import Draft

@@ -1,0 +1,26 @@
+"""A webhook or an aggregated API serves the API server of its own cluster, and no other."""
+
+from collections.abc import Iterator
+
+from evenkeel.checks.scene import Scene
+from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
+
+
+def extensions(scene: Scene) -> Iterator[Remark]:
+    case, view = scene.case, scene.source
+    served = [
+        ref
+        for part in scene.parts
+        for address in view.services_of(part)
+        for index in view.catalogs
+        for ref in index.extensions.get(address, ())
+    ]
+    if served:
+        yield Remark(
+            "unknown",
+            "api-extension",
+            f"The API server of {case.source.name} calls {scene.ref} for {sorted_list(served)}. After the "
+            f"move, those calls fail or stop, and may begin on {case.target.name}. Is that meant?",
+            sorted_list(served, most=1000),
+        )
