@@ -7,6 +7,7 @@ from evenkeel.model.case import Objects
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.overlay import remarks
 from evenkeel.placements.overlay.edits import Edits
 from evenkeel.placements.overlay.fidelity import Path, corrections, show, unexplained
@@ -14,7 +15,6 @@ from evenkeel.placements.overlay.give import Gift, Manner, give
 from evenkeel.placements.overlay.sites import Site
 from evenkeel.placements.overlay.trace import match_render
 from evenkeel.placements.overlay.trace.layers import Item
-from evenkeel.repo.proof import listed
 from evenkeel.repo.render import RenderError, render
 from evenkeel.repo.tree import Tree
 from evenkeel.repo.yamledit import dump
@@ -95,14 +95,15 @@ class Giver:
         except RenderError as error:
             self.reasons.append(f"With it added, {error}")
             return None
-        if changed := [ref for ref, manifest in before.items() if after.get(ref) != manifest]:
-            self.reasons.append(f"Adding it would change {listed(changed)} on {name}.")
+        # What vanishes is left to the proof: a new list may hide a folder that a sync now delivers.
+        if changed := [ref for ref, manifest in before.items() if after.get(ref, manifest) != manifest]:
+            self.reasons.append(f"Adding it would change {sorted_list(changed)} on {name}.")
             return None
         for root in gift.roots:
             match_render(root, render(gift.tree, root.folder, self.target.config.kustomize))
         twins = {**gift.present, **gift.arrivals}
         if missing := [item.ref for item, twin in twins.items() if not twin.ref]:
-            self.reasons.append(f"{name}'s overlay would not render {listed(missing)}.")
+            self.reasons.append(f"{name}'s overlay would not render {sorted_list(missing)}.")
             return None
         renamed = {_ref(item): _ref(twin) for item, twin in twins.items()}
         ours, strays = self.source.rendered(self.source.tree), {}
@@ -140,7 +141,7 @@ class Giver:
                 twin.names.append(twin.names[-1]._replace(namespace=_ref(item).namespace))
         # The trace stays that of the edit without the patches, so that they cannot explain their own effect.
         corrected = self._built(replace(gift, tree=gift.tree.edited(edits.changes())))
-        fields = listed({show(path) for paths in arrival.strays.values() for path in paths})
+        fields = sorted_list({show(path) for paths in arrival.strays.values() for path in paths})
         text = f"A patch on {self.target.name} keeps {fields} as {self.source.name} rendered it."
         return corrected and replace(corrected, remarks=(Remark("risk", "values-patched", text),))
 

@@ -261,4 +261,6 @@ class Mirror:
         return self.source.owns(str(layer.file))
 
     def _is_all_wanted(self, layer: Layer) -> bool:
-        return all(item in self.wanted for item in layer.alive() if item.is_workload)
+        """Judged by its workloads, where it has any."""
+        workloads = [item for item in layer.alive() if item.is_workload]
+        return all(item in self.wanted for item in workloads or layer.alive())
