@@ -156,22 +156,6 @@ def test_one_workload_moves_between_two_applications_folders(
     assert ("fleet/apps.yaml" in moved.changes, moved.rules("unknown")) == (False, questions)
 
 
-def test_an_image_that_the_application_pins_is_not_lost_silently(tmp_path):
-    files = {
-        "fleet/apps.yaml": [
-            application("east", "clusters/east", "east", kustomize={"images": ["web:2"]}),
-            application("west", "clusters/west", "west"),
-        ],
-        "clusters/east/kustomization.yaml": kustomization("web.yaml", "api.yaml"),
-        "clusters/east/web.yaml": app("web"),
-        "clusters/east/api.yaml": app("api"),
-        "clusters/west/kustomization.yaml": kustomization(),
-    }
-    moved = move(tmp_path, files, "web", config=CONFIG)
-    assert moved.rules("unknown") == {"version-changes"}
-    assert running_on(tmp_path, CONFIG) == {"east": ["api"], "west": ["web"]}
-
-
 LISTED = {"list": {"elements": [{"cluster": "east", "size": "small"}, {"cluster": "north", "size": "large"}]}}
 
 

@@ -59,3 +59,11 @@ def test_a_cluster_selector_gives_way_to_names(tmp_path):
         tmp_path, {"fleet/a.yaml": [selector, *on("us", deployment("web"), key=legacy)]}, "web", config
     )
     assert (diff, moved.rules("risk")) == ([f"+{KEY}: west,north", f"-{legacy}: us"], {"selector-replaced"})
+
+
+def test_a_workload_that_is_detached_and_not_deleted_is_a_question(tmp_path):
+    [web] = on("east", deployment("web"))
+    web["metadata"]["annotations"]["client.lifecycle.config.k8s.io/deletion"] = "detach"
+    assert move(tmp_path, {"fleet/a.yaml": web}, "web", config=hub_config()).rules("unknown") == {
+        "not-pruned"
+    }

@@ -3,13 +3,14 @@
 from evenkeel.placements.companionship import companions
 from evenkeel.placements.nova import is_scheduled_by_nova, scheduled_on
 from evenkeel.placements.relocation import nameable, relocate, why_left_alone
-from evenkeel.placements.survey import changed_objects, declared, deliveries
+from evenkeel.placements.survey import changed_objects, declared, deliveries, implied
 
 __all__ = [
     "changed_objects",
     "companions",
     "declared",
     "deliveries",
+    "implied",
     "is_scheduled_by_nova",
     "nameable",
     "relocate",

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping
 from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Ref, is_workload
+from evenkeel.model.objects import Ref, dig, is_workload
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.companionship import broken_links, companions, still_used
 from evenkeel.placements.companionship.links import links_of
-from evenkeel.placements.companionship.references import ROUTES
+from evenkeel.placements.companionship.references import ROUTES, may_run_or_store
 from evenkeel.placements.management import MANAGEMENT
 from evenkeel.placements.placement import Cargo, Offer, Relocation
 from evenkeel.placements.survey import changed_objects, declared
-from evenkeel.repo.proof import Changes, Claim, Proved, listed, prove
+from evenkeel.placements.syncs import flux
+from evenkeel.repo.proof import Changes, Claim, Proved, prove
 from evenkeel.repo.tree import Tree
 
 
@@ -57,7 +59,11 @@ def _claim(source: Objects, cargo: Cargo, offer: Offer) -> Claim:
     along, copied = (frozenset(ref for ref in refs if ref in source) for refs in (offer.along, offer.copied))
     workloads = cargo.workloads | {ref for ref in along if is_workload(ref)}
     if doubled := [ref for ref in copied if is_workload(ref)]:
-        raise Refusal(f"The edit would run {listed(doubled)} on both clusters.")
+        raise Refusal(f"The edit would run {sorted_list(doubled)} on both clusters.")
+    for ref in (ref for ref in source if ref.kind == "Rollout"):
+        template = Ref("Deployment", ref.namespace, str(dig(source[ref], "spec", "workloadRef", "name")))
+        if template in source and (ref in workloads) != (template in workloads):
+            raise Refusal(f"{ref} takes its pod template from {template}. Move the two together.")
     leaving, shared = companions(source, workloads)
     leaving = (leaving | along) - copied
     return Claim(
@@ -99,8 +105,10 @@ def _side_effects(
     cargo: Cargo, claim: Claim, source: Objects, after: Objects, proved: Proved
 ) -> Iterator[Remark]:
     if unasked := claim.workloads - cargo.workloads:
-        text = f"{listed(unasked)} moves too: it is placed together with {listed(cargo.workloads)}."
+        text = f"{sorted_list(unasked)} moves too: it is placed together with {sorted_list(cargo.workloads)}."
         yield Remark("risk", "moves-along", text)
+    yield from _unchecked_riders(cargo, claim, source)
+    yield from _release_order(cargo, source, after, proved)
     for name in (ref.name for ref in proved.removed if ref.kind == "Namespace"):
         text = (
             f"The namespace {name} leaves {cargo.source}. Pruning it deletes all that it holds, "
@@ -111,13 +119,32 @@ def _side_effects(
         if backends := links_of(source).held_by[route] & claim.leaving:
             text = (
                 f"{route} serves other workloads too, so both clusters get it as it is. "
-                f"On {cargo.source} its rules for {listed(backends)} will lead nowhere, "
+                f"On {cargo.source} its rules for {sorted_list(backends)} will lead nowhere, "
                 f"and on {cargo.target} the others may."
             )
             yield Remark("risk", "route-split", text)
     if cargo.stage != "remove":
         yield from _policies_left_behind(cargo, source, after, proved.twins)
         yield from _strangers(cargo, after, proved)
+
+
+def _unchecked_riders(cargo: Cargo, claim: Claim, source: Objects) -> Iterator[Remark]:
+    """A sync or a policy takes all that it places, a database's custom resource included."""
+    known = claim.workloads.union(claim.steering, *companions(source, claim.workloads))
+    if names := sorted_list(ref for ref in claim.leaving - known if may_run_or_store(ref, source[ref])):
+        text = (
+            f"{names} moves too, and may run pods or hold data that evenkeel cannot see. "
+            f"It is deleted on {cargo.source}, and starts empty on {cargo.target}. Is that safe?"
+        )
+        yield Remark("unknown", "unchecked-along", text, names)
+
+
+def _release_order(cargo: Cargo, source: Objects, after: Objects, proved: Proved) -> Iterator[Remark]:
+    staying = {ref: each for ref, each in source.items() if ref not in proved.removed}
+    for release in (each for ref, each in proved.removed.items() if ref.kind_key == "HelmRelease"):
+        yield from flux.dependents(release, staying)
+    for release in (each for ref, each in proved.added.items() if ref.kind_key == "HelmRelease"):
+        yield from flux.missing_dependencies(release, after, cargo.target)
 
 
 def _policies_left_behind(
@@ -148,7 +175,7 @@ def _strangers(cargo: Cargo, after: Objects, proved: Proved) -> Iterator[Remark]
         )
         if mixed:
             text = (
-                f"On {cargo.target}, {service} would also select the pods of {listed(mixed)}. "
+                f"On {cargo.target}, {service} would also select the pods of {sorted_list(mixed)}. "
                 "Is that intended?"
             )
             yield Remark("unknown", "selector-overlaps", text, str(service))

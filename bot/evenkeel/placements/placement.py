@@ -73,7 +73,7 @@ class Offer:
 
 
 class Placement(Protocol):
-    """A module in `kinds` with these names is a placement. `survey` describes three optional ones."""
+    """A module in `kinds` with these names is a placement. `survey` describes the optional ones."""
 
     NAME: str
 

@@ -5,6 +5,7 @@ A placement may also define:
 - `folders(tree, config, cluster)`: each folder that it renders, paired with whatever else shapes the
   result. A cluster that an edit cannot reach is then not rendered.
 - `claims(manifest)`: whether an object says for itself where it goes, whichever folder holds it.
+- `implied(tree, config, cluster)`: objects that its controller creates although no folder renders them.
 - `left_alone(tree, config, ref)`: why the placement will not move a workload that it is in charge of.
 """
 
@@ -13,6 +14,7 @@ from dataclasses import replace
 
 from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
+from evenkeel.model.objects import ref_of
 from evenkeel.placements.kinds import placements
 from evenkeel.placements.management import MANAGEMENT, management_folders, management_objects
 from evenkeel.placements.memo import per_tree
@@ -43,6 +45,12 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> tuple[Delivery, ...]
 @per_tree
 def declared(tree: Tree, config: Config, cluster: str) -> Objects:
     return {ref: one for each in deliveries(tree, config, cluster) for ref, one in each.objects.items()}
+
+
+def implied(tree: Tree, config: Config, cluster: str) -> Objects:
+    """What a controller creates unless it is there already, such as an Application's namespace."""
+    askers = (getattr(placement, "implied", None) for placement in placements().values())
+    return {ref_of(each): each for ask in askers if ask for each in ask(tree, config, cluster)}
 
 
 def changed_objects(before: Tree, after: Tree, config: Config) -> dict[str, Changes]:

@@ -43,6 +43,16 @@ _ANNOTATED_KINDS = {
     "networking.gke.io/managed-certificates": "ManagedCertificate",
     "networking.gke.io/v1beta1.FrontendConfig": "FrontendConfig",
 }
+# Custom kinds that only configure something else.
+_ONLY_CONFIGURES = re.compile(
+    r"(Rules?|Monitor|Probe|Dashboard|Alerts?|Route|Policy|Secret|Certificate|Issuer|Config|Middleware|Binding"
+    r"|Repository|ImageStream|Autoscaler|ScaledObject|Authentication|VirtualService|ServiceEntry|ProviderClass)$"
+)
+
+
+def may_run_or_store(ref: Ref, manifest: Manifest) -> bool:
+    """Any custom resource that is not known to be harmless may run pods or hold data, as a database does."""
+    return bool(pod_template(manifest) or (ref.group and not _ONLY_CONFIGURES.search(ref.kind)))
 
 
 def needed_by(ref: Ref, manifest: Manifest) -> Iterator[Ref]:

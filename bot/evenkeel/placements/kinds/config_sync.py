@@ -21,6 +21,10 @@ from evenkeel.repo.yamledit.values import GONE
 NAME = "Config Sync"
 _BY_NAME = "configsync.gke.io/cluster-name-selector"
 _BY_LABEL = "configmanagement.gke.io/cluster-selector"
+_NEVER_DELETED = {
+    ("client.lifecycle.config.k8s.io/deletion", "detach"),
+    ("configmanagement.gke.io/managed", "disabled"),
+}
 _CLUSTER, _SELECTOR = "Cluster.clusterregistry.k8s.io", "ClusterSelector.configmanagement.gke.io"
 
 
@@ -69,6 +73,7 @@ def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:
                 comma = ", " if ", " in str(annotations_of(rendered[ref]).get(_BY_NAME)) else ","
                 changes[ref] = {annotation(_BY_NAME): comma.join(names), annotation(_BY_LABEL): GONE}
                 remarks += _selector_replaced(rendered[ref])
+        remarks += _not_pruned(cargo, delivery.objects) if cargo.stage != "add" else ()
         edited = set_fields(edited, config, delivery.folder, changes)
     yield Offer(edited, tuple(remarks))
 
@@ -81,6 +86,18 @@ def _names_after(config: Config, cargo: Cargo, names: list[str], *, leaves: bool
         after += [] if is_source and leaves and cargo.stage != "add" else [name]
         after += [respelled(config, name, cargo.source, cargo.target)] if is_source and adds else []
     return after
+
+
+def _not_pruned(cargo: Cargo, objects: Objects) -> Iterator[Remark]:
+    for ref in sorted(cargo.leaving & objects.keys()):
+        for key, value in sorted(
+            each for each in _NEVER_DELETED if each in annotations_of(objects[ref]).items()
+        ):
+            text = (
+                f"Config Sync will not delete {ref} from {cargo.source}: it has `{key}: {value}`. "
+                "Change that first, or accept and delete it by hand."
+            )
+            yield Remark("unknown" if ref in cargo.workloads else "risk", "not-pruned", text, str(ref))
 
 
 def _selector_replaced(manifest: Manifest) -> Iterator[Remark]:

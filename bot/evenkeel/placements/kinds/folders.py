@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import is_workload, ref_of
+from evenkeel.model.objects import Manifest, is_workload, ref_of
 from evenkeel.placements.management import well_marked
 from evenkeel.placements.placement import Cargo, Delivery, Offer
+from evenkeel.placements.syncs import argo
 from evenkeel.placements.syncs.discovery import routes
 from evenkeel.placements.syncs.moves import between_folders, with_its_sync
 from evenkeel.placements.syncs.shaping import shaped
@@ -47,6 +48,13 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
                 outer, objects={ref: one for ref, one in outer.objects.items() if ref not in inner}
             )
     return delivered
+
+
+def implied(tree: Tree, config: Config, cluster: str) -> Iterator[Manifest]:
+    made = (
+        argo.created_namespace(route.sync.manifest) for route in routes(tree, config, cluster) if route.sync
+    )
+    return filter(None, made)
 
 
 def offers(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:

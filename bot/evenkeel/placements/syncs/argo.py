@@ -99,10 +99,7 @@ def project_remarks(
     sync: Sync, clusters: list[Registered], context: Objects, peers: list[Sync]
 ) -> Iterator[Remark]:
     """Whether the AppProject allows the destination. `peers` already deploy to that cluster."""
-    name = str(dig(sync.manifest, "spec", "project", default="default"))
-    project = next(
-        (each for ref, each in context.items() if (ref.kind, ref.name) == ("AppProject", name)), None
-    )
+    name, project = _project_of(sync, context)
     if project is None:
         if name != "default" and all(dig(each.manifest, "spec", "project") != name for each in peers):
             text = f"The AppProject {name} is not in the repo. Does it allow {sync.cluster} as a destination?"
@@ -127,6 +124,47 @@ def project_remarks(
         f"The AppProject {name} does not allow {sync.ref} to deploy to {sync.cluster}. "
         "Add that to its `destinations` first."
     )
+
+
+def require_namespaces(sync: Sync, namespaces: set[str], context: Objects) -> None:
+    """An AppProject limits the namespace of every object, not only that of the destination."""
+    name, project = _project_of(sync, context)
+    rules = [
+        {"name": "*", "namespace": dig(each, "namespace")}
+        for each in dig(project, "spec", "destinations", default=())
+    ]
+    for namespace in sorted(namespaces) if project else ():
+        if not any(_rule_verdict(rule, {"namespace": namespace}) for rule in rules):
+            raise Refusal(
+                f"The AppProject {name} does not allow {sync.ref} to deploy to the namespace {namespace}. "
+                "Add that to its `destinations` first."
+            )
+
+
+def unread_sources(application: Manifest, folders: set[str]) -> list[str]:
+    """Its charts and its paths in other repos. `folders` are those that were rendered."""
+    return [
+        str(dig(each, "chart") or dig(each, "path"))
+        for each in dig(application, "spec", "sources", default=())
+        if dig(each, "chart") or (dig(each, "path") and posixpath.normpath(str(each["path"])) not in folders)
+    ]
+
+
+def created_namespace(application: Manifest) -> Manifest | None:
+    policy, name = (
+        dig(application, "spec", "syncPolicy"),
+        dig(application, "spec", "destination", "namespace"),
+    )
+    if not name or "CreateNamespace=true" not in dig(policy, "syncOptions", default=()):
+        return None
+    labels = dig(policy, "managedNamespaceMetadata", "labels", default={})
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
+def _project_of(sync: Sync, context: Objects) -> tuple[str, Manifest | None]:
+    name = str(dig(sync.manifest, "spec", "project", default="default"))
+    found = (each for ref, each in context.items() if (ref.kind, ref.name) == ("AppProject", name))
+    return name, next(found, None)
 
 
 def _rule_verdict(rule: Any, destination: dict[str, Any]) -> bool | None:
@@ -164,13 +202,13 @@ def _kustomization(options: dict[str, Any]) -> dict[str, Any]:
     fields = {key: options.get(key) for key in same}
     if options.get("labelWithoutSelector") and (labels := fields.pop("commonLabels")):
         fields["labels"] = [{"pairs": labels, "includeTemplates": bool(options.get("labelIncludeTemplates"))}]
-    fields["images"] = [_image(str(each)) for each in options.get("images") or ()]
+    fields["images"] = [image_pin(str(each)) for each in options.get("images") or ()]
     counts = ((dig(each, "name"), str(dig(each, "count"))) for each in options.get("replicas") or ())
     fields["replicas"] = [{"name": name, "count": int(count)} for name, count in counts if count.isdecimal()]
     return {key: value for key, value in fields.items() if value}
 
 
-def _image(text: str) -> dict[str, str]:
+def image_pin(text: str) -> dict[str, str]:
     """`old=new:tag@digest`, as `kustomize edit set image` takes it."""
     old, _, new = text.rpartition("=")
     new, _, digest = new.partition("@")

@@ -1,7 +1,7 @@
 """Reading a Flux Kustomization: the folder and cluster that it means, what it changes, and what it leaves."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from evenkeel.model.case import Objects
@@ -129,12 +129,30 @@ def remote_fields(
 def dependents(manifest: Manifest, objects: Objects) -> Iterator[Remark]:
     ref = ref_of(manifest)
     for other, each in objects.items():
-        needs = dig(each, "spec", "dependsOn") if other.kind_key == ref.kind_key else None
-        if isinstance(needs, list) and any(
-            (dig(need, "namespace", default=other.namespace), dig(need, "name")) == ref[1:3] for need in needs
-        ):
+        if other.kind_key == ref.kind_key and ref in _dependencies(each):
             text = f"{other} depends on {ref}, and Flux will not reconcile it once that is gone. Go ahead?"
             yield Remark("unknown", "flux-dependent", text, str(other))
+
+
+def missing_dependencies(manifest: Manifest, there: Collection[Ref], cluster: str) -> Iterator[Remark]:
+    """Those of a remote object are on the hub, and `remote_fields` asks about them."""
+    for need in _dependencies(manifest) if not dig(manifest, "spec", "kubeConfig") else ():
+        if need not in there:
+            text = (
+                f"{ref_of(manifest)} depends on {need}, which the repo does not declare on {cluster}. "
+                "Flux deploys nothing until that is ready. Is it there?"
+            )
+            yield Remark("unknown", "flux-dependency", text, str(need))
+
+
+def _dependencies(manifest: Manifest) -> list[Ref]:
+    ref, needs = ref_of(manifest), dig(manifest, "spec", "dependsOn")
+    return [
+        ref._replace(
+            namespace=str(dig(each, "namespace", default=ref.namespace)), name=str(dig(each, "name"))
+        )
+        for each in (needs if isinstance(needs, list) else ())
+    ]
 
 
 def _names_in(value: Any) -> set[str]:

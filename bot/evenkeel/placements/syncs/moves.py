@@ -15,6 +15,7 @@ from evenkeel.placements.placement import Cargo, Delivery, Offer
 from evenkeel.placements.survey import declared
 from evenkeel.placements.syncs.discovery import routes
 from evenkeel.placements.syncs.repointing import Handover, hand_over
+from evenkeel.placements.syncs.settings import with_settings
 from evenkeel.placements.syncs.shaping import shaped
 from evenkeel.placements.syncs.sync import Route, Sync
 from evenkeel.repo.render import render
@@ -42,8 +43,10 @@ def between_folders(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]
             config, {cargo.source: [*pairs], cargo.target: [each for each in pairs.values() if each]}
         )
         cargo = replace(cargo, deliveries=tuple(each for each in cargo.deliveries if each.folder in pairs))
-    for offer in _overlay_offers(tree, view, cargo):
-        yield from _followed(tree, config, cargo, offer, [route.sync for route in involved if route.sync])
+    syncs = [route.sync for route in involved if route.sync]
+    for plain in _overlay_offers(tree, view, cargo):
+        for offer in with_settings(tree, config, cargo, plain):
+            yield from _followed(tree, config, cargo, offer, syncs)
 
 
 def with_its_sync(tree: Tree, config: Config, cargo: Cargo) -> Iterator[Offer]:

@@ -4,17 +4,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, is_workload, labels_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.placements.placement import Cargo, Offer
+from evenkeel.placements.survey import declared
 from evenkeel.placements.syncs import argo, flux
 from evenkeel.placements.syncs.discovery import covers, found_on, is_readable, loose, routes
+from evenkeel.placements.syncs.settings import left_behind
 from evenkeel.placements.syncs.shaping import shaped
 from evenkeel.placements.syncs.sync import Route, Sync
-from evenkeel.repo.proof import changes_between, listed
-from evenkeel.repo.render import reach, render
+from evenkeel.repo.proof import changes_between
+from evenkeel.repo.render import RenderError, reach, render
 from evenkeel.repo.tree import Tree, inside
 
 
@@ -35,10 +39,14 @@ def vetted(tree: Tree, config: Config, cargo: Cargo, offer: Offer) -> Offer:
     for route in old if cargo.stage != "add" else ():
         if route.sync:
             remarks += _departure(tree, config, cargo, offer, route, route.sync)
+    arriving = [route.sync for route in new if route.sync]
+    for route in old if cargo.stage != "remove" else ():
+        if route.sync:
+            remarks += left_behind(tree, config, cargo, replace(route.sync, folder=route.folder), arriving)
     if not any(route.sync for route in old):
         for ref, what in found_on(tree, config, None).unreadable.items():
             text = (
-                f"{ref} uses {what}, which evenkeel cannot follow. If it syncs {listed(folders)}, "
+                f"{ref} uses {what}, which evenkeel cannot follow. If it syncs {sorted_list(folders)}, "
                 "will it follow this move and prune?"
             )
             remarks.append(Remark("unknown", "sync-unreadable", text, str(ref)))
@@ -73,21 +81,23 @@ def _departure(
     else:
         gone = dict(before)
         reason = sync.keeps_if_deleted or (sync.held if sync.ref.kind_key == flux.KIND else "")
+        yield from _unread_sources(tree, config, cargo.source, sync)
         if not sync.generators and not _is_declared(offer.tree, config, sync):
             yield from deletion_remarks(tree, config, sync.ref, sync.home, sync.host)
             yield from flux.dependents(sync.manifest, found_on(offer.tree, config, sync.host).objects)
     if gone and reason:
         yield _orphan(f"{sync.ref} will not delete what leaves {cargo.source}: {reason}.", sync.ref)
     if protected := [ref for ref, each in gone.items() if _is_protected(each, sync, deleted=not still)]:
-        text = f"{sync.ref} will not delete {listed(protected)}: an annotation forbids it."
+        text = f"{sync.ref} will not delete {sorted_list(protected)}: an annotation forbids it."
         is_running = not cargo.workloads.isdisjoint(protected)
-        yield _orphan(text, listed(protected)) if is_running else Remark("risk", "not-pruned", text)
+        yield _orphan(text, sorted_list(protected)) if is_running else Remark("risk", "not-pruned", text)
 
 
 def _arrival(
     tree: Tree, config: Config, cargo: Cargo, offer: Offer, old: list[Route], new: list[Route]
 ) -> Iterator[Remark]:
     hub = found_on(offer.tree, config, None).objects
+    had = declared(tree, config, cargo.target)
     peers = [route.sync for route in routes(tree, config, cargo.target) if route.sync]
     for route in new if cargo.stage != "remove" else ():
         if (sync := route.sync) is None:
@@ -111,7 +121,7 @@ def _arrival(
             if sync.artifact and not any(inside(path, top) for top in sync.artifact)
         ]:
             raise Refusal(
-                f"The artifact that {sync.ref} reads on {cargo.target} would lack {listed(unseen, 2)}. "
+                f"The artifact that {sync.ref} reads on {cargo.target} would lack {sorted_list(unseen, 2)}. "
                 "Add that folder to its ArtifactGenerator first."
             )
         yield from _unset_variables(cargo, old, sync)
@@ -121,9 +131,41 @@ def _arrival(
                 "Will you see to that?"
             )
             yield Remark("unknown", "sync-held", text, str(sync.ref))
-        if sync.ref.kind_key == argo.KIND and all(each.ref != sync.ref for each in peers):
-            context = {**render(offer.tree, sync.home, config.kustomize), **hub}
-            yield from argo.project_remarks(sync, argo.registered_clusters(config, context), context, peers)
+        is_new = all(each.ref != sync.ref for each in peers)
+        if sync.ref.kind_key == argo.KIND:
+            context = {**_as_far_as_it_builds(offer.tree, config, sync.home), **hub}
+            if is_new:
+                yield from argo.project_remarks(
+                    sync, argo.registered_clusters(config, context), context, peers
+                )
+                yield from _unread_sources(offer.tree, config, cargo.target, sync)
+            objects = shaped(offer.tree, config, replace(sync, folder=route.folder)).objects
+            argo.require_namespaces(
+                sync, {ref.namespace for ref in objects if ref not in had} - {""}, context
+            )
+        elif is_new:
+            beside = {each.sync.ref for each in routes(offer.tree, config, cargo.target) if each.sync}
+            there = beside | found_on(offer.tree, config, sync.host).objects.keys()
+            yield from flux.missing_dependencies(sync.manifest, there, cargo.target)
+
+
+def _as_far_as_it_builds(tree: Tree, config: Config, folder: str) -> Objects:
+    try:
+        return render(tree, folder, config.kustomize)
+    except RenderError:
+        return {}
+
+
+def _unread_sources(tree: Tree, config: Config, cluster: str, sync: Sync) -> Iterator[Remark]:
+    read = {
+        each.sync.folder for each in routes(tree, config, cluster) if each.sync and each.sync.ref == sync.ref
+    }
+    if names := sorted_list(argo.unread_sources(sync.manifest, read)):
+        text = (
+            f"The Application also deploys {names}, which evenkeel cannot render. That moves too, unchecked, "
+            "and any data that it holds stays behind or is deleted. Is that safe?"
+        )
+        yield Remark("unknown", "source-unread", text, names)
 
 
 def _unset_variables(cargo: Cargo, old: list[Route], sync: Sync) -> Iterator[Remark]:
@@ -138,10 +180,10 @@ def _unset_variables(cargo: Cargo, old: list[Route], sync: Sync) -> Iterator[Rem
             *(sync.variables or ())
         }:
             text = (
-                f"{sync.ref} on {cargo.target} has no `substituteFrom` to give {listed(unset)}. "
+                f"{sync.ref} on {cargo.target} has no `substituteFrom` to give {sorted_list(unset)}. "
                 "Go ahead without?"
             )
-            yield Remark("unknown", "variable-unset", text, listed(unset))
+            yield Remark("unknown", "variable-unset", text, sorted_list(unset))
 
 
 def _gains_workload(before: Tree, after: Tree, config: Config, folder: str) -> bool:
