@@ -1,4 +1,6 @@
+import threading
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import accumulate
 
 import pytest
@@ -119,3 +121,23 @@ def test_the_metrics_api_is_read_through_the_api_server(control_plane):
     control_plane.call("POST", "/apis/metrics.k8s.io/v1beta1/namespaces/shop/pods", sample)
 
     assert read() == {("shop", "web-0"): {"cpu": 500, "memory": 2 * 2**20}}
+
+
+def test_a_login_in_netrc_does_not_replace_the_token(tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login reader password other\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv(TOKEN_VARIABLE, "token")
+    sent = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            sent.append(self.headers["Authorization"])
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(403)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        settings = UsageSettings(prometheus=f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(OutsideFailure, match="HTTP 403"):
+            read_usage("east", ClusterConfig(), settings, END)
+    assert sent == ["Bearer token"]

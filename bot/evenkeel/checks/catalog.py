@@ -1,9 +1,10 @@
 """Indexes over one set of objects, declared or live. The planner asks thousands of questions of each set."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
+from evenkeel.checks import backends
 from evenkeel.checks.settings import settings_of
 from evenkeel.model.addresses import Address, addresses_in
 from evenkeel.model.annotations import marks_of
@@ -23,21 +24,6 @@ from evenkeel.model.ownership import controller_of, owner_of
 from evenkeel.model.pod_specs import REQUIRED
 from evenkeel.model.resources import holds_room
 
-ROUTES = (
-    "Ingress",
-    "Route.route.openshift.io",
-    "VirtualService.networking.istio.io",
-    "IngressRoute.traefik.io",
-    "HTTPProxy.projectcontour.io",
-    *(f"{protocol}Route.gateway.networking.k8s.io" for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")),
-)
-_EXTENSIONS = {
-    "MutatingWebhookConfiguration": ("webhooks",),
-    "ValidatingWebhookConfiguration": ("webhooks",),
-    "APIService": ("spec",),
-    "CustomResourceDefinition": ("spec", "conversion"),
-}
-_BACKEND_FIELDS = ("service", "services", "backendRefs", "to", "alternateBackends", "destination")
 _REPLICATED = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
 _SMALL = 16
 
@@ -162,31 +148,15 @@ class Catalog:
 
     @cached_property
     def aliases(self) -> dict[Address, list[Address]]:
-        """ExternalName Services, by the Service that they may stand for."""
-        index = defaultdict(list)
-        for alias, service in self.services.items():
-            for address in stands_for(service):
-                index[address].append(alias)
-        return dict(index)
+        return backends.aliases(self.services)
 
     @cached_property
     def routes(self) -> dict[Address, list[Manifest]]:
-        """Ingresses and routes, by the Services that they lead to."""
-        index = defaultdict(list)
-        for route in (route for kind in ROUTES for route in self.objects.of(kind)):
-            for address in set(_backends(route.get("spec"), ref_of(route).namespace)):
-                index[address].append(route)
-        return dict(index)
+        return backends.index(self.objects, backends.ROUTES)
 
     @cached_property
-    def extensions(self) -> dict[Address, list[Ref]]:
-        """Webhooks and APIs, by the Services that the API server calls for them."""
-        index = defaultdict(list)
-        for kind, path in _EXTENSIONS.items():
-            for manifest in self.objects.of(kind):
-                for address in set(_backends(dig(manifest, *path), "default")):
-                    index[address].append(ref_of(manifest))
-        return dict(index)
+    def extensions(self) -> dict[Address, list[Manifest]]:
+        return backends.index(self.objects, backends.EXTENSIONS)
 
     @cached_property
     def budgets(self) -> dict[tuple[str, str, str], list[Manifest]]:
@@ -203,10 +173,6 @@ def mentions(workload: Manifest, catalogs: Sequence[Catalog]) -> frozenset[Addre
     namespace = ref_of(workload).namespace
     settings = settings_of(workload, lambda ref: find(ref, catalogs))
     return frozenset(address for each in settings for address in addresses_in(each.text, namespace, each.key))
-
-
-def stands_for(service: Manifest | None) -> frozenset[Address]:
-    return addresses_in(str(dig(service, "spec", "externalName", default="")), "")
 
 
 def find(ref: Ref, catalogs: Iterable[Catalog]) -> Manifest | None:
@@ -226,17 +192,6 @@ def _finished(manifest: Manifest) -> bool:
     if manifest.get("kind") == "Job":
         return "True" in (condition(manifest, "Complete"), condition(manifest, "Failed"))
     return manifest.get("kind") == "Pod" and not holds_room(manifest)
-
-
-def _backends(value: object, namespace: str, field: str = "") -> Iterator[Address]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _backends(item, namespace, field)
-    elif isinstance(value, dict):
-        if field in _BACKEND_FIELDS and (name := value.get("name") or value.get("host")):
-            yield from addresses_in(f"//{name}", str(value.get("namespace") or namespace))
-        for key, inner in value.items():
-            yield from _backends(inner, namespace, key)
 
 
 class _SameObjects:

@@ -79,6 +79,8 @@ def _query(url: str, query: str, now: datetime) -> Any:
             f"{url}/api/v1/query",
             data={"query": query, "time": str(now.timestamp())},
             headers={"Authorization": f"Bearer {token}"} if token else {},
+            # Without an `auth`, requests would put a login from ~/.netrc in the token's place.
+            auth=(lambda request: request) if token else None,
             timeout=(5, TIMEOUT_SECONDS),
             allow_redirects=False,
             stream=True,

@@ -1,7 +1,8 @@
 """Which live pods belong to which workload, by owner references where they tell, and else by selector."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 
 from evenkeel.model.cluster import ClusterState
@@ -118,3 +119,9 @@ def pods_of(state: ClusterState, workload: Manifest) -> Sequence[Manifest]:
         *owned,
         *(pod for pod in index[None] if id(pod) not in known and matches(selector, labels_of(pod))),
     ]
+
+
+def without_pods_of(state: ClusterState, workloads: Iterable[Manifest]) -> ClusterState:
+    gone = {id(pod) for workload in workloads for pod in pods_of(state, workload)}
+    pods = [pod for pod in state.of("Pod") if id(pod) not in gone]
+    return replace(state, objects={**state.objects, "Pod": pods})

@@ -18,6 +18,10 @@ class Remark:
     key: str = ""
     """What is asked, without figures or times that change between runs. An answer covers only this."""
 
+    def question_id(self, *scope: object) -> str:
+        """`scope` keeps the questions about different workloads and clusters apart."""
+        return stable_id(self.rule, *scope, self.key)
+
 
 def verdict_of(remarks: Iterable[Remark]) -> bool | None:
     levels = {remark.level for remark in remarks}

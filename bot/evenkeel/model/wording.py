@@ -23,5 +23,9 @@ def sorted_list(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
 
 
+def resource_name(resource: str) -> str:
+    return "CPU" if resource == "cpu" else resource
+
+
 def sized(resources: Mapping[str, int]) -> str:
     return listed(show_amount(name, value) for name, value in sorted(resources.items()) if value) or "nothing"

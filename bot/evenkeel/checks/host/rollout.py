@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from evenkeel.checks.host.arrivals import live_pods
 from evenkeel.checks.host.card import admitted, remarks_of, sees_room
 from evenkeel.checks.host.replicas import surge_of
 from evenkeel.checks.host.rules import Hearing, pod_security, quota, scheduling, unknowns
@@ -13,6 +12,7 @@ from evenkeel.model.case import Case, Side
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, ref_of
+from evenkeel.model.ownership import without_pods_of
 from evenkeel.model.verdict import Remark, verdict_of
 
 
@@ -63,10 +63,9 @@ def _surge(start: Hearing, end: Hearing) -> Iterator[Remark]:
 
 def _without(state: ClusterState, workload: Manifest) -> ClusterState:
     """The cluster once the workload's pods have gone. Its quotas are counted up anew."""
-    gone, namespace = set(map(id, live_pods(state, workload))), ref_of(workload).namespace
+    state, namespace = without_pods_of(state, [workload]), ref_of(workload).namespace
     quotas = [
         {**each, "status": {}} if ref_of(each).namespace == namespace else each
         for each in state.of("ResourceQuota")
     ]
-    pods = [pod for pod in state.of("Pod") if id(pod) not in gone]
-    return replace(state, objects={**state.objects, "Pod": pods, "ResourceQuota": quotas})
+    return replace(state, objects={**state.objects, "ResourceQuota": quotas})

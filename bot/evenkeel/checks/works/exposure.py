@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evenkeel.checks.catalog import ROUTES
+from evenkeel.checks.backends import ROUTES
 from evenkeel.checks.scene import Scene
 from evenkeel.model.objects import Manifest, dig, ref_of
 from evenkeel.model.verdict import Remark

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.scene import Scene
+from evenkeel.model.objects import ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
@@ -10,11 +11,11 @@ from evenkeel.model.wording import sorted_list
 def extensions(scene: Scene) -> Iterator[Remark]:
     case, view = scene.case, scene.source
     served = [
-        ref
+        ref_of(manifest)
         for part in scene.parts
         for address in view.services_of(part)
         for index in view.catalogs
-        for ref in index.extensions.get(address, ())
+        for manifest in index.extensions.get(address, ())
     ]
     if served:
         yield Remark(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from evenkeel.checks import catalog
+from evenkeel.checks.backends import stands_for
 from evenkeel.checks.scene import Scene, View
 from evenkeel.checks.settings import settings_of
 from evenkeel.model.addresses import Address
@@ -88,7 +89,7 @@ def _services_left_behind(scene: Scene) -> dict[Address, set[Ref]]:
     addresses = set(catalog.mentions(arriving, (*target.catalogs, *source.catalogs)))
     if scene.ref.kind == "HelmRelease":
         addresses.update(*(catalog.mentions(part, source.catalogs) for part in scene.parts))
-    addresses.update(*[catalog.stands_for(target.service(address)) for address in addresses])
+    addresses.update(*[stands_for(target.service(address)) for address in addresses])
     namespace, lost = ref_of(arriving).namespace, {}
     for address in addresses:
         service = source.service(address)

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from evenkeel.model.decision import Exclusion, Question
 from evenkeel.model.resources import Resources
-from evenkeel.model.wording import counted, listed
-from evenkeel.planning.explaining.phrases import amounts
+from evenkeel.model.wording import counted, listed, sized
 from evenkeel.planning.loads import fits
 from evenkeel.planning.objectives import Pursuit
 from evenkeel.planning.searching.judging import Verdict
@@ -74,6 +73,4 @@ def _no_room(pursuit: Pursuit, unit: Unit) -> str:
         unread = f" {listed(sorted(unit.targets))} could not be read." if unit.targets else ""
         return f"No cluster is open to it.{unread}"
     ceiling = "the level that would be even" if situation.brief.objective == "balance" else "policy.high"
-    return (
-        f"It needs {amounts(unit.needs)}, for which there is no room below {ceiling} on {listed(readable)}."
-    )
+    return f"It needs {sized(unit.needs)}, for which there is no room below {ceiling} on {listed(readable)}."

@@ -2,13 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from evenkeel.model.quantity import GIB, show_amount
-from evenkeel.model.wording import listed
+from evenkeel.model.quantity import GIB
+from evenkeel.model.wording import listed, resource_name
 from evenkeel.planning.solving.problem import Unit
-
-
-def resource_name(resource: str) -> str:
-    return "CPU" if resource == "cpu" else resource
 
 
 def percent(share: float) -> str:
@@ -18,10 +14,6 @@ def percent(share: float) -> str:
 def shares(load: Mapping[str, float], resources: Iterable[str] | None = None) -> str:
     """`91% of CPU and 40% of memory`."""
     return listed(f"{percent(load[name])} of {resource_name(name)}" for name in resources or load)
-
-
-def amounts(resources: Mapping[str, int]) -> str:
-    return listed(show_amount(name, value) for name, value in resources.items()) or "nothing"
 
 
 def in_plain_units(resources: Mapping[str, int]) -> dict[str, float]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenkeel.model.plan import Load, PlanSummary
 from evenkeel.model.resources import Resources
-from evenkeel.model.wording import counted, listed
-from evenkeel.planning.explaining.phrases import percent, resource_name, shares, workloads
+from evenkeel.model.wording import counted, listed, resource_name
+from evenkeel.planning.explaining.phrases import percent, shares, workloads
 from evenkeel.planning.explaining.summary import bound_line, loads_once_moved
 from evenkeel.planning.loads import load_of
 from evenkeel.planning.objectives import Pursuit
@@ -31,7 +31,8 @@ def rationale_of(
         if left:
             after = {load.cluster: load for load in summary.loads}
             short = listed(
-                (falls_short(pursuit, after[name], over) for name, over in left.items()), MAX_CLUSTERS_NAMED
+                (falls_short(pursuit, after[name], over) for name, over in left.items()),
+                most=MAX_CLUSTERS_NAMED + 1,
             )
             kind = "relief" if summary.objective == "relieve" else "plan"
             sentences.append(f"The {kind} is partial: after the last wave, {short}.")

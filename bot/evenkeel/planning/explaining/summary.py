@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from evenkeel.model.plan import Load, PlannedMove, PlanSummary, RoomNeeded, Wave
 from evenkeel.model.quantity import show_amount
 from evenkeel.model.resources import Resources, add_into
-from evenkeel.model.wording import counted
+from evenkeel.model.wording import counted, sized
 from evenkeel.planning.explaining import phrases
 from evenkeel.planning.loads import load_of, load_with, percents, totals_of
 from evenkeel.planning.objectives import Pursuit
@@ -95,7 +95,7 @@ def bound_line(summary: PlanSummary) -> str:
 
 
 def lack_line(lack: Lack) -> str:
-    room = phrases.amounts(lack.amount)
+    room = sized(lack.amount)
     if lack.exchange_with:
         return (
             f"{lack.source} could trade workloads with {lack.exchange_with}, but neither can go first. "
@@ -120,7 +120,7 @@ def _wave_lines(summary: PlanSummary, waves: Sequence[Sequence[Choice]]) -> Iter
             data = f" It claims {show_amount('storage', move.data_bytes)}." if move.data_bytes else ""
             yield (
                 f"Wave {number}{' (canary)' if wave.canary else ''}: {phrases.workloads([choice.unit])} from "
-                f"{move.source} to {move.target}, where it needs {phrases.amounts(choice.verdict.needs)}. "
+                f"{move.source} to {move.target}, where it needs {sized(choice.verdict.needs)}. "
                 f"{move.reason}{data}"
             )
 

@@ -5,14 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from evenkeel import checks
 from evenkeel.model.case import Case
-from evenkeel.model.cluster import ClusterState
 from evenkeel.model.decision import Question
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref, ref_of
-from evenkeel.model.ownership import pods_of
+from evenkeel.model.ownership import without_pods_of
 from evenkeel.model.resources import Resources
 from evenkeel.model.steps import MoveStep
-from evenkeel.model.verdict import stable_id
 from evenkeel.planning.loads import demand_of
 
 Cases = Callable[[MoveStep, tuple[Case, ...]], tuple[Case, ...]]
@@ -110,9 +108,7 @@ class Judge:
                 if remark.level == "red":
                     blockers.append(remark.text)
                 elif remark.level == "unknown":
-                    questions.append(
-                        Question(id=stable_id(remark.rule, *scope, remark.key), text=remark.text)
-                    )
+                    questions.append(Question(id=remark.question_id(*scope), text=remark.text))
             anywhere |= assessment.safe_to_evacuate.safe_to_evacuate is False
             hosted &= assessment.can_host.can_host is True
         unanswered = tuple(question for question in questions if question.id not in self.accepted)
@@ -125,7 +121,5 @@ def _after(cases: tuple[Case, ...], vacated: Sequence[Case]) -> tuple[Case, ...]
     state = cases[0].target.state if cases else None
     if not vacated or state is None:
         return cases
-    gone = {id(pod) for case in vacated for pod in pods_of(state, case.leaving)}
-    pods = [pod for pod in state.of("Pod") if id(pod) not in gone]
-    later: ClusterState = replace(state, objects={**state.objects, "Pod": pods})
+    later = without_pods_of(state, (case.leaving for case in vacated))
     return tuple(replace(case, target=replace(case.target, state=later)) for case in cases)

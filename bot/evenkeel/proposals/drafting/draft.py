@@ -8,7 +8,7 @@ from evenkeel.model.case import Case
 from evenkeel.model.decision import Decision, Question
 from evenkeel.model.ledger import Ledger
 from evenkeel.model.steps import Step
-from evenkeel.model.verdict import Remark, stable_id
+from evenkeel.model.verdict import Remark
 from evenkeel.repo.tree import Tree
 
 
@@ -45,13 +45,13 @@ class Draft:
         return replace(self, steps=(*self.steps, step), tree=tree)
 
     def remarking(self, remarks: Iterable[Remark], *scope: object) -> "Draft":
-        """File remarks as blockers, questions, risks and notes. `scope` keeps question ids apart."""
+        """File remarks as blockers, questions, risks and notes."""
         filed: dict[str, list[Any]] = {
             name: [] for name in ("blockers", "questions", "accepted", "risks", "notes")
         }
         for remark in remarks:
             if remark.level == "unknown":
-                question = Question(id=stable_id(remark.rule, *scope, remark.key), text=remark.text)
+                question = Question(id=remark.question_id(*scope), text=remark.text)
                 filed["accepted" if question.id in self.accepted else "questions"].append(question)
             else:
                 filed[{"red": "blockers", "risk": "risks", "note": "notes"}[remark.level]].append(remark.text)

@@ -146,7 +146,7 @@ def _states(ws: Workspace) -> Iterator[Check]:
 def _state(ws: Workspace, subject: str, state: ClusterState) -> Check:
     limit = ws.config.policy.max_state_age
     if state.unreadable:
-        fix = "Bind the reader to the ClusterRole in deploy/reader, which allows only get and list."
+        fix = "Bind the reader to the ClusterRole in deploy/reader, which allows only `list`."
         return _failed(subject, _refusals(state.unreadable), fix)
     if state.taken_at and ws.clock() - state.taken_at > limit:
         detail = f"Its snapshot is older than `policy.max_state_age`, {show_duration(limit)}."

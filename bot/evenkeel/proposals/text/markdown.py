@@ -9,6 +9,7 @@ from evenkeel.model.drift import Finding
 from evenkeel.model.migration import Migration
 from evenkeel.model.objects import Ref
 from evenkeel.model.plan import Load
+from evenkeel.model.wording import resource_name
 from evenkeel.proposals.text import phrases
 from evenkeel.proposals.text.escape import code, fenced, inline
 
@@ -114,7 +115,7 @@ class _Page:
             shares = (before, load.after.get(resource, before))
             name = "" if index else self.say(load.cluster)
             bars = (f"`{phrases.bar(share)}` {share:.0f}%" for share in shares)
-            yield name, self.say(phrases.RESOURCES.get(resource, resource)), *bars
+            yield name, self.say(resource_name(resource)), *bars
 
     def move_rows(self, move: Move) -> Rows:
         def card(answer: bool | None, facts: Sequence[str]) -> str:

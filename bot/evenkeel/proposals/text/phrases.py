@@ -13,7 +13,6 @@ VERDICTS: dict[Outcome, str] = {
     "needs_input": "Needs input",
 }
 ANSWERS = {True: "yes", False: "no", None: "unknown"}
-RESOURCES = {"cpu": "CPU"}
 BAR_WIDTH = 20
 
 

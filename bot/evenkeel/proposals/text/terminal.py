@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evenkeel.model.decision import Decision
+from evenkeel.model.wording import resource_name
 from evenkeel.proposals.text import phrases
 from evenkeel.proposals.text.escape import printable
 
@@ -79,7 +80,7 @@ def _listed(heading: str, lines: Sequence[str]) -> list[str]:
 def _loads(decision: Decision) -> list[str]:
     rows = [
         (
-            f"{load.cluster} {phrases.RESOURCES.get(resource, resource)}",
+            f"{load.cluster} {resource_name(resource)}",
             before,
             load.after.get(resource, before),
         )

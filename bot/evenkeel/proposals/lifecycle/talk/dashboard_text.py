@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from evenkeel.forge.interface import MAX_BODY
 from evenkeel.model.record import Dashboard
 from evenkeel.model.record_text import marker
+from evenkeel.model.wording import resource_name
 from evenkeel.proposals.lifecycle.proposal import Proposal
 from evenkeel.proposals.text.escape import code, inline
-from evenkeel.proposals.text.phrases import RESOURCES, bar
+from evenkeel.proposals.text.phrases import bar
 
 _CUT = "\n\n… The rest does not fit. `evenkeel plan` shows it all."
 
@@ -45,7 +46,7 @@ def _lines(content: Dashboard, proposals: Sequence[Proposal]) -> Iterator[str]:
         yield "\n## Load, as last seen\n\n| Cluster | Reserved |\n|---|---|"
     for load in sorted(content.loads, key=lambda load: -max(load.before.values(), default=0)):
         shares = (
-            f"`{bar(share)}` {share:.0f}% {inline(RESOURCES.get(name, name))}"
+            f"`{bar(share)}` {share:.0f}% {inline(resource_name(name))}"
             for name, share in load.before.items()
         )
         yield f"| {inline(load.cluster)} | {'<br>'.join(shares) or 'unknown'} |"
