@@ -159,3 +159,26 @@ def test_the_python_api(tmp_path):
     assert branches(repo) == [moved.branch, "main"]
     with pytest.raises(package.BadInput, match="at least one workload"):
         package.move([], source="east", repo=repo, local=True)
+
+
+@pytest.mark.parametrize(("state", "asked"), [("./east.json", True), ("west.json", False)])
+def test_two_clusters_that_name_one_snapshot_are_pointed_out(tmp_path, state, asked):
+    repo = fleet(tmp_path, west="8")
+    both = {name: {"overlay": name, "snapshot": state} for name in ("east", "west")}
+    commit(repo, {"evenkeel.yaml": {"version": 1, "clusters": both}})
+    result = run(repo, "check", "shop/web", "--from", "east", "--to", "west").json
+    assert any(each["id"].startswith("same-state") for each in result["questions"]) == asked
+    assert any("both name the snapshot west.json" in each for each in result["risks"]) != asked
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("migrate", "--from", "a", "--to", "b", "--count", "0"),
+        ("migrate", "--from", "a", "--to", "b", "--stage-timeout", "soon"),
+        ("plan", "--selector", "a=("),
+    ],
+)
+def test_a_bad_flag_is_named_as_it_was_typed(tmp_path, arguments):
+    result = run(tmp_path, *arguments)
+    assert result.code == 2 and result.err.startswith(f"error: {arguments[-2]}: ")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evenkeel.cli.options import Accept, ConfigFile, DryRun, Format, Local, Output, Repo
+from evenkeel.cli.options import Accept, ConfigFile, DryRun, Format, Local, Output, Repo, from_flags
 from evenkeel.cli.output import finish
 
 Source = Annotated[str, typer.Option("--from", metavar="HUB", help="The hub that manages the clusters now.")]
@@ -54,7 +54,6 @@ def migrate(
     local: Local = False,
 ) -> None:
     """Move managed clusters to another hub. With none chosen, even out the two hubs."""
-    from evenkeel.model.documents import validate
     from evenkeel.model.requests import MigrateRequest
     from evenkeel.proposals import lifecycle
     from evenkeel.proposals.workspace import open_workspace
@@ -70,6 +69,6 @@ def migrate(
         "stage_timeout": stage_timeout,
         "placement": placement,
     }
-    request = validate(MigrateRequest, asked, "The flags")
+    request = from_flags(MigrateRequest, asked)
     desk = lifecycle.open_desk(open_workspace(repo, config), local=local, config_file=config)
     finish(lifecycle.submit(desk, request, accepted=accept or (), dry_run=dry_run), output)

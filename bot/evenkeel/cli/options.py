@@ -1,10 +1,19 @@
 """The flags that commands share."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
+
+from evenkeel.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Request = TypeVar("Request", bound="BaseModel")
+_FLAGS = {"clusters": "cluster", "regions": "region", "namespaces": "namespace"}
 
 
 class Format(StrEnum):
@@ -29,3 +38,16 @@ Reports = Annotated[
     list[Path] | None,
     typer.Option("--report", metavar="FILE", help="A capacity or leeway report. Repeatable."),
 ]
+
+
+def from_flags(model: type[Request], asked: object) -> Request:
+    """The request, or an error that names the flag as it is typed."""
+    from evenkeel.model.documents import validate
+
+    def as_flag(place: re.Match[str]) -> str:
+        return f"--{_FLAGS.get(place[1], place[1]).replace('_', '-')}:"
+
+    try:
+        return validate(model, asked, "The flags")
+    except BadInput as error:
+        raise BadInput(re.sub(r"(?m)^The flags: (?:scope\.)?(\w+)[\w.]*:", as_flag, str(error))) from None

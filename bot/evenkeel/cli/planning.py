@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from evenkeel.cli.options import Accept, ConfigFile, DryRun, Format, Local, Output, Repo, Reports
+from evenkeel.cli.options import Accept, ConfigFile, DryRun, Format, Local, Output, Repo, Reports, from_flags
 from evenkeel.cli.output import finish
 from evenkeel.model.errors import BadInput
 
@@ -63,7 +63,6 @@ def _command(*, writes: bool) -> Callable[..., None]:
         accept: Accept = None,
         local: Local = False,
     ) -> None:
-        from evenkeel.model.documents import validate
         from evenkeel.model.plan import PlanRequest
         from evenkeel.proposals import lifecycle
         from evenkeel.proposals.workspace import open_workspace
@@ -83,7 +82,7 @@ def _command(*, writes: bool) -> Callable[..., None]:
                 "namespaces": sorted(set(namespace or ())),
             },
         }
-        request = validate(PlanRequest, asked, "The flags")
+        request = from_flags(PlanRequest, asked)
         ws = open_workspace(repo, config)
         reports, accepted = [read_report(path) for path in report or ()], accept or ()
         if writes:

@@ -9,6 +9,7 @@ from evenkeel.checks.leave.devices import devices
 from evenkeel.checks.leave.eviction import eviction_marks
 from evenkeel.checks.leave.in_flight import in_flight, readiness
 from evenkeel.checks.leave.prune import prune
+from evenkeel.checks.leave.same_state import same_state
 from evenkeel.checks.leave.sight import sight
 from evenkeel.checks.scene import Scene
 from evenkeel.model.case import Case
@@ -17,7 +18,7 @@ from evenkeel.model.verdict import EvacuationCard, Remark, verdict_of
 
 def safe_to_evacuate(case: Case, scene: Scene | None = None) -> tuple[EvacuationCard, tuple[Remark, ...]]:
     scene = scene or Scene(case)
-    seen, budget, work = list(sight(scene)), list(budgets(scene)), list(in_flight(scene))
+    seen, budget, work = [*sight(scene), *same_state(scene)], list(budgets(scene)), list(in_flight(scene))
     # These pass with time. They bind when pods stop, and never hold back the withdrawal of a failed copy.
     passing = [*seen, *budget, *work, *readiness(scene)]
     marks = list(eviction_marks(scene))
