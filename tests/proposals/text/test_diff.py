@@ -16,6 +16,9 @@ def diff_of(tmp_path, files):
     "files",
     [
         {"s.yaml": SECRET + "stringData:\n  password: hunter2\n"},
+        {"s.yaml": SECRET + "data:\n  password: aHVudGVyMg== # hunter2\n  # old: hunter2\n"},
+        {"s.yaml": "kind: ConfigMap\n# ---\n# kind: Secret\n# stringData: {a: hunter2}\n"},
+        {"s.yaml": "kind: SecretList\nitems:\n- data: {a: hunter2}\n"},
         {"s.yaml": "# é\n" + SECRET + "data: {password: hunter2}\n"},
         {"s.yaml": SECRET + "stringData:\n  key: |\n    hunter2\ntype: Opaque\n"},
         {"s.yaml": "x: &pw hunter2\n" + SECRET + "stringData: {a: *pw}\n"},

@@ -14,7 +14,9 @@ from evenkeel.repo.render.manifests import KUSTOMIZATION_NAMES
 from evenkeel.repo.tree import Tree
 
 MASK = "(hidden)"
-_SECRET_IN_TEXT = re.compile(r"""kind["']?: *["']?Secret\b|/(?:data|stringData)/""")
+_SECRET_KINDS = ("Secret", "SecretList", "SecretGenerator")
+_COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
+_SECRET_IN_TEXT = re.compile(r"""kind["']?: *["']?Secret(?:List)?\b|/(?:data|stringData)/""")
 
 
 def masked_diff(base: Tree, tree: Tree) -> str:
@@ -55,13 +57,16 @@ def _shown(tree: Tree, path: str) -> list[str]:
     if not all(isinstance(document, dict | list) for document in documents):
         return [MASK]
     secrets = {node for root in yaml.compose_all(text, Loader) for node in _secret_nodes(root)}
+    # People note a Secret's plain or former value in a comment beside it.
+    has_secrets = bool(secrets or _SECRET_IN_TEXT.search(text))
     pieces, position = [], 0
     for node in sorted(secrets, key=lambda node: node.start_mark.index):
         start, end = node.start_mark.index, node.end_mark.index
         if start >= position:
             pieces += [text[position:start], MASK, "\n" if text[start:end].endswith("\n") else ""]
             position = end
-    return "".join([*pieces, text[position:]]).splitlines()
+    masked = "".join([*pieces, text[position:]])
+    return (_COMMENT.sub(f"# {MASK}", masked) if has_secrets else masked).splitlines()
 
 
 def _secret_nodes(node: yaml.Node, secret: bool = False) -> Iterator[yaml.Node]:
@@ -76,7 +81,7 @@ def _secret_nodes(node: yaml.Node, secret: bool = False) -> Iterator[yaml.Node]:
         fields = {str(key.value): value for key, value in node.value}
         hidden: set[str] = set()
         if _is_secret(node):
-            hidden = {"data", "stringData", "literals", "<<"}
+            hidden = {"data", "stringData", "literals", "items", "<<"}
         elif _is_secret(fields.get("target")):
             hidden = {"patch"}
         for key, value in node.value:
@@ -90,7 +95,7 @@ def _secret_nodes(node: yaml.Node, secret: bool = False) -> Iterator[yaml.Node]:
 
 def _is_secret(node: yaml.Node | None) -> bool:
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    return any(key.value == "kind" and value.value in ("Secret", "SecretGenerator") for key, value in pairs)
+    return any(key.value == "kind" and value.value in _SECRET_KINDS for key, value in pairs)
 
 
 def _secret_inputs(tree: Tree, path: str) -> Iterator[str]:
