@@ -225,3 +225,8 @@ def test_remote_bases_can_be_forbidden(tmp_path, rendered, key):
         assert list(rendered({"app/kustomization.yaml": {key: [url]}})) == ["shop/Deployment/web"]
     with pytest.raises(RenderError, match=r"app/kustomization\.yaml: uses a remote base"):
         rendered({"app/kustomization.yaml": {key: [url]}}, remote_bases=False)
+
+
+def test_a_folder_with_two_kustomizations_fails_as_it_does_for_the_sync_tool(rendered):
+    with pytest.raises(RenderError, match="multiple kustomization files"):
+        rendered(WEB | {"app/kustomization.yml": kustomization()})

@@ -168,6 +168,6 @@ def check_moves(root, seed):
         before = after
 
 
-@pytest.mark.parametrize("seed", range(2 * len(LAYOUTS)))
+@pytest.mark.parametrize("seed", [*range(2 * len(LAYOUTS)), 134])
 def test_three_moves_in_a_row(tmp_path, seed):
     check_moves(tmp_path, seed)

@@ -1,13 +1,13 @@
 """What lies in a workload's own folder or file, and is no known companion. A person would move it too."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from evenkeel.model.objects import Ref, pod_template
+from evenkeel.model.objects import Ref
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
+from evenkeel.placements.companionship.references import may_run_or_store
 from evenkeel.placements.overlay.sites import Site, is_named_for
 from evenkeel.placements.overlay.trace.layers import Item
 from evenkeel.placements.placement import Cargo
@@ -19,11 +19,6 @@ _NEVER_PRUNED = (
     *("PriorityClass", "RuntimeClass"),
 )
 _FOR_THE_NAMESPACE = ("ResourceQuota", "LimitRange", "NetworkPolicy", "Namespace")
-# Custom kinds that only configure something else. Any other may run pods or hold data, as a database does.
-_ONLY_CONFIGURES = re.compile(
-    r"(Rules?|Monitor|Probe|Dashboard|Alerts?|Route|Policy|Secret|Certificate|Issuer|Config|Middleware|Binding"
-    r"|Repository|ImageStream|Autoscaler|ScaledObject|Authentication|VirtualService|ServiceEntry|ProviderClass)$"
-)
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,9 @@ def loads(source: Site, cargo: Cargo) -> Iterator[Load]:
     given = _one_of_each([item for item in source.items if item.ref in carried], workloads)
     gone = frozenset(item for item in source.items if item.ref in cargo.leaving)
     mates = [item for item in _mates(source, workloads) if item not in gone]
-    unknown = [item for item in mates if item.ref not in carried and _may_run_or_store(item)]
+    unknown = [
+        item for item in mates if item.ref not in carried and may_run_or_store(item.final, item.manifest)
+    ]
     mates = [item for item in mates if item not in unknown]
     riders = tuple(item for item in mates if item.ref not in carried)
     if moved := _free_to_leave(source, cargo, mates, gone):
@@ -60,10 +57,6 @@ def _one_of_each(items: list[Item], workloads: list[Item]) -> tuple[Item, ...]:
     for item in sorted(items, key=lambda item: (not item.is_workload, item.entry.layer.root not in homes)):
         by_ref.setdefault(item.ref, item)
     return tuple(by_ref.values())
-
-
-def _may_run_or_store(item: Item) -> bool:
-    return bool(pod_template(item.manifest) or (item.final.group and not _ONLY_CONFIGURES.search(item.kind)))
 
 
 def _left(source: Site, items: list[Item]) -> tuple[Remark, ...]:

@@ -7,7 +7,13 @@ from typing import Any
 
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import BadInput
-from evenkeel.repo.render.manifests import documents, kustomization, kustomization_file, plain_members
+from evenkeel.repo.render.manifests import (
+    KUSTOMIZATION_NAMES,
+    documents,
+    kustomization,
+    kustomization_file,
+    plain_members,
+)
 from evenkeel.repo.tree import Tree, join
 
 # Keys are in lower case: kustomize reads them in any case.
@@ -85,7 +91,9 @@ def _add_kustomization(tree: Tree, folder: str, found: Inputs) -> None:
     if file is None or folder in found.folders:
         return
     found.folders.add(folder)
-    _add_file(tree, file, found)
+    # All of them: kustomize refuses a folder with two, and so will the tool that syncs it.
+    for name in KUSTOMIZATION_NAMES:
+        _add_file(tree, join(folder, name), found)
     fields = [(str(key).casefold(), value) for key, value in kustomization(tree, file).items()]
     configs: list[Any] = [{key: value} for key, value in fields]
     for key, value in fields:

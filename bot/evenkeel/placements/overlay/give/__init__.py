@@ -49,7 +49,8 @@ class Gift:
         return [
             theirs
             for theirs in self.arrivals[item].settings
-            if not any(same_effect(theirs, ours) for ours in item.settings)
+            # The outermost pin wins, so an equal one on the source may have been overridden there.
+            if (theirs.key == "images" or not any(same_effect(theirs, ours) for ours in item.settings))
             and any(same_effect(theirs, known) for known in self.targets_own)
         ]
 

@@ -126,7 +126,9 @@ class Mirror:
             content = keeping(self.edits.yaml(str(entry.file)), positions).content
         path = join(sheet.folder, name)
         namesakes = [each for each in (sheet.existing.entries if sheet.existing else ()) if each.file == path]
-        collects = namesakes and (surplus or len(namesakes[0].items) > 1) and not path.endswith(".json")
+        # Only a file that was a collection on one side takes more; `deployment.yaml` is one app's.
+        several = surplus or sum(item.is_workload for each in namesakes for item in each.items) > 1
+        collects = namesakes and several and not path.endswith(".json")
         if collects and self.target.owns(path) and self.target.tree.resolve(path) == path:
             self.edits.write(path, self.edits.yaml(path).append_document(content))
             return
