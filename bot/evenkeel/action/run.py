@@ -12,7 +12,6 @@ from pathlib import Path
 from evenkeel.action.events import Event, parse_event
 from evenkeel.action.inputs import Dispatch, Inputs, Wish, find_reports, read_inputs
 from evenkeel.action.pull_request import check_pull_request
-from evenkeel.fleet import read_fleet
 from evenkeel.forge import connect
 from evenkeel.forge.interface import Forge
 from evenkeel.model.config import MAX_BYTES, parse_config
@@ -61,7 +60,7 @@ def _open(scratch: Path, inputs: Inputs, environ: Mapping[str, str]) -> Desk:
     if inputs.kubeconfig:
         kubeconfig = str(scratch / "kubeconfig")
         Path(kubeconfig).write_bytes(inputs.kubeconfig.encode())
-    ws = Workspace(root, config, reader=partial(read_fleet, kubeconfig=kubeconfig))
+    ws = Workspace(root, config, kubeconfig=kubeconfig)
     return lifecycle.open_desk(ws, forge=forge, config_file=config_file)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from evenkeel.fleet import read_fleet
@@ -19,7 +20,10 @@ class Workspace:
     root: Path
     config: Config
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
-    reader: Reader = read_fleet
+    reader: Reader | None = None
+    """In place of reading real clusters and snapshots, for simulations."""
+    kubeconfig: str | None = None
+    """In place of `$KUBECONFIG`."""
     _read: dict[tuple[str, str], ClusterState | str] = field(default_factory=dict, init=False, repr=False)
 
     def clusters(self, names: Iterable[str]) -> Fleet:
@@ -33,12 +37,16 @@ class Workspace:
         source = self.config.management_cluster
         return self._fleet("management", {"management": source}).states.get("management") if source else None
 
+    def read(self, sources: dict[str, StateSource]) -> Fleet:
+        reader = self.reader or partial(read_fleet, kubeconfig=self.kubeconfig)
+        return reader(sources, self.root)
+
     def fresh(self) -> "Workspace":
         return replace(self)
 
     def _fleet(self, role: str, sources: dict[str, StateSource]) -> Fleet:
         if missing := {name: source for name, source in sources.items() if (role, name) not in self._read}:
-            fleet = self.reader(missing, self.root)
+            fleet = self.read(missing)
             self._read.update({(role, name): state for name, state in fleet.states.items()})
             self._read.update({(role, name): reason for name, reason in fleet.unscanned.items()})
         found = {name: self._read[role, name] for name in sources}

@@ -1,12 +1,10 @@
 """The real scheduler and Deployment controller judge the two fixes."""
 
 from collections import Counter
-from functools import partial
 
 import pytest
 
 from evenkeel import placements
-from evenkeel.fleet import read_fleet
 from evenkeel.model.config import Config
 from evenkeel.proposals.drafting.fixes import observe_fix
 from evenkeel.proposals.workspace import Workspace
@@ -44,7 +42,7 @@ def test_the_fixes_spread_the_pods_with_none_pending(control_plane, tmp_path, wo
     clusters = {"east": {"overlay": "east", "context": plane.context}}
     config = Config.model_validate({"version": 1, "clusters": clusters, "drift": settings})
     root = write_files(tmp_path, overlay_files(east=workloads))
-    ws = Workspace(root, config, reader=partial(read_fleet, kubeconfig=str(plane.kubeconfig)))
+    ws = Workspace(root, config, kubeconfig=str(plane.kubeconfig))
     draft = drafted(ws)
     assert (len(draft.steps), draft.decision.decision) == (len(workloads), "proceed"), draft.evidence.findings
     assert {observe_fix(ws, step, draft.base, draft.tree).status for step in draft.steps} == {"waiting"}

@@ -124,12 +124,12 @@ def _states(ws: Workspace) -> Iterator[Check]:
     if ws.config.management_cluster:
         sources["cluster management"] = ws.config.management_cluster
     # Live clusters are read side by side. A bad snapshot raises, so each is read alone.
-    live = ws.reader({subject: own for subject, own in sources.items() if not own.snapshot}, ws.root)
+    live = ws.read({subject: own for subject, own in sources.items() if not own.snapshot})
     for subject, own in sources.items():
         name = subject.partition(" ")[2]
         if own.snapshot:
             try:
-                yield _state(ws, subject, ws.reader({name: own}, ws.root).states[name])
+                yield _state(ws, subject, ws.read({name: own}).states[name])
             except BadInput as error:
                 yield _failed(subject, error, f"Save it again with `evenkeel snapshot {name}`.")
         elif subject in live.states:

@@ -44,7 +44,9 @@ def situation_of(ws: Workspace, draft: Draft, brief: Brief, notes: list[str]) ->
         from evenkeel.fleet.usage import read_usage
 
         try:
-            found = read_usage(cluster, ws.config.cluster(cluster), settings, ws.clock())
+            found = read_usage(
+                cluster, ws.config.cluster(cluster), settings, ws.clock(), kubeconfig=ws.kubeconfig
+            )
         except OutsideFailure as failure:
             failures.add(origin)
             notes.append(f"Candidates were ranked without usage. {failure}")
