@@ -148,3 +148,28 @@ def test_a_deployment_does_not_leave_the_rollout_that_takes_its_template(tmp_pat
     }
     with pytest.raises(Refusal, match="Move the two together"):
         move(tmp_path, files, "web", config=BY_FOLDER)
+
+
+def release(name, **spec):
+    return manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, spec=spec)
+
+
+@pytest.mark.parametrize(
+    ("web", "other", "asked"),
+    [
+        (release("web"), release("db"), set()),
+        (release("web", dependsOn=[{"name": "db"}]), release("db"), {"flux-dependency"}),
+        (release("web"), release("db", dependsOn=[{"name": "web"}]), {"flux-dependent"}),
+        (release("web", suspend=True), release("db"), {"arrives-stopped"}),
+        (
+            deployment("web") | {"spec": deployment("web")["spec"] | {"paused": True}},
+            release("db"),
+            {"arrives-stopped"},
+        ),
+    ],
+)
+def test_a_workload_that_would_never_start_or_would_hold_up_another_is_a_question(
+    tmp_path, web, other, asked
+):
+    files = {"clusters/east/a.yaml": [web, other], "clusters/west/kustomization.yaml": kustomization()}
+    assert move(tmp_path, files, "web", config=BY_FOLDER).rules("unknown") == asked

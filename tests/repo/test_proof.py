@@ -115,3 +115,15 @@ def test_the_removing_stage_needs_no_copy_on_the_target(west):
 def test_a_target_that_stops_or_shrinks_the_workload_is_pointed_out(fields, expected):
     before, after = ({**WEB, "spec": {**WEB["spec"], "replicas": 3, **more}} for more in ({}, fields))
     assert rules(proved(([before], []), ([], [after]), leaving=[before])) == expected
+
+
+@pytest.mark.parametrize("value", ["hunter2-long", "postgres://app:hunter2-long@db"])
+@pytest.mark.parametrize(
+    "holder", [{"stringData": {"a": "hunter2-long"}}, {"data": {"a": "aHVudGVyMi1sb25n"}}]
+)
+def test_a_secrets_value_that_was_copied_into_another_field_is_not_shown(value, holder):
+    keys = manifest("v1", "Secret", "keys", **holder)
+    before, after = (deployment("web", containers=[{"name": "app", "args": [each]}]) for each in (value, "x"))
+    result = proved(([before, keys], [keys]), ([], [after]), leaving=[before])
+    [difference] = result.proof.differences
+    assert difference.endswith("args: (hidden) → (hidden)")

@@ -90,7 +90,7 @@ def _from_snapshot(
         try:
             objects[key] = decode_objects(key, array)
         except msgspec.ValidationError as error:
-            index, problem = _explain(error)
+            index, problem = explain(error)
             raise BadInput(f"{where}: objects.{key}{'' if index is None else [index]}{problem}") from None
         kind = key.partition(".")[0]
         for index, each in enumerate(objects[key]):
@@ -106,7 +106,7 @@ def _from_list(array: msgspec.Raw, where: str, name: str) -> ClusterState:
     try:
         heads = msgspec.json.decode(array, type=list[_Head])
     except msgspec.ValidationError as error:
-        index, problem = _explain(error)
+        index, problem = explain(error)
         raise BadInput(f"{where}: items{'' if index is None else [index]}{problem}") from None
     items = msgspec.json.decode(array, type=list[msgspec.Raw])
     keys = {head: ref_of(msgspec.structs.asdict(head)).kind_key for head in set(heads)}
@@ -118,7 +118,7 @@ def _from_list(array: msgspec.Raw, where: str, name: str) -> ClusterState:
         try:
             found = decode_objects(key, msgspec.json.encode([items[position] for position in held]))
         except msgspec.ValidationError as error:
-            index, problem = _explain(error)
+            index, problem = explain(error)
             raise BadInput(f"{where}: items[{held[index or 0]}]{problem}") from None
         # `kubectl get all,pods` prints each pod twice.
         once = {(each["metadata"].get("namespace"), each["metadata"]["name"]): each for each in found}
@@ -139,7 +139,7 @@ def _share_equal_parts(pods: list[Manifest]) -> None:
                     own[key] = before.get(key)
 
 
-def _explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
+def explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
     """The index of the object at fault, and the rest of the message from there on."""
     problem, _, place = str(error).partition(" - at `$")
     if "matching regex" in problem:

@@ -2,8 +2,21 @@
 
 from collections.abc import Iterable
 
-from evenkeel.model.objects import Manifest, condition, dig, labels_of
-from evenkeel.model.ownership import controller_of
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, condition, dig, labels_of, ref_of
+from evenkeel.model.ownership import controller_of, pods_of
+
+
+def as_it_runs(state: ClusterState, workload: Manifest) -> Manifest | None:
+    """The live object. Where a List has its pods and not its kind, what those pods say of it."""
+    ref = ref_of(workload)
+    if live := state.get(ref):
+        return live
+    if ref.kind not in ("Deployment", "StatefulSet", "ReplicaSet") or not state.assumed_empty(ref.kind):
+        return None
+    pods = [pod for pod in pods_of(state, workload) if not pod["metadata"].get("deletionTimestamp")]
+    ready = sum(condition(pod, "Ready") == "True" for pod in pods)
+    return {**workload, "status": {"readyReplicas": ready}} if pods else None
 
 
 def has_seen_its_spec(live: Manifest) -> bool:

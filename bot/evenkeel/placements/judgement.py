@@ -108,6 +108,7 @@ def _side_effects(
         text = f"{sorted_list(unasked)} moves too: it is placed together with {sorted_list(cargo.workloads)}."
         yield Remark("risk", "moves-along", text)
     yield from _unchecked_riders(cargo, claim, source)
+    yield from _held_still(cargo, claim, source)
     yield from _release_order(cargo, source, after, proved)
     for name in (ref.name for ref in proved.removed if ref.kind == "Namespace"):
         text = (
@@ -137,6 +138,19 @@ def _unchecked_riders(cargo: Cargo, claim: Claim, source: Objects) -> Iterator[R
             f"It is deleted on {cargo.source}, and starts empty on {cargo.target}. Is that safe?"
         )
         yield Remark("unknown", "unchecked-along", text, names)
+
+
+def _held_still(cargo: Cargo, claim: Claim, source: Objects) -> Iterator[Remark]:
+    """Both run on where they are, and never start anywhere else."""
+    for ref in sorted(claim.workloads):
+        if ref.kind == "HelmRelease" and dig(source[ref], "spec", "suspend"):
+            fact = f"is suspended, so Flux neither uninstalls it from {cargo.source} nor installs it on"
+        elif ref.kind == "Deployment" and dig(source[ref], "spec", "paused"):
+            fact = "is paused, so it starts no pods on"
+        else:
+            continue
+        text = f"{ref} {fact} {cargo.target}. Resume it first. Go ahead as it is?"
+        yield Remark("unknown", "arrives-stopped", text, str(ref))
 
 
 def _release_order(cargo: Cargo, source: Objects, after: Objects, proved: Proved) -> Iterator[Remark]:

@@ -1,8 +1,10 @@
 """Where two renders of one object differ, field by field, without showing what a Secret holds."""
 
+import base64
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evenkeel.model.objects import Manifest
@@ -10,6 +12,7 @@ from evenkeel.model.objects import Manifest
 _SECRET_KINDS = ("Secret", "SealedSecret", "SopsSecret")
 _OPEN_IN_SECRETS = (("metadata", "name"), ("metadata", "namespace"), ("metadata", "labels"), ("type",))
 _MAX_SHOWN = 120
+_SHORT = 6
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,34 @@ def differences(before: Manifest, after: Manifest) -> list[Difference]:
         Difference(path, old, new, secret and not any(path[: len(top)] == top for top in _OPEN_IN_SECRETS))
         for path, old, new in _unequal((), before, after)
     ]
+
+
+def without_secrets(found: list[Difference], objects: Iterable[Manifest]) -> list[Difference]:
+    """A replacement or a variable can copy a Secret's value into any field."""
+    values = (
+        {value for each in objects if each.get("kind") == "Secret" for value in _secret_values(each)}
+        if found
+        else ()
+    )
+
+    def reveals(field: Any) -> bool:
+        if isinstance(field, dict | list):
+            return any(map(reveals, field.values() if isinstance(field, dict) else field))
+        # A short value, such as `prod`, is part of many harmless texts.
+        return isinstance(field, str) and any(
+            value == field or (len(value) >= _SHORT and value in field) for value in values
+        )
+
+    return [replace(one, hidden=True) if reveals([one.before, one.after]) else one for one in found]
+
+
+def _secret_values(secret: Manifest) -> Iterator[str]:
+    for key in ("data", "stringData"):
+        entries = secret.get(key)
+        for value in map(str, entries.values() if isinstance(entries, dict) else ()):
+            yield value
+            with suppress(ValueError):
+                yield base64.b64decode(value).decode().strip() if key == "data" else value.strip()
 
 
 def _unequal(path: tuple[str, ...], before: Any, after: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:

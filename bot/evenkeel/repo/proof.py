@@ -14,7 +14,7 @@ from evenkeel.model.objects import Manifest, Ref, dig, pod_template
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark, stable_id
 from evenkeel.model.wording import counted, sorted_list
-from evenkeel.repo.differences import Difference, differences
+from evenkeel.repo.differences import Difference, differences, without_secrets
 from evenkeel.repo.twins import likeness, pair, stem
 
 Changes = dict[Ref, tuple[Manifest | None, Manifest | None]]
@@ -87,8 +87,10 @@ def prove(claim: Claim, source: Objects, target: Objects, changed: Mapping[str, 
     if essential := [ref for ref in lost if ref.kind != "Namespace"]:
         raise Refusal(f"The edit would not bring {sorted_list(essential)} to {claim.target}.")
 
+    secrets = [each for side in (source, target, added) for ref, each in side.items() if ref.kind == "Secret"]
     found = {
-        ref: differences(source[ref], added.get(twin) or target[twin]) for ref, twin in sorted(twins.items())
+        ref: without_secrets(differences(source[ref], added.get(twin) or target[twin]), secrets)
+        for ref, twin in sorted(twins.items())
     }
     remarks = list(_missing_namespaces(claim, lost, added))
     for ref, each in found.items() if claim.stage != "remove" else ():

@@ -205,3 +205,13 @@ def test_a_folder_without_a_commit_is_bad_input(tmp_path):
     write_files(scene.root, shop())
     with pytest.raises(BadInput, match="commit"):
         scene.move("web")
+
+
+@pytest.mark.parametrize("elsewhere", [("--detach",), ("-b", "other")])
+def test_approve_merges_into_the_branch_that_the_proposal_was_made_from(scene, elsewhere):
+    moved = scene.move("web")
+    git(scene.root, "checkout", "--quiet", *elsewhere)
+    before = checkout(scene.root)
+    assert scene.order("approve", moved).decision == "proceed"
+    assert git(scene.root, "rev-parse", "main") == git(scene.root, "rev-parse", moved.branch)
+    assert checkout(scene.root) == before

@@ -15,6 +15,7 @@ from evenkeel.proposals.drafting import fixes, migrations, plans
 from evenkeel.proposals.drafting.combined import combine
 from evenkeel.proposals.drafting.draft import Draft, Undo
 from evenkeel.proposals.drafting.found import draft_found, draft_revert
+from evenkeel.proposals.drafting.malformed import naming_bad_manifests
 from evenkeel.proposals.drafting.moves import draft_move
 from evenkeel.proposals.drafting.progress import observe_move, undo_move
 from evenkeel.proposals.drafting.requested import draft_requested_move, with_loads
@@ -41,28 +42,30 @@ def base_tree(ws: Workspace) -> Tree:
 
 
 def draft_request(ws: Workspace, start: Draft, request: Request, reports: Sequence[Report] = ()) -> Draft:
-    match request:
-        case MoveRequest():
-            draft = draft_requested_move(ws, start, request)
-        case MigrateRequest():
-            draft = migrations.draft_migrate(ws, start, request)
-        case PlanRequest():
-            draft = combine(start, _parts_of_plan(ws, request, reports))
-    return with_loads(ws, draft)
+    with naming_bad_manifests(start.tree, ws.config):
+        match request:
+            case MoveRequest():
+                draft = draft_requested_move(ws, start, request)
+            case MigrateRequest():
+                draft = migrations.draft_migrate(ws, start, request)
+            case PlanRequest():
+                draft = combine(start, _parts_of_plan(ws, request, reports))
+        return with_loads(ws, draft)
 
 
 def draft_steps(ws: Workspace, start: Draft, steps: Sequence[Step]) -> Draft:
     """Make and check recorded steps again, on today's base and today's clusters."""
     draft = start
-    for step in steps:
-        match step:
-            case MoveStep():
-                draft = draft_move(ws, draft, step)
-            case FixStep():
-                draft = fixes.draft_fix(ws, draft, step)
-            case MigrationStep():
-                draft = migrations.draft_migration(ws, draft, step)
-    return with_loads(ws, draft)
+    with naming_bad_manifests(start.tree, ws.config):
+        for step in steps:
+            match step:
+                case MoveStep():
+                    draft = draft_move(ws, draft, step)
+                case FixStep():
+                    draft = fixes.draft_fix(ws, draft, step)
+                case MigrationStep():
+                    draft = migrations.draft_migration(ws, draft, step)
+        return with_loads(ws, draft)
 
 
 def observe(ws: Workspace, step: Step, before: Tree, after: Tree) -> Progress:

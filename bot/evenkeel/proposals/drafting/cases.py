@@ -57,6 +57,7 @@ def _of_relocation(ws: Workspace, step: MoveStep, relocation: Relocation) -> lis
         placements.declared(relocation.tree, ws.config, name) for name in (step.source, step.target)
     )
     pairs = list(relocation.workloads)
+    on_target = {**placements.implied(relocation.tree, ws.config, step.target), **on_target}
     return _cases(ws, step, pairs, (on_source, on_target), relocation.removed, relocation.added)
 
 
@@ -67,6 +68,9 @@ def _without_edit(ws: Workspace, tree: Tree, step: MoveStep) -> list[Case]:
     removed = {} if step.stage == "add" else {ref: on_source[ref] for ref in sorted(leaving)}
     added = {ref: on_source[ref] for ref in sorted(leaving | shared) if ref not in on_target}
     pairs = [(on_source[ref], on_source[ref]) for ref in workloads]
+    # The source's sync may move too, and then creates on the target what it created there.
+    for name in (step.target, step.source):
+        on_target = {**placements.implied(tree, ws.config, name), **on_target}
     return _cases(ws, step, pairs, (on_source, on_target), removed, added)
 
 

@@ -6,9 +6,9 @@ from evenkeel import placements
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
-from evenkeel.model.objects import Manifest, Ref, condition, dig, ref_of
+from evenkeel.model.objects import WORKLOAD_GROUPS, Manifest, Ref, condition, dig, ref_of
 from evenkeel.model.ownership import pods_of
-from evenkeel.model.readiness import has_seen_its_spec, job_is_under_way, replicas_ready
+from evenkeel.model.readiness import as_it_runs, has_seen_its_spec, job_is_under_way, replicas_ready
 from evenkeel.model.steps import MoveStep, Stage
 from evenkeel.proposals.drafting.draft import Undo
 from evenkeel.proposals.workspace import Workspace
@@ -24,10 +24,10 @@ def observe_move(ws: Workspace, step: MoveStep, before: Tree) -> Progress:
     order = ("completed", "failed", "waiting")
     reached = [
         min(
-            (readiness(name, fleet.states.get(name), ref) for name in targets),
+            (readiness(name, fleet.states.get(name), each) for name in targets),
             key=lambda p: order.index(p.status),
         )
-        for ref in arrivals.values()
+        for each in arrivals.values()
     ]
     arrived = all(progress.arrived for progress in reached)
     lingering = [
@@ -39,7 +39,7 @@ def observe_move(ws: Workspace, step: MoveStep, before: Tree) -> Progress:
     pending = [] if step.stage == "remove" else [progress for progress in reached if not progress.arrived]
     if failed := [progress.detail for progress in pending if progress.status == "failed"]:
         return Progress("failed", " ".join(failed))
-    unsettled = _nova_lags(ws, before, arrivals.values(), targets)
+    unsettled = _nova_lags(ws, before, map(ref_of, arrivals.values()), targets)
     if waiting := [*(progress.detail for progress in pending), *lingering, *unsettled]:
         return Progress("waiting", " ".join(waiting), arrived)
     done = {"add": f"Ready on {step.target}.", "remove": f"Gone from {step.source}."}
@@ -51,7 +51,7 @@ def observe_move(ws: Workspace, step: MoveStep, before: Tree) -> Progress:
 def undo_move(ws: Workspace, step: MoveStep, before: Tree) -> Undo:
     arrivals, _ = _arrivals(ws, step, before)
     inverse = MoveStep(
-        workloads=tuple(arrivals[ref] for ref in step.workloads if ref in arrivals),
+        workloads=tuple(ref_of(arrivals[ref]) for ref in step.workloads if ref in arrivals),
         source=step.target,
         target=step.source,
         stage=_INVERSE_STAGE[step.stage],
@@ -61,20 +61,28 @@ def undo_move(ws: Workspace, step: MoveStep, before: Tree) -> Undo:
     return Undo(steps=(inverse,))
 
 
-def _arrivals(ws: Workspace, step: MoveStep, before: Tree) -> tuple[dict[Ref, Ref], list[str]]:
-    """Each workload's name on the target, and the clusters where it may land."""
+def _arrivals(ws: Workspace, step: MoveStep, before: Tree) -> tuple[dict[Ref, Manifest], list[str]]:
+    """Each workload as the target gets it, and the clusters where it may land."""
+    asked = {ref: _bare(ref) for ref in step.workloads}
     try:
         relocation = placements.relocate(before, ws.config, step)
     except Refusal:
-        return {ref: ref for ref in step.workloads}, [step.target]
-    names = {ref_of(leaving): ref_of(arriving) for leaving, arriving in relocation.workloads}
-    return {ref: ref for ref in step.workloads} | names, [step.target, *relocation.other_targets]
+        return asked, [step.target]
+    names = {ref_of(leaving): arriving for leaving, arriving in relocation.workloads}
+    return asked | names, [step.target, *relocation.other_targets]
 
 
-def readiness(cluster: str, state: ClusterState | None, ref: Ref) -> Progress:
+def _bare(ref: Ref) -> Manifest:
+    group = ref.group or WORKLOAD_GROUPS.get(ref.kind, "")
+    metadata = {"namespace": ref.namespace, "name": ref.name}
+    return {"apiVersion": f"{group}/v1".lstrip("/"), "kind": ref.kind, "metadata": metadata}
+
+
+def readiness(cluster: str, state: ClusterState | None, workload: Manifest) -> Progress:
+    ref = ref_of(workload)
     if state is None or ref.kind_key in state.unreadable:
         return Progress("waiting", f"{cluster} cannot be read.")
-    if (live := state.get(ref)) is None:
+    if (live := as_it_runs(state, workload)) is None:
         return Progress("waiting", f"{ref} is not on {cluster} yet.")
     current = has_seen_its_spec(live)
     if current and (failure := _failure(live)):

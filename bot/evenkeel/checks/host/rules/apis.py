@@ -41,11 +41,11 @@ def _built_in(api: str, manifest: Manifest, target: Target) -> Iterator[Remark]:
 
 
 def _is_in_use(manifest: Manifest, target: Target) -> bool:
-    """Where a List has no CRDs at all, what the repo gave the target before counts as well."""
+    """Where a List has no CRDs at all, anything of that API that the repo gave the target counts too."""
     ref = ref_of(manifest)
     others = list(target.state.of(ref.kind_key))
-    if ref.group and target.state.assumed_empty(CRD):
-        others += [each for each in target.brought(ref.kind) if ref_of(each) not in target.added]
+    if group_of(manifest) not in BUILT_IN_GROUPS and target.state.assumed_empty(CRD):
+        others += [each for other, each in target.declared.items() if other not in target.added]
     return any(each.get("apiVersion") == manifest.get("apiVersion") for each in others)
 
 

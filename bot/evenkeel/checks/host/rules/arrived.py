@@ -7,7 +7,7 @@ from evenkeel.checks.host.rules import Hearing
 from evenkeel.checks.host.target import is_remote_release
 from evenkeel.model.objects import Manifest, condition, dig, ref_of
 from evenkeel.model.ownership import installed_by
-from evenkeel.model.readiness import has_seen_its_spec, job_is_under_way, replicas_ready
+from evenkeel.model.readiness import as_it_runs, has_seen_its_spec, job_is_under_way, replicas_ready
 from evenkeel.model.verdict import Remark
 
 WAIT = "Wait until it is ready there, then recheck."
@@ -19,7 +19,8 @@ def copy_is_ready(hearing: Hearing) -> Iterator[Remark]:
         target.consulted.update(("Deployment", "StatefulSet"))
         parts = installed_by(target.state, workload)
     else:
-        parts = [live] if (live := target.live(workload)) else []
+        target.consulted.add(workload.kind_key)
+        parts = [live] if (live := as_it_runs(target.state, hearing.case.arriving)) else []
     problems = [
         f"{ref_of(part)} on {target.name} {why}" for part in parts if (why := _problem(hearing, part))
     ]

@@ -30,8 +30,10 @@ class LocalShelf:
 
     def base(self, about: str | None = None) -> Base:
         branch = self.git.current_branch()
-        if about == branch and (record := record_under(self.git, self.git.tip(branch) or "", branch)):
-            # The proposal is checked out to be looked at.
+        tip = self._branches().get(about or "")
+        record = record_under(self.git, tip, about) if about and tip else None
+        # A proposal belongs to the branch that it was made from, whatever is checked out by now.
+        if record and (about == branch or self.git.refs(HEADS + record.base_branch)):
             branch = record.base_branch
         commit = self.git.tip(branch)
         if commit is None:
