@@ -211,18 +211,26 @@ def test_a_cluster_generators_selector_changes_only_if_it_then_picks_the_target_
     assert moved_with_diff(tmp_path, files, "web", regions("asia"))[1] == ["+region: eu", "-region: us"]
 
 
-def test_a_label_by_which_clusters_opt_in_moves_between_their_secrets(tmp_path):
-    def secret(name, **labels):
-        labels = {"argocd.argoproj.io/secret-type": "cluster", **labels}
-        return manifest(
-            "v1",
-            "Secret",
-            name,
-            "argocd",
-            labels,
-            stringData={"name": name, "server": f"https://{name}.example.com"},
-        )
+def secret(name, **labels):
+    labels = {"argocd.argoproj.io/secret-type": "cluster", **labels}
+    values = {"name": name, "server": f"https://{name}.example.com"}
+    return manifest("v1", "Secret", name, "argocd", labels, stringData=values)
 
+
+@pytest.mark.parametrize("source", [{"chart": "postgres"}, {"path": "in/another/repo"}])
+def test_a_label_stays_if_something_that_cannot_be_rendered_follows_it(tmp_path, source):
+    database = selecting({"web": "on"})
+    database["metadata"]["name"] = "database"
+    database["spec"]["template"]["spec"]["source"] = source
+    files = {
+        "fleet/sets.yaml": [selecting({"web": "on"}), database],
+        "fleet/clusters.yaml": [secret("east", web="on"), secret("west")],
+    }
+    with pytest.raises(Refusal, match="ApplicationSet/database selects clusters by the same label"):
+        move(tmp_path, WEB | files, "web", config=CONFIG)
+
+
+def test_a_label_by_which_clusters_opt_in_moves_between_their_secrets(tmp_path):
     files = {
         "fleet/set.yaml": selecting({"web": "on"}),
         "fleet/clusters.yaml": [secret("east", web="on"), secret("west")],

@@ -124,3 +124,21 @@ def test_a_companion_from_a_base_that_both_clusters_use_stays_in_it(tmp_path, st
         moved, files = move(tmp_path, files, "web", stage=stage), {}
     assert moved.data("clusters/east/kustomization.yaml") == kustomization("../../base")
     assert [ref.name for ref in moved.relocation.proof.shared] == ["fleet"]
+
+
+def test_a_placeholder_that_only_the_source_fills_in_is_a_question(tmp_path):
+    fill = {
+        "source": {"kind": "ConfigMap", "name": "values", "fieldPath": "data.account"},
+        "targets": [
+            {"select": {"kind": "Deployment"}, "fieldPaths": ["spec.template.spec.serviceAccountName"]}
+        ],
+    }
+    files = {
+        "clusters/east/kustomization.yaml": kustomization("all.yaml", replacements=[fill]),
+        "clusters/east/all.yaml": [
+            *(deployment(name, serviceAccountName="placeholder") for name in ("web", "api")),
+            manifest("v1", "ConfigMap", "values", data={"account": "shop"}),
+        ],
+        "clusters/west/kustomization.yaml": kustomization(),
+    }
+    assert move(tmp_path, files, "web", config=config_of("clusters/{}")).rules("unknown") == {"setting-stays"}

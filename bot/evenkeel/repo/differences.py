@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,8 @@ from evenkeel.model.objects import Manifest
 _SECRET_KINDS = ("Secret", "SealedSecret", "SopsSecret")
 _OPEN_IN_SECRETS = (("metadata", "name"), ("metadata", "namespace"), ("metadata", "labels"), ("type",))
 _MAX_SHOWN = 120
-_SHORT = 6
+# A shorter value, such as `prod`, is part of too many harmless texts.
+_SHORTEST_SECRET = 6
 
 
 @dataclass(frozen=True)
@@ -62,23 +63,20 @@ def differences(before: Manifest, after: Manifest) -> list[Difference]:
     ]
 
 
-def without_secrets(found: list[Difference], objects: Iterable[Manifest]) -> list[Difference]:
+def without_secrets(found: list[Difference], objects: Collection[Manifest]) -> list[Difference]:
+    return [
+        replace(one, hidden=True) if quotes_a_secret([one.before, one.after], objects) else one
+        for one in found
+    ]
+
+
+def quotes_a_secret(value: Any, objects: Iterable[Manifest]) -> bool:
     """A replacement or a variable can copy a Secret's value into any field."""
-    values = (
-        {value for each in objects if each.get("kind") == "Secret" for value in _secret_values(each)}
-        if found
-        else ()
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    held = (one for each in objects if each.get("kind") == "Secret" for one in _secret_values(each))
+    return any(
+        len(one) >= _SHORTEST_SECRET and json.dumps(one, ensure_ascii=False)[1:-1] in text for one in held
     )
-
-    def reveals(field: Any) -> bool:
-        if isinstance(field, dict | list):
-            return any(map(reveals, field.values() if isinstance(field, dict) else field))
-        # A short value, such as `prod`, is part of many harmless texts.
-        return isinstance(field, str) and any(
-            value == field or (len(value) >= _SHORT and value in field) for value in values
-        )
-
-    return [replace(one, hidden=True) if reveals([one.before, one.after]) else one for one in found]
 
 
 def _secret_values(secret: Manifest) -> Iterator[str]:

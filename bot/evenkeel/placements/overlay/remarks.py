@@ -25,6 +25,15 @@ def on_settings_left(source: Site, gift: Gift) -> Iterator[Remark]:
             "Is it the cluster's? If it is the workload's, add `name` to its target."
         )
         yield Remark("unknown", "setting-stays", text, names)
+    # What a replacement overwrites is a placeholder, which is of no use on any cluster.
+    unfilled = {each for each in left - doubtful if not replaced and each.key == "replacements"}
+    if names := sorted_list(unfilled):
+        text = (
+            f"{names} fills in values on {source.name}, and {source.peer} has nothing like it. "
+            "Will the workload work with the values that its manifests hold?"
+        )
+        yield Remark("unknown", "setting-stays", text, names)
+    doubtful |= unfilled
     if left - doubtful:
         text = f"These are for all of {source.name}, and stay: {sorted_list(set(map(str, left - doubtful)))}."
         yield Remark("risk", "setting-stays", text)

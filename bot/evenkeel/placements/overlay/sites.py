@@ -9,15 +9,13 @@ from functools import cached_property
 from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, nearest
-from evenkeel.model.objects import dig
 from evenkeel.placements.overlay.trace import match_render, trace
 from evenkeel.placements.overlay.trace.layers import Item, Layer
+from evenkeel.repo.differences import quotes_a_secret
 from evenkeel.repo.render import reach, render, render_all
 from evenkeel.repo.render.manifests import KUSTOMIZATION_NAMES
 from evenkeel.repo.tree import Tree, inside, is_glob, parent
 
-# Shorter values, such as `true` or a port, turn up in any manifest.
-_SHORTEST_SECRET = 8
 _WILDCARD = re.compile(r"(\*\*|\*|\?|\[[^\]]*\])")
 
 
@@ -70,13 +68,7 @@ class Site:
         }
 
     def quotes_a_secret(self, value: object) -> bool:
-        """A replacement or a variable may have copied a Secret's value into another object."""
-        secrets = (each for ref, each in self.rendered(self.tree).items() if ref.kind == "Secret")
-        held = (dig(each, key, default={}) for each in secrets for key in ("data", "stringData"))
-        text = str(value)
-        return any(
-            len(str(one)) >= _SHORTEST_SECRET and str(one) in text for data in held for one in data.values()
-        )
+        return quotes_a_secret(value, self.rendered(self.tree).values())
 
     def owns(self, path: str) -> bool:
         """Whether the file is this cluster's business alone. A base is not, even with one user."""

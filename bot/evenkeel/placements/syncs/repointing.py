@@ -18,7 +18,7 @@ from evenkeel.placements.editing import Fields, add_copy, remove_object, set_fie
 from evenkeel.placements.names import cluster_named, object_name_for, respelled, swapped
 from evenkeel.placements.placement import Offer
 from evenkeel.placements.syncs import argo, flux
-from evenkeel.placements.syncs.discovery import found_on, loose
+from evenkeel.placements.syncs.discovery import found_on, is_readable, loose
 from evenkeel.placements.syncs.sync import Path, Sync
 from evenkeel.repo.render import render
 from evenkeel.repo.tree import Tree, join, relative
@@ -200,6 +200,7 @@ def _cluster_labels(tree: Tree, handover: Handover, at: Path) -> Iterator[Offer]
         if not key.startswith("argocd.argoproj.io/") and not cluster_named(config, source.labels[key])
     ]
     if keys and source.secret and target.secret:
+        _refuse_unseen_followers(tree, config, sync.owner, keys)
         changes: dict[Ref, Fields] = {}
         if stage != "add":
             changes[source.secret] = {("metadata", "labels", key): GONE for key in keys}
@@ -211,3 +212,19 @@ def _cluster_labels(tree: Tree, handover: Handover, at: Path) -> Iterator[Offer]
         f"No change to the cluster selector of {sync.owner} picks {handover.target} in place of "
         f"{handover.source} and nothing else. Give the clusters a label that tells them apart."
     )
+
+
+def _refuse_unseen_followers(tree: Tree, config: Config, owner: Ref, keys: list[str]) -> None:
+    """The proof sees what else follows a label only if it can be rendered, which a chart cannot."""
+    found = found_on(tree, config, None)
+    for ref, manifest in found.objects.items():
+        generators = repr(dig(manifest, "spec", "generators"))
+        if ref == owner or ref.kind_key != owner.kind_key or not any(repr(key) in generators for key in keys):
+            continue
+        syncs = [each for each in found.syncs if each.owner == ref]
+        folders = {each.folder for each in syncs if is_readable(tree, each)}
+        if not folders or any(argo.unread_sources(each.manifest, folders) for each in syncs):
+            raise Refusal(
+                f"{ref} selects clusters by the same label as {owner}, and what it deploys cannot be "
+                "rendered. Moving the label would move that too, unchecked. Give each a label of its own."
+            )
