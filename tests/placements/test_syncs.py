@@ -105,8 +105,9 @@ def test_a_custom_resource_that_may_hold_data_does_not_move_unasked(tmp_path, ki
     assert move(tmp_path, files, "web", config=hub_config()).rules("unknown") == asked
 
 
-def test_the_project_of_the_targets_application_must_allow_the_namespace(tmp_path):
-    allowed = {"destinations": [{"name": "west", "namespace": "team-*"}]}
+@pytest.mark.parametrize("destinations", [[{"name": "west", "namespace": "team-*"}], 3])
+def test_the_project_of_the_targets_application_must_allow_the_namespace(tmp_path, destinations):
+    allowed = {"destinations": destinations}
     files = APPS | {
         "fleet/east.yaml": application("east", "apps/east", "east"),
         "fleet/west.yaml": application("west", "apps/west", "west", project="teams"),
@@ -131,9 +132,10 @@ def test_a_kustomization_needs_its_dependency_on_the_target(tmp_path, there, ask
 )
 def test_an_application_may_create_its_namespace(tmp_path, options, made):
     web = application("web", "apps/web", "east")
-    web["spec"]["syncPolicy"]["syncOptions"] = options
+    web["spec"]["syncPolicy"] |= {"syncOptions": options, "managedNamespaceMetadata": {"labels": []}}
     tree = Tree.of_folder(write_files(tmp_path, WEB | {"fleet/web.yaml": web}))
     assert implied(tree, hub_config(), "east").keys() == made
+    assert all(each["metadata"]["labels"] == {} for each in implied(tree, hub_config(), "east").values())
     assert not implied(tree, hub_config(), "west")
 
 

@@ -109,7 +109,7 @@ def project_remarks(
     destination = {"name": known and known.name, "server": known and known.server} | dig(
         sync.manifest, "spec", "destination"
     )
-    rules = dig(project, "spec", "destinations", default=())
+    rules = _destinations(project)
     verdicts = [_rule_verdict(rule, destination) for rule in rules]
     if True in verdicts and False not in verdicts:
         return
@@ -129,10 +129,7 @@ def project_remarks(
 def require_namespaces(sync: Sync, namespaces: set[str], context: Objects) -> None:
     """An AppProject limits the namespace of every object, not only that of the destination."""
     name, project = _project_of(sync, context)
-    rules = [
-        {"name": "*", "namespace": dig(each, "namespace")}
-        for each in dig(project, "spec", "destinations", default=())
-    ]
+    rules = [{"name": "*", "namespace": dig(each, "namespace")} for each in _destinations(project)]
     for namespace in sorted(namespaces) if project else ():
         if not any(_rule_verdict(rule, {"namespace": namespace}) for rule in rules):
             raise Refusal(
@@ -155,9 +152,10 @@ def created_namespace(application: Manifest) -> Manifest | None:
         dig(application, "spec", "syncPolicy"),
         dig(application, "spec", "destination", "namespace"),
     )
-    if not name or "CreateNamespace=true" not in dig(policy, "syncOptions", default=()):
+    if not name or "CreateNamespace=true" not in str(dig(policy, "syncOptions")):
         return None
-    labels = dig(policy, "managedNamespaceMetadata", "labels", default={})
+    given = dig(policy, "managedNamespaceMetadata", "labels")
+    labels = {key: str(value) for key, value in given.items()} if isinstance(given, dict) else {}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
 
 
@@ -165,6 +163,11 @@ def _project_of(sync: Sync, context: Objects) -> tuple[str, Manifest | None]:
     name = str(dig(sync.manifest, "spec", "project", default="default"))
     found = (each for ref, each in context.items() if (ref.kind, ref.name) == ("AppProject", name))
     return name, next(found, None)
+
+
+def _destinations(project: Manifest | None) -> list[Any]:
+    rules = dig(project, "spec", "destinations")
+    return rules if isinstance(rules, list) else []
 
 
 def _rule_verdict(rule: Any, destination: dict[str, Any]) -> bool | None:
