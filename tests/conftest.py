@@ -1,5 +1,6 @@
 import atexit
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -24,6 +25,9 @@ for name in ("KUBECONFIG", "GIT_CONFIG_GLOBAL"):
 for name in list(os.environ):
     if name.startswith(("GITHUB_", "GH_", "GITEA_", "EVENKEEL_", "KUBERNETES_")):
         del os.environ[name]
+
+# A run started in the background inherits an ignored SIGINT, and the tests of Ctrl-C need it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

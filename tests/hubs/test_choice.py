@@ -55,7 +55,7 @@ def test_hubs_of_200_and_50_end_at_125_each_and_no_critical_cluster_moves(from_l
         ("--to hub-b --all --count 3", "--all moves every cluster"),
         ("--to hub-b --cluster dev-001 --count 3", "names exactly"),
         ("--to hub-b --stage-timeout soon", "not a duration"),
-        ("--to hub-b --stage-timeout 0s", "stage_timeout"),
+        ("--to hub-b --stage-timeout 0s", "--stage-timeout: must be between 1s and 7d"),
         ("--to hub-b --batch-size 301", "300"),
         ("--to hub-b --placement", "hubs.hub-a.overlay"),
     ],

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from evenkeel.model.base import Duration, Frozen, OneOrMany, Percent
 from evenkeel.model.config.clusters import Folder, SelectorText
@@ -11,8 +11,15 @@ from evenkeel.model.config.clusters import Folder, SelectorText
 # The most that the controller's makers have tested in one migration.
 MAX_BATCH = 300
 
+
+def _within_a_week(timeout: timedelta) -> timedelta:
+    if not timedelta(0) < timeout <= timedelta(days=7):
+        raise ValueError("must be between 1s and 7d")
+    return timeout
+
+
 BatchSize = Annotated[int, Field(gt=0, le=MAX_BATCH)]
-StageTimeout = Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=7))]
+StageTimeout = Annotated[Duration, AfterValidator(_within_a_week)]
 Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")]
 
 
