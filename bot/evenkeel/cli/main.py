@@ -1,7 +1,6 @@
 """Puts the commands together, and turns errors into a message and an exit code."""
 
 import importlib
-import importlib.util
 import logging
 import sys
 from collections.abc import Sequence
@@ -46,8 +45,7 @@ def build_app() -> typer.Typer:
         callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
     for name in COMMAND_MODULES:
-        if importlib.util.find_spec(f"evenkeel.cli.{name}"):
-            importlib.import_module(f"evenkeel.cli.{name}").register(app)
+        importlib.import_module(f"evenkeel.cli.{name}").register(app)
     return app
 
 
