@@ -59,14 +59,22 @@ def changes_between(before: Objects, after: Objects) -> Changes:
     return {ref: (old, new) for ref, old, new in pairs if old is not new and old != new}
 
 
+def removed_from(changed: Mapping[str, Changes], cluster: str) -> Objects:
+    return {ref: old for ref, (old, new) in changed.get(cluster, {}).items() if old and not new}
+
+
+def added_to(changed: Mapping[str, Changes], cluster: str) -> Objects:
+    return {ref: new for ref, (old, new) in changed.get(cluster, {}).items() if new and not old}
+
+
 def prove(claim: Claim, source: Objects, target: Objects, changed: Mapping[str, Changes]) -> Proved:
     """`source` and `target` are the renders before the edit; `changed` has every cluster that it changes."""
     changed = {
         cluster: {ref: change for ref, change in changes.items() if ref not in claim.steering}
         for cluster, changes in changed.items()
     }
-    removed = {ref: old for ref, (old, new) in changed.get(claim.source, {}).items() if old and not new}
-    added = {ref: new for ref, (old, new) in changed.get(claim.target, {}).items() if new and not old}
+    removed = removed_from(changed, claim.source)
+    added = added_to(changed, claim.target)
     carried = (claim.leaving | claim.shared) - claim.steering
     if claim.stage == "remove":
         twins = _earlier_twins(claim, source, target)

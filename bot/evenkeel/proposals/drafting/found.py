@@ -18,9 +18,9 @@ from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.drafting.moves import take_relocation
 from evenkeel.proposals.drafting.requested import with_loads
 from evenkeel.proposals.workspace import Workspace
+from evenkeel.repo.proof import added_to, removed_from
 from evenkeel.repo.tree import Tree
 
-Changes = Mapping[str, Mapping[Ref, tuple[Manifest | None, Manifest | None]]]
 Located = tuple[str, Ref]
 
 
@@ -29,8 +29,8 @@ def draft_found(ws: Workspace, draft: Draft, edited: Tree) -> Draft:
     changes = placements.changed_objects(draft.tree, edited, ws.config)
     clusters = sorted(changes.keys() & ws.config.clusters.keys())
     routes = defaultdict(list)
-    departures = {name: _removed(changes, name) for name in clusters}
-    arrivals = {name: _added(changes, name) for name in clusters}
+    departures = {name: removed_from(changes, name) for name in clusters}
+    arrivals = {name: added_to(changes, name) for name in clusters}
     for (source, workload), (target, _) in _pair_up(departures, arrivals):
         routes[source, target].append(workload)
     steps = [
@@ -50,7 +50,7 @@ def draft_revert(ws: Workspace, draft: Draft, steps: Sequence[Step], edited: Tre
             continue
         before = placements.declared(start, ws.config, step.source)
         after = placements.declared(edited, ws.config, step.target)
-        left, arrived = _removed(changes, step.source), _added(changes, step.target)
+        left, arrived = removed_from(changes, step.source), added_to(changes, step.target)
         names = _arrival_names(step, before, after if step.stage == "remove" else arrived)
         pairs = tuple(
             (before[ref], after.get(names.get(ref, ref), before[ref]))
@@ -81,14 +81,6 @@ def draft_revert(ws: Workspace, draft: Draft, steps: Sequence[Step], edited: Tre
         if (cluster, ref) not in explained
     ]
     return with_loads(ws, replace(draft.adding(risks=others), tree=edited))
-
-
-def _removed(changes: Changes, cluster: str) -> Objects:
-    return {ref: old for ref, (old, new) in changes.get(cluster, {}).items() if old and not new}
-
-
-def _added(changes: Changes, cluster: str) -> Objects:
-    return {ref: new for ref, (old, new) in changes.get(cluster, {}).items() if new and not old}
 
 
 def _half_moves(step: MoveStep, left: Objects, names: Mapping[Ref, Ref], after: Objects) -> Iterator[str]:
