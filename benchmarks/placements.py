@@ -30,7 +30,7 @@ def every_workloads_companions(count):
 
 
 def moving(files):
-    tree = Tree({}).edited({path: as_bytes(content) for path, content in files.items()})
+    tree = Tree.holding({path: as_bytes(content) for path, content in files.items()})
     return lambda: relocate(tree, hub_config(), MoveStep(workloads=(FIRST,), source="east", target="west"))
 
 

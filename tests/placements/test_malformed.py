@@ -50,7 +50,7 @@ def test_a_field_of_the_wrong_type(fleet, wrong):
     config, web = hub_config(), Ref("Deployment", "shop", "web")
     for path in paths(fleet[0], (0,)):
         files = {"fleet/a.yaml": with_value(fleet, path, wrong), "web/web.yaml": WEB}
-        tree = Tree({}).edited({name: as_bytes(content) for name, content in files.items()})
+        tree = Tree.holding({name: as_bytes(content) for name, content in files.items()})
         with suppress(BadInput, Refusal):
             after = relocate(tree, config, MoveStep(workloads=(web,), source="east", target="west")).tree
             assert [web in declared(after, config, name) for name in ("east", "west")] == [False, True], path

@@ -1,64 +1,103 @@
 """One commit's files, read from git's object store as they are needed."""
 
 import os
+import subprocess
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from evenkeel.model.documents import MAX_BYTES
 from evenkeel.model.errors import BadInput, OutsideFailure
+from evenkeel.repo.listing import Listing, is_plain
+
+# The ids of one request must fit in the smallest pipe, or git and this process would wait for each other.
+_BLOBS_PER_REQUEST = 60
 
 
-class StoredCommit:
+class StoredCommit(Listing):
+    commit: str
+
     def __init__(self, root: Path, commit: str) -> None:
         import git
 
         self._git, self._lock = git.Git(root), threading.Lock()
-        self._contents: dict[str, bytes] = {}
-        self._searches: dict[tuple[bytes, ...], frozenset[str]] = {}
+        self._reader: Any = None
+        self._blobs: dict[str, str] = {}
+        self._faults: dict[str, str] = {}
         try:
-            self.sha: str = self._git.rev_parse(
+            self.commit = self._git.rev_parse(
                 "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}"
             )
-            self._listing = self._git.ls_tree("-r", "-z", "--long", self.sha, stdout_as_string=False)
+            listing = self._git.ls_tree("-r", "-z", self.commit, stdout_as_string=False)
         except git.CommandError:
             raise BadInput(f"{root}: is not a git repository with the commit {commit!r}.") from None
-
-    def files(self) -> Iterator[tuple[str, str, str, str]]:
-        """Path, mode, blob id and size. Submodules are left out."""
-        for line in os.fsdecode(self._listing).split("\0")[:-1]:
+        modes = {}
+        for line in os.fsdecode(listing).split("\0")[:-1]:
             facts, _, path = line.partition("\t")
-            mode, kind, blob, size = facts.split()
-            if kind == "blob":
-                yield path, mode, blob, size
+            mode, kind, blob = facts.split()
+            # Submodules are left out.
+            if kind == "blob" and is_plain(path):
+                modes[path], self._blobs[path] = sys.intern(mode), blob
+        super().__init__(root, modes)
 
-    def read(self, path: str, blob: str, size: str) -> bytes:
-        if not size.isdigit():
-            raise BadInput(f"{path}: its content is missing from this clone.")
-        if int(size) > MAX_BYTES:
-            raise BadInput(f"{path}: is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    def read(self, path: str) -> bytes:
+        blob = self._blobs[path]
+        if blob not in self._contents:
+            self.read_ahead([path])
+        if blob in self._faults:
+            raise BadInput(f"{path}: {self._faults[blob]}.")
+        return self._contents[blob]
+
+    def read_ahead(self, paths: Iterable[str]) -> None:
         # One `git cat-file` process serves all threads.
         with self._lock:
-            if blob not in self._contents:
-                self._contents[blob] = self._git.get_object_data(blob)[3]
-            return self._contents[blob]
+            blobs = {self._blobs[path] for path in paths}
+            wanted = [blob for blob in blobs if blob not in self._contents and blob not in self._faults]
+            while wanted:
+                del wanted[: self._fetch(wanted[:_BLOBS_PER_REQUEST])]
 
-    def mentioning(self, texts: tuple[bytes, ...]) -> frozenset[str]:
-        if texts not in self._searches:
-            options = ("-l", "-z", "-F", "--text", "--no-color", "--no-full-name", "--no-recurse-submodules")
-            patterns = [part for text in texts for part in ("-e", os.fsdecode(text))]
-            status, found, _ = self._git.grep(
-                *options,
-                *patterns,
-                self.sha,
-                "--",
-                stdout_as_string=False,
-                with_extended_output=True,
-                with_exceptions=False,
-            )
-            if status not in (0, 1):
-                raise OutsideFailure(f"git could not search the commit {self.sha[:12]}.")
-            self._searches[texts] = frozenset(
-                each.partition(":")[2] for each in os.fsdecode(found).split("\0")[:-1]
-            )
-        return self._searches[texts]
+    def _fetch(self, blobs: Sequence[str]) -> int:
+        """How many were dealt with. A process that has answers left unread is not used again."""
+        reader, self._reader = self._reader, None
+        reader = reader or self._git.cat_file("--batch", istream=subprocess.PIPE, as_process=True)
+        reader.stdin.write("\n".join((*blobs, "")).encode())
+        reader.stdin.flush()
+        answers = reader.stdout
+        for done, blob in enumerate(blobs, 1):
+            size = answers.readline().rpartition(b" ")[2].strip()
+            if not size.isdigit():
+                self._faults[blob] = "its content is missing from this clone"
+                return done
+            if (length := int(size)) > MAX_BYTES:
+                self._faults[blob] = f"is larger than the limit of {MAX_BYTES // 2**20} MiB"
+                return done
+            content = answers.read(length)
+            if answers.read(1) != b"\n":
+                raise OutsideFailure(f"git stopped while reading the commit {self.commit[:12]}.")
+            self._contents[blob] = content
+        self._reader = reader
+        return len(blobs)
+
+    def digest(self, path: str) -> str:
+        return self._blobs[path]
+
+    def _search(self, texts: tuple[bytes, ...]) -> Iterable[str]:
+        # On many small files, git's threads cost more than they save.
+        options = ("-l", "-z", "-F", "--text", "--threads=1", "--no-color", "--no-full-name")
+        patterns = [part for text in texts for part in ("-e", os.fsdecode(text))]
+        status, found, _ = self._git.grep(
+            *options,
+            "--no-recurse-submodules",
+            *patterns,
+            self.commit,
+            "--",
+            stdout_as_string=False,
+            with_extended_output=True,
+            with_exceptions=False,
+        )
+        if status not in (0, 1):
+            raise OutsideFailure(f"git could not search the commit {self.commit[:12]}.")
+        paths = (each.partition(":")[2] for each in os.fsdecode(found).split("\0")[:-1])
+        return filter(self.modes.__contains__, paths)

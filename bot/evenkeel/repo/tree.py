@@ -1,35 +1,41 @@
 """An immutable view of the repo's files. Edits are made and rendered here, never in the user's work tree.
 
 Paths are posix paths from the root, which is `.`. A symbolic link is a file that holds its target.
+An edited tree holds only its edits, so it costs the same in a large repo as in a small one.
 """
 
-import hashlib
 import os
 import posixpath
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from functools import cache, cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from evenkeel.model.documents import read_bytes
 from evenkeel.model.errors import BadInput
+from evenkeel.repo.listing import FILE, LINK, PROGRAM, Listing, blob_id, is_plain
 from evenkeel.repo.stored import StoredCommit
+
+__all__ = ["FILE", "LINK", "PROGRAM", "Tree", "escapes", "inside", "is_glob", "join", "parent", "relative"]
 
 T = TypeVar("T")
 
-FILE, PROGRAM, LINK = "100644", "100755", "120000"
 _MAX_LINKS = 40
 
 
-class _Entry(NamedTuple):
+class _Edit(NamedTuple):
+    path: str
     mode: str
-    blob: str | None
-    """Git's id of the content, where it is known without reading the file."""
-    load: Callable[[], bytes]
-    is_stored: bool = False
+    content: bytes | None
+    """None for a deleted file."""
+
+
+class _Shared(NamedTuple):
+    """A result, and the edits that there were at the paths that it depends on."""
+
+    paths: frozenset[str]
+    edits: Mapping[str, frozenset[_Edit]]
+    value: Any
 
 
 def join(folder: str, *parts: str) -> str:
@@ -49,7 +55,7 @@ def inside(path: str, folder: str) -> bool:
 
 
 def escapes(path: str) -> bool:
-    return path.split("/")[0] in ("", "..")
+    return path.partition("/")[0] in ("", "..")
 
 
 def is_glob(pattern: str) -> bool:
@@ -57,84 +63,72 @@ def is_glob(pattern: str) -> bool:
 
 
 class Tree:
-    def __init__(self, entries: Mapping[str, _Entry], stored: StoredCommit | None = None) -> None:
-        self._entries, self._stored = entries, stored
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self._edits: dict[str, _Edit] = {}
+        self._edits_within: dict[str, frozenset[_Edit]] = {}
+        """For each edited path, and each folder above one."""
+        self._edited_members: dict[str, frozenset[str]] = {}
         self._derived: dict[object, Any] = {}
-        self.commit = stored.sha if stored else None
+        self._shared: dict[object, list[_Shared]] = {}
+        self.commit = listing.commit
         """The commit that the tree was read from, or that its edits started from."""
 
     @classmethod
     def at(cls, root: Path, commit: str = "HEAD") -> "Tree":
-        stored = StoredCommit(root, commit)
-        entries = {
-            path: _Entry(mode, blob, partial(stored.read, path, blob, size), is_stored=True)
-            for path, mode, blob, size in stored.files()
-            if _is_plain(path)
-        }
-        return cls(entries, stored)
+        return cls(StoredCommit(root, commit))
 
     @classmethod
     def of_folder(cls, root: Path) -> "Tree":
-        """Each file is read when it is first asked for."""
+        return cls(Listing.of_folder(root))
 
-        def entry(file: Path) -> _Entry:
-            if file.is_symlink():
-                return _holding(os.fsencode(os.readlink(file)), LINK)
-            return _Entry(
-                PROGRAM if file.stat().st_mode & 0o100 else FILE, None, cache(lambda: read_bytes(file))
-            )
-
-        entries = {}
-        for folder, folders, files in os.walk(root):
-            folders[:] = [name for name in folders if name != ".git"]
-            for file in (Path(folder, name) for name in (*folders, *files) if name != ".git"):
-                if file.is_symlink() or file.is_file():
-                    entries[file.relative_to(root).as_posix()] = entry(file)
-        return cls(entries)
+    @classmethod
+    def holding(cls, files: Mapping[str, bytes | None]) -> "Tree":
+        return cls(Listing(Path(), {})).edited(files)
 
     def paths(self) -> Collection[str]:
-        return self._entries.keys()
+        return [path for path in {**self._listing.modes, **self._edits} if self.is_file(path)]
+
+    def named(self, names: tuple[str, ...]) -> frozenset[str]:
+        """The files, in any folder, that have one of these names."""
+        return self._as_edited(self._listing.named(names), lambda path: path.rpartition("/")[2] in names)
+
+    def mentioning(self, *texts: bytes) -> frozenset[str]:
+        """The files that hold any of these texts. For a commit git searches, so that few files are read."""
+        return self._as_edited(
+            self._listing.mentioning(texts), lambda path: any(text in self.read(path) for text in texts)
+        )
 
     def is_file(self, path: str) -> bool:
-        return path in self._entries
+        return self._edits[path].content is not None if path in self._edits else path in self._listing.modes
+
+    def is_link(self, path: str) -> bool:
+        return path in self._links
 
     def is_dir(self, path: str) -> bool:
-        return path in self._children
+        return path == "." or bool(self._members(path))
 
     def exists(self, path: str) -> bool:
         return self.is_file(path) or self.is_dir(path)
 
     def read(self, path: str) -> bytes:
-        if path not in self._entries:
+        if not self.is_file(path):
             raise BadInput(f"{path}: no such file in the repo.")
-        return self._entries[path].load()
+        return self._edits[path].content or b"" if path in self._edits else self._listing.read(path)
+
+    def read_ahead(self, files: Iterable[str]) -> None:
+        """Saves time before many files are read."""
+        self._listing.read_ahead(path for path in files if path not in self._edits)
 
     def mode(self, path: str) -> str:
-        return self._entries[path].mode
+        return self._edits[path].mode if path in self._edits else self._listing.modes[path]
 
     def digest(self, path: str) -> str:
         """Equal for equal content, so that a render can be reused without reading its files."""
-        return self._entries[path].blob or _blob_id(self.read(path))
-
-    def mentioning(self, *texts: bytes) -> frozenset[str]:
-        """The files that hold any of these texts. For a commit git searches, so that few files are read."""
-        return self.derived(Tree._mentioning, texts)
-
-    def _mentioning(self, texts: tuple[bytes, ...]) -> frozenset[str]:
-        stored = self._stored.mentioning(texts) if self._stored else frozenset()
-
-        def holds(entry: _Entry) -> bool:
-            with suppress(BadInput):
-                return any(text in entry.load() for text in texts)
-            return False
-
-        found = self._entries.items()
-        return frozenset(
-            path for path, entry in found if (path in stored if entry.is_stored else holds(entry))
-        )
+        return blob_id(self.read(path)) if path in self._edits else self._listing.digest(path)
 
     def children(self, folder: str) -> list[str]:
-        return sorted(self._children.get(folder, ()))
+        return sorted(self._members(folder))
 
     def files_under(self, folder: str) -> Iterator[str]:
         pending = [folder]
@@ -151,12 +145,12 @@ class Tree:
         found = {"."}
         for part in pattern.split("/"):
             if part == "**":
-                found = {each for each in self._children for top in found if inside(each, top)}
+                found = {each for each in self._folders() for top in found if inside(each, top)}
                 continue
             found = {
                 child
                 for folder in found
-                for child in self._children.get(self.resolve(folder) or "", ())
+                for child in self._members(self.resolve(folder) or "")
                 if fnmatchcase(posixpath.basename(child), part) and self.is_dir(self.resolve(child) or "")
             }
         return sorted(found)
@@ -176,24 +170,34 @@ class Tree:
 
     def edited(self, changes: Mapping[str, bytes | None]) -> "Tree":
         """None deletes a file. A changed file keeps its mode; a changed link becomes a file."""
-        entries = dict(self._entries)
+        tree = Tree(self._listing)
+        tree._shared, tree._edits = self._shared, dict(self._edits)
+        beneath: dict[str, list[str]] = {}
         for path, content in changes.items():
-            if not _is_plain(path):
+            if not is_plain(path):
                 raise BadInput(f"{path!r} is not a path inside the repo.")
-            old = entries.pop(path, None)
-            if content is not None:
-                entries[path] = _holding(content, PROGRAM if old and old.mode == PROGRAM else FILE)
-        return Tree(entries, self._stored)
+            mode = PROGRAM if self.is_file(path) and self.mode(path) == PROGRAM else FILE
+            tree._edits[path] = _Edit(path, mode, content)
+            for above in (*_prefixes(path), "."):
+                beneath.setdefault(above, []).append(path)
+        tree._edits_within = self._edits_within | {
+            above: self._edits_within.get(above, frozenset())
+            .difference(map(self._edits.get, paths))
+            .union(tree._edits[path] for path in paths)
+            for above, paths in beneath.items()
+        }
+        tree._edited_members = dict(self._edited_members)
+        tree._refile(beneath.keys() - {"."}, self)
+        return tree
 
     def changes_since(self, base: "Tree") -> dict[str, bytes | None]:
-        changes: dict[str, bytes | None] = dict.fromkeys(base._entries.keys() - self._entries.keys())
-        for path, entry in self._entries.items():
-            old = base._entries.get(path)
-            if old is entry or (old and old.blob and old.blob == entry.blob):
-                continue
-            if old is None or old.load() != entry.load():
-                changes[path] = entry.load()
-        return dict(sorted(changes.items()))
+        if base._listing is self._listing:
+            edits = self._edits_within.get(".", frozenset()) ^ base._edits_within.get(".", frozenset())
+            paths = {edit.path for edit in edits}
+        else:
+            paths = {*self.paths(), *base.paths()}
+        differing = sorted(path for path in paths if not self._agrees_on(path, base))
+        return {path: self.read(path) if self.is_file(path) else None for path in differing}
 
     def derived(self, build: Callable[..., T], *arguments: object) -> T:
         """`build(self, *arguments)`, computed once for this tree."""
@@ -203,37 +207,67 @@ class Tree:
         value: T = self._derived[key]
         return value
 
+    def shared(self, build: Callable[..., tuple[T, Iterable[str]]], *arguments: object) -> T:
+        """Like `derived`, and kept through every edit that cannot change it.
+
+        `build` also returns each path that it looked at, found or not. A folder stands for all that it holds.
+        """
+        key = (build, *arguments)
+        if key not in self._derived:
+            known = self._shared.setdefault(key, [])
+            for found in reversed(known):
+                if self._edits_at(found.paths) == found.edits:
+                    break
+            else:
+                made, looked_at = build(self, *arguments)
+                paths = frozenset(looked_at)
+                known.append(found := _Shared(paths, self._edits_at(paths), made))
+            self._derived[key] = found.value
+        value: T = self._derived[key]
+        return value
+
+    def _edits_at(self, paths: frozenset[str]) -> dict[str, frozenset[_Edit]]:
+        return {path: self._edits_within[path] for path in paths & self._touched}
+
+    @cached_property
+    def _touched(self) -> frozenset[str]:
+        return frozenset(self._edits_within)
+
+    def _as_edited(self, listed: frozenset[str], belongs: Callable[[str], bool]) -> frozenset[str]:
+        edited = (path for path in self._edits if self.is_file(path) and belongs(path))
+        return listed.difference(self._edits).union(edited) if self._edits else listed
+
+    def _agrees_on(self, path: str, other: "Tree") -> bool:
+        if not (self.is_file(path) and other.is_file(path)):
+            return self.is_file(path) == other.is_file(path)
+        return self.digest(path) == other.digest(path) or self.read(path) == other.read(path)
+
+    def _members(self, folder: str) -> Collection[str]:
+        if folder in self._edited_members:
+            return self._edited_members[folder]
+        return self._listing.children.get(folder, ())
+
+    def _folders(self) -> Iterator[str]:
+        return filter(self.is_dir, {*self._listing.children, *self._edited_members})
+
+    def _refile(self, paths: Collection[str], before: "Tree") -> None:
+        """Enter in their folders the paths that came or went, the deepest first: a folder goes once empty."""
+        for depth in sorted({path.count("/") for path in paths}, reverse=True):
+            turned: dict[str, set[str]] = {}
+            for path in paths:
+                if path.count("/") == depth and self.exists(path) != before.exists(path):
+                    turned.setdefault(parent(path), set()).add(path)
+            for folder, members in turned.items():
+                self._edited_members[folder] = frozenset(self._members(folder)) ^ members
+
     def _first_link(self, path: str) -> str | None:
-        if not self._links:
-            return None
-        parts = path.split("/")
-        prefixes = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
-        return next((prefix for prefix in prefixes if prefix in self._links), None)
+        return next(filter(self._links.__contains__, _prefixes(path)), None) if self._links else None
 
     @cached_property
     def _links(self) -> frozenset[str]:
-        return frozenset(path for path, entry in self._entries.items() if entry.mode == LINK)
-
-    @cached_property
-    def _children(self) -> dict[str, set[str]]:
-        children: dict[str, set[str]] = defaultdict(set, {".": set()})
-        for path in self._entries:
-            known = False
-            while not known:
-                folder = path.rpartition("/")[0] or "."
-                known = folder in children
-                children[folder].add(path)
-                path = folder
-        return dict(children)
+        return self._listing.links.difference(self._edits)
 
 
-def _is_plain(path: str) -> bool:
-    return not {"", ".", "..", ".git"} & set(path.lower().split("/"))
-
-
-def _holding(content: bytes, mode: str) -> _Entry:
-    return _Entry(mode, _blob_id(content), lambda: content)
-
-
-def _blob_id(content: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+def _prefixes(path: str) -> Iterator[str]:
+    parts = path.split("/")
+    return ("/".join(parts[: depth + 1]) for depth in range(len(parts)))

@@ -1,6 +1,5 @@
 """The files that may speak of a workload, and whether anything but its cluster builds on them."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -78,7 +77,7 @@ def origin_of(tree: Tree, delivery: Delivery, workload: Ref) -> Origin:
 
 
 def is_kustomization(path: str) -> bool:
-    return posixpath.basename(path) in KUSTOMIZATION_NAMES
+    return path.rpartition("/")[2] in KUSTOMIZATION_NAMES
 
 
 def patch_entries(fields: Manifest) -> Iterator[tuple[str, int, Any]]:
@@ -100,13 +99,9 @@ def patch_files(tree: Tree, folder: str) -> list[PatchFile]:
 def is_shared(tree: Tree, folder: str, file: str) -> bool:
     """Overlays that the config does not name count too: the proof cannot see their clusters."""
     ours, top = reach(tree, folder), kustomization_file(tree, folder)
-    for path in tree.paths():
-        if is_kustomization(path) and path not in ours:
-            theirs = reach(tree, parent(path))
-            # One that builds on this cluster's whole folder changes with it, whichever file is edited.
-            if file in theirs and top not in theirs:
-                return True
-    return False
+    others = (reach(tree, parent(path)) for path in tree.named(KUSTOMIZATION_NAMES) - ours)
+    # One that builds on this cluster's whole folder changes with it, whichever file is edited.
+    return any(file in theirs and top not in theirs for theirs in others)
 
 
 def _manifests(tree: Tree, path: str) -> list[Manifest]:

@@ -1,6 +1,5 @@
 """Which folders and files are one cluster's own, and what another cluster calls their counterparts."""
 
-import posixpath
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -72,7 +71,7 @@ class Site:
 
     def owns(self, path: str) -> bool:
         """Whether the file is this cluster's business alone. A base is not, even with one user."""
-        if path in self._files_of_other_clusters or path in self._files_of_outsiders:
+        if self._other_users_of(path) or any(path in files for files in self._files_of_outsiders):
             return False
         return any(inside(path, root.folder) for root in self.roots) or self.for_peer(path) != path
 
@@ -86,7 +85,7 @@ class Site:
     def sharers(self, root: Layer) -> list[str]:
         """The other clusters that a change to this root would reach."""
         if root.file:
-            return self._files_of_other_clusters.get(root.file, [])
+            return self._other_users_of(root.file)
         return [
             name
             for name, cluster in self.config.clusters.items()
@@ -151,29 +150,30 @@ class Site:
     def _inclusions(self) -> Counter[str]:
         return Counter(layer.folder for root in self.roots for layer in root.layers())
 
+    def _other_users_of(self, file: str) -> list[str]:
+        return list(dict.fromkeys(name for name, files in self._files_of_other_clusters if file in files))
+
     @cached_property
-    def _files_of_other_clusters(self) -> dict[str, list[str]]:
-        users: dict[str, list[str]] = {}
-        for name, cluster in self.config.clusters.items():
-            for pattern in cluster.overlay if name != self.name else ():
-                for file in {file for folder in self.tree.glob(pattern) for file in reach(self.tree, folder)}:
-                    users.setdefault(file, []).append(name)
-        return users
+    def _files_of_other_clusters(self) -> list[tuple[str, frozenset[str]]]:
+        return [
+            (name, reach(self.tree, folder))
+            for name, cluster in self.config.clusters.items()
+            for pattern in cluster.overlay
+            if name != self.name
+            for folder in self.tree.glob(pattern)
+        ]
 
     @cached_property
     def _outsiders(self) -> dict[str, frozenset[str]]:
-        return {
-            path: reach(self.tree, parent(path))
-            for path in self.tree.paths()
-            if posixpath.basename(path) in KUSTOMIZATION_NAMES
-            and path not in self.files
-            and path not in self._files_of_other_clusters
-        }
+        unused = set(self.tree.named(KUSTOMIZATION_NAMES) - self.files)
+        for _, files in self._files_of_other_clusters:
+            unused -= unused & files
+        return {path: reach(self.tree, parent(path)) for path in sorted(unused)}
 
     @cached_property
-    def _files_of_outsiders(self) -> frozenset[str]:
+    def _files_of_outsiders(self) -> list[frozenset[str]]:
         roots = {root.file for root in self.roots}
-        return frozenset().union(*(files for files in self._outsiders.values() if not files & roots))
+        return [files for files in self._outsiders.values() if files.isdisjoint(roots)]
 
 
 def _difference(ours: str, theirs: str) -> tuple[str, str]:

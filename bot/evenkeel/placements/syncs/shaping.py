@@ -66,7 +66,7 @@ def _chosen(tree: Tree, config: Config, sync: Sync) -> Objects:
         if path.endswith(MANIFEST_ENDINGS) and tree.is_file(path)
         if (is_named(path, "include") or not sync.directory.get("include")) and not is_named(path, "exclude")
     }
-    return render(Tree({}).edited(files), sync.folder, config.kustomize) if files else {}
+    return render(Tree.holding(files), sync.folder, config.kustomize) if files else {}
 
 
 def _kustomized(tree: Tree, config: Config, sync: Sync, plain: Objects) -> list[tuple[Ref | None, Manifest]]:
@@ -82,7 +82,7 @@ def _kustomized(tree: Tree, config: Config, sync: Sync, plain: Objects) -> list[
     fields |= {"resources": ["objects.json"], "components": [relative(each, _WRAPPER) for each in components]}
     files[f"{_WRAPPER}/objects.json"] = _json({"apiVersion": "v1", "kind": "List", "items": list(marked)})
     files[f"{_WRAPPER}/kustomization.yaml"] = _json(fields)
-    built = render(Tree({}).edited(files), _WRAPPER, config.kustomize).values()
+    built = render(Tree.holding(files), _WRAPPER, config.kustomize).values()
     marks = ((annotations_of(each).get(_ORIGIN), without_annotations(each, _ORIGIN)) for each in built)
     return [(None if mark is None else refs[int(mark)], each) for mark, each in marks]
 

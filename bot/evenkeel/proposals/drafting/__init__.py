@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from evenkeel.fleet.collector import collector_paused
 from evenkeel.model.capacity import CapacityReport
 from evenkeel.model.drift import FixStep
 from evenkeel.model.ledger import Progress
@@ -42,7 +43,8 @@ def base_tree(ws: Workspace) -> Tree:
 
 
 def draft_request(ws: Workspace, start: Draft, request: Request, reports: Sequence[Report] = ()) -> Draft:
-    with naming_bad_manifests(start.tree, ws.config):
+    # Each full pass of the collector would visit the state of the whole fleet.
+    with collector_paused(), naming_bad_manifests(start.tree, ws.config):
         match request:
             case MoveRequest():
                 draft = draft_requested_move(ws, start, request)

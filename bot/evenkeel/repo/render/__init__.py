@@ -12,12 +12,13 @@ import tempfile
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -25,18 +26,17 @@ from evenkeel.model.case import Objects
 from evenkeel.model.config.kustomize import KustomizeSettings
 from evenkeel.model.documents import MAX_DEPTH, Loader, check_yaml_limits
 from evenkeel.model.errors import BadInput, OutsideFailure
-from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.model.objects import Manifest, Ref
 from evenkeel.repo import kustomize
 from evenkeel.repo.render.failure import explain
 from evenkeel.repo.render.inputs import inputs_of
 from evenkeel.repo.render.manifests import (
     MANIFEST_ENDINGS,
     RenderError,
-    documents,
+    applied_in,
     is_applied,
-    kustomization_file,
     manifests_in,
-    plain_members,
+    name_of,
 )
 from evenkeel.repo.tree import LINK, PROGRAM, Tree, parent, relative
 
@@ -49,6 +49,15 @@ _CACHED_BUILDS = 4096
 _REMOTE_SECONDS = 600
 _WORKERS = min(os.cpu_count() or 1, 8)
 _ALIAS = re.compile(rb"[:,\[-]\s+\*\w|[,\[]\*\w")
+
+
+_Named = tuple[str, Ref, Manifest]
+"""An object, with the file or folder that it comes from."""
+
+
+class _Plain(NamedTuple):
+    named: list[_Named]
+    objects: Objects
 
 
 @dataclass
@@ -66,7 +75,7 @@ _running = threading.BoundedSemaphore(_WORKERS)
 
 def reach(tree: Tree, folder: str) -> frozenset[str]:
     """The files that the folder's render can read. For a folder that does not render, those found so far."""
-    return frozenset(inputs_of(tree, folder).files)
+    return inputs_of(tree, folder).reach
 
 
 def render(
@@ -79,18 +88,18 @@ def render(
         raise RenderError(
             f"{min(inputs.remote)}: uses a remote base, file or chart, which is not allowed here."
         )
-    real = tree.resolve(folder) or folder
-    if kustomization_file(tree, real):
-        return _cached_build(tree, real, settings, stop)
-    files, kustomized = plain_members(tree, real)
-    plain = [
-        (file, each)
-        for file in files
-        for document in documents(tree, file)
-        for each in manifests_in(document)
-    ]
-    built = [(sub, each) for sub in kustomized for each in _cached_build(tree, sub, settings, stop).values()]
-    return _indexed((where, each) for where, each in (*plain, *built) if is_applied(each))
+    if inputs.members is None:
+        return _cached_build(tree, tree.resolve(folder) or folder, settings, stop)
+    plain, kustomized = tree.shared(_plain_objects, folder), inputs.members[1]
+    if not kustomized:
+        return plain.objects
+    built = (
+        (sub, ref, each)
+        for sub in kustomized
+        for ref, each in _cached_build(tree, sub, settings, stop).items()
+        if is_applied(each)
+    )
+    return _indexed(chain(plain.named, built))
 
 
 def render_all(jobs: Iterable[tuple[Tree, str]], settings: KustomizeSettings) -> list[Objects]:
@@ -114,10 +123,18 @@ def forget_renders() -> None:
     _parse_rendered.cache_clear()
 
 
+def _plain_objects(tree: Tree, folder: str) -> tuple[_Plain, set[str]]:
+    inputs = inputs_of(tree, folder)
+    files, _ = inputs.members or ((), ())
+    tree.read_ahead(inputs.files)
+    named = [(file, ref, each) for file in files for ref, each in applied_in(tree, file)]
+    return _Plain(named, _indexed(named)), inputs.looked_at
+
+
 def _cached_build(
     tree: Tree, folder: str, settings: KustomizeSettings, stop: threading.Event | None
 ) -> Objects:
-    key = tree.derived(_content_key, folder, settings.flags)
+    key = tree.shared(_content_key, folder, settings.flags)
     with _builds_lock:
         build = _builds.setdefault(key, _Build())
         _builds.move_to_end(key)
@@ -131,7 +148,7 @@ def _cached_build(
             )
             try:
                 build.objects = _indexed(
-                    (folder, each) for document in parsed for each in manifests_in(document)
+                    (folder, name_of(each), each) for document in parsed for each in manifests_in(document)
                 )
             except (yaml.YAMLError, ValueError):
                 raise RenderError(f"{folder}: kustomize printed something that is not YAML.") from None
@@ -142,9 +159,10 @@ def _cached_build(
         return build.objects
 
 
-def _content_key(tree: Tree, folder: str, flags: tuple[str, ...]) -> bytes:
-    files = [(path, tree.mode(path), tree.digest(path)) for path in sorted(inputs_of(tree, folder).files)]
-    return hashlib.sha256(ascii((folder, flags, files)).encode()).digest()
+def _content_key(tree: Tree, folder: str, flags: tuple[str, ...]) -> tuple[bytes, set[str]]:
+    inputs = inputs_of(tree, folder)
+    files = [(path, tree.mode(path), tree.digest(path)) for path in sorted(inputs.files)]
+    return hashlib.sha256(ascii((folder, flags, files)).encode()).digest(), inputs.looked_at
 
 
 def _evict() -> None:
@@ -156,6 +174,7 @@ def _evict() -> None:
 
 def _build(tree: Tree, folder: str, settings: KustomizeSettings, stop: threading.Event | None) -> bytes:
     files = inputs_of(tree, folder).files
+    tree.read_ahead(files)
     try:
         with _running, tempfile.TemporaryDirectory(prefix="evenkeel-") as scratch:
             log.info("Rendering %s", folder)
@@ -201,14 +220,11 @@ def _parse_rendered(text: bytes) -> list[Any]:
     return list(yaml.load_all(text + b"\n", Loader))
 
 
-def _indexed(manifests: Iterator[tuple[str, Manifest]]) -> Objects:
+def _indexed(manifests: Iterable[_Named]) -> Objects:
     objects: dict[Ref, Manifest] = {}
     origins: dict[Ref, str] = {}
-    for where, manifest in manifests:
-        ref = ref_of(manifest)
-        if not ref.name:
-            ref = ref._replace(name=str(dig(manifest, "metadata", "generateName", default="")))
-        if objects.setdefault(ref, manifest) != manifest:
+    for where, ref, manifest in manifests:
+        if (first := objects.setdefault(ref, manifest)) is not manifest and first != manifest:
             raise RenderError(f"{where}: declares {ref}, and so does {origins[ref]}, differently.")
         origins[ref] = where
     return objects

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from evenkeel.model.documents import parse_yaml
@@ -37,6 +38,19 @@ class Inputs:
     """The kustomizations that name something outside the repo."""
     faults: list[str] = field(default_factory=list)
     """Why the folder cannot be rendered."""
+    looked_at: set[str] = field(default_factory=set)
+    """Files and folders, found or not. An edit anywhere else changes nothing here."""
+    members: tuple[list[str], list[str]] | None = None
+    """For a folder without a kustomization, its files and its kustomized folders."""
+
+    @cached_property
+    def reach(self) -> frozenset[str]:
+        return frozenset(self.files)
+
+    def follow(self, tree: Tree, path: str) -> str | None:
+        real = tree.resolve(path, self.files)
+        self.looked_at.add(real or path)
+        return real
 
 
 def is_remote(entry: str) -> bool:
@@ -44,7 +58,7 @@ def is_remote(entry: str) -> bool:
 
 
 def inputs_of(tree: Tree, folder: str) -> Inputs:
-    return tree.derived(_gather, folder)
+    return tree.shared(_gather, folder)
 
 
 def named_paths(value: Any, key: str = "") -> Iterator[str]:
@@ -61,27 +75,36 @@ def named_paths(value: Any, key: str = "") -> Iterator[str]:
             yield value.partition("=")[2]
 
 
-def _gather(tree: Tree, folder: str) -> Inputs:
+def _gather(tree: Tree, folder: str) -> tuple[Inputs, set[str]]:
     found = Inputs()
-    real = tree.resolve(folder, found.files)
-    if real is None or not tree.is_dir(real):
-        found.faults.append(f"{folder}: no such folder in the repo.")
-        return found
+    real = found.follow(tree, folder)
     try:
-        files, folders = ([], [real]) if kustomization_file(tree, real) else plain_members(tree, real)
-        for file in files:
-            _add_file(tree, file, found)
-        for each in folders:
-            _add_kustomization(tree, each, found)
+        if real is None or not tree.is_dir(real):
+            found.faults.append(f"{folder}: no such folder in the repo.")
+        elif kustomization_file(tree, real):
+            _add_kustomization(tree, real, found)
+        else:
+            _add_plain_folder(tree, real, found)
     except BadInput as error:
         found.faults.append(str(error))
     except RecursionError:
         found.faults.append(f"{folder}: its kustomizations are nested too deeply.")
-    return found
+    found.looked_at.update(filter(tree.is_link, found.files))
+    return found, found.looked_at
+
+
+def _add_plain_folder(tree: Tree, folder: str, found: Inputs) -> None:
+    files, kustomized = found.members = plain_members(tree, folder, lambda link: found.follow(tree, link))
+    links = list(filter(tree.is_link, files))
+    found.files.update(files)
+    for link in links:
+        _add_file(tree, link, found)
+    for each in kustomized:
+        _add_kustomization(tree, each, found)
 
 
 def _add_file(tree: Tree, path: str, found: Inputs) -> None:
-    real = tree.resolve(path, found.files)
+    real = found.follow(tree, path)
     if real is not None and tree.is_file(real):
         found.files.add(real)
 
@@ -109,13 +132,13 @@ def _add_kustomization(tree: Tree, folder: str, found: Inputs) -> None:
     for name in named_paths(configs):
         if is_remote(name):
             found.remote.add(file)
-        elif name and (real := tree.resolve(join(folder, name), found.files)):
+        elif name and (real := found.follow(tree, join(folder, name))):
             for path in tree.files_under(real):
                 _add_file(tree, path, found)
 
 
 def _include(tree: Tree, folder: str, file: str, entry: str, found: Inputs) -> None:
-    real = tree.resolve(join(folder, entry), found.files)
+    real = found.follow(tree, join(folder, entry))
     if is_remote(entry):
         found.remote.add(file)
     elif real is None:
@@ -134,7 +157,7 @@ def _plugin_configs(tree: Tree, folder: str, file: str, entry: str, found: Input
     if ": " in entry or "\n" in entry or entry.startswith("{"):
         return parse_yaml(entry, file)
     own = Inputs(folders={folder})
-    own.remote, own.faults = found.remote, found.faults
+    own.remote, own.faults, own.looked_at = found.remote, found.faults, found.looked_at
     _include(tree, folder, file, entry, own)
     found.files |= own.files
     return [documents(tree, path) for path in sorted(own.files) if path.endswith((".yaml", ".yml", ".json"))]

@@ -1,13 +1,12 @@
 """Reading the repo's own YAML and JSON files: kustomizations, manifests, and folders of plain manifests."""
 
-import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenkeel.model.documents import decode, parse_json, parse_yaml
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, dig, group_of
+from evenkeel.model.objects import Manifest, Ref, dig, group_of, ref_of
 from evenkeel.repo.tree import Tree, join
 
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -24,6 +23,20 @@ def kustomization_file(tree: Tree, folder: str) -> str | None:
 
 def documents(tree: Tree, path: str) -> list[Any]:
     """The file's non-empty documents. They are shared between callers: never change them."""
+    return _file(tree, path).documents
+
+
+def applied_in(tree: Tree, path: str) -> list[tuple[Ref, Manifest]]:
+    """The objects that the file gives a cluster, when no kustomization stands between them."""
+    return _file(tree, path).applied
+
+
+class _File(NamedTuple):
+    documents: list[Any]
+    applied: list[tuple[Ref, Manifest]]
+
+
+def _file(tree: Tree, path: str) -> _File:
     real = tree.resolve(path)
     if real is None:
         raise RenderError(f"{path}: is a link that leads out of the repo.")
@@ -33,13 +46,19 @@ def documents(tree: Tree, path: str) -> list[Any]:
         raise RenderError(str(error)) from None
 
 
-@lru_cache(maxsize=8192)
-def _parse(content: bytes, path: str) -> list[Any]:
+@lru_cache(maxsize=2**15)
+def _parse(content: bytes, path: str) -> _File:
     text = decode(content, path)
     # JSON may be indented with tabs, and may escape characters in pairs. YAML allows neither.
-    if path.endswith(".json") and text.lstrip().startswith(("{", "[")):
-        return [parse_json(text, path)]
-    return parse_yaml(text, path)
+    is_json = path.endswith(".json") and text.lstrip().startswith(("{", "["))
+    found = [parse_json(text, path)] if is_json else parse_yaml(text, path)
+    manifests = (each for _, each in positioned(found) if is_manifest(each) and is_applied(each))
+    return _File(found, [(name_of(each), each) for each in manifests])
+
+
+def name_of(manifest: Manifest) -> Ref:
+    ref = ref_of(manifest)
+    return ref if ref.name else ref._replace(name=str(dig(manifest, "metadata", "generateName", default="")))
 
 
 def kustomization(tree: Tree, path: str) -> dict[str, Any]:
@@ -76,13 +95,17 @@ def is_applied(manifest: Manifest) -> bool:
     return str(local).lower() == "false" and group_of(manifest) != "kustomize.config.k8s.io"
 
 
-def plain_members(tree: Tree, folder: str) -> tuple[list[str], list[str]]:
+def plain_members(
+    tree: Tree, folder: str, follow: Callable[[str], str | None] | None = None
+) -> tuple[list[str], list[str]]:
     """What a folder without a kustomization delivers, as Flux reads it: files, and kustomized folders."""
     files, kustomized, pending, seen = [], [], tree.children(folder), {folder}
     while pending:
         path = pending.pop()
-        real = tree.resolve(path) or path
-        if posixpath.basename(path).startswith(".") or real in seen:
+        if path.rpartition("/")[2].startswith("."):
+            continue
+        real = ((follow or tree.resolve)(path) or path) if tree.is_link(path) else path
+        if real in seen:
             continue
         if not tree.is_dir(real):
             files += [path] if path.endswith(MANIFEST_ENDINGS) else []

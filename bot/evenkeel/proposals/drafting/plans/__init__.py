@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evenkeel.fleet.collector import collector_paused
 from evenkeel.model.capacity import CapacityReport
 from evenkeel.model.objects import ref_of
 from evenkeel.model.plan import Load, PlanRequest, PlanSummary
@@ -66,9 +65,7 @@ def _plan_and_draft(
     judge = judge_of(ws, draft)
     proved: set[Route] = set()
     while True:
-        # Each full pass of the collector would visit the state of the whole fleet.
-        with collector_paused():
-            plan = make_plan(situation, judge, allowed)
+        plan = make_plan(situation, judge, allowed)
         if drafted := _draft_wave(ws, draft, plan, judge, proved):
             return plan, drafted
         if len(judge.refuted) >= MAX_FAILED_EDITS:

@@ -1,0 +1,97 @@
+"""The files that a tree starts from, indexed once for all the edits that are made on top of them."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from evenkeel.model.documents import read_bytes
+from evenkeel.model.errors import BadInput
+
+FILE, PROGRAM, LINK = "100644", "100755", "120000"
+
+
+def blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def is_plain(path: str) -> bool:
+    framed = f"/{path.lower()}/"
+    return "//" not in framed and ("/." not in framed or not {".", "..", ".git"} & set(framed.split("/")))
+
+
+class Listing:
+    """A folder on disk. Each file is read when it is first asked for."""
+
+    commit: str | None = None
+
+    def __init__(self, root: Path, modes: Mapping[str, str]) -> None:
+        self.root, self.modes = root, modes
+        self._contents: dict[str, bytes] = {}
+        self._searches: dict[tuple[bytes, ...], frozenset[str]] = {}
+        self._named: dict[tuple[str, ...], frozenset[str]] = {}
+
+    @classmethod
+    def of_folder(cls, root: Path) -> "Listing":
+        modes = {}
+        for folder, folders, files in os.walk(root):
+            folders[:] = [name for name in folders if name != ".git"]
+            for file in (Path(folder, name) for name in (*folders, *files) if name != ".git"):
+                if file.is_symlink():
+                    modes[file.relative_to(root).as_posix()] = LINK
+                elif file.is_file():
+                    modes[file.relative_to(root).as_posix()] = (
+                        PROGRAM if file.stat().st_mode & 0o100 else FILE
+                    )
+        return cls(root, modes)
+
+    def read(self, path: str) -> bytes:
+        if path not in self._contents:
+            file = self.root / path
+            is_link = self.modes[path] == LINK
+            self._contents[path] = os.fsencode(os.readlink(file)) if is_link else read_bytes(file)
+        return self._contents[path]
+
+    def read_ahead(self, paths: Iterable[str]) -> None:
+        """For a source that gives many files faster than one at a time."""
+
+    def digest(self, path: str) -> str:
+        return blob_id(self.read(path))
+
+    def mentioning(self, texts: tuple[bytes, ...]) -> frozenset[str]:
+        if texts not in self._searches:
+            self._searches[texts] = frozenset(self._search(texts))
+        return self._searches[texts]
+
+    def _search(self, texts: tuple[bytes, ...]) -> Iterable[str]:
+        for path in self.modes:
+            with suppress(BadInput):
+                if any(text in self.read(path) for text in texts):
+                    yield path
+
+    def named(self, names: tuple[str, ...]) -> frozenset[str]:
+        if names not in self._named:
+            paths = (
+                name if folder == "." else f"{folder}/{name}" for folder in self.children for name in names
+            )
+            self._named[names] = frozenset(path for path in paths if path in self.modes)
+        return self._named[names]
+
+    @cached_property
+    def links(self) -> frozenset[str]:
+        return frozenset(path for path, mode in self.modes.items() if mode == LINK)
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        children: dict[str, list[str]] = defaultdict(list, {".": []})
+        for path in self.modes:
+            known = False
+            while not known:
+                folder = path.rpartition("/")[0] or "."
+                known = folder in children
+                children[folder].append(path)
+                path = folder
+        return dict(children)
