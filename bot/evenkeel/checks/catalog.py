@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from evenkeel.checks import backends
 from evenkeel.checks.settings import settings_of
@@ -10,6 +10,7 @@ from evenkeel.model.addresses import Address, addresses_in
 from evenkeel.model.annotations import marks_of
 from evenkeel.model.case import Objects
 from evenkeel.model.cluster import ClusterState
+from evenkeel.model.identity import by_identity
 from evenkeel.model.objects import (
     WORKLOAD_GROUPS,
     Manifest,
@@ -194,19 +195,6 @@ def _finished(manifest: Manifest) -> bool:
     return manifest.get("kind") == "Pod" and not holds_room(manifest)
 
 
-class _SameObjects:
-    """Makes a mapping a cache key, by identity. The cache keeps it alive, so its id is not used again."""
-
-    def __init__(self, objects: Objects) -> None:
-        self.objects = objects
-
-    def __hash__(self) -> int:
-        return id(self.objects)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _SameObjects) and other.objects is self.objects
-
-
 def once(objects: Objects) -> Catalog:
     """For objects that will not be asked about again."""
     by_kind = defaultdict(list)
@@ -215,13 +203,9 @@ def once(objects: Objects) -> Catalog:
     return Catalog(ClusterState("", by_kind))
 
 
-def _index(key: _SameObjects) -> Catalog:
-    return once(key.objects)
-
-
 # Apart, so that the many small sets of single moves do not push out whole clusters.
-_index_of_cluster = lru_cache(maxsize=512)(_index)
-_index_of_move = lru_cache(maxsize=2048)(_index)
+_index_of_cluster = by_identity(once, 512)
+_index_of_move = by_identity(once, 2048)
 _NOTHING = Catalog(ClusterState("", {}))
 
 
@@ -229,7 +213,7 @@ def declared(objects: Objects) -> Catalog:
     """`objects` must not change afterwards."""
     if not objects:
         return _NOTHING
-    return (_index_of_move if len(objects) <= _SMALL else _index_of_cluster)(_SameObjects(objects))
+    return (_index_of_move if len(objects) <= _SMALL else _index_of_cluster)(objects)
 
 
 def live(state: ClusterState | None) -> Catalog:

@@ -1,5 +1,7 @@
 """Puts the commands together, and turns errors into a message and an exit code."""
 
+import atexit
+import gc
 import importlib
 import logging
 import sys
@@ -53,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger, handler = logging.getLogger("evenkeel"), logging.StreamHandler(sys.stderr)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    # Freeing the state of a fleet object by object would add seconds to the exit.
+    atexit.register(gc.freeze)
     try:
         build_app()(args=arguments, prog_name="evenkeel")
     except (EvenkeelError, OSError) as error:

@@ -4,6 +4,7 @@ Pods, Nodes, CRDs and Secrets are cut down to the fields named here, which valid
 parses them. Objects of other kinds are validated against their shape and kept whole.
 """
 
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -15,7 +16,9 @@ from evenkeel.model.objects import WORKLOAD_GROUPS, Manifest
 def _fields(*required: str, **types: Any) -> Any:
     """A mapping type. Fields that are not required may be absent or null."""
     optional = {
-        name: kind if kind is Any else kind | None for name, kind in types.items() if name not in required
+        name: kind if kind in (Any, msgspec.Raw) else kind | None
+        for name, kind in types.items()
+        if name not in required
     }
     make: Any = TypedDict
     needed = make("Required", {name: types[name] for name in required})
@@ -51,13 +54,13 @@ _POD_AFFINITY = _fields(
     preferredDuringSchedulingIgnoredDuringExecution=list[Mapping],
 )
 _MARKS = {"labels": Labels, "annotations": Labels}
-_METADATA = _fields(
-    "name",
+_METADATA_FIELDS = dict(
     **dict.fromkeys(("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp"), str),
     **_MARKS,
     generation=int,
     ownerReferences=_list("kind", "name", apiVersion=str, kind=str, name=str, uid=str, controller=bool),
 )
+_METADATA = _fields("name", **_METADATA_FIELDS)
 _CONDITIONS = _list(
     **dict.fromkeys(("type", "status", "reason", "message", "lastHeartbeatTime", "lastTransitionTime"), str)
 )
@@ -109,6 +112,11 @@ _CONTAINER_STATUSES = _list(
     resources=_RESOURCES,
     allocatedResources=Quantities,
 )
+_POD_STATUS_FIELDS = dict(
+    **dict.fromkeys(("phase", "reason", "message", "nominatedNodeName", "startTime", "resize"), str),
+    **dict.fromkeys(("containerStatuses", "initContainerStatuses"), _CONTAINER_STATUSES),
+    conditions=_CONDITIONS,
+)
 _KEYS = _fields(name=str, items=list[Mapping])
 _VOLUMES = _list(
     name=str,
@@ -132,15 +140,7 @@ _CUT_DOWN = {
     "CustomResourceDefinition": _object(
         spec=_fields(group=str, scope=str, names=Mapping, versions=_list(name=str, served=bool))
     ),
-    "Pod": _object(
-        "spec",
-        spec=_fields(**_POD_FIELDS),
-        status=_fields(
-            **dict.fromkeys(("phase", "reason", "message", "nominatedNodeName", "startTime", "resize"), str),
-            **dict.fromkeys(("containerStatuses", "initContainerStatuses"), _CONTAINER_STATUSES),
-            conditions=_CONDITIONS,
-        ),
-    ),
+    "Pod": _object("spec", spec=_fields(**_POD_FIELDS), status=_fields(**_POD_STATUS_FIELDS)),
     "Node": _object(
         spec=_fields(unschedulable=bool, providerID=str, taints=_list("key", key=str, value=str, effect=str)),
         status=_fields(
@@ -224,3 +224,50 @@ def decode_objects(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
     shaped = _decoder(kind_key).decode(array)
     whole: list[Manifest] = shaped if kind_key in _CUT_DOWN else msgspec.json.decode(array)
     return whole
+
+
+@cache
+def _pod_decoders() -> tuple["msgspec.json.Decoder[list[Manifest]]", dict[str, "msgspec.json.Decoder[Any]"]]:
+    """One for pods that leaves their lists and mappings as text, and one for each of those."""
+    sections = {"metadata": _METADATA_FIELDS, "spec": _POD_FIELDS, "status": _POD_STATUS_FIELDS}
+    parts = {
+        name: msgspec.json.Decoder(kind | None)
+        for fields in sections.values()
+        for name, kind in fields.items()
+        if kind not in (str, int, bool)
+    }
+    outlines = {
+        section: _fields(
+            *(["name"] if section == "metadata" else []),
+            **{name: msgspec.Raw if name in parts else kind for name, kind in fields.items()},
+        )
+        for section, fields in sections.items()
+    }
+    return msgspec.json.Decoder(_list("metadata", "spec", apiVersion=str, kind=str, **outlines)), parts
+
+
+def decode_unchanging(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
+    """As `decode_objects`, for objects that are never changed and so can share their equal parts."""
+    with suppress(msgspec.ValidationError):  # The place of a fault is known only to the plain decoder.
+        if kind_key == "Pod":
+            return _decode_pods(array)
+    return decode_objects(kind_key, array)
+
+
+def _decode_pods(array: bytes | msgspec.Raw) -> list[Manifest]:
+    """Replicas are listed side by side and differ in little. A part that repeats is not parsed again."""
+    outline, parts = _pod_decoders()
+    pods = outline.decode(array)
+    texts: dict[str, Any] = dict.fromkeys(parts)
+    values: dict[str, Any] = dict.fromkeys(parts)
+    for pod in pods:
+        for section in (pod["metadata"], pod["spec"], pod.get("status") or {}):
+            for name, text in section.items():
+                if name in parts:
+                    if text != texts[name]:
+                        texts[name], value = text, parts[name].decode(text)
+                        # In a List, the texts may differ only in what was cut away.
+                        if value != values[name]:
+                            values[name] = value
+                    section[name] = values[name]
+    return pods

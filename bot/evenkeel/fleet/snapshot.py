@@ -7,7 +7,6 @@ import tempfile
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +15,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from evenkeel.fleet.kinds import BY_KEY
 from evenkeel.fleet.scrub import scrub, service_addresses
-from evenkeel.fleet.shapes import decode_objects
+from evenkeel.fleet.shapes import decode_unchanging
 from evenkeel.model.base import Frozen
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.documents import decode, parse_json, read_bytes, validate
@@ -88,7 +87,7 @@ def _from_snapshot(
     objects = {}
     for key, array in msgspec.json.decode(top["objects"], type=dict[str, msgspec.Raw]).items():
         try:
-            objects[key] = decode_objects(key, array)
+            objects[key] = decode_unchanging(key, array)
         except msgspec.ValidationError as error:
             index, problem = explain(error)
             raise BadInput(f"{where}: objects.{key}{'' if index is None else [index]}{problem}") from None
@@ -96,7 +95,6 @@ def _from_snapshot(
         for index, each in enumerate(objects[key]):
             if each.get("kind") != kind or not each.get("apiVersion"):
                 raise BadInput(f"{where}: objects.{key}[{index}]: needs an apiVersion, and the kind {kind}.")
-    _share_equal_parts(objects.get("Pod", []))
     apis = None if header.apis is None else frozenset(header.apis)
     origin: Literal["list", "snapshot"] = "list" if header.from_list else "snapshot"
     return ClusterState(name, objects, header.taken_at, origin, header.unreadable, apis)
@@ -116,27 +114,16 @@ def _from_list(array: msgspec.Raw, where: str, name: str) -> ClusterState:
     objects = {}
     for key, held in positions.items():
         try:
-            found = decode_objects(key, msgspec.json.encode([items[position] for position in held]))
+            found = decode_unchanging(key, msgspec.json.encode([items[position] for position in held]))
         except msgspec.ValidationError as error:
             index, problem = explain(error)
             raise BadInput(f"{where}: items[{held[index or 0]}]{problem}") from None
         # `kubectl get all,pods` prints each pod twice.
         once = {(each["metadata"].get("namespace"), each["metadata"]["name"]): each for each in found}
         objects[key] = list(once.values())
-    _share_equal_parts(objects.get("Pod", []))
     for secret in objects.get("Secret", ()):
         secret["metadata"].pop("annotations", None)
     return ClusterState(name, objects, _newest_heartbeat(objects.get("Node", []), where), "list")
-
-
-def _share_equal_parts(pods: list[Manifest]) -> None:
-    """Replicas are listed side by side and differ in little. State is never changed, so they can share."""
-    for previous, pod in pairwise(pods):
-        for section in ("metadata", "spec"):
-            before, own = previous[section], pod[section]
-            for key, value in own.items():
-                if before.get(key) == value:
-                    own[key] = before.get(key)
 
 
 def explain(error: msgspec.ValidationError) -> tuple[int | None, str]:

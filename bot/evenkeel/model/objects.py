@@ -1,5 +1,6 @@
 """Kubernetes objects as plain dicts, and how to name them. Nothing here validates a manifest."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 Manifest = dict[str, Any]
@@ -74,11 +75,19 @@ def group_of(manifest: Manifest) -> str:
 
 def ref_of(manifest: Manifest) -> Ref:
     """A namespaced object that names no namespace is in `default`."""
-    kind, group = str(manifest.get("kind") or ""), group_of(manifest)
-    if group in BUILT_IN_GROUPS or WORKLOAD_GROUPS.get(kind) == group:
-        group = ""
-    namespace = "" if kind in CLUSTER_SCOPED else dig(manifest, "metadata", "namespace") or "default"
-    return Ref(kind, str(namespace), str(dig(manifest, "metadata", "name", default="")), group)
+    kind, group = _kind_and_group(str(manifest.get("kind") or ""), str(manifest.get("apiVersion") or ""))
+    metadata = manifest.get("metadata")
+    namespace, name = (
+        (metadata.get("namespace"), metadata.get("name")) if isinstance(metadata, dict) else (None, None)
+    )
+    namespace = "" if kind in CLUSTER_SCOPED else namespace or "default"
+    return Ref(kind, str(namespace), "" if name is None else str(name), group)
+
+
+@lru_cache(maxsize=4096)
+def _kind_and_group(kind: str, api_version: str) -> tuple[str, str]:
+    group = api_version.rpartition("/")[0]
+    return kind, "" if group in BUILT_IN_GROUPS or WORKLOAD_GROUPS.get(kind) == group else group
 
 
 def labels_of(manifest: Manifest) -> dict[str, str]:

@@ -47,6 +47,8 @@ def parent(path: str) -> str:
 
 
 def relative(path: str, folder: str) -> str:
+    if path.startswith(f"{folder}/"):
+        return posixpath.normpath(path[len(folder) + 1 :] or ".")
     return posixpath.relpath(f"/{path}", f"/{folder}")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from evenkeel.model.case import Objects
 from evenkeel.model.errors import BadInput
+from evenkeel.model.identity import by_identity
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, pod_template
 from evenkeel.model.selectors import matches
 from evenkeel.placements.companionship.references import (
@@ -58,8 +59,9 @@ class _LabelIndex:
     def add(self, ref: Ref, labels: dict[str, str]) -> None:
         self._labels[ref] = labels
         for namespace in (ref.namespace, None):
-            for label in ((), *labels.items()):
-                self._having[(namespace, *map(str, label))].append(ref)
+            self._having[(namespace,)].append(ref)
+            for key, value in labels.items():
+                self._having[namespace, str(key), str(value)].append(ref)
 
     def select(self, namespace: str | None, selector: Any) -> Iterator[Ref]:
         terms = [(key, [value]) for key, value in dig(selector, "matchLabels", default={}).items()]
@@ -72,21 +74,11 @@ class _LabelIndex:
         return (ref for refs in fewest for ref in refs if matches(selector, self._labels[ref]))
 
 
-_recent: list[tuple[Objects, Links]] = []
-
-
-def links_of(objects: Objects) -> Links:
-    """A plan asks about each workload of one render in turn, so the last few results are kept."""
-    found = next((links for known, links in _recent[:] if known is objects), None)
-    if found is None:
-        found = _build(objects)
-        _recent[:] = [(objects, found), *_recent[:7]]
-    return found
-
-
 def _build(objects: Objects) -> Links:
     links, pods, services = Links(), _LabelIndex(), _LabelIndex()
-    declared = {ref._replace(group=""): ref for ref in sorted(objects, key=lambda ref: not ref.group)}
+    # References give no group. Where both exist, one means Kubernetes' own kind.
+    plain = ((ref._replace(group=""), ref) for ref in objects if ref.group)
+    declared = {without_group: ref for without_group, ref in plain if without_group not in objects}
     try:
         for ref, manifest in objects.items():
             if template := pod_template(manifest):
@@ -108,6 +100,10 @@ def _build(objects: Objects) -> Links:
     except BadInput as error:
         raise BadInput(f"{ref}: {error}") from None
     return links
+
+
+# A plan asks about the workloads of all its sources in turn.
+links_of = by_identity(_build, 256)
 
 
 def _tie_by_name(ref: Ref, manifest: Manifest, declared: dict[Ref, Ref], links: Links) -> None:

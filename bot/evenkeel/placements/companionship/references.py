@@ -154,19 +154,22 @@ def pod_selector(ref: Ref, manifest: Manifest) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _kind_under(key: str) -> str | None:
+def _kind_under(key: object) -> str | None:
     """The kind that a field of this name refers to; empty where the reference gives its own."""
-    return next((kind for keys, kind in _KEY_KINDS.items() if re.fullmatch(keys, key.lower())), None)
+    return next((kind for keys, kind in _KEY_KINDS.items() if re.fullmatch(keys, str(key).lower())), None)
 
 
-def _fields(value: Any) -> Iterator[tuple[str, Any]]:
+def _fields(value: Any) -> list[tuple[Any, Any]]:
+    found: list[tuple[Any, Any]] = []
     pending = [value]
-    while pending:
-        if isinstance(each := pending.pop(), dict):
-            yield from ((str(key), inner) for key, inner in each.items())
+    # It grows as it is walked.
+    for each in pending:
+        if type(each) is dict:
+            found += each.items()
             pending += each.values()
-        elif isinstance(each, list):
+        elif type(each) is list:
             pending += each
+    return found
 
 
 def _named(value: Any, kind: str, namespace: str) -> Iterator[Ref]:

@@ -149,7 +149,7 @@ def _residents(sheet: Sheet) -> list[Item]:
     if not sheet.existing:
         return []
     return [
-        Item(item.manifest, item.entry, [item.names[0], name], labels=item.labels, images=item.images)
+        Item(item.manifest, item.entry, [item.names[0], name], labels=item.labels)
         for item, name in sheet.existing.names.items()
         if not item.deleted_by
     ]
@@ -164,4 +164,5 @@ def _makes_room_for_pin(sheet: Sheet, pin: Any) -> bool:
             if not theirs.hits:
                 sheet.edits.revise(str(sheet.file), "images", theirs.index, pin)
             return False
-    return not any(pins(pin, image) for item in _residents(sheet) for image in item.images)
+    residents = (item for item in sheet.existing.names if not item.deleted_by)
+    return not any(pins(pin, image) for item in residents for image in item.images)

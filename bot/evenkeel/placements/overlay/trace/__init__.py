@@ -19,7 +19,6 @@ from evenkeel.placements.overlay.trace.layers import (
     Setting,
     spelled,
 )
-from evenkeel.placements.overlay.trace.matching import images_in
 from evenkeel.placements.overlay.trace.settings import apply_settings, listed, note
 from evenkeel.repo.render import render
 from evenkeel.repo.render.inputs import is_remote
@@ -80,14 +79,14 @@ def _read(
     layer = Layer(folder, file, {spelled(key, FIELDS): value for key, value in fields.items()}, parent)
     for key, index, value in _lines(tree, layer):
         entry = Entry(layer, key, index, value)
-        path = tree.resolve(join(folder, str(value))) or ""
+        path = tree.resolve(written := join(folder, str(value))) or ""
         if key in GENERATORS:
             if not _generate(entry, items):
                 continue
         elif key in ("helmCharts", "generators") or is_remote(str(value)):
             entry.items = _probe(tree, entry, settings) if key != "components" else []
         elif tree.is_file(path):
-            entry.file = join(folder, value)
+            entry.file = written
             entry.items = [
                 _item(each, entry, at) for at, each in positioned(documents(tree, path)) if is_manifest(each)
             ]
@@ -110,8 +109,9 @@ def _lines(tree: Tree, layer: Layer) -> Iterator[tuple[str, int, Any]]:
 
 
 def _item(manifest: Manifest, entry: Entry, position: tuple[int, ...] = ()) -> Item:
-    name = Name(*(str(dig(manifest, "metadata", key, default="")) for key in ("namespace", "name")))
-    return Item(manifest, entry, [name], position, dict(labels_of(manifest)), set(images_in(manifest)))
+    metadata = manifest.get("metadata")
+    name = Name(str(dig(metadata, "namespace", default="")), str(dig(metadata, "name", default="")))
+    return Item(manifest, entry, [name], position, dict(labels_of(manifest)))
 
 
 def _generate(entry: Entry, items: list[Item]) -> bool:

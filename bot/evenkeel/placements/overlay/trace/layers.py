@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from evenkeel.model.objects import CLUSTER_SCOPED, Manifest, Ref, is_workload, ref_of
@@ -29,6 +30,18 @@ def spelled(key: str, keys: Iterable[str]) -> str:
     return next((each for each in keys if str(each).casefold() == str(key).casefold()), key)
 
 
+def images_in(value: Any) -> Iterator[str]:
+    pending = [value]
+    for each in pending:
+        if type(each) is dict:
+            image = each.get("value") if str(each.get("path")).endswith("/image") else each.get("image")
+            if isinstance(image, str):
+                yield image
+            pending += each.values()
+        elif type(each) is list:
+            pending += each
+
+
 class Name(NamedTuple):
     namespace: str
     """Empty where none is set."""
@@ -47,11 +60,18 @@ class Item:
     position: tuple[int, ...] = ()
     """Among the file's non-empty documents, and then within a `List`."""
     labels: dict[str, Any] = field(default_factory=dict)
-    images: set[str] = field(default_factory=set)
     settings: list["Setting"] = field(default_factory=list)
     deleted_by: "Setting | None" = None
     ref: Ref | None = None
     """Its name in the render."""
+
+    @cached_property
+    def images(self) -> set[str]:
+        return set(images_in(self.manifest))
+
+    @cached_property
+    def _written(self) -> Ref:
+        return ref_of(self.manifest)
 
     @property
     def kind(self) -> str:
@@ -59,7 +79,7 @@ class Item:
 
     @property
     def is_workload(self) -> bool:
-        return is_workload(ref_of(self.manifest))
+        return is_workload(self._written)
 
     @property
     def declared(self) -> Ref:
@@ -71,7 +91,7 @@ class Item:
 
     def called(self, name: Name) -> Ref:
         namespace = "" if self.kind in CLUSTER_SCOPED else name.namespace or "default"
-        return ref_of(self.manifest)._replace(namespace=namespace, name=name.name)
+        return Ref(self._written.kind, namespace, name.name, self._written.group)
 
     def trail(self) -> Iterator["Entry"]:
         """The entries that bring it to the root, innermost first."""

@@ -1,7 +1,7 @@
 """Which objects a patch target or an image pin selects, by kustomize's rules."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -66,17 +66,6 @@ def _labelled(selector: object, labels: Mapping[str, Any]) -> bool:
         return not selector or matches(parse_selector(str(selector)), labels)
     except BadInput:
         return False
-
-
-def images_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        image = value.get("value") if str(value.get("path")).endswith("/image") else value.get("image")
-        if isinstance(image, str):
-            yield image
-        value = list(value.values())
-    for inner in value if isinstance(value, list) else ():
-        if isinstance(inner, dict | list):
-            yield from images_in(inner)
 
 
 def split_image(image: str) -> tuple[str, str]:

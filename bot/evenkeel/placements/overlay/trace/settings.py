@@ -9,9 +9,8 @@ from typing import Any
 
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.objects import CLUSTER_SCOPED, dig, labels_of
-from evenkeel.placements.overlay.trace.layers import GENERATORS, Item, Layer, Name, Setting
+from evenkeel.placements.overlay.trace.layers import GENERATORS, Item, Layer, Name, Setting, images_in
 from evenkeel.placements.overlay.trace.matching import (
-    images_in,
     is_named_by,
     pins,
     selects,
