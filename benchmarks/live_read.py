@@ -92,21 +92,31 @@ def replica_set(index):
     )
 
 
-def pod(index):
-    app = index // REPLICAS
-    parent = deployment(app)
+def token_volume(index):
     sources = [
         {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
         {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
-        {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
+        {
+            "downwardAPI": {
+                "items": [
+                    {"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}
+                ]
+            }
+        },
     ]
+    return {"name": f"kube-api-access-{index:05x}", "projected": {"sources": sources, "defaultMode": 420}}
+
+
+def pod(index):
+    app = index // REPLICAS
+    parent = deployment(app)
     made = clusters.pod(
         "",
         f"node-{index % NODES}",
         namespace=parent["metadata"]["namespace"],
         labels={"app": f"app-{app}", "pod-template-hash": "0", "team": f"team-{app % 500}"},
         containers=parent["spec"]["template"]["spec"]["containers"],
-        volumes=[{"name": f"kube-api-access-{index:05x}", "projected": {"sources": sources}}],
+        volumes=[token_volume(index)],
         tolerations=[
             {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute"}
             for key in ("not-ready", "unreachable")
