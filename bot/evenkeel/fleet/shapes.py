@@ -4,7 +4,6 @@ Pods, Nodes, CRDs and Secrets are cut down to the fields named here, which valid
 parses them. Objects of other kinds are validated against their shape and kept whole.
 """
 
-from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -132,7 +131,7 @@ _REPLICA_COUNTS = ("replicas", "readyReplicas", "availableReplicas", "updatedRep
 
 def _object(*required: str, **types: Any) -> Any:
     common = {"apiVersion": str, "kind": str, "metadata": _METADATA}
-    return _fields("metadata", *required, **common, **types)
+    return _fields("metadata", *required, **common | types)
 
 
 _CUT_DOWN = {
@@ -219,55 +218,40 @@ def _decoder(kind_key: str) -> "msgspec.json.Decoder[list[Manifest]]":
     return msgspec.json.Decoder(list.__class_getitem__(shape))
 
 
-def decode_objects(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
+def is_cut_down(kind_key: str) -> bool:
+    return kind_key in _CUT_DOWN
+
+
+def shaped(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
     """A JSON array of one kind's objects. Raises `msgspec.ValidationError`, whose text has the place."""
-    shaped = _decoder(kind_key).decode(array)
-    whole: list[Manifest] = shaped if kind_key in _CUT_DOWN else msgspec.json.decode(array)
+    return _decoder(kind_key).decode(array)
+
+
+def decode_objects(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
+    """As `shaped`, but with all the fields of a kind that is kept whole."""
+    cut = shaped(kind_key, array)
+    whole: list[Manifest] = cut if is_cut_down(kind_key) else msgspec.json.decode(array)
     return whole
 
 
 @cache
-def _pod_decoders() -> tuple["msgspec.json.Decoder[list[Manifest]]", dict[str, "msgspec.json.Decoder[Any]"]]:
-    """One for pods that leaves their lists and mappings as text, and one for each of those."""
+def pod_outline() -> tuple["msgspec.json.Decoder[list[Manifest]]", dict[str, Any]]:
+    """A decoder that leaves a pod's lists and mappings as text, and the shape of each of those.
+
+    It opens `volumes`, and leaves the fields of each volume as text.
+    """
     sections = {"metadata": _METADATA_FIELDS, "spec": _POD_FIELDS, "status": _POD_STATUS_FIELDS}
     parts = {
-        name: msgspec.json.Decoder(kind | None)
+        name: kind | None
         for fields in sections.values()
         for name, kind in fields.items()
-        if kind not in (str, int, bool)
+        if kind not in (str, int, bool) and name != "volumes"
     }
-    outlines = {
-        section: _fields(
-            *(["name"] if section == "metadata" else []),
-            **{name: msgspec.Raw if name in parts else kind for name, kind in fields.items()},
-        )
-        for section, fields in sections.items()
-    }
-    return msgspec.json.Decoder(_list("metadata", "spec", apiVersion=str, kind=str, **outlines)), parts
-
-
-def decode_unchanging(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
-    """As `decode_objects`, for objects that are never changed and so can share their equal parts."""
-    with suppress(msgspec.ValidationError):  # The place of a fault is known only to the plain decoder.
-        if kind_key == "Pod":
-            return _decode_pods(array)
-    return decode_objects(kind_key, array)
-
-
-def _decode_pods(array: bytes | msgspec.Raw) -> list[Manifest]:
-    """Replicas are listed side by side and differ in little. A part that repeats is not parsed again."""
-    outline, parts = _pod_decoders()
-    pods = outline.decode(array)
-    texts: dict[str, Any] = dict.fromkeys(parts)
-    values: dict[str, Any] = dict.fromkeys(parts)
-    for pod in pods:
-        for section in (pod["metadata"], pod["spec"], pod.get("status") or {}):
-            for name, text in section.items():
-                if name in parts:
-                    if text != texts[name]:
-                        texts[name], value = text, parts[name].decode(text)
-                        # In a List, the texts may differ only in what was cut away.
-                        if value != values[name]:
-                            values[name] = value
-                    section[name] = values[name]
-    return pods
+    outlined = dict.fromkeys(parts, msgspec.Raw) | {"volumes": list[dict[str, msgspec.Raw]]}
+    metadata, spec, status = (
+        {name: outlined.get(name, kind) for name, kind in fields.items()} for fields in sections.values()
+    )
+    pod = _object(
+        "spec", metadata=_fields("name", **metadata), spec=_fields(**spec), status=_fields(**status)
+    )
+    return msgspec.json.Decoder(list.__class_getitem__(pod)), parts

@@ -5,17 +5,18 @@ import os
 import re
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import msgspec
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from evenkeel.fleet.kinds import BY_KEY
+from evenkeel.fleet.saved import to_keep, validated
 from evenkeel.fleet.scrub import scrub, service_addresses
-from evenkeel.fleet.shapes import decode_unchanging
 from evenkeel.model.base import Frozen
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.documents import decode, parse_json, read_bytes, validate
@@ -45,6 +46,23 @@ class Snapshot(Frozen):
     """By kind, as `Pod`, or with the group for custom resources, as `HTTPRoute.gateway.networking.k8s.io`."""
 
 
+class _Top(TypedDict, total=False):
+    """Of a snapshot or a List. The objects stay text."""
+
+    schema: Any
+    cluster: Any
+    taken_at: Any
+    from_list: Any
+    apis: Any
+    unreadable: Any
+    objects: dict[str, msgspec.Raw]
+    items: msgspec.Raw
+
+
+class _Schema(msgspec.Struct):
+    schema: Any
+
+
 class _Head(msgspec.Struct, frozen=True, gc=False):
     apiVersion: str
     kind: str
@@ -54,7 +72,7 @@ def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterS
     content = read_bytes(path, MAX_BYTES).removeprefix(codecs.BOM_UTF8)
     expected = f"{path}: is neither a snapshot from `evenkeel snapshot` nor a List from `kubectl get -o json`"
     try:
-        top = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+        top = _top_of(content)
         if "schema" in top:
             return _from_snapshot(top, str(path), name, aliases)
         if "items" in top:
@@ -68,33 +86,38 @@ def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterS
     raise BadInput(f"{expected}.")
 
 
-def _from_snapshot(
-    top: dict[str, msgspec.Raw], where: str, name: str, aliases: tuple[str, ...]
-) -> ClusterState:
-    fields: dict[str, Any] = {
-        key: {} if key == "objects" else msgspec.json.decode(raw) for key, raw in top.items()
-    }
-    if fields["schema"] != _FORMAT:
+def _top_of(content: bytes) -> dict[str, Any]:
+    """In one pass over the file."""
+    try:
+        return dict(msgspec.json.decode(content, type=_Top))
+    except msgspec.ValidationError:
+        # A later format may lay out its objects in another way.
+        return {"schema": msgspec.json.decode(content, type=_Schema).schema, "objects": None}
+
+
+def _from_snapshot(top: dict[str, Any], where: str, name: str, aliases: tuple[str, ...]) -> ClusterState:
+    if top["schema"] != _FORMAT:
         raise BadInput(
-            f"{where}: schema: {str(fields['schema'])[:60]!r} is not known. This release reads {_FORMAT}."
+            f"{where}: schema: {str(top['schema'])[:60]!r} is not known. This release reads {_FORMAT}."
         )
-    header = validate(Snapshot, fields, where)
+    header = validate(Snapshot, top | ({"objects": {}} if top.get("objects") else {}), where)
     if header.cluster not in (name, *aliases):
         raise BadInput(
             f"{where}: is a snapshot of {header.cluster!r}, but the config gives it for {name!r}. "
             f"Run `evenkeel snapshot {name}`, or list {header.cluster!r} under the cluster's `aliases`."
         )
     objects = {}
-    for key, array in msgspec.json.decode(top["objects"], type=dict[str, msgspec.Raw]).items():
+    for key, array in top["objects"].items():
         try:
-            objects[key] = decode_unchanging(key, array)
+            cut = validated(key, array)
         except msgspec.ValidationError as error:
             index, problem = explain(error)
             raise BadInput(f"{where}: objects.{key}{'' if index is None else [index]}{problem}") from None
         kind = key.partition(".")[0]
-        for index, each in enumerate(objects[key]):
+        for index, each in enumerate(cut):
             if each.get("kind") != kind or not each.get("apiVersion"):
                 raise BadInput(f"{where}: objects.{key}[{index}]: needs an apiVersion, and the kind {kind}.")
+        objects[key] = to_keep(key, cut, array, where)
     apis = None if header.apis is None else frozenset(header.apis)
     origin: Literal["list", "snapshot"] = "list" if header.from_list else "snapshot"
     return ClusterState(name, objects, header.taken_at, origin, header.unreadable, apis)
@@ -113,14 +136,21 @@ def _from_list(array: msgspec.Raw, where: str, name: str) -> ClusterState:
         positions[keys[head]].append(position)
     objects = {}
     for key, held in positions.items():
+        text = msgspec.json.encode([items[position] for position in held])
         try:
-            found = decode_unchanging(key, msgspec.json.encode([items[position] for position in held]))
+            cut = validated(key, text)
         except msgspec.ValidationError as error:
             index, problem = explain(error)
             raise BadInput(f"{where}: items[{held[index or 0]}]{problem}") from None
         # `kubectl get all,pods` prints each pod twice.
-        once = {(each["metadata"].get("namespace"), each["metadata"]["name"]): each for each in found}
-        objects[key] = list(once.values())
+        names = ((each["metadata"].get("namespace"), each["metadata"]["name"]) for each in cut)
+        once = {name: index for index, name in enumerate(names)}.values()
+        if len(once) < len(cut):
+            cut, text = (
+                [cut[index] for index in once],
+                msgspec.json.encode([items[held[index]] for index in once]),
+            )
+        objects[key] = to_keep(key, cut, text, where)
     for secret in objects.get("Secret", ()):
         secret["metadata"].pop("annotations", None)
     return ClusterState(name, objects, _newest_heartbeat(objects.get("Node", []), where), "list")
@@ -136,7 +166,7 @@ def explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
     return (int(inside[1]), inside[2] + text) if inside else (None, text)
 
 
-def _newest_heartbeat(nodes: list[Manifest], where: str) -> datetime | None:
+def _newest_heartbeat(nodes: Iterable[Manifest], where: str) -> datetime | None:
     times = []
     for node in nodes:
         for entry in dig(node, "status", "conditions", default=()):
@@ -160,19 +190,20 @@ def encode_snapshot(state: ClusterState) -> bytes:
         unreadable=dict(state.unreadable),
         objects={},
     )
-    objects = _scrubbed(state) if state.origin == "list" else state.objects
+    whole = {key: list(objects) for key, objects in state.objects.items()}
+    objects = _scrubbed(whole) if state.origin == "list" else whole
     return msgspec.json.encode(header.model_dump(mode="json") | {"objects": objects}) + b"\n"
 
 
-def _scrubbed(state: ClusterState) -> dict[str, list[Manifest]]:
+def _scrubbed(whole: dict[str, list[Manifest]]) -> dict[str, list[Manifest]]:
     """A List is as kubectl printed it. Of a kind that is not in the table, only names are safe to keep."""
-    services = service_addresses(state.of("Service"))
+    services = service_addresses(whole.get("Service", ()))
     return {
         key: [
             scrub(each, BY_KEY.get(key, BY_KEY["Secret"]), services)
             for each in msgspec.json.decode(msgspec.json.encode(objects))
         ]
-        for key, objects in state.objects.items()
+        for key, objects in whole.items()
     }
 
 

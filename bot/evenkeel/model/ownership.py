@@ -79,17 +79,27 @@ def installed_by(state: ClusterState, release: Ref) -> list[Manifest]:
 _PodsByOwner = dict[Ref | None, list[Manifest]]
 
 
+def siblings_by_namespace(state: ClusterState) -> Callable[[str], dict[object, list[Manifest]]]:
+    """A namespace's pods by their controller, or under None. Use it through `state.derived`."""
+
+    @cache
+    def index(namespace: str) -> dict[object, list[Manifest]]:
+        siblings: dict[object, list[Manifest]] = defaultdict(list)
+        for pod in state.derived(pods_by_namespace).get(namespace, ()):
+            owner = controller_of(pod)
+            siblings[(owner.get("kind"), owner.get("name")) if owner else None].append(pod)
+        return dict(siblings)
+
+    return index
+
+
 def _pods_by_owner(state: ClusterState) -> Callable[[str], _PodsByOwner]:
     """Under None are the pods whose workload the references do not tell. Namespaces are indexed on demand."""
 
     @cache
     def index(namespace: str) -> _PodsByOwner:
-        siblings = defaultdict(list)
-        for pod in state.derived(pods_by_namespace).get(namespace, ()):
-            owner = controller_of(pod)
-            siblings[(owner.get("kind"), owner.get("name")) if owner else None].append(pod)
         owned: _PodsByOwner = defaultdict(list)
-        for pods in siblings.values():
+        for pods in state.derived(siblings_by_namespace)(namespace).values():
             chain = owners_of(state, pods[0])
             for ref in chain:
                 owned[ref] += pods

@@ -63,10 +63,12 @@ def held_by(pod: Manifest) -> Resources:
         for report in status.get(reports) or ():
             if "resources" not in report and "allocatedResources" not in report:
                 continue
-            name = report.get("name")
-            container = next((each for each in spec.get(kind) or () if each.get("name") == name), None)
-            asked = dig(container, "resources", "requests")
-            for size in (dig(report, "resources", "requests"), report.get("allocatedResources")):
+            name, asked = report.get("name"), None
+            for container in spec.get(kind) or ():
+                if container.get("name") == name:
+                    asked = (container.get("resources") or {}).get("requests")
+                    break
+            for size in ((report.get("resources") or {}).get("requests"), report.get("allocatedResources")):
                 if size and size != asked:
                     raise_to(granted.setdefault(name, amounts(asked)), amounts(size))
     if not granted:

@@ -43,6 +43,8 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> Iterator[Delivery]:
     for folder, _ in folders(tree, config, cluster):
         rendered = render(tree, folder, config.kustomize)
         selections = _selections(tree, config, folder)
+        if not selections and folder not in common:
+            continue
         objects = {
             ref: without_annotations(manifest, _BY_NAME, _BY_LABEL)
             for ref, manifest in rendered.items()
@@ -123,9 +125,10 @@ def _common_folders(tree: Tree, config: Config) -> list[str]:
 def _selections(tree: Tree, config: Config, folder: str) -> dict[Ref, list[str]]:
     """The cluster names of each object that has a selector."""
     objects = render(tree, folder, config.kustomize)
-    by_label = _label_selections(config, objects)
+    selecting = {ref: manifest for ref, manifest in objects.items() if claims(manifest)}
+    by_label = _label_selections(config, objects) if selecting else {}
     found = {}
-    for ref, manifest in objects.items():
+    for ref, manifest in selecting.items():
         annotations = annotations_of(manifest)
         if _BY_NAME in annotations:
             found[ref] = [

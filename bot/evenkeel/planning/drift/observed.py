@@ -10,7 +10,7 @@ from evenkeel.planning.drift import causes
 from evenkeel.planning.drift.advice import Advice, advise
 from evenkeel.planning.drift.causes import Cause
 from evenkeel.planning.drift.confirm import doubt
-from evenkeel.planning.drift.survey import KINDS, Survey, survey
+from evenkeel.planning.drift.survey import KINDS, Survey, survey, uneven_namespaces
 from evenkeel.planning.drift.templates import (
     asks_to_spread,
     must_follow_pods,
@@ -31,7 +31,9 @@ def observed_drift(
         evidence = f"{nodes.ready} of its {nodes.nodes} nodes are ready, and none takes pods"
         cause = causes.TAINT if nodes.ready else causes.OUTAGE
         yield advise(state.name, Ref("Domain", "", zone), cause, evidence=[evidence])
-    for seen in _surveys(known_workloads(state, declared), state, settings):
+    uneven = uneven_namespaces(state)
+    known = known_workloads(state, declared) if uneven else ()
+    for seen in _surveys((each for each in known if ref_of(each).namespace in uneven), state, settings):
         if not seen.pending and not seen.is_skewed(len(zones.census)):
             continue
         if not seen.is_rolling_out and (found := _diagnose(seen)):

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
-from evenkeel.model.ownership import pods_of
+from evenkeel.model.ownership import pods_by_namespace, pods_of, siblings_by_namespace
 from evenkeel.model.readiness import count_revisions, has_seen_its_spec
 from evenkeel.model.resources import pod_request, raise_to
 from evenkeel.planning.drift.templates import pod_spec, without_zone_pin
@@ -94,16 +95,8 @@ class Survey:
             - {zone for zone, _ in self.running.most_common(1)}
         )
 
-    def excess(self, zones: int) -> int:
-        """How many more pods the fullest zone holds than it would in an even spread."""
-        return max(self.running.values(), default=0) - math.ceil(self.running.total() / max(zones, 1))
-
     def is_skewed(self, zones: int) -> bool:
-        """One pod too many, as any rollout can leave, is not skew unless all pods share the zone."""
-        excess = self.excess(zones)
-        if len(self.running) == 1:
-            return excess > 0
-        return excess > 1 and excess > _TOLERATED_EXCESS * self.running.total()
+        return _is_skewed(self.running, zones)
 
 
 def survey(workload: Manifest, state: ClusterState) -> Survey:
@@ -112,3 +105,32 @@ def survey(workload: Manifest, state: ClusterState) -> Survey:
     nodes = [dig(pod, "spec", "nodeName") for pod in pods]
     running = Counter(zone_of_node[node] for node in nodes if node in zone_of_node)
     return Survey(workload, state, pods, running, sum(not node for node in nodes))
+
+
+def uneven_namespaces(state: ClusterState) -> set[str]:
+    """The only ones in which a workload can be skewed or waiting outside a rollout. Pods alone tell."""
+    zones, siblings = zones_of(state), state.derived(siblings_by_namespace)
+
+    def is_even(pods: list[Manifest]) -> bool:
+        running: dict[str, int] = {}
+        for pod in pods:
+            if not (node := pod["spec"].get("nodeName")) or pod["metadata"].get("deletionTimestamp"):
+                return False
+            if zone := zones.of_node.get(node):
+                running[zone] = running.get(zone, 0) + 1
+        return not _is_skewed(running, len(zones.census))
+
+    return {
+        namespace
+        for namespace in state.derived(pods_by_namespace)
+        if None in siblings(namespace) or not all(map(is_even, siblings(namespace).values()))
+    }
+
+
+def _is_skewed(running: Mapping[str, int], zones: int) -> bool:
+    """One pod too many, as any rollout can leave, is not skew unless all pods share the zone."""
+    total = sum(running.values())
+    excess = max(running.values(), default=0) - math.ceil(total / max(zones, 1))
+    if len(running) == 1:
+        return excess > 0
+    return excess > 1 and excess > _TOLERATED_EXCESS * total
