@@ -65,7 +65,7 @@ class _Values(dict[bytes, Any]):
 
 
 def validated(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
-    """The objects, cut down to their shape. Raises `msgspec.ValidationError`, whose text has the place."""
+    """As `shaped`."""
     with suppress(msgspec.ValidationError):  # Only a decoder of whole pods knows the place of a fault.
         if kind_key == "Pod":
             return _pods(array)

@@ -4,8 +4,10 @@ Pods, Nodes, CRDs and Secrets are cut down to the fields named here, which valid
 parses them. Objects of other kinds are validated against their shape and kept whole.
 """
 
-from functools import cache
-from typing import Annotated, Any, Literal, TypedDict
+from functools import cache, reduce
+from operator import or_
+from types import UnionType
+from typing import Annotated, Any, Literal, TypedDict, Union, cast, get_args, get_origin, is_typeddict
 
 import msgspec
 
@@ -212,9 +214,26 @@ _KEPT_WHOLE = {
 _ANY_OBJECT = _object(spec=Mapping, status=_fields(conditions=_CONDITIONS))
 
 
+def _only_checked(shape: Any) -> Any:
+    """The same shape as structs, which take half the time of dicts that would be thrown away."""
+    if is_typeddict(shape):
+        fields = [
+            (name, _only_checked(kind), *([] if name in shape.__required_keys__ else [None]))
+            for name, kind in shape.__annotations__.items()
+        ]
+        return msgspec.defstruct("Fields", cast(Any, fields), kw_only=True, gc=False)
+    if get_origin(shape) is list:
+        return list.__class_getitem__(_only_checked(*get_args(shape)))
+    if get_origin(shape) in (Union, UnionType):
+        return reduce(or_, map(_only_checked, get_args(shape)))
+    return shape
+
+
 @cache
 def _decoder(kind_key: str) -> "msgspec.json.Decoder[list[Manifest]]":
-    shape = _CUT_DOWN.get(kind_key) or _KEPT_WHOLE.get(kind_key, _ANY_OBJECT)
+    if (shape := _CUT_DOWN.get(kind_key)) is None:
+        fields = _KEPT_WHOLE.get(kind_key, _ANY_OBJECT).__annotations__
+        shape = _object(**{name: _only_checked(kind) for name, kind in fields.items() if name != "metadata"})
     return msgspec.json.Decoder(list.__class_getitem__(shape))
 
 
@@ -223,7 +242,10 @@ def is_cut_down(kind_key: str) -> bool:
 
 
 def shaped(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
-    """A JSON array of one kind's objects. Raises `msgspec.ValidationError`, whose text has the place."""
+    """A JSON array of one kind's objects. Raises `msgspec.ValidationError`, whose text has the place.
+
+    Of a kind that is kept whole, only `apiVersion`, `kind` and `metadata` are for use.
+    """
     return _decoder(kind_key).decode(array)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -32,6 +33,7 @@ class Listing:
         self.root, self.modes = root, modes
         self._contents: dict[str, bytes] = {}
         self._searches: dict[tuple[bytes, ...], frozenset[str]] = {}
+        self._searching = threading.Lock()
         self._named: dict[tuple[str, ...], frozenset[str]] = {}
 
     @classmethod
@@ -62,9 +64,10 @@ class Listing:
         return blob_id(self.read(path))
 
     def mentioning(self, texts: tuple[bytes, ...]) -> frozenset[str]:
-        if texts not in self._searches:
-            self._searches[texts] = frozenset(self._search(texts))
-        return self._searches[texts]
+        with self._searching:
+            if texts not in self._searches:
+                self._searches[texts] = frozenset(self._search(texts))
+            return self._searches[texts]
 
     def _search(self, texts: tuple[bytes, ...]) -> Iterable[str]:
         for path in self.modes:
