@@ -7,7 +7,7 @@ from evenkeel.checks import catalog
 from evenkeel.checks.catalog import Catalog
 from evenkeel.model.addresses import Address
 from evenkeel.model.case import Case, Side
-from evenkeel.model.objects import Manifest, Ref, dig, is_workload, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 from evenkeel.model.ownership import installed_by
 
 
@@ -55,10 +55,9 @@ class Scene:
             installed_by(state, self.ref) if state and self.ref.kind == "HelmRelease" else [self.case.leaving]
         )
 
-    @cached_property
+    @property
     def moving(self) -> frozenset[Ref]:
-        """All that this move takes from the source, now or in its second stage."""
-        return frozenset(_leaving_with(self.case))
+        return self.case.takes_away
 
     @cached_property
     def source(self) -> View:
@@ -73,24 +72,10 @@ class Scene:
         arrived: dict[Ref, Manifest] = {}
         for earlier in self.case.earlier:
             if earlier.source.name == side.name:
-                gone |= _leaving_with(earlier)
+                gone |= earlier.takes_away
             elif earlier.target.name == side.name:
-                arrived.update(earlier.added)
-                arrived[ref_of(earlier.arriving)] = earlier.arriving
+                arrived.update(earlier.brings)
         if not moving:
             gone -= self.case.added.keys()
         catalogs = (own, catalog.declared(side.declared), catalog.once(arrived), catalog.live(side.state))
         return View(catalogs, frozenset(gone))
-
-
-def _leaving_with(case: Case) -> set[Ref]:
-    refs = {ref_of(case.leaving), *case.removed}
-    if case.stage == "add":
-        # Nothing is pruned yet. What will be is known by its name on the target.
-        namespace = ref_of(case.leaving).namespace
-        for ref in filter(is_workload, case.added):
-            refs.add(ref if ref in case.source.declared else ref._replace(namespace=namespace))
-    if state := case.source.state:
-        releases = [ref for ref in refs if ref.kind == "HelmRelease"]
-        refs.update(ref_of(part) for release in releases for part in installed_by(state, release))
-    return refs

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
-from evenkeel.model.objects import Manifest, Ref
+from evenkeel.model.objects import Manifest, Ref, is_workload, ref_of
+from evenkeel.model.ownership import installed_by
 from evenkeel.model.steps import Stage
 
 Objects = Mapping[Ref, Manifest]
@@ -41,3 +43,21 @@ class Case:
     stage: Stage = "both"
     withdrawal: bool = False
     """A rollback. The state of the copy being withdrawn must not block it."""
+
+    @cached_property
+    def brings(self) -> Objects:
+        return {**self.added, ref_of(self.arriving): self.arriving}
+
+    @cached_property
+    def takes_away(self) -> frozenset[Ref]:
+        """All that the move takes from the source, now or in its second stage."""
+        refs = {ref_of(self.leaving), *self.removed}
+        if self.stage == "add":
+            # Nothing is pruned yet. What will be is known by its name on the target.
+            namespace = ref_of(self.leaving).namespace
+            for ref in filter(is_workload, self.added):
+                refs.add(ref if ref in self.source.declared else ref._replace(namespace=namespace))
+        if state := self.source.state:
+            releases = [ref for ref in refs if ref.kind == "HelmRelease"]
+            refs.update(ref_of(part) for release in releases for part in installed_by(state, release))
+        return frozenset(refs)

@@ -66,6 +66,11 @@ class Pods:
         return required_terms(self.spec, "podAntiAffinity", self.labels)
 
     @cached_property
+    def has_rules(self) -> bool:
+        """Whether more than their size and their choice of nodes decides where they fit."""
+        return bool(self.ports or self.claims or self.attracted_by or self.repelled_by or self.spread)
+
+    @cached_property
     def spread(self) -> list[Manifest]:
         return [
             _with_label_keys(constraint, self.labels)

@@ -3,6 +3,7 @@
 import math
 import re
 
+from evenkeel.checks.host.target import refs_of_kind
 from evenkeel.model.case import Case
 from evenkeel.model.objects import Manifest, dig, ref_of
 from evenkeel.model.ownership import pods_of
@@ -35,9 +36,8 @@ def _running(case: Case) -> int:
 
 def hpa_of(case: Case) -> Manifest | None:
     """The target's, or else the source's live one, which an operator may have made."""
-    declared = [
-        objects[ref] for objects in (case.added, case.target.declared) for ref in objects if ref.kind == HPA
-    ]
+    declared = [each for ref, each in case.added.items() if ref.kind == HPA]
+    declared += [case.target.declared[ref] for ref in refs_of_kind(case.target.declared, HPA)]
     declared += [_as_hpa(each) for ref, each in case.added.items() if ref.kind_key == SCALED_OBJECT]
     live = case.source.state.of(HPA) if case.source.state else ()
     for autoscalers, workload in ((declared, ref_of(case.arriving)), (live, ref_of(case.leaving))):

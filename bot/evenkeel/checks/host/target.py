@@ -4,12 +4,12 @@ It remembers which kinds the rules asked for, so that those that were hidden or 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from evenkeel.model.case import Case, Objects
 from evenkeel.model.cluster import ClusterState
+from evenkeel.model.identity import by_identity
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
 from evenkeel.model.verdict import Remark
 
@@ -35,11 +35,25 @@ def remembered(state: ClusterState, key: Hashable, build: Callable[[], T]) -> T:
     return built
 
 
+def _by_kind(objects: Objects) -> dict[str, list[Ref]]:
+    index = defaultdict(list)
+    for ref in objects:
+        index[ref.kind].append(ref)
+    return dict(index)
+
+
+_kinds_in = by_identity(_by_kind, 256)
+
+
+def refs_of_kind(declared: Objects, kind: str) -> Sequence[Ref]:
+    return _kinds_in(declared).get(kind, ())
+
+
 class Target:
     def __init__(self, case: Case, state: ClusterState | None = None) -> None:
         self.name = case.target.name
         self.state = state or case.target.state or ClusterState(self.name, {})
-        self.added: Objects = {**case.added, ref_of(case.arriving): case.arriving}
+        self.added: Objects = case.brings
         if is_remote_release(case.arriving):
             self.added = {ref: new for ref, new in case.added.items() if not _stays_on_hub(ref, new)}
         self.declared = case.target.declared
@@ -57,7 +71,7 @@ class Target:
         self.consulted.add(kind)
         live = remembered(self.state, ("by namespace", kind), lambda: _by_namespace(self.state, kind))
         found = {
-            ref: self.declared[ref] for ref in self._declared_by_kind[kind] if ref.namespace == namespace
+            ref: self.declared[ref] for ref in refs_of_kind(self.declared, kind) if ref.namespace == namespace
         }
         found |= live.get(namespace, {})
         found |= {
@@ -68,14 +82,9 @@ class Target:
     def brought(self, kind: str) -> list[Manifest]:
         """The objects of a kind that the repo declares, in any namespace and API group."""
         added = [manifest for ref, manifest in self.added.items() if ref.kind == kind]
-        return added + [self.declared[ref] for ref in self._declared_by_kind[kind] if ref not in self.added]
-
-    @cached_property
-    def _declared_by_kind(self) -> dict[str, list[Ref]]:
-        index = defaultdict(list)
-        for ref in self.declared:
-            index[ref.kind].append(ref)
-        return index
+        return added + [
+            self.declared[ref] for ref in refs_of_kind(self.declared, kind) if ref not in self.added
+        ]
 
     def namespace_labels(self, name: str) -> dict[str, str]:
         """Applying a Namespace keeps the labels that others put on it."""

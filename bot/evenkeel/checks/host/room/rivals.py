@@ -35,7 +35,16 @@ class Rival:
     @cached_property
     def need(self) -> Resources:
         shared = Counter(attachments_of(c.driver) for c in self.pods.claims if c.driver and not c.per_pod)
-        return dict(Counter(self.fit.need) + shared)
+        return dict(Counter(self.fit.need) + shared) if shared else self.fit.need
+
+
+def _sizes_of(rivals: Sequence[Rival]) -> list[tuple[Resources, int]]:
+    """Each need, with how many pods have it. A drain has thousands of rivals, in a few sizes."""
+    needs = {id(rival.need): rival.need for rival in rivals}
+    counts = dict.fromkeys(needs, 0)
+    for rival in rivals:
+        counts[id(rival.need)] += rival.count
+    return list(zip(needs.values(), counts.values(), strict=True))
 
 
 class Contest:
@@ -57,7 +66,8 @@ class Contest:
         self.rivals = [
             rival
             for rival in rivals
-            if rival in self.hostile or (rival.count and not rival.fit.reach.keys().isdisjoint(own.fit.slots))
+            if rival in self.hostile
+            or (rival.count and not rival.fit.reach.keys().isdisjoint(own.fit.slots.keys()))
         ]
 
     def kept(self, slots: Slots, enough: int) -> int:
@@ -67,10 +77,11 @@ class Contest:
             return total
         near = []
         for rival in self.rivals:
-            keys = self.hostile.get(rival, ())
-            total -= sum(self._closed(slots, rival, key) for key in keys)
-            closes_its_node = any(all(self.fit.index.domain(node, key) for node in slots) for key in keys)
-            if not closes_its_node and not rival.fit.reach.keys().isdisjoint(slots):
+            if keys := self.hostile.get(rival):
+                total -= sum(self._closed(slots, rival, key) for key in keys)
+                if any(all(self.fit.index.domain(node, key) for node in slots) for key in keys):
+                    continue
+            if not rival.fit.reach.keys().isdisjoint(slots.keys()):
                 near.append(rival)
         best = 0
         for loss in (self._loss_by_pod, self._loss_by_weight, self._loss_by_node, self._loss_by_trial):
@@ -91,8 +102,8 @@ class Contest:
         """Each rival costs its own size in slots, rounded up. Tight where the rivals are few or as large."""
         need = self.fit.need.items()
         return sum(
-            rival.count * max(-(-rival.need.get(name, 0) // value) for name, value in need)
-            for rival in rivals
+            count * max(-(-size.get(name, 0) // value) for name, value in need)
+            for size, count in _sizes_of(rivals)
         )
 
     def _loss_by_weight(self, slots: Slots, rivals: Sequence[Rival]) -> int:
@@ -103,7 +114,9 @@ class Contest:
         """
         need, free = self.fit.need, self.fit.free
         scale = {name: max(1, sum(free[node].get(name, 0) for node in slots)) for name in need}
-        budget = sum(r.count * max(r.need.get(name, 0) / scale[name] for name in need) for r in rivals)
+        budget = sum(
+            n * max(size.get(name, 0) / scale[name] for name in need) for size, n in _sizes_of(rivals)
+        )
 
         def price(node: str, left: int) -> float:
             room = free[node]
@@ -164,7 +177,7 @@ class Contest:
         return {node: count for node, count in slots.items() if count}
 
     def _place_gently(self, rival: Rival, slots: Slots, free: dict[str, Resources]) -> None:
-        keys, domain = _repelling_keys(self.pods, rival.pods), self.fit.index.domain
+        keys, domain = repelling_keys(self.pods, rival.pods), self.fit.index.domain
         need = {name: rival.need[name] for name in ("pods", *rival.pods.request)}
 
         def offer(node: str, taken: int) -> tuple[int, int, str, int]:
@@ -186,7 +199,7 @@ class Contest:
                 heapq.heappush(offers, offer(node, taken + 1))
 
 
-def _repelling_keys(ours: Pods, theirs: Pods) -> set[str]:
+def repelling_keys(ours: Pods, theirs: Pods) -> set[str]:
     keys = {THE_NODE} if ours.ports and ports_clash(ours.ports, theirs.ports) else set()
     for one, other in ((ours, theirs), (theirs, ours)):
         for term in one.repelled_by:
@@ -198,7 +211,7 @@ def _repelling_keys(ours: Pods, theirs: Pods) -> set[str]:
 def _closing_keys(ours: Pods, rival: Rival, scarce: set[str]) -> set[str]:
     """Beyond those that surely repel: a rival may tip a spread, or take a node's last attachment."""
     theirs = rival.pods
-    keys = _repelling_keys(ours, theirs)
+    keys = repelling_keys(ours, theirs)
     for constraint in ours.spread:
         if ours.namespace == theirs.namespace and matches(constraint.get("labelSelector"), theirs.labels):
             keys.add(constraint.get("topologyKey", ""))

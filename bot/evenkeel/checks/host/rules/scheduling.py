@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from evenkeel.checks.host.filters.pod_affinity import attracts
 from evenkeel.checks.host.promises import declared_ahead
 from evenkeel.checks.host.room.bounds import at_least, at_most
+from evenkeel.checks.host.room.crowding import crowded_out
 from evenkeel.checks.host.room.explain import shortage
 from evenkeel.checks.host.room.orders import worst_and_best
 from evenkeel.checks.host.room.rivals import Contest, Rival
@@ -68,17 +69,9 @@ def judge(hearing: Hearing, own: Rival, contest: Contest, wanted: int) -> Remark
 
 def promises_are_kept(hearing: Hearing) -> Iterator[Remark]:
     """These pods could be scheduled first, and take the only nodes that suit an earlier move."""
-    crowded = []
-    for rival in hearing.rivals:
-        if rival.is_pending or rival.pods.workload in hearing.target.added:
-            continue
-        if all(_is_easier(rival, own) for own in hearing.own):
-            continue
-        wanted, others = rival.pods.count, hearing.against(rival)
-        if at_least(rival.fit, Contest(rival, others), wanted) < wanted:
-            before = Contest(rival, [other for other in others if other not in hearing.own])
-            if at_least(rival.fit, before, wanted) >= wanted:
-                crowded.append(str(rival.pods.workload))
+    crowded = [
+        str(rival.pods.workload) for rival in crowded_out(hearing.own, hearing.rivals, hearing.target.added)
+    ]
     if crowded:
         yield Remark(
             "unknown",
@@ -106,17 +99,6 @@ def fits_after_the_next_sync(hearing: Hearing) -> Iterator[Remark]:
                 f"Once that runs, will there still be room for {own.pods.workload}?",
                 names,
             )
-
-
-def _is_easier(rival: Rival, own: Rival) -> bool:
-    """A smaller pod that can go wherever ours can is safe whenever ours is: it could take that place."""
-    pods = rival.pods
-    return (
-        not (pods.ports or pods.claims or pods.attracted_by or pods.repelled_by or pods.spread)
-        and not own.pods.repelled_by
-        and all(value <= own.need.get(name, 0) for name, value in rival.need.items())
-        and own.fit.reach.keys() <= rival.fit.slots.keys()
-    )
 
 
 def _named(rivals: Sequence[Rival]) -> str:
