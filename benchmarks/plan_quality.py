@@ -7,15 +7,12 @@ fills these unevenly with the trace's pods, each a Deployment. Every planned mov
 
 import csv
 import json
-import math
 import random
 import sys
 import tempfile
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-import highspy
 import numpy as np
 
 from evenkeel.model.plan import PlanRequest
@@ -60,11 +57,6 @@ class Site:
     def reserved(self):
         return self.capacity - self.free.sum(0)
 
-    def places_for(self, pod):
-        asked = pod.request > 0
-        free = self.free[np.isin(self.models, pod.models)] if pod.models else self.free
-        return int((free[:, asked] // pod.request[asked]).min(1).sum())
-
     def node_for(self, pod, level):
         """The tightest fit, if the cluster stays at or under `level`."""
         fits = (self.free >= pod.request).all(1) & (np.isin(self.models, pod.models) if pod.models else True)
@@ -108,40 +100,6 @@ def split(trace, seed):
 
 def excess_of(site):
     return site.reserved - np.floor(HIGH * site.capacity)
-
-
-def relaxed_bound(sites):
-    """The fewest pods that must leave the full clusters, if the others' room were all in one place."""
-    solver = highspy.Highs()
-    solver.silent()
-    full = [site for site in sites if excess_of(site).max() > 0]
-    room = sum(-excess_of(site) for site in sites if site not in full)
-    targets = [site for site in sites if site not in full]
-    movable = {
-        site: [pod for pod in site.pods if any(each.node_for(pod, HIGH) is not None for each in targets)]
-        for site in full
-    }
-    leaving = {site: [solver.addBinary(obj=1) for _ in pods] for site, pods in movable.items()}
-    for resource in range(3):
-        freed = {
-            site: solver.qsum(
-                int(pod.request[resource]) * x for pod, x in zip(movable[site], xs, strict=True)
-            )
-            for site, xs in leaving.items()
-        }
-        for site in full:
-            solver.addConstr(freed[site] >= excess_of(site)[resource])
-        solver.addConstr(solver.qsum(freed.values()) <= room[resource])
-    # No more pods of one shape can move than the targets' nodes have places for.
-    alike = defaultdict(list)
-    for site, xs in leaving.items():
-        for pod, x in zip(movable[site], xs, strict=True):
-            alike[tuple(pod.request), tuple(pod.models)].append((pod, x))
-    for members in alike.values():
-        places = sum(each.places_for(members[0][0]) for each in targets)
-        solver.addConstr(solver.qsum(x for _, x in members) <= places)
-    solver.run()
-    return math.ceil(solver.getInfo().mip_dual_bound - 1e-6)
 
 
 def largest_first(sites):
@@ -210,27 +168,22 @@ def main():
     if not folder.is_dir():
         sys.exit("Pass the folder with the trace's CSV files: python -m benchmarks.plan_quality FOLDER")
     trace, met = read_trace(folder), True
-    print("seed  pods  moves  plan's bound  relaxed bound  over that  largest first")
+    print("seed  pods  moves  bound  over it  largest first")
     for seed in SEEDS:
         sites = split(trace, seed)
         with tempfile.TemporaryDirectory() as root:
             summary = plan(sites, Path(root))
-        relaxed, pods = relaxed_bound(sites), sum(len(site.pods) for site in sites)
+        pods = sum(len(site.pods) for site in sites)
         greedy, greedy_done = largest_first(sites)
         done = summary.complete and all(max(load.after.values()) <= 100 * HIGH for load in summary.loads)
-        met &= (
-            done
-            and summary.moves <= 1.02 * max(summary.bound, relaxed)
-            and (summary.moves <= greedy or not greedy_done)
-        )
+        met &= done and summary.moves <= 1.02 * summary.bound and (summary.moves <= greedy or not greedy_done)
         print(
-            f"{seed:4} {pods:5} {summary.moves:6}{' ' if done else '*'}{summary.bound:13} {relaxed:14} "
-            f"{summary.moves / relaxed - 1:10.1%} {greedy:14}{'' if greedy_done else '*'}",
+            f"{seed:4} {pods:5} {summary.moves:6}{' ' if done else '*'}{summary.bound:6} "
+            f"{summary.moves / summary.bound - 1:8.1%} {greedy:14}{'' if greedy_done else '*'}",
             flush=True,
         )
-    print("* left a cluster above 80%. The plan's own bound ignores nodes. The relaxed bound is")
-    print("computed here, and also knows how many pods of each shape the targets' nodes can hold.")
-    print(f"Within 2% of the tighter bound, and never more than largest first: {'yes' if met else 'NO'}")
+    print("The bound is the one that the plan reports. A * marks a result that left a cluster above 80%.")
+    print(f"Within 2% of the bound, and never more than largest first: {'yes' if met else 'NO'}")
     sys.exit(not met)
 
 

@@ -9,6 +9,7 @@ from evenkeel.model.config.clusters import ClusterConfig, StateSource
 log = logging.getLogger(__name__)
 
 _CLUSTERS_AT_ONCE = 8
+_PROGRESS_EVERY = 25
 
 
 def read_fleet(sources: dict[str, StateSource], root: Path, *, kubeconfig: str | None = None) -> Fleet:
@@ -19,11 +20,13 @@ def read_fleet(sources: dict[str, StateSource], root: Path, *, kubeconfig: str |
     found: dict[str, ClusterState | str] = dict.fromkeys(
         sources, "the config gives it neither a `context` nor a `snapshot`"
     )
+    saved = {name: source for name, source in sources.items() if source.snapshot}
     with collector_paused():
-        for name, source in sources.items():
-            if source.snapshot:
-                aliases = source.aliases if isinstance(source, ClusterConfig) else ()
-                found[name] = load_state(root / source.snapshot, name, aliases)
+        for done, (name, source) in enumerate(saved.items(), 1):
+            aliases = source.aliases if isinstance(source, ClusterConfig) else ()
+            found[name] = load_state(root / str(source.snapshot), name, aliases)
+            if done % _PROGRESS_EVERY == 0:
+                log.info("Read %d of %d snapshots", done, len(saved))
     if contexts := {name: source.context for name, source in sources.items() if source.context}:
         found |= _read_contexts(contexts, kubeconfig)
     return Fleet(

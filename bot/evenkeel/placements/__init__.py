@@ -3,12 +3,13 @@
 from evenkeel.placements.companionship import companions
 from evenkeel.placements.nova import is_scheduled_by_nova, scheduled_on
 from evenkeel.placements.relocation import nameable, relocate, why_left_alone
-from evenkeel.placements.survey import changed_objects, declared, deliveries, implied
+from evenkeel.placements.survey import changed_objects, declared, declared_on_each, deliveries, implied
 
 __all__ = [
     "changed_objects",
     "companions",
     "declared",
+    "declared_on_each",
     "deliveries",
     "implied",
     "is_scheduled_by_nova",

@@ -9,7 +9,8 @@ A placement may also define:
 - `left_alone(tree, config, ref)`: why the placement will not move a workload that it is in charge of.
 """
 
-from collections.abc import Collection, Iterable
+import logging
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from evenkeel.model.case import Objects
@@ -23,6 +24,10 @@ from evenkeel.repo.proof import Changes, changes_between
 from evenkeel.repo.render import reach, render_all
 from evenkeel.repo.render.manifests import kustomization, kustomization_file
 from evenkeel.repo.tree import Tree
+
+log = logging.getLogger(__name__)
+
+_CLUSTERS_AT_ONCE = 16
 
 
 @per_tree
@@ -45,6 +50,18 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> tuple[Delivery, ...]
 @per_tree
 def declared(tree: Tree, config: Config, cluster: str) -> Objects:
     return {ref: one for each in deliveries(tree, config, cluster) for ref, one in each.objects.items()}
+
+
+def declared_on_each(tree: Tree, config: Config, clusters: Sequence[str]) -> dict[str, Objects]:
+    """With the builds side by side, and progress in the log."""
+    found: dict[str, Objects] = {}
+    for start in range(0, len(clusters), _CLUSTERS_AT_ONCE):
+        some = clusters[start : start + _CLUSTERS_AT_ONCE]
+        render_ahead([tree], config, some)
+        found |= {name: declared(tree, config, name) for name in some}
+        if len(clusters) > _CLUSTERS_AT_ONCE:
+            log.info("Rendered %d of %d clusters", len(found), len(clusters))
+    return found
 
 
 def implied(tree: Tree, config: Config, cluster: str) -> Objects:

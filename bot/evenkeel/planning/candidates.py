@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from evenkeel.checks import owner, works
 from evenkeel.model.case import Objects
@@ -104,7 +105,7 @@ def _unit(
             replicas = dig(manifest, "spec", "replicas")
             add_into(needs, pod_request(template["spec"]), replicas if isinstance(replicas, int) else 1)
     data = sum(owner.data_bytes(manifest, state) for manifest in members.values())
-    return Unit(source, tuple(members), frees, balanced(needs), targets, data)
+    return Unit(source, tuple(members), frees, balanced(needs), targets, data, tuple(chain(*pods.values())))
 
 
 def _disruption(

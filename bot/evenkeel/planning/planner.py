@@ -1,6 +1,6 @@
 """One plan: pursue the objective, cut the moves into waves, and say what came of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from evenkeel.model.decision import Decision, Question
 from evenkeel.model.plan import PlanSummary
@@ -8,6 +8,7 @@ from evenkeel.model.resources import Resources
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import stable_id
 from evenkeel.model.wording import listed
+from evenkeel.planning.bound import bound_of
 from evenkeel.planning.explaining.exclusions import best_questions, exclusions_of, staying
 from evenkeel.planning.explaining.rationale import falls_short, rationale_of
 from evenkeel.planning.explaining.summary import lack_line, reason_for, summary_of
@@ -17,7 +18,6 @@ from evenkeel.planning.room import room_below
 from evenkeel.planning.searching.judging import Judge
 from evenkeel.planning.searching.unlocking import Lack, room_lacking
 from evenkeel.planning.situation import Situation
-from evenkeel.planning.solving import fewest_possible
 from evenkeel.planning.solving.problem import remaining
 from evenkeel.planning.waves import cut_into_waves
 
@@ -47,7 +47,7 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
         waves,
         canary=bool(allowed.canary),
         complete=not left,
-        bound=_bound(pursuit, start),
+        bound=bound_of(pursuit, start),
         lacks=lacks,
     )
     wave = waves[0] if waves else []
@@ -75,19 +75,6 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
         for choice in wave
     }
     return Plan(steps, evidence)
-
-
-def _bound(pursuit: Pursuit, start: dict[str, Resources]) -> int:
-    search = pursuit.search
-    units = {
-        name: list(filter(search.refusals.might_move, search.candidates[name].units))
-        for name in pursuit.excess
-    }
-    # Where moves free room for others, the room at the start limits nothing.
-    chained = any(choice.waits for choice in search.choices)
-    room = {} if chained else {name: start[name] for name in pursuit.targets}
-    problem = replace(search.problem(pursuit.excess, ()), units=units, room=room, barred={})
-    return fewest_possible(problem, (choice.unit for choice in search.choices if not choice.makes_room_for))
 
 
 def _with_shortfall(

@@ -55,7 +55,7 @@ class Situation:
     """The clusters in scope."""
     now: datetime
     declared: Callable[[Sequence[str]], Mapping[str, Objects]]
-    """What the repo puts on these clusters. It is asked only for the ones that may give up work."""
+    """What the repo puts on these clusters. Those of one call are rendered side by side."""
     ledger: Ledger = field(default_factory=Ledger)
     promised: tuple[Case, ...] = ()
     """The moves of other proposals that have yet to reach their targets."""

@@ -109,6 +109,8 @@ def _survey(search: Search, problem: Problem, count: int) -> None:
 
 def _take_all(search: Search, problem: Problem, wanted: Assignment, favour: Counter[Unit]) -> set[str]:
     """The largest first, since small pods fit around them. Returns the sources whose moves failed."""
+    # The checks would render these one after another.
+    search.situation.declared(sorted(set(wanted.values())))
     spare, failing = room_after(problem, wanted), set()
     in_order = sorted(wanted, key=lambda unit: (favour[unit], problem.bulk(unit)), reverse=True)
     for done, unit in enumerate(in_order, 1):

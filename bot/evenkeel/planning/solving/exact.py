@@ -4,6 +4,7 @@ Its limits count variables and nodes, never seconds, so the same problem gives t
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -48,9 +49,13 @@ def optimize(problem: Problem, options: Sequence[tuple[Unit, str]], *, partial: 
         (source, name, value) for source, over in problem.excess.items() for name, value in over.items()
     ]
     covering = {(source, name): row(("from", source, name), 1, math.inf) for source, name, _ in excess}
+    placed: defaultdict[Unit, dict[int, float]] = defaultdict(dict)
+    for index, places in enumerate(problem.places):
+        for unit, pods in places.taken_by.items():
+            placed[unit][row(("places", index), 0, places.most)] = pods
     columns: list[dict[int, float]] = []
     for unit, target in options:
-        column = {row(unit, 0, 1): 1.0}
+        column = {row(unit, 0, 1): 1.0} | placed[unit]
         for name, value in problem.excess[unit.source].items():
             if unit.frees.get(name):
                 column[covering[unit.source, name]] = min(1, unit.frees[name] / value)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping, 
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evenkeel.model.objects import Ref
+from evenkeel.model.objects import Manifest, Ref
 from evenkeel.model.resources import Resources, add_into
 from evenkeel.planning.loads import fits
 
@@ -24,6 +24,7 @@ class Unit:
     targets: frozenset[str]
     """Where its owner, its region and its history allow it."""
     data_bytes: int = 0
+    pods: tuple[Manifest, ...] = ()
 
     @property
     def cost(self) -> int:
@@ -31,6 +32,14 @@ class Unit:
 
 
 Assignment = dict[Unit, str]
+
+
+@dataclass(frozen=True)
+class Places:
+    """For pods of one shape, on all the targets together."""
+
+    taken_by: Mapping[Unit, int]
+    most: int
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class Problem:
     barred: Mapping[Unit, Container[str]] = field(default_factory=dict)
     pack: bool = False
     """Fill the fullest target first, instead of the emptiest."""
+    places: Sequence[Places] = ()
+    """Only the integer program heeds them."""
 
     def open_to(self, unit: Unit, room: Mapping[str, Resources]) -> Iterator[str]:
         barred = self.barred.get(unit, ())

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from evenkeel import placements
 from evenkeel.model.drift import Finding, FixStep
-from evenkeel.model.errors import Refusal
+from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.leeway import LeewayReport
 from evenkeel.model.objects import ref_of
 from evenkeel.model.steps import MoveStep, Step
@@ -38,8 +39,14 @@ def draft_drift(
         findings[index] = (
             advice[index].withheld(f"one run tries only the first {MAX_REMEDIES_TRIED} fixes").finding
         )
+    tried = curable[:MAX_REMEDIES_TRIED]
+    # A folder that does not render is reported with its own finding.
+    with suppress(BadInput):
+        placements.declared_on_each(
+            draft.tree, ws.config, sorted({findings[index].cluster for index in tried})
+        )
     # Moves go first, so that nothing is edited on a cluster that it is about to leave.
-    for index in sorted(curable[:MAX_REMEDIES_TRIED], key=lambda index: advice[index].remedy != "move"):
+    for index in sorted(tried, key=lambda index: advice[index].remedy != "move"):
         draft, findings[index] = _respond(ws, draft, advice[index])
     draft = draft.adding(findings=findings)
     sentences = (draft.evidence.rationale, _rationale(findings, draft, bool(reports)))

@@ -1,9 +1,6 @@
 """Gives the pure planner the repo, the clusters and their usage, each fetched when first asked for."""
 
-import logging
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 
@@ -18,20 +15,16 @@ from evenkeel.proposals.drafting.cases import preview_cases, promised_cases, pro
 from evenkeel.proposals.drafting.draft import Draft
 from evenkeel.proposals.workspace import Workspace
 
-log = logging.getLogger(__name__)
-
 
 def situation_of(ws: Workspace, draft: Draft, brief: Brief, notes: list[str]) -> Situation:
     """Usage that cannot be had is added to `notes`: it only ranks, so the plan goes on without it."""
 
+    rendered: dict[str, Objects] = {}
+
     def declared(names: Sequence[str]) -> dict[str, Objects]:
-        found = {}
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            renders = pool.map(lambda name: placements.declared(draft.tree, ws.config, name), names)
-            for name, objects in zip(names, renders, strict=True):
-                found[name] = objects
-                log.info("Rendered %s (%d of %d)", name, len(found), len(names))
-        return found
+        new = [name for name in names if name not in rendered]
+        rendered.update(placements.declared_on_each(draft.tree, ws.config, new))
+        return {name: rendered[name] for name in names}
 
     settings, failures = ws.config.planning.usage, set()
 

@@ -1,0 +1,54 @@
+"""The fewest moves with which any plan could gain as much, if each workload arrives as it runs now."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from evenkeel.checks import host
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest
+from evenkeel.model.resources import Resources
+from evenkeel.planning.objectives import Pursuit
+from evenkeel.planning.solving import fewest_possible
+from evenkeel.planning.solving.exact import MAX_VARIABLES
+from evenkeel.planning.solving.problem import Places, Unit, cost_of
+
+
+def bound_of(pursuit: Pursuit, start: Mapping[str, Resources]) -> int:
+    """`start` is each cluster's room before the first move."""
+    search = pursuit.search
+    units = {
+        name: list(filter(search.refusals.might_move, search.candidates[name].units))
+        for name in pursuit.excess
+    }
+    chosen = [choice.unit for choice in search.choices if not choice.makes_room_for]
+    # Where moves free room for others, the room at the start limits nothing.
+    chained = any(choice.waits for choice in search.choices)
+    room = {} if chained else {name: start[name] for name in pursuit.targets}
+    problem = replace(search.problem(pursuit.excess, ()), units=units, room=room, barred={})
+    bound, movable = fewest_possible(problem, chosen), [unit for each in units.values() for unit in each]
+    if bound >= cost_of(chosen) or not room or len(movable) > MAX_VARIABLES:
+        return bound
+    # Sums do not show that the targets' nodes have room for only so many large pods.
+    places = _places(movable, [search.situation.fleet.states[name] for name in room], chosen)
+    return max(bound, fewest_possible(replace(problem, places=tuple(places)), chosen))
+
+
+def _places(
+    units: Sequence[Unit], targets: Sequence[ClusterState], chosen: Sequence[Unit]
+) -> Iterator[Places]:
+    specs: dict[object, Manifest] = {}
+    taken: defaultdict[object, Counter[Unit]] = defaultdict(Counter)
+    for unit in units:
+        for pod in unit.pods:
+            spec = pod["spec"] | {"nodeName": None}
+            specs.setdefault(shape := host.shape_of(spec), spec)
+            taken[shape][unit] += 1
+    for shape, by_unit in taken.items():
+        most, wanted = 0, by_unit.total()
+        for state in targets:
+            most += host.places_for(specs[shape], state) if most < wanted else 0
+        # A person may have vouched for room that the nodes do not show, such as an autoscaler's.
+        most = max(most, sum(by_unit[unit] for unit in chosen))
+        if most < wanted:
+            yield Places(by_unit, most)
