@@ -1,8 +1,8 @@
-"""A generated fleet: a git repo with 250 workloads for each cluster, and a snapshot of each cluster.
+"""A generated fleet: a git repo with a folder of workloads for each cluster, and a snapshot of each.
 
 A workload is a Deployment with one ReplicaSet, a Service and one to three pods. The live objects have the
 fields that a 1.34 API server and its controllers give them, and a pod's status as a kubelet documents it.
-A fifth of the clusters are above `policy.high`. Pods are dealt to nodes in turn, which leaves a few skewed.
+Pods are dealt to nodes in turn, which leaves a few skewed.
 """
 
 import json
@@ -11,7 +11,6 @@ import uuid
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 import yaml
 
@@ -22,7 +21,6 @@ from evenkeel.model.cluster import ClusterState
 from tests.builders.clusters import manifest, namespace, node, service, state
 from tests.builders.repos import git, git_repo, kustomization, write_files
 
-WORKLOADS_PER_CLUSTER = 250
 NAMESPACES = [f"team-{index}" for index in range(10)]
 REVISION = {"deployment.kubernetes.io/revision": "1"}
 CONTAINER_DEFAULTS = {
@@ -197,22 +195,21 @@ def files_of(workloads, *, kustomized):
     return files | ({"kustomization.yaml": kustomization(*files)} if kustomized else {})
 
 
-def write_cluster(root, kustomized, index):
+def write_cluster(root, kustomized, size, index, level):
     dice, name = random.Random(index), f"cluster-{index:03}"
     workloads = [
-        declared_workload(dice, f"app-{index}-{number}", dice.choice(NAMESPACES))
-        for number in range(WORKLOADS_PER_CLUSTER)
+        declared_workload(dice, f"app-{index}-{number}", dice.choice(NAMESPACES)) for number in range(size)
     ]
-    level = dice.uniform(0.84, 0.94) if index % 5 == 0 else dice.uniform(0.5, 0.75)
+    level = dice.uniform(*level)
     (snapshot := root / "state" / f"{name}.json").write_text(snapshot_of(dice, name, workloads, level))
     write_files(root / "repo" / "clusters" / name, files_of(workloads, kustomized=kustomized))
     return name, {"overlay": f"clusters/{name}", "snapshot": str(snapshot)}
 
 
-def write_fleet(root: Path, clusters: int, *, kustomized: bool = False) -> None:
-    """Into `root/state` and `root/repo`."""
+def write_fleet(root, levels, size=250, *, kustomized=False):
+    """Into `root/state` and `root/repo`. Each cluster has a range for the share of its CPU that is reserved."""
     (root / "state").mkdir(parents=True)
     with ProcessPoolExecutor() as pool:
-        listed = dict(pool.map(partial(write_cluster, root, kustomized), range(clusters)))
+        listed = dict(pool.map(partial(write_cluster, root, kustomized, size), range(len(levels)), levels))
     repo = git_repo(root / "repo", {"evenkeel.yaml": {"version": 1, "clusters": listed}})
     git(repo, "repack", "-adq")  # As in a clone.

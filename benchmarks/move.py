@@ -1,6 +1,6 @@
 """A whole `evenkeel move` against the four builds that it cannot avoid, and what unrelated clusters add.
 
-Each figure is the lesser of two runs of a fresh process, in CPU time with children, so that building in
+Each figure is the least of three runs of a fresh process, in CPU time with children, so that building in
 parallel earns nothing and a busy machine matters less.
 """
 
@@ -15,7 +15,7 @@ from tests.builders.clusters import kubectl_list, manifest, namespace, node, run
 from tests.builders.overlays import app
 from tests.builders.repos import as_bytes, git, git_repo, kustomization, write_files
 
-OBJECTS, UNRELATED, RUNS = 1000, 50, 2
+OBJECTS, UNRELATED, RUNS = 1000, 50, 3
 
 
 def one_cluster() -> tuple[dict[str, bytes], str]:

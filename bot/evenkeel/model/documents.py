@@ -4,6 +4,7 @@ import json
 import re
 import typing
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,7 +28,14 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Loader(yaml.CSafeLoader):
-    """Leaves dates and a lone `=` as text, as Kubernetes does."""
+    """Leaves dates and a lone `=` as text, as Kubernetes does. Its members only save time."""
+
+    resolve = staticmethod(lru_cache(maxsize=8192)(yaml.resolver.Resolver().resolve))
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag == self.DEFAULT_SCALAR_TAG and isinstance(node, yaml.ScalarNode):
+            return node.value
+        return super().construct_object(node, deep)
 
 
 for _tag in ("timestamp", "value"):

@@ -179,6 +179,8 @@ def _build(tree: Tree, folder: str, settings: KustomizeSettings, stop: threading
         with _running, tempfile.TemporaryDirectory(prefix="evenkeel-") as scratch:
             log.info("Rendering %s", folder)
             root = Path(scratch).resolve() / "repo"
+            for home in {parent(path) for path in files}:
+                (root / home).mkdir(parents=True, exist_ok=True)
             for path in files:
                 _write(tree, path, root)
             try:
@@ -194,7 +196,6 @@ def _build(tree: Tree, folder: str, settings: KustomizeSettings, stop: threading
 
 def _write(tree: Tree, path: str, root: Path) -> None:
     file = root / path
-    file.parent.mkdir(parents=True, exist_ok=True)
     if tree.mode(path) == LINK:
         if real := tree.resolve(path):
             file.symlink_to(relative(real, parent(path)))
