@@ -207,7 +207,7 @@ def write_cluster(root, kustomized, size, index, level):
 
 
 def write_fleet(root, levels, size=250, *, kustomized=False):
-    """Into `root/state` and `root/repo`. Each cluster has a range for the share of its CPU that is reserved."""
+    """Into `root/state` and `root/repo`. `levels` has a range for the reserved share of each cluster."""
     (root / "state").mkdir(parents=True)
     with ProcessPoolExecutor() as pool:
         listed = dict(pool.map(partial(write_cluster, root, kustomized, size), range(len(levels)), levels))

@@ -1,28 +1,22 @@
-"""Indexes of a set of objects, built once. A mapping has no hash, so the set is known by its identity."""
+"""What is worked out from a mapping, once. A mapping has no hash, so it is known by its identity."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import TypeVar
 
-from evenkeel.model.case import Objects
-
-T = TypeVar("T")
-
-
-class _Same:
-    """The cache keeps the mapping alive, so its id is not used again."""
-
-    def __init__(self, objects: Objects) -> None:
-        self.objects = objects
-
-    def __hash__(self) -> int:
-        return id(self.objects)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.objects is self.objects
+Given = TypeVar("Given")
+Result = TypeVar("Result")
 
 
-def by_identity(build: Callable[[Objects], T], kept: int) -> Callable[[Objects], T]:
-    """`build`, remembering its last `kept` results. The objects must not change afterwards."""
-    cached: Callable[[_Same], T] = lru_cache(maxsize=kept)(lambda key: build(key.objects))
-    return lambda objects: cached(_Same(objects))
+def by_identity(build: Callable[[Given], Result], kept: int) -> Callable[[Given], Result]:
+    """`build`, remembering up to `kept` results. What it is given must not change afterwards."""
+    # Each mapping is kept beside its result, so that its id is not used again.
+    known: dict[int, tuple[Given, Result]] = {}
+
+    def remembered(given: Given) -> Result:
+        if (found := known.get(id(given))) is None:
+            if len(known) >= kept:
+                known.clear()
+            found = known[id(given)] = given, build(given)
+        return found[1]
+
+    return remembered

@@ -10,6 +10,7 @@ from evenkeel.repo.tree import Tree, is_glob
 from evenkeel.repo.yamledit.values import GONE, with_value
 
 MANAGEMENT = "management"
+_NESTED = frozenset({dict, list})
 
 
 def management_folders(tree: Tree, config: Config) -> list[str]:
@@ -26,11 +27,12 @@ def management_renders(tree: Tree, config: Config) -> dict[str, Objects]:
 def well_marked(folder: str, objects: Objects) -> Objects:
     """Placements read labels and annotations, which nothing has checked in a plain folder."""
     for ref, manifest in objects.items():
-        if not isinstance(manifest.get("metadata"), dict):
+        if not isinstance(metadata := manifest.get("metadata"), dict):
             raise BadInput(f"{folder}: a {ref.kind} has no `metadata` with a name.")
         for key in ("labels", "annotations"):
-            marks = dig(manifest, "metadata", key, default={})
-            if not isinstance(marks, dict) or any(isinstance(each, dict | list) for each in marks.values()):
+            if (marks := metadata.get(key)) is None:
+                continue
+            if not isinstance(marks, dict) or not _NESTED.isdisjoint(map(type, marks.values())):
                 raise BadInput(f"{folder}: {ref}: `metadata.{key}` must map names to text.")
     return objects
 

@@ -10,8 +10,9 @@ A placement may also define:
 """
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from evenkeel.model.case import Objects
 from evenkeel.model.config import Config
@@ -73,11 +74,10 @@ def implied(tree: Tree, config: Config, cluster: str) -> Objects:
 def changed_objects(before: Tree, after: Tree, config: Config) -> dict[str, Changes]:
     """By cluster, for those on which anything changes. What is applied to `management` is under that name."""
     edited = after.changes_since(before).keys()
-    reached = [
-        cluster
-        for cluster in config.clusters
-        if any(_is_reached(each, before, after, config, cluster, edited) for each in placements().values())
-    ]
+    hit = {
+        cluster for each in placements().values() for cluster in _reached(each, before, after, config, edited)
+    }
+    reached = [cluster for cluster in config.clusters if cluster in hit]
     render_ahead([before, after], config, reached)
     changed = {
         cluster: changes_between(declared(before, config, cluster), declared(after, config, cluster))
@@ -107,17 +107,22 @@ def reads(tree: Tree, folders: Iterable[str], files: Collection[str]) -> bool:
     return any(not reach(tree, folder).isdisjoint(files) for folder in folders)
 
 
-def _is_reached(
-    placement: Placement, before: Tree, after: Tree, config: Config, cluster: str, edited: Collection[str]
-) -> bool:
-    if (folders := getattr(placement, "folders", None)) is None:
-        old, new = (
-            [each.objects for each in placement.deliveries(tree, config, cluster)] for tree in (before, after)
-        )
-        return old != new
-    old, new = folders(before, config, cluster), folders(after, config, cluster)
-    names = [folder for folder, _ in old]
-    return old != new or reads(before, names, edited) or reads(after, names, edited)
+def _reached(
+    placement: Placement, before: Tree, after: Tree, config: Config, edited: Collection[str]
+) -> Iterator[str]:
+    olds, news = (_outlines(tree, config, placement) for tree in (before, after))
+    for cluster, old, new in zip(config.clusters, olds, news, strict=True):
+        names = [folder for folder, _ in old] if hasattr(placement, "folders") else ()
+        if old != new or (names and (reads(before, names, edited) or reads(after, names, edited))):
+            yield cluster
+
+
+@per_tree
+def _outlines(tree: Tree, config: Config, placement: Placement) -> list[list[Any]]:
+    """For each cluster its folders or, from a placement that names none, its objects."""
+    if folders := getattr(placement, "folders", None):
+        return [folders(tree, config, cluster) for cluster in config.clusters]
+    return [[each.objects for each in placement.deliveries(tree, config, name)] for name in config.clusters]
 
 
 def _is_component(tree: Tree, folder: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from evenkeel.model.case import Objects
 from evenkeel.model.errors import BadInput
 from evenkeel.model.identity import by_identity
-from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, pod_template
+from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, pod_template, ref_of
 from evenkeel.model.selectors import matches
 from evenkeel.placements.companionship.references import (
     bound_namespaces,
@@ -102,14 +102,21 @@ def _build(objects: Objects) -> Links:
     return links
 
 
-# A plan asks about the workloads of all its sources in turn.
+def _names(manifest: Manifest) -> tuple[tuple[Ref, ...], tuple[Ref, ...]]:
+    ref = ref_of(manifest)
+    return tuple(needed_by(ref, manifest)), tuple(served_by(ref, manifest))
+
+
+# A plan asks about the workloads of all its sources in turn, and each move leaves most objects as they were.
 links_of = by_identity(_build, 256)
+_named_by = by_identity(_names, 2**15)
 
 
 def _tie_by_name(ref: Ref, manifest: Manifest, declared: dict[Ref, Ref], links: Links) -> None:
-    for other in needed_by(ref, manifest):
+    needed, served = _named_by(manifest)
+    for other in needed:
         links.tie(ref, declared.get(other, other))
-    for other in served_by(ref, manifest):
+    for other in served:
         links.tie(declared.get(other, other), ref)
     if secret := produced_by(ref, manifest):
         links.tie(secret, ref)

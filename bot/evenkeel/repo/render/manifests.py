@@ -83,7 +83,7 @@ def positioned(found: list[Any], at: tuple[int, ...] = ()) -> Iterator[tuple[tup
 
 def is_manifest(document: Any) -> bool:
     """False for what is no Kubernetes object, such as a file of Helm values."""
-    return bool(dig(document, "apiVersion") and dig(document, "kind") and dig(document, "metadata"))
+    return isinstance(document, dict) and all(map(document.get, ("apiVersion", "kind", "metadata")))
 
 
 def manifests_in(document: Any) -> Iterator[Manifest]:
