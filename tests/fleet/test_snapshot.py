@@ -217,3 +217,37 @@ def test_replicas_share_what_is_equal_and_keep_what_differs(tmp_path):
 
     assert first["containers"] is second["containers"]
     assert [first, second, third] == [each["spec"] for each in pods]
+
+
+def test_pods_share_a_volumes_source_and_keep_its_name(tmp_path):
+    source = {"sources": [{"serviceAccountToken": {"path": "token"}}]}
+    pods = [pod(f"web-{n}", "n1", volumes=[{"name": f"token-{n}", "projected": source}]) for n in range(2)]
+    first, second = (each["spec"] for each in load(tmp_path, kubectl_list(pods)).of("Pod"))
+
+    assert first["volumes"][0]["projected"] is second["volumes"][0]["projected"]
+    assert [first, second] == [each["spec"] for each in pods]
+
+
+def test_a_workload_that_is_listed_twice_is_kept_once_and_whole(tmp_path):
+    web, api = deployment("web", dnsPolicy="Default"), deployment("api")
+    assert load(tmp_path, kubectl_list(web, api, web)).of("Deployment") == [web, api]
+
+
+@pytest.mark.parametrize("fault", [b'"\xff"', b"1e999"])
+def test_a_fault_in_a_field_that_no_check_reads_is_named_when_its_object_is_needed(tmp_path, fault):
+    content = kubectl_list(deployment("web", dnsPolicy="FAULT")).encode().replace(b'"FAULT"', fault)
+    with pytest.raises(BadInput, match=r"état east\.json: a Deployment holds"):
+        list(load(tmp_path, content).of("Deployment"))
+
+
+@pytest.mark.parametrize(("version", "cause"), [(2, "v2' is not known"), (1, "is neither a snapshot")])
+def test_objects_in_another_layout_are_refused_with_the_cause(tmp_path, version, cause):
+    with pytest.raises(BadInput, match=cause):
+        load(tmp_path, json.dumps({"schema": f"evenkeel.snapshot/v{version}", "objects": []}))
+
+
+def test_reading_many_snapshots_shows_progress(tmp_path, caplog):
+    (tmp_path / "list.json").write_text(kubectl_list(node("a")))
+    with caplog.at_level("INFO", "evenkeel"):
+        read_fleet({f"c{n}": ClusterConfig(snapshot="list.json") for n in range(60)}, tmp_path)
+    assert caplog.messages == ["Read 25 of 60 snapshots", "Read 50 of 60 snapshots"]

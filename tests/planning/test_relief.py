@@ -303,3 +303,15 @@ def test_the_order_of_the_input_does_not_change_the_plan(tmp_path):
     first, second = planned(workspace(tmp_path / "a", clusters)), planned(workspace(tmp_path / "b", turned))
     assert first.moves
     assert first.model_dump_json() == second.model_dump_json()
+
+
+def test_the_bound_knows_how_many_large_pods_the_targets_nodes_hold(tmp_path):
+    narrow = {"pool": "narrow"}
+    workloads = [app(f"large-{n}", 8) for n in range(4)]
+    workloads += [app(f"small-{n}", 2, nodeSelector=narrow) for n in range(4)]
+    nodes = [node("roomy", 9, "100Gi"), *(node(f"n{n}", 7, "100Gi", labels=narrow) for n in range(13))]
+    clusters = {"east": Cluster(workloads, taken=54), "west": Cluster(nodes=nodes)}
+    plan = planned(workspace(tmp_path, clusters)).plan
+
+    # By sums, two large ones would do.
+    assert (plan.complete, plan.moves, plan.bound) == (True, 4, 4)

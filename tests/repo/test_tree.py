@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from evenkeel.model.errors import BadInput
+from evenkeel.repo import stored
 from evenkeel.repo.tree import Tree
 from tests.builders.repos import commit, git, git_repo, write_files
 
@@ -86,3 +87,19 @@ def test_a_search_sees_the_commit_and_the_edits(root, read):
     edited = read(root).edited({"a/overlays/east/k.yaml": b"0", "new": b"1"})
     assert edited.mentioning(b"1", b"3") == {"new", "x/y/overlays/east/k.yaml"}
     assert edited.mentioning(b"nowhere") == set()
+
+
+def test_a_file_that_is_too_large_or_missing_does_not_spoil_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored, "MAX_BYTES", 2**20)
+    small = {f"{n}.yaml": f"text {n}" for n in range(150)}
+    root = git_repo(tmp_path, {**small, "large": b"x" * (2**20 + 1), "lost": "lost"})
+    blob = git(root, "rev-parse", "HEAD:lost")
+    (root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    tree = Tree.at(root)
+    tree.read_ahead(tree.paths())
+
+    assert {path: tree.read(path).decode() for path in small} == small
+    with pytest.raises(BadInput, match="large: is larger than the limit of 1 MiB"):
+        tree.read("large")
+    with pytest.raises(BadInput, match="lost: its content is missing from this clone"):
+        tree.read("lost")

@@ -92,7 +92,9 @@ def _top_of(content: bytes) -> dict[str, Any]:
         return dict(msgspec.json.decode(content, type=_Top))
     except msgspec.ValidationError:
         # A later format may lay out its objects in another way.
-        return {"schema": msgspec.json.decode(content, type=_Schema).schema, "objects": None}
+        if (schema := msgspec.json.decode(content, type=_Schema).schema) == _FORMAT:
+            raise
+        return {"schema": schema}
 
 
 def _from_snapshot(top: dict[str, Any], where: str, name: str, aliases: tuple[str, ...]) -> ClusterState:
@@ -100,7 +102,7 @@ def _from_snapshot(top: dict[str, Any], where: str, name: str, aliases: tuple[st
         raise BadInput(
             f"{where}: schema: {str(top['schema'])[:60]!r} is not known. This release reads {_FORMAT}."
         )
-    header = validate(Snapshot, top | ({"objects": {}} if top.get("objects") else {}), where)
+    header = validate(Snapshot, top | ({"objects": {}} if "objects" in top else {}), where)
     if header.cluster not in (name, *aliases):
         raise BadInput(
             f"{where}: is a snapshot of {header.cluster!r}, but the config gives it for {name!r}. "

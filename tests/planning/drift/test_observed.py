@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from evenkeel.model.config.drift import DriftSettings
@@ -125,3 +127,23 @@ def test_the_repo_stands_in_for_workloads_that_a_list_leaves_out():
     pods_alone = state("east", two_zones(), running(web, "a1")[1:], origin="list")
     advice = observed_drift(pods_alone, DriftSettings(), lambda: {ref_of(web): web})
     assert summary(advice) == [("web", "scheduling", "spread")]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_namespaces_that_are_passed_over_hold_no_finding(seed, monkeypatch):
+    dice, objects = random.Random(seed), []
+    for space in map(str, range(6)):
+        count = dice.randint(2, 5)
+        live = running(deployment("web", count, namespace=space), *dice.choices(("a1", "b1", None), k=count))
+        for pod in (each for each in live if each["kind"] == "Pod"):
+            if dice.random() < 0.15:
+                pod["metadata"]["deletionTimestamp"] = "2026-01-05T09:30:00Z"
+            if seed % 4 == 0:
+                del pod["metadata"]["ownerReferences"]
+        objects.append(live)
+    objects.append(running(deployment("skewed", 4), "a1"))
+    found = observed(*objects)
+    monkeypatch.setattr("evenkeel.planning.drift.observed.uneven_namespaces", lambda _: {"shop", *"012345"})
+
+    assert found
+    assert found == observed(*objects)
