@@ -4,10 +4,12 @@ import json
 import re
 import typing
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import yaml
 from pydantic import BaseModel, ValidationError
 
@@ -27,14 +29,17 @@ _SLIPS = {
 Model = TypeVar("Model", bound=BaseModel)
 
 
+_one_copy = lru_cache(maxsize=8192)(str)
+
+
 class Loader(yaml.CSafeLoader):
-    """Leaves dates and a lone `=` as text, as Kubernetes does. Its members only save time."""
+    """Leaves dates and a lone `=` as text, as Kubernetes does. Its members only save time and memory."""
 
     resolve = staticmethod(lru_cache(maxsize=8192)(yaml.resolver.Resolver().resolve))
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         if node.tag == self.DEFAULT_SCALAR_TAG and isinstance(node, yaml.ScalarNode):
-            return node.value
+            return _one_copy(node.value)
         return super().construct_object(node, deep)
 
 
@@ -68,6 +73,9 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def parse_json(text: str, where: str) -> Any:
+    # msgspec shares keys between files, which saves much memory. Only `json` names a fault's line.
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        return msgspec.json.decode(text)
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
