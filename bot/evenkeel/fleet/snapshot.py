@@ -148,10 +148,8 @@ def _from_list(array: msgspec.Raw, where: str, name: str) -> ClusterState:
         names = ((each["metadata"].get("namespace"), each["metadata"]["name"]) for each in cut)
         once = {name: index for index, name in enumerate(names)}.values()
         if len(once) < len(cut):
-            cut, text = (
-                [cut[index] for index in once],
-                msgspec.json.encode([items[held[index]] for index in once]),
-            )
+            cut = [cut[index] for index in once]
+            text = msgspec.json.encode([items[held[index]] for index in once])
         objects[key] = to_keep(key, cut, text, where)
     for secret in objects.get("Secret", ()):
         secret["metadata"].pop("annotations", None)

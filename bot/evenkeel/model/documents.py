@@ -4,12 +4,10 @@ import json
 import re
 import typing
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
 import yaml
 from pydantic import BaseModel, ValidationError
 
@@ -28,7 +26,7 @@ _SLIPS = {
 
 Model = TypeVar("Model", bound=BaseModel)
 
-
+# Keys and short values repeat in every manifest.
 _one_copy = lru_cache(maxsize=8192)(str)
 
 
@@ -73,9 +71,6 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def parse_json(text: str, where: str) -> Any:
-    # msgspec shares keys between files, which saves much memory. Only `json` names a fault's line.
-    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-        return msgspec.json.decode(text)
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

@@ -3,7 +3,14 @@
 from evenkeel.placements.companionship import companions
 from evenkeel.placements.nova import is_scheduled_by_nova, scheduled_on
 from evenkeel.placements.relocation import nameable, relocate, why_left_alone
-from evenkeel.placements.survey import changed_objects, declared, declared_on_each, deliveries, implied
+from evenkeel.placements.survey import (
+    changed_objects,
+    declared,
+    declared_on_each,
+    deliveries,
+    implied,
+    render_ahead,
+)
 
 __all__ = [
     "changed_objects",
@@ -15,6 +22,7 @@ __all__ = [
     "is_scheduled_by_nova",
     "nameable",
     "relocate",
+    "render_ahead",
     "scheduled_on",
     "why_left_alone",
 ]

@@ -10,8 +10,11 @@ A placement may also define:
 """
 
 import logging
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from evenkeel.model.case import Objects
@@ -27,8 +30,6 @@ from evenkeel.repo.render.manifests import kustomization, kustomization_file
 from evenkeel.repo.tree import Tree
 
 log = logging.getLogger(__name__)
-
-_CLUSTERS_AT_ONCE = 16
 
 
 @per_tree
@@ -56,12 +57,10 @@ def declared(tree: Tree, config: Config, cluster: str) -> Objects:
 def declared_on_each(tree: Tree, config: Config, clusters: Sequence[str]) -> dict[str, Objects]:
     """With the builds side by side, and progress in the log."""
     found: dict[str, Objects] = {}
-    for start in range(0, len(clusters), _CLUSTERS_AT_ONCE):
-        some = clusters[start : start + _CLUSTERS_AT_ONCE]
-        render_ahead([tree], config, some)
-        found |= {name: declared(tree, config, name) for name in some}
-        if len(clusters) > _CLUSTERS_AT_ONCE:
-            log.info("Rendered %d of %d clusters", len(found), len(clusters))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for name, objects in zip(clusters, pool.map(partial(declared, tree, config), clusters), strict=True):
+            found[name] = objects
+            log.info("Rendered %s (%d of %d)", name, len(found), len(clusters))
     return found
 
 

@@ -18,7 +18,7 @@ def draft_requested_move(ws: Workspace, start: Draft, request: MoveRequest) -> D
         ws.config.cluster(target)
     if source == target:
         raise BadInput(f"--from and --to both name {source}.")
-    placements.declared_on_each(start.tree, ws.config, [source, target] if target else [source])
+    placements.render_ahead([start.tree], ws.config, [source, target] if target else [source])
     objects = placements.nameable(start.tree, ws.config, source)
     workloads = tuple(sorted({resolve_workload(typed, objects, source) for typed in request.workloads}))
     if target is not None:

@@ -18,7 +18,6 @@ from evenkeel.proposals.workspace import Workspace
 
 def situation_of(ws: Workspace, draft: Draft, brief: Brief, notes: list[str]) -> Situation:
     """Usage that cannot be had is added to `notes`: it only ranks, so the plan goes on without it."""
-
     rendered: dict[str, Objects] = {}
 
     def declared(names: Sequence[str]) -> dict[str, Objects]:
