@@ -1,3 +1,5 @@
+import re
+
 from evenkeel.model.ledger import Ledger
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import MoveStep
@@ -315,3 +317,21 @@ def test_the_bound_knows_how_many_large_pods_the_targets_nodes_hold(tmp_path):
 
     # By sums, two large ones would do.
     assert (plan.complete, plan.moves, plan.bound) == (True, 4, 4)
+
+
+def test_a_small_workload_that_was_never_needed_is_excluded_if_it_could_not_leave(tmp_path, monkeypatch):
+    claim = manifest(
+        "v1", "PersistentVolumeClaim", "data", spec={"resources": {"requests": {"storage": "1Gi"}}}
+    )
+    store = app("store", 0.1, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    east = Cluster([*(app(f"app-{n}", 2) for n in range(41)), store], declared=[claim])
+    ws = workspace(tmp_path, {"east": east, "west": Cluster()})
+    decision = planned(ws)
+
+    assert decision.plan.moves == 2
+    assert list(reasons(decision)) == ["store"]
+    assert "data" in reasons(decision)["store"]
+    assert not any("do not cover" in note for note in decision.notes)
+
+    monkeypatch.setattr("evenkeel.planning.explaining.exclusions.MAX_UNNEEDED_CHECKED", 3)
+    assert any(re.match(r"The exclusions do not cover \d+ further workloads", n) for n in planned(ws).notes)

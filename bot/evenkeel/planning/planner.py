@@ -7,9 +7,9 @@ from evenkeel.model.plan import PlanSummary
 from evenkeel.model.resources import Resources
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import stable_id
-from evenkeel.model.wording import listed
+from evenkeel.model.wording import counted, listed
 from evenkeel.planning.bound import bound_of
-from evenkeel.planning.explaining.exclusions import best_questions, exclusions_of, staying
+from evenkeel.planning.explaining.exclusions import best_questions, exclusions_of, staying, unneeded_and_held
 from evenkeel.planning.explaining.rationale import falls_short, rationale_of
 from evenkeel.planning.explaining.summary import lack_line, reason_for, summary_of
 from evenkeel.planning.objectives import Pursuit, pursue
@@ -40,7 +40,10 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
     needed = brief.objective in ("relieve", "drain", "restore")
     found = (room_lacking(search, name, over, pursuit.targets) for name, over in left.items() if needed)
     lacks = [lack for lack in found if lack]
-    reasons = {name: staying(pursuit, name, start) for name in (*pursuit.excess, *pursuit.kept)}
+    sources = dict.fromkeys((*pursuit.excess, *pursuit.kept))
+    reasons = {unit: why for name in sources for unit, why in staying(pursuit, name, start).items()}
+    held, unchecked = unneeded_and_held(search, sources, reasons)
+    reasons |= held
     waves = cut_into_waves(search.choices, brief, allowed.canary or allowed.moves)
     summary = summary_of(
         pursuit,
@@ -53,9 +56,12 @@ def make_plan(situation: Situation, judge: Judge, allowed: Allowance) -> Plan:
     wave = waves[0] if waves else []
     evidence = Decision(
         rationale=rationale_of(pursuit, wave, summary, left),
-        exclusions=tuple(each for name, why in reasons.items() for each in exclusions_of(search, name, why)),
+        exclusions=tuple(each for name in sources for each in exclusions_of(search, name, reasons)),
         plan=summary,
     )
+    if unchecked:
+        more = counted(unchecked, "further workload")
+        evidence = evidence.adding(notes=[f"The exclusions do not cover {more} that the plan never needed."])
     if pursuit.kept:
         evidence = evidence.adding(
             notes=[f"{listed(pursuit.kept)} cannot be emptied in full, so nothing leaves."]

@@ -1,18 +1,20 @@
 """Why each workload that a plan looked at stays, and which answers would let a stuck cluster go on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from evenkeel.model.decision import Exclusion, Question
 from evenkeel.model.resources import Resources
+from evenkeel.model.steps import MoveStep
 from evenkeel.model.wording import counted, listed, sized
 from evenkeel.planning.loads import fits
 from evenkeel.planning.objectives import Pursuit
 from evenkeel.planning.searching.judging import Verdict
 from evenkeel.planning.searching.search import Search
 from evenkeel.planning.solving.cover import cover
-from evenkeel.planning.solving.problem import Unit, helps, remaining
+from evenkeel.planning.solving.problem import Unit, cost_of, helps, remaining
 
 MAX_UNITS_ASKED_ABOUT = 5
+MAX_UNNEEDED_CHECKED = 500
 
 
 def staying(pursuit: Pursuit, source: str, start: dict[str, Resources]) -> dict[Unit, str]:
@@ -34,9 +36,30 @@ def staying(pursuit: Pursuit, source: str, start: dict[str, Resources]) -> dict[
     return reasons
 
 
+def unneeded_and_held(
+    search: Search, sources: Container[str], explained: Container[Unit]
+) -> tuple[dict[Unit, str], int]:
+    """The other candidates that their source could not release either, and how many were not asked about."""
+    # The target makes no difference, and one that the plan uses is rendered already.
+    in_use = {choice.unit.source: choice.target for choice in search.choices if choice.unit.source in sources}
+    seen = {choice.unit for choice in search.choices} | search.refusals.passed
+    units = [
+        unit
+        for source in in_use
+        for unit in search.candidates[source].units
+        if unit not in seen and unit not in explained
+    ]
+    held = {}
+    for unit in units[:MAX_UNNEEDED_CHECKED]:
+        step = MoveStep(workloads=unit.workloads, source=unit.source, target=in_use[unit.source])
+        if reasons := search.judge.held_by_source(step):
+            held[unit] = " ".join(reasons)
+    return held, cost_of(units[MAX_UNNEEDED_CHECKED:])
+
+
 def exclusions_of(search: Search, source: str, reasons: dict[Unit, str]) -> Iterator[Exclusion]:
-    for unit, reason in reasons.items():
-        yield from (Exclusion(workload=ref, reason=reason, cluster=source) for ref in unit.workloads)
+    for unit in (unit for unit in search.candidates[source].units if unit in reasons):
+        yield from (Exclusion(workload=ref, reason=reasons[unit], cluster=source) for ref in unit.workloads)
     yield from search.candidates[source].exclusions
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from evenkeel import checks
+from evenkeel.checks.leave import safe_to_evacuate
+from evenkeel.checks.scene import Scene
 from evenkeel.model.case import Case
 from evenkeel.model.decision import Question
 from evenkeel.model.errors import Refusal
@@ -76,6 +78,11 @@ class Judge:
             self._known[key] = self._judge(step, tuple(earlier), vacated)
         verdict = self._known[key]
         return replace(verdict, needs=self.measured[route]) if route in self.measured else verdict
+
+    def held_by_source(self, step: MoveStep) -> list[str]:
+        """Why the source cannot release it, whatever the target. Far cheaper than a verdict."""
+        remarks = (each for case in self.preview(step, ()) for each in safe_to_evacuate(case, Scene(case))[1])
+        return list(dict.fromkeys(remark.text for remark in remarks if remark.level == "red"))
 
     def _judge(self, step: MoveStep, earlier: tuple[Case, ...], vacated: Sequence[Case]) -> Verdict:
         verdict = self._assess(_after(self.preview(step, earlier), vacated))
