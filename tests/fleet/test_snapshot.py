@@ -251,3 +251,9 @@ def test_reading_many_snapshots_shows_progress(tmp_path, caplog):
     with caplog.at_level("INFO", "evenkeel"):
         read_fleet({f"c{n}": ClusterConfig(snapshot="list.json") for n in range(60)}, tmp_path)
     assert caplog.messages == ["Read 25 of 60 snapshots", "Read 50 of 60 snapshots"]
+
+
+@pytest.mark.parametrize("value", ["NaN", "-Infinity", r'"\ud800"'])
+def test_what_only_pythons_json_allows_is_refused_by_name(tmp_path, value):
+    with pytest.raises(BadInput, match="holds NaN, Infinity or a broken escape"):
+        load(tmp_path, kubectl_list(node("NAME")).replace('"NAME"', value))

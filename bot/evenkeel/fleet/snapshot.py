@@ -83,6 +83,7 @@ def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterS
         if content.startswith((b"apiVersion:", b"---")):
             raise BadInput(f"{path}: is YAML. Save the List with `kubectl get … -o json`.") from None
         parse_json(decode(content, str(path)), str(path))  # Slower, but its error names the line.
+        raise BadInput(f"{path}: is not plain JSON: it holds NaN, Infinity or a broken escape.") from None
     raise BadInput(f"{expected}.")
 
 
