@@ -3,10 +3,10 @@
 A fifth of the clusters are above `policy.high`. Each figure is the least of three rounds, in CPU seconds of
 a process of its own with its children, so that work in parallel earns nothing.
 
-  parse and drop   `json.loads` of one snapshot at a time, keeping nothing
-  parse and keep   `json.loads` of them all, with the garbage collector off, as evenkeel has it
-  planning         reading the repo and the snapshots, choosing, and the full checks of every wave
-  whole command    that, with start-up, editing and proving the first wave, and the fixes of zone drift
+  json.loads      one snapshot at a time, keeping nothing
+  planning        reading the repo and the snapshots, rendering, choosing, and the full checks of every wave
+  whole command   that, with start-up and with editing and proving the first wave; zone drift is skipped
+  with drift      the command as it runs by default, which also looks for zone drift and proves its fixes
 
 The manifests are plain folders. As kustomize overlays, their builds outweigh all else; that is shown once.
 """
@@ -23,7 +23,6 @@ from typing import NamedTuple
 
 CLUSTERS, ROUNDS = 200, 3
 FULL, USUAL, SPARE = (0.84, 0.94), (0.5, 0.75), (0.3, 0.3)
-PARTS = ("parse and drop", "parse and keep", "planning")
 
 
 class Run(NamedTuple):
@@ -33,16 +32,13 @@ class Run(NamedTuple):
     log: str
 
 
-def parse(root, *, keep):
-    seconds, kept = 0.0, []
-    if keep:
-        gc.disable()
+def parse(root):
+    seconds = 0.0
     for path in sorted((root / "state").iterdir()):
         content, start = path.read_bytes(), time.process_time()
-        kept.append(json.loads(content))
+        parsed = json.loads(content)
         seconds += time.process_time() - start
-        if not keep:
-            kept.clear()
+        del parsed
     return seconds
 
 
@@ -99,31 +95,36 @@ def levels(clusters):
     return [USUAL if index % 5 else FULL for index in range(clusters)]
 
 
+def one_round(root):
+    config = root / "without-drift.yaml"
+    config.write_text((root / "repo/evenkeel.yaml").read_text() + "drift: {without_report: skip}\n")
+    runs = {"whole command": whole(root, "--config", config), "with drift": whole(root)}
+    seconds = {name: part(name, root) for name in ("json.loads", "planning")}
+    return seconds | {name: done.seconds for name, done in runs.items()}, runs["with drift"]
+
+
+def least(rounds):
+    return {name: min(seconds[name] for seconds, _ in rounds) for name in rounds[0][0]}
+
+
 def relief(scratch):
     from benchmarks.big_fleet import write_fleet
 
     write_fleet(small := scratch / "small", levels(CLUSTERS // 10))
     write_fleet(large := scratch / "large", levels(CLUSTERS))
-    rounds = [
-        ({name: part(name, large) for name in PARTS}, whole(large), part("planning", small), whole(small))
-        for _ in range(ROUNDS)
-    ]
-    parts, runs, small_planning, small_runs = zip(*rounds, strict=True)
-    took = {name: min(each[name] for each in parts) for name in PARTS} | {"whole command": min(runs).seconds}
+    rounds, small_rounds = zip(*[(one_round(large), one_round(small)) for _ in range(ROUNDS)], strict=True)
+    took, tenth = least(rounds), least(small_rounds)
     size = sum(path.stat().st_size for path in (large / "state").iterdir())
-    print(f"{CLUSTERS} clusters, {size / 2**20:.0f} MiB of snapshots: {described(runs[0])}")
-    print(f"{'seconds':>26}{'x drop':>8}{'x keep':>8}")
+    print(f"{CLUSTERS} clusters, {size / 2**20:.0f} MiB of snapshots: {described(rounds[0][1])}")
+    print(f"{'seconds':>24}{'x json.loads':>14}{'x a tenth':>11}")
     for name, seconds in took.items():
-        print(
-            f"  {name:16}{seconds:8.1f}{seconds / took[PARTS[0]]:8.2f}{seconds / took[PARTS[1]]:8.2f}",
-            flush=True,
-        )
+        ratios = f"{seconds / took['json.loads']:14.2f}{seconds / tenth[name]:11.2f}"
+        print(f"  {name:14}{seconds:8.1f}{ratios}", flush=True)
+    held = ("planning", "whole command")
     return [
-        ("planning / parse and drop", took["planning"] / took["parse and drop"], 3),
-        ("whole command / parse and keep", took["whole command"] / took["parse and keep"], 3),
-        ("peak GiB of the whole command", max(each.gib for each in runs), 2),
-        ("ten times the clusters, planning", took["planning"] / min(small_planning), 12),
-        ("ten times the clusters, whole command", took["whole command"] / min(small_runs).seconds, 12),
+        *((f"{name} / json.loads", took[name] / took["json.loads"], 3) for name in held),
+        *((f"ten times the clusters, {name}", took[name] / tenth[name], 12) for name in held),
+        ("peak GiB, with drift", max(done.gib for _, done in rounds), 2),
     ]
 
 
@@ -159,7 +160,7 @@ def overlays(scratch):
 def main():
     if sys.argv[1:]:
         name, root = sys.argv[1], Path(sys.argv[2])
-        print(planning(root) if name == "planning" else parse(root, keep=name == "parse and keep"))
+        print(planning(root) if name == "planning" else parse(root))
         return
     with tempfile.TemporaryDirectory() as scratch:
         targets = [target for measure in (relief, drain, overlays) for target in measure(Path(scratch))]
