@@ -1,4 +1,4 @@
-"""ByKeyes over one set of objects, declared or live. Each is built when it is first asked for."""
+"""Indexes over one set of objects, declared or live. Each is built when it is first asked for."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -45,17 +45,25 @@ _REPLICATED = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
 
 
 class Catalog:
-    def __init__(self, objects: ClusterState, beside: "Catalog | None" = None) -> None:
-        """`beside` holds the ConfigMaps that these workloads read and that are not among `objects`."""
-        self.objects, self._beside = objects, beside
+    def __init__(self, source: ClusterState | Objects, beside: "Catalog | None" = None) -> None:
+        """`beside` holds the ConfigMaps that these workloads read and that are not in `source`."""
+        self.declared: Objects = {} if isinstance(source, ClusterState) else source
+        self._source, self._beside = source, beside
         self._calls: dict[Ref, frozenset[Address]] = {}
 
     @classmethod
-    def of(cls, objects: Objects, beside: "Catalog | None" = None) -> "Catalog":
+    def of(cls, objects: Objects) -> "Catalog":
+        return cls(objects)
+
+    @cached_property
+    def objects(self) -> ClusterState:
+        """Declared objects are filed like live ones, so that the same functions read both."""
+        if isinstance(self._source, ClusterState):
+            return self._source
         by_kind = defaultdict(list)
-        for ref, manifest in objects.items():
+        for ref, manifest in self.declared.items():
             by_kind[ref.kind_key].append(manifest)
-        return cls(ClusterState("", by_kind), beside)
+        return ClusterState("", by_kind)
 
     def of_kinds(self, *keys: str) -> Iterator[tuple[Ref, Manifest]]:
         return ((ref_of(each), each) for key in keys for each in self.objects.of(key))

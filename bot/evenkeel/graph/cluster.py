@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from evenkeel.graph.transition import Handover
 
 Key = TypeVar("Key")
-_NOTHING = Catalog.of({})
+_NOTHING = Catalog({})
 _catalog_of_state = cached(Catalog)
 
 
@@ -54,7 +54,7 @@ class ChangeLayer:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog.of(self.written, self.base)
+        return Catalog(self.written, self.base)
 
     @cached_property
     def starts_by_workload(self) -> dict[Ref, list["Handover"]]:
@@ -103,13 +103,24 @@ class Graph:
     state: ClusterState | None = None
     """None where the cluster could not be read; `unscanned` then says why."""
     base: tuple[Catalog, ...] = (_NOTHING,)
-    """What the repo declared before any change."""
+    """What the repo declared before any change, and then what it gives the cluster indirectly."""
     unscanned: str = ""
     is_lost: bool = False
     """Its pods serve nobody, and no commit reaches it."""
     idle: frozenset[Ref] = frozenset()
     """Entrances whose weights send them no traffic by the time that their pods stop."""
     top: ChangeLayer | None = None
+
+    @classmethod
+    def of(
+        cls, name: str, state: ClusterState | None, objects: Objects | None = None, unscanned: str = ""
+    ) -> "Graph":
+        return cls(name, state, (Catalog(objects or {}),), unscanned)
+
+    @property
+    def objects(self) -> Objects:
+        """What the repo declared before any change."""
+        return self.base[0].declared
 
     def apply(self, changes: Iterable[Change], starts: Sequence["Handover"] = ()) -> "Graph":
         written, deleted = {}, set()
@@ -130,7 +141,7 @@ class Graph:
     def including(self, objects: Objects) -> "Graph":
         """The graph with objects that the repo gives the cluster indirectly, such as those of a chart."""
         new = {ref: each for ref, each in objects.items() if not self.declared(ref)}
-        return replace(self, base=(*self.base, Catalog.of(new, self.base[0]))) if new else self
+        return replace(self, base=(*self.base, Catalog(new, self.base[0]))) if new else self
 
     @cached_property
     def layers(self) -> tuple[ChangeLayer, ...]:

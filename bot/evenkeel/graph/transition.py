@@ -128,7 +128,10 @@ class Transition:
         return graph.apply(self.changes.get(graph.name, ()), self.starting_on(graph.name))
 
     def starting_on(self, cluster: str) -> list["Handover"]:
-        return [each for each in self.handovers if each.target.name == cluster and each.needs_room]
+        return self.cache.get(
+            ("starting on", cluster),
+            lambda: [each for each in self.handovers if each.target.name == cluster and each.needs_room],
+        )
 
     @cached_property
     def handovers(self) -> list["Handover"]:
@@ -141,6 +144,11 @@ class Transition:
         found += (self._handover(key, None, stops, {}) for key in stops if key not in paired)
         alone = (key for key in starts if key not in paired and key not in replaced)
         return found + [self._handover(None, key, {}, starts) for key in alone]
+
+    @cached_property
+    def first_handovers(self) -> dict[tuple[Graph, Graph], "Handover"]:
+        """By source and target."""
+        return {(each.source, each.target): each for each in reversed(self.handovers)}
 
     def _handover(
         self, old: Place | None, new: Place | None, stops: dict[Place, Change], starts: dict[Place, Change]
@@ -395,13 +403,10 @@ class Handover:
         """All that the transition deletes from the source."""
         return self.transition.removed.get(self.source.name, {})
 
-    @cached_property
+    @property
     def is_first(self) -> bool:
         """Whether it is the first between these two clusters. What concerns them all is said only there."""
-        others = self.transition.handovers
-        return self is next(
-            each for each in others if (each.source, each.target) == (self.source, self.target)
-        )
+        return self is self.transition.first_handovers[self.source, self.target]
 
     @property
     def uninstalls(self) -> Objects | None:
@@ -449,11 +454,11 @@ class Handover:
         """The source's side of `twins`, with any workload that only its live release has."""
         return list(({ref_of(part): part for part, _ in self.twins} | dict(self._live_parts)).values())
 
-    @cached_property
+    @property
     def going(self) -> frozenset[Ref]:
         """What the transition takes from the source, with what its releases installed."""
-        layers = self.source.layers[:1] if self.transition.changes.get(self.source.name) else ()
-        return frozenset().union(*(each.deleted for each in layers))
+        is_changed = self.transition.changes.get(self.source.name)
+        return self.source.top.deleted if is_changed and self.source.top else frozenset()
 
     @cached_property
     def coming(self) -> frozenset[Ref]:

@@ -167,6 +167,16 @@ class Kind(KindEntry):
     """The title of its file. Empty for a kind that only the config lists."""
     template_from: FieldPath | None = None
     """Where it may name a workload whose pod template it uses in place of its own."""
+    makes: str = ""
+    """The kind through which its controller makes pods, as a Deployment does through a ReplicaSet."""
+    revision_labels: tuple[str, ...] = ()
+    """Labels that its controller gives to pods, with another value for each revision or run."""
+    batch: bool = False
+    """Its pods run to completion."""
+    uncounted: bool = False
+    """The nodes or its triggers decide how many pods it has."""
+    editable: bool = False
+    """evenkeel may edit its pod template in place, to resize it or to change its nodes."""
     whole: bool = False
     """A snapshot keeps every field but those in `omit`."""
     omit: FieldPaths = ()
@@ -180,6 +190,11 @@ class Kind(KindEntry):
     """It serves the whole cluster, so it never moves along with a workload."""
     sync: bool = False
     """It delivers other objects, so the names in it are of what it deploys and not of what it needs."""
+
+    @property
+    def surges(self) -> bool:
+        """Whether a rollout may run new pods beside the old ones, which takes a second ReplicaSet."""
+        return self.makes == "ReplicaSet"
 
 
 class Key(_Data):

@@ -45,11 +45,16 @@ def annotations_meaning(meaning: Meaning) -> list[str]:
     return [key for key, each in known_annotations().items() if each.means == meaning]
 
 
+def plural_of(name: str) -> str:
+    """The regular plural of a kind, in lower case. `Endpoints` is one already."""
+    stem = re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(ss|x|ch|sh|us)$", r"\1e", name.lower()))
+    return f"{stem.removesuffix('s')}s"
+
+
 def _completed(kind: Kind, name_and_group: str, addon: str) -> Kind:
     name, _, group = name_and_group.partition(".")
-    regular = re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", name.lower())) + "s"
     derived = {
-        "plural": kind.plural or regular,
+        "plural": kind.plural or plural_of(name),
         "workload": bool(kind.pod_template) if kind.workload is None else kind.workload,
     }
     return kind.model_copy(update=dict(derived, name=name, group=group, key=key_of(name, group), addon=addon))

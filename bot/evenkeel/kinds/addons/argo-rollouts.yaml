@@ -5,6 +5,9 @@ kinds:
     template_from: spec.workloadRef
     replicas: spec.replicas
     ready: {replicas: status.readyReplicas}
+    makes: ReplicaSet
+    revision_labels: [rollouts-pod-template-hash]
+    editable: true
     compare: spec.paused
     read: room, budgets and drift
     # So `spec.workloadRef`, `status.abort` and `status.pauseConditions` are kept.

@@ -8,6 +8,8 @@ kinds:
     keep: spec.idleReplicaCount
   ScaledJob.keda.sh:
     pod_template: spec.jobTargetRef.template
+    batch: true
+    uncounted: true
     read: *read
     keep: [spec.minReplicaCount, spec.maxReplicaCount, spec.jobTargetRef.parallelism]
   TriggerAuthentication.keda.sh: {prune: safe}

@@ -7,20 +7,31 @@ kinds:
       ready: {replicas: status.readyReplicas}
       read: &room room, budgets and drift
       whole: true
+    makes: ReplicaSet
+    revision_labels: [pod-template-hash]
+    editable: true
     compare: spec.paused
-  StatefulSet.apps: *replicated
+  StatefulSet.apps: {<<: *replicated, revision_labels: [controller-revision-hash], editable: true}
   ReplicaSet.apps: *replicated
   DaemonSet.apps:
     pod_template: spec.template
     ready: {replicas: status.numberReady, wanted: status.desiredNumberScheduled}
+    uncounted: true
     read: *room
     whole: true
-  Job.batch: {pod_template: spec.template, compare: spec.suspend, read: *room, whole: true}
+  Job.batch: &job
+    pod_template: spec.template
+    revision_labels: [controller-uid, batch.kubernetes.io/controller-uid]
+    batch: true
+    compare: spec.suspend
+    read: *room
+    whole: true
   CronJob.batch:
+    <<: *job
     pod_template: spec.jobTemplate.spec.template
+    makes: Job
+    editable: true
     compare: [spec.suspend, spec.schedule, spec.timeZone, spec.concurrencyPolicy]
-    read: *room
-    whole: true
   Pod: {workload: true, read: *room, whole: true}
   Node: {scope: Cluster, read: *room, whole: true}
   HorizontalPodAutoscaler.autoscaling:
