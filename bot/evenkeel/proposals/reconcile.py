@@ -79,6 +79,7 @@ def _tasks(
     view: RepoView, dashboard: DashboardIssue, answers: dict[str, str], dry_run: bool
 ) -> Iterator[Task]:
     """Lazy, so that each task sees what the ones before it did."""
+    heads = {each.head for each in view.proposals}
     for proposal in [each for each in view.proposals if not each.is_open]:
         if proposal.state == "merged":
             yield proposal.name, partial(verify, view, dashboard, proposal, answers, dry_run=dry_run)
@@ -90,7 +91,8 @@ def _tasks(
             yield proposal.name, partial(roll_back_broken, view, dashboard, proposal, answers)
         elif not dry_run and (proposal.standing != proposal.stored or _left_its_branch(proposal)):
             yield proposal.name, partial(_catch_up, view, proposal)
-    for proposal in [each for each in view.proposals if each.is_open]:
+    # What this run has published was drafted on this very base and these very clusters.
+    for proposal in [each for each in view.proposals if each.is_open and each.head in heads]:
         yield proposal.name, partial(recheck, view, proposal, answers, rebase=False, dry_run=dry_run)
     for waiting in [] if dry_run else dashboard.content.waiting:
         # A policy and a merged proposal ask again by themselves, and a report has to be sent again.

@@ -139,7 +139,8 @@ def _record(
 
 def edit_objections(view: RepoView, proposal: Proposal, proved: Tree) -> list[str]:
     """Merging the head must give, byte for byte, the edit that was just proved on today's base."""
-    fork = view.git.merge_base(view.base.commit, proposal.head)
+    is_on_base = proposal.own and proposal.record.base == view.base.commit
+    fork = view.base.commit if is_on_base else view.git.merge_base(view.base.commit, proposal.head)
     merged = fork and three_way(view.git, view.tree_at(fork), view.tree, view.tree_at(proposal.head))
     if not fork or not merged:
         return [f"The branch conflicts with {view.base.branch}."]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 from evenkeel.forge.interface import MergeMethod, MergeOutcome, MergeResult
 from evenkeel.git.checkout import advance
@@ -36,18 +37,22 @@ class BranchStore(ProposalStore):
     def __init__(self, git: Git, clock: Callable[[], datetime]) -> None:
         self.git, self.clock = git, clock
         self._base_branch = ""
+        self._refs: dict[str, str] = {}
+        """As they were last read or written."""
         self._listed: dict[str, str] = {}
-        """The branches as this run knows them."""
+        """The branches that this run's drafts know of."""
+        # These are asked only about object ids, so their answers do not change.
+        self._history = cache(lambda *arguments: git.run("rev-list", *arguments, "--").splitlines())
+        self._entry = cache(lambda blob: unpack(Entry, git.load(blob).decode(errors="replace")))
 
     def base(self, about: str | None = None) -> Base:
-        branch = self.git.current_branch()
+        branch, refs = self.git.current_branch(), self._read_refs()
         tip = self._branches().get(about or "")
         record = record_under(self.git, tip, about) if about and tip else None
         # A proposal belongs to the branch that it was made from, whatever is checked out by now.
-        if record and (about == branch or self.git.refs(HEADS + record.base_branch)):
+        if record and (about == branch or HEADS + record.base_branch in refs):
             branch = record.base_branch
-        commit = self.git.tip(branch)
-        if commit is None:
+        if (commit := self._tip(branch)) is None:
             raise BadInput(f"{self.git.root}: the branch {branch} has no commit. Commit the config first.")
         return Base(branch, commit)
 
@@ -72,11 +77,12 @@ class BranchStore(ProposalStore):
                 f"{record.branch} is checked out, so it cannot be rebuilt. Switch to another branch."
             )
         with self.locked(*filter(None, [old]), none_new=True):
-            self.git.set_ref(HEADS + record.branch, commit, old.head if old else None)
+            self._set_ref(HEADS + record.branch, commit, old.head if old else None)
         self._listed[record.branch] = commit
         return Proposal(record, Standing(head=commit), commit, own=True, stored=Standing(head=commit))
 
     def _require_none_new(self) -> None:
+        self._read_refs()
         if self._branches().items() - self._listed.items():
             raise ConcurrentRun
 
@@ -84,7 +90,8 @@ class BranchStore(ProposalStore):
         return clone_lock(self.git)
 
     def _has_changed(self, proposal: Proposal) -> bool:
-        base = Base(self._base_branch, self.git.tip(self._base_branch) or proposal.record.base)
+        self._read_refs()
+        base = Base(self._base_branch, self._tip(self._base_branch) or proposal.record.base)
         today = (each for each in self._all(base) if each.record.id == proposal.record.id)
         seen = (proposal.stored, proposal.is_open, proposal.is_merged)
         return seen not in ((each.stored, each.is_open, each.is_merged) for each in today)
@@ -94,7 +101,7 @@ class BranchStore(ProposalStore):
             ref = ENTRIES + proposal.record.id
             blob = self.git.store(pack(Entry(record=proposal.record, standing=standing)).encode())
             with self.locked(proposal):
-                self.git.set_ref(ref, blob, self.git.refs(ref).get(ref))
+                self._set_ref(ref, blob, self._refs.get(ref))
         return replace(proposal, standing=standing, stored=standing)
 
     def withdraw(self, proposal: Proposal, standing: Standing) -> Proposal:
@@ -102,13 +109,14 @@ class BranchStore(ProposalStore):
         branch = proposal.record.branch
         # No pull request keeps a person's commits here, so their branch has to.
         if proposal.has_branch and proposal.own and not self.git.checked_out(branch):
-            self.git.set_ref(HEADS + branch, None, proposal.head)
+            self._set_ref(HEADS + branch, None, proposal.head)
             return replace(proposal, has_branch=False)
         return proposal
 
     def merge(self, proposal: Proposal, base: Base, tree: Tree, method: MergeMethod | None) -> MergeResult:
         git, commit = self.git, proposal.head
-        if not git.is_ancestor(base.commit, commit):
+        is_on_base = proposal.own and proposal.record.base == base.commit
+        if not is_on_base and not git.is_ancestor(base.commit, commit):
             merged = git.write_tree(Tree.at(git.root, base.commit), tree)
             commit = git.write_commit(merged, [base.commit, commit], f"Merge {proposal.record.branch}\n")
         try:
@@ -117,12 +125,23 @@ class BranchStore(ProposalStore):
             return MergeResult(MergeOutcome.CONFLICT, reason=str(refusal))
         return MergeResult(MergeOutcome.MERGED, commit)
 
+    def _read_refs(self) -> dict[str, str]:
+        self._refs = self.git.refs("refs/")
+        return self._refs
+
+    def _set_ref(self, ref: str, new: str | None, expected: str | None) -> None:
+        self.git.set_ref(ref, new, expected)
+        self._refs = {name: sha for name, sha in (self._refs | {ref: new}).items() if sha}
+
+    def _tip(self, branch: str) -> str | None:
+        return self._refs.get(HEADS + branch) or self.git.tip(branch)
+
     def _branches(self) -> dict[str, str]:
-        return {ref.removeprefix(HEADS): sha for ref, sha in self.git.refs(HEADS + BRANCH_PREFIX).items()}
+        ours = (ref for ref in self._refs if ref.startswith(HEADS + BRANCH_PREFIX))
+        return {ref.removeprefix(HEADS): self._refs[ref] for ref in ours}
 
     def _entries(self) -> dict[str, Entry]:
-        blobs = self.git.refs(ENTRIES).values()
-        entries = (unpack(Entry, self.git.load(blob).decode(errors="replace")) for blob in blobs)
+        entries = (self._entry(blob) for ref, blob in self._refs.items() if ref.startswith(ENTRIES))
         return {entry.record.id: entry for entry in entries if entry}
 
     def _all(self, base: Base) -> list[Proposal]:
@@ -132,15 +151,15 @@ class BranchStore(ProposalStore):
         for branch, tip in branches.items():
             if record := record_under(git, tip, branch):
                 records[record.id], heads[record.id] = record, tip
-        for sha in git.history("--reverse", "--fixed-strings", f"--grep={TRAILER}", base.commit):
+        for sha in self._history("--reverse", "--fixed-strings", f"--grep={TRAILER}", base.commit):
             commit = git.commit_at(sha)
             if commit and (record := from_trailer(commit.message)):
                 records[record.id], landings[record.id] = record, sha
-        for each in heads.keys() - landings.keys():
-            record = records[each]
-            if record.base_branch == base.branch and not git.is_ancestor(record.base, base.commit):
-                require_history(git, f"where {record.branch} began")
         mainline = self._first_parents(base) if records else {}
+        for record in (records[each] for each in heads.keys() - landings.keys()):
+            is_in_doubt = record.base_branch == base.branch and record.base not in mainline
+            if is_in_doubt and not git.is_ancestor(record.base, base.commit):
+                require_history(git, f"where {record.branch} began")
         proposals = [
             self._proposal(base, mainline, record, entries.get(each), heads.get(each), landings.get(each))
             for each, record in records.items()
@@ -181,21 +200,20 @@ class BranchStore(ProposalStore):
         """A commit of the base with the same diff: the branch was squashed under another message."""
         if record.base == base.commit:
             return None
-        marked = self.git.history("--cherry-mark", "--left-only", "--no-merges", f"{base.commit}...{tip}")
+        marked = self._history("--cherry-mark", "--left-only", "--no-merges", f"{base.commit}...{tip}")
         return next((sha[1:] for sha in marked if sha.startswith("=")), None)
 
     def _first_parents(self, base: Base) -> dict[str, str]:
         """The base's own commits and the heads that they merged, each with the commit that brought it in."""
-        listing = self.git.run("rev-list", "--first-parent", "--parents", base.commit, "--")
-        commits = [row.split() for row in listing.split("\n")]
+        commits = [row.split() for row in self._history("--first-parent", "--parents", base.commit)]
         return {each: commit[0] for commit in commits for each in (commit[0], *commit[2:])}
 
     def _brought_in_by(self, base: Base, sha: str) -> str | None:
         """The oldest commit on the base's first-parent history that is `sha` or descends from it."""
         commit = self.git.commit_at(sha)
         bounds = [f"^{parent}" for parent in commit.parents if self.git.commit_at(parent)] if commit else []
-        descendants = {sha, *self.git.history("--ancestry-path", f"{sha}..{base.commit}")}
-        mainline = self.git.history("--first-parent", "--reverse", base.commit, *bounds)
+        descendants = {sha, *self._history("--ancestry-path", f"{sha}..{base.commit}")}
+        mainline = self._history("--first-parent", "--reverse", base.commit, *bounds)
         return next((each for each in mainline if each in descendants), None)
 
     def _age(self, proposal: Proposal) -> tuple[float, str]:
