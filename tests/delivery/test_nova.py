@@ -1,13 +1,20 @@
+from dataclasses import replace
+
 import pytest
 import yaml
 
 from evenkeel.delivery.nova.scheduling import scheduled_on
+from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
+from evenkeel.model.cluster import Fleet
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref
+from evenkeel.model.requests import MoveRequest
 from evenkeel.model.steps import MoveStep
+from evenkeel.proposals.drafting.requests import draft_request
+from evenkeel.steps.draft import Draft
 from evenkeel.steps.move.relocation import relocate
-from tests.builders.clusters import deployment, manifest, namespace, state
+from tests.builders.clusters import NOW, deployment, manifest, namespace, node, running, state
 from tests.builders.overlays import app, move, patch_of
 from tests.builders.placements import hub_config, moved_with_diff, running_on
 from tests.builders.repos import kustomization, write_files
@@ -212,3 +219,21 @@ def test_a_workload_that_misses_its_policy_for_want_of_a_namespace_is_told_so(tm
         Refusal, match=r"No SchedulePolicy selects default/Deployment/web.*names no namespace"
     ):
         relocate(Tree.of_folder(tmp_path), CONFIG, step)
+
+
+@pytest.mark.parametrize(("objects", "asked"), [(app("web"), ["gap"]), ([deployment("web")], [])])
+def test_nova_promises_no_order_so_a_served_workload_asks_about_the_gap(tmp_path, objects, asked):
+    write_files(tmp_path, {"fleet/apps.yaml": on("east", *objects)})
+    room = [node("n1", cpu=64), namespace()]
+    live = {"east": [*room, running(objects[0], "n1"), *objects[1:]], "west": room}
+
+    def read(sources, _):
+        return Fleet({name: state(name, live.get(name, [])) for name in sources}, {})
+
+    ws = Workspace(tmp_path, CONFIG, lambda: NOW, read)
+    request = MoveRequest(workloads=("shop/web",), source="east", target="west")
+    start = replace(Draft.on(Tree.of_folder(tmp_path)), staged_if_needed=True)
+
+    found = draft_request(ws, start, request).decision
+
+    assert (found.blockers, [each.rule for each in found.questions]) == ((), asked)

@@ -12,6 +12,7 @@ from evenkeel.graph.ownership import helm_release_of, pods_of
 from evenkeel.graph.readiness import readiness
 from evenkeel.graph.transition import Twins
 from evenkeel.graph.view import ClusterView
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change, StepIntent
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
@@ -27,6 +28,12 @@ from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import edit_fields, field_intent
 from evenkeel.steps.judging import judged
 from evenkeel.steps.merge import Merge
+
+
+def is_editable(kind_key: str) -> bool:
+    """Whether a step may give such a workload a new pod template. It may for a kind of the config."""
+    kind = kind_at(kind_key)
+    return kind.editable or bool(kind.workload and kind.pod_template and not kind.addon)
 
 
 def view_of(ws: Workspace, tree: Tree, cluster: str, workload: Ref) -> ClusterView:

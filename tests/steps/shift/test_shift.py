@@ -160,7 +160,14 @@ def test_a_staged_shift_grows_the_target_first(tmp_path):
 
 @pytest.mark.parametrize("mesh", [False, True])
 def test_the_share_of_traffic_is_said_and_without_a_mesh_asked(tmp_path, mesh):
-    scene = Shared(tmp_path, deployment("web"), service("web"), east=10, west=2, policy={"mesh": mesh})
+    scene = Shared(
+        tmp_path,
+        deployment("web"),
+        service("web", type="LoadBalancer"),
+        east=10,
+        west=2,
+        policy={"mesh": mesh},
+    )
     decision = shift(scene, 4)
     assert rules(decision) == ([] if mesh else ["traffic-share"])
     assert "share of west must go from 17% to 50%" in " ".join([said(decision), *decision.risks])

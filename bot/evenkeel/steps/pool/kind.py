@@ -24,6 +24,7 @@ from evenkeel.steps.fields import edit_fields, field_intent
 from evenkeel.steps.in_place import (
     declared_in,
     in_place,
+    is_editable,
     judged_edit,
     restored,
     rollout_progress,
@@ -36,8 +37,6 @@ from evenkeel.steps.merge import Merge
 from evenkeel.steps.protocol import StepKind, Undo
 
 log = logging.getLogger(__name__)
-
-_MOVABLE_KINDS = ("Deployment", "StatefulSet", "Rollout", "CronJob")
 
 
 def edit_pool(ws: Workspace, tree: Tree, step: PoolStep) -> Proved:
@@ -78,7 +77,7 @@ def reserved_by_pool(ws: Workspace, base: Tree, step: PoolStep) -> StepChanges |
 def _change(ws: Workspace, tree: Tree, step: PoolStep) -> Change:
     view = view_of(ws, tree, step.cluster, step.workload)
     current = declared_in(view, step.workload)
-    if step.workload.kind_key not in _MOVABLE_KINDS or not dig(pod_template(current), "spec"):
+    if not is_editable(step.workload.kind_key) or not dig(pod_template(current), "spec"):
         raise Refusal(f"{step.workload} has no pod template that a rollout could take to another pool.")
     pools = _pools(ws, view)
     if step.pool not in pools:

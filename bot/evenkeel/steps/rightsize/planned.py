@@ -20,10 +20,10 @@ from evenkeel.planning.context import PlanSpec, spec_of
 from evenkeel.planning.explain.phrases import shares
 from evenkeel.planning.loads import load_with, totals_of
 from evenkeel.planning.policies import allowance_for
-from evenkeel.planning.rightsizing import RESIZABLE_KINDS, VPA, resizes_for
+from evenkeel.planning.rightsizing import VPA, resizes_for
 from evenkeel.steps.batches import draft_in_batches
 from evenkeel.steps.draft import Draft
-from evenkeel.steps.in_place import view_of
+from evenkeel.steps.in_place import is_editable, view_of
 from evenkeel.steps.registry import kind_of
 from evenkeel.steps.rightsize.kind import ResizeStep
 from evenkeel.steps.rightsize.sources import SizingAdvice, measured, reported
@@ -125,7 +125,7 @@ def resize_steps(
         if not spec.covers(ref.namespace):
             continue
         view = view_of(ws, tree, cluster, ref)
-        if ref.kind not in RESIZABLE_KINDS:
+        if not is_editable(ref.kind_key):
             reasons.append((ref, f"A {ref.kind} is not right-sized."))
         elif not pod_template(view.declared.get(ref, {})):
             reasons.append((ref, f"{some[0].origin} names it, and the repo declares no pod template for it."))

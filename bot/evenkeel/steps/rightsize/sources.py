@@ -11,18 +11,19 @@ from pathlib import PurePath
 
 from evenkeel.fleet.usage import ContainerUse, read_peaks
 from evenkeel.fleet.workspace import Workspace
+from evenkeel.graph.overrides import scaled_by
 from evenkeel.graph.ownership import owner_of
 from evenkeel.graph.resources import amounts, containers_of
-from evenkeel.graph.scaling import scaled_by
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.cluster_names import names_of
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, Ref, condition, dig, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Ref, condition, dig, pod_template, ref_of, workload_kinds
 from evenkeel.model.quantity import show_amount
 from evenkeel.model.sizing import RESOURCES, Recommendation, SizingReport
-from evenkeel.planning.rightsizing import RESIZABLE_KINDS, VPA, age_of
+from evenkeel.planning.rightsizing import VPA, age_of
 from evenkeel.reports.cluster_names import match_cluster
+from evenkeel.steps.in_place import is_editable
 
 # The window that ranks workloads for a move may be hours. Requests have to cover a week's peak.
 MIN_WINDOW = timedelta(days=7)
@@ -56,13 +57,19 @@ def reported(
         unnamed = _cluster_of(ws, report, only) if "" in given else ""
         for each in report.recommendations:
             if cluster := names[each.cluster] if each.cluster else unnamed:
-                found.setdefault(cluster, SizingAdvice()).by_workload[each.workload].append(each)
+                found.setdefault(cluster, SizingAdvice()).by_workload[_with_group(each.workload)].append(each)
         notes += (
             f"{report.where}: the cluster {name} is skipped, as no name in the config fits it."
             for name, own in sorted(names.items())
             if own is None
         )
     return found, notes
+
+
+def _with_group(ref: Ref) -> Ref:
+    """KRR names a workload's kind without its API group."""
+    keys = [key for key in workload_kinds() if key.partition(".")[0] == ref.kind]
+    return ref._replace(group=keys[0].partition(".")[2]) if len(keys) == 1 else ref
 
 
 def _cluster_of(ws: Workspace, report: SizingReport, candidates: Sequence[str]) -> str:
@@ -144,7 +151,7 @@ def _from_prometheus(ws: Workspace, name: str, state: ClusterState) -> Iterator[
     settings = ws.config.planning.usage
     settings = settings.model_copy(update={"window": max(settings.window, MIN_WINDOW)})
     owners = {ref_of(pod): owner_of(state, pod) for pod in state.of("Pod")}
-    workloads = {*owners.values(), *(ref_of(each) for kind in RESIZABLE_KINDS for each in state.of(kind))}
+    workloads = {*owners.values(), *(ref_of(each) for kind in _POD_SUFFIXES for each in state.of(kind))}
     uses: dict[tuple[Ref, str], list[ContainerUse]] = defaultdict(list)
     for (namespace, pod, container), use in read_peaks(
         names_of(ws.config, name), settings, ws.clock()
@@ -155,7 +162,7 @@ def _from_prometheus(ws: Workspace, name: str, state: ClusterState) -> Iterator[
         ref = owners.get(Ref("Pod", namespace, pod)) or next(
             (each for each in guesses if each in workloads and each.name != pod), None
         )
-        if ref and ref.kind in RESIZABLE_KINDS:
+        if ref and is_editable(ref.kind_key):
             uses[ref, container].append(use)
     for (ref, container), some in uses.items():
         template = pod_template(state.get(ref) or {})

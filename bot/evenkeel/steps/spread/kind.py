@@ -11,7 +11,7 @@ from evenkeel.model.cluster import ClusterState
 from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.leeway import LeewayReport
-from evenkeel.model.objects import Manifest, dig
+from evenkeel.model.objects import Manifest, replicas_of, with_pod_spec
 from evenkeel.model.wording import few
 from evenkeel.planning.drift.survey import survey
 from evenkeel.planning.drift.templates import zone_constraints
@@ -33,7 +33,7 @@ def observe_fix(ws: Workspace, step: FixStep, after: Tree) -> Progress:
     if seen.is_rolling_out or seen.pending:
         return Progress("waiting", f"{name} is rolling out, with {seen.pending} of its pods Pending.")
     zones = ", ".join(f"{count} in {zone}" for zone, count in sorted(seen.running.items()))
-    if len(seen.running) < min(2, dig(live, "spec", "replicas", default=1)):
+    if len(seen.running) < min(2, 1 if (count := replicas_of(live)) is None else count):
         return Progress(
             "waiting", f"{name} has the fix, but its pods are not spread: {zones or 'none runs'}."
         )
@@ -46,7 +46,7 @@ def _from_its_pods(ws: Workspace, step: FixStep, after: Tree, state: ClusterStat
     if not declared or not (live := as_it_runs(state, declared)):
         return None
     running = {key: value for key, value in pods_of(state, live)[0]["spec"].items() if key != "nodeName"}
-    return live | {"spec": live["spec"] | {"template": live["spec"]["template"] | {"spec": running}}}
+    return with_pod_spec(live, running)
 
 
 def describe(steps: Sequence[FixStep], evidence: Evidence) -> str:

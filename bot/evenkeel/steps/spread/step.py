@@ -4,7 +4,6 @@ import logging
 from typing import Literal
 
 from evenkeel import delivery
-from evenkeel.edit.yamledit.values import with_value
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.model.base import Subject
@@ -13,7 +12,7 @@ from evenkeel.model.cluster import ClusterState
 from evenkeel.model.decision import Fix
 from evenkeel.model.errors import Refusal
 from evenkeel.model.evidence import Evidence
-from evenkeel.model.objects import Ref
+from evenkeel.model.objects import Ref, with_pod_spec
 from evenkeel.model.steps import Step, workload_claim
 from evenkeel.model.verdict import stable_id
 from evenkeel.planning.drift.advice import NO_SPREAD, PIN, advise
@@ -111,9 +110,7 @@ def _change(ws: Workspace, tree: Tree, step: FixStep) -> Change:
     spec = rewriter(step.fix, current, state, ws.config.drift)(pod_spec(current))
     if spec == pod_spec(current):
         raise Refusal(f"the repo's {step.workload} on {step.cluster} has nothing to change")
-    return Change(
-        step.cluster, step.workload, current, with_value(current, ("spec", "template", "spec"), spec)
-    )
+    return Change(step.cluster, step.workload, current, with_pod_spec(current, spec))
 
 
 def _state(ws: Workspace, cluster: str) -> ClusterState:
