@@ -15,9 +15,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -80,7 +80,6 @@ def forget_renders() -> None:
 class _Store:
     folder: Path
     limit: int
-    versions: Cache = field(default_factory=Cache)
     has_grown: bool = False
     is_read_only: bool = False
 
@@ -140,15 +139,13 @@ def kept(key: str, programs: Sequence[Sequence[str]], produce: Callable[[], T]) 
     """`produce()`, which gives plain data. Each of `programs` prints the version of one that it runs."""
     if not _open or not (store := _open[-1]) or not _is_usable(store):
         return produce()
-    versions = [store.versions.get(tuple(each), partial(_version, each)) for each in programs]
+    versions = [version_of(each) for each in programs]
     if not all(versions):
         return produce()
     from cryptography.exceptions import InvalidTag
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-    secret = hashlib.sha512(
-        ascii((key, versions, sys.version, store.versions.get("own", _own_code))).encode()
-    ).digest()
+    secret = hashlib.sha512(ascii((key, versions, sys.version, _own_code())).encode()).digest()
     file, cipher = store.folder / secret[:32].hex(), AESGCM(secret[32:])
     with suppress(OSError, ValueError, EOFError, InvalidTag):
         content = file.read_bytes()
@@ -169,6 +166,21 @@ def kept(key: str, programs: Sequence[Sequence[str]], produce: Callable[[], T]) 
     return made
 
 
+def version_of(command: Sequence[str]) -> bytes:
+    """Empty if it fails. The program is asked, since a version manager's shim is one file for all."""
+
+    def ask() -> tuple[bytes, int]:
+        with (
+            suppress(process.ProgramFailed, process.TimedOut, process.Killed, OutsideFailure),
+            scratch_folder(command[0]) as scratch,
+        ):
+            variables = process.environment(("PATH", "HOME"), scratch)
+            return process.run(command, scratch, variables, timedelta(seconds=10)), 0
+        return b"", 0
+
+    return once(digest("version", command), ask, remote=True)
+
+
 def _is_usable(store: _Store) -> bool:
     if store.limit <= 0 or not store.folder.is_absolute():
         return False
@@ -180,21 +192,11 @@ def _is_usable(store: _Store) -> bool:
     return facts.st_uid == os.getuid() and not facts.st_mode & 0o077
 
 
-def _version(command: Sequence[str]) -> bytes:
-    """The program is asked, since a version manager's shim is one file for every version."""
-    with (
-        suppress(process.ProgramFailed, process.TimedOut, process.Killed, OutsideFailure),
-        scratch_folder(command[0]) as scratch,
-    ):
-        return process.run(
-            command, scratch, process.environment(("PATH", "HOME"), scratch), timedelta(seconds=10)
-        )
-    return b""
-
-
+@cache
 def _own_code() -> str:
     """This package decides what an entry holds, so a change to it starts afresh."""
-    code = b"".join(each.read_bytes() for each in sorted(Path(__file__).parent.rglob("*.py")))
+    package = Path(__file__).parent
+    code = b"".join(each.read_bytes() for each in sorted([*package.rglob("*.py"), *package.glob("*.yaml")]))
     return hashlib.sha256(code).hexdigest()
 
 

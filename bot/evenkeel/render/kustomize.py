@@ -19,11 +19,13 @@ from evenkeel.model.documents import MAX_DEPTH, Loader, check_yaml_limits
 from evenkeel.model.errors import BadInput, OutsideFailure
 from evenkeel.model.objects import Manifest
 from evenkeel.render import process
+from evenkeel.render.disk import version_of
 from evenkeel.render.failure import explain
 from evenkeel.render.helm import in_kustomize
 from evenkeel.render.inputs import inputs_of
 from evenkeel.render.manifests import MANIFEST_ENDINGS, RenderError, SourceUnread, manifests_in
 from evenkeel.render.process import scratch_folder, write_files
+from evenkeel.render.schema import KNOWN_VERSIONS, with_small_schema
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +68,10 @@ def build(
         for path in inputs.files:
             _write(tree, path, root)
         write_files(root, added)
+        if (small := with_small_schema(tree, folder, added)) and KNOWN_VERSIONS.search(
+            version_of(version_command())
+        ):
+            write_files(root, small)
 
         def run(*flags: str) -> list[Manifest]:
             sizes.append(len(output := _run(tree, folder, root, (*settings.flags, *flags), settings, stop)))
