@@ -28,6 +28,7 @@ def rules(case, *levels):
     ("side", "kind", "rule"),
     [
         ("target", "MutatingWebhookConfiguration", "target-unreadable"),
+        ("target", "ValidatingWebhookConfiguration", "target-unreadable"),
         ("source", "HorizontalPodAutoscaler", "replicas-unseen"),
         ("source", "Ingress", "exposure-unseen"),
         ("source", "HTTPRoute.gateway.networking.k8s.io", "exposure-unseen"),
@@ -42,7 +43,9 @@ def test_a_hidden_kind_that_could_object_is_a_question(side, kind, rule):
 
 def test_a_hidden_kind_that_could_not_object_is_no_question():
     assert rules(seen_as(move(WEB), "source", unreadable={"Ingress": "forbidden"})) == {}
-    case = seen_as(move(WEB), "target", unreadable={"ValidatingWebhookConfiguration": "forbidden"})
+    case = seen_as(
+        move(WEB, stage="add"), "target", unreadable={"ValidatingWebhookConfiguration": "forbidden"}
+    )
     assert rules(case, "red", "unknown", "risk") == {"webhook": "risk"}
 
 

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.harmless import is_harmless
-from evenkeel.graph.ownership import parts_of_release
-from evenkeel.graph.references import bound_namespaces, pod_selector, served_by
+from evenkeel.graph.ownership import helm_release_of, is_kept_by_helm, owned_by, parts_of_release
+from evenkeel.graph.references import bound_namespaces, pod_selector, secrets_written_by, served_by
 from evenkeel.graph.transition import Handover, Transition
 from evenkeel.model.config import Config
-from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, is_workload, ref_of
 from evenkeel.model.selectors import Selector, is_selector
 from evenkeel.model.verdict import Remark
 
+CRD = "CustomResourceDefinition"
 MESH_ROUTING = ("DestinationRule", "VirtualService")
 NAMESPACE_WIDE = ("LimitRange", "ResourceQuota")
 
@@ -25,6 +26,13 @@ class Impact(NamedTuple):
     remark: Remark
     avoidable: bool = False
     """A move is safe if it leaves this object alone: in place on the source, or off the target."""
+
+
+class Loss(NamedTuple):
+    cause: Ref
+    """The object that the edit deletes: this one, its owner or its release."""
+    ref: Ref
+    manifest: Manifest
 
 
 @dataclass(frozen=True)
@@ -71,21 +79,51 @@ class ChangedCluster:
         return {**self.added, **{ref: new for ref, (_, new) in self.modified.items()}}
 
     @cached_property
+    def handovers(self) -> dict[Ref, Handover]:
+        """Those that stop or start pods here, by the workload's name on either side."""
+        here = [each for each in self.transition.handovers if self.graph in (each.source, each.target)]
+        return {ref: each for each in reversed(here) for ref in (each.ref, ref_of(each.arriving))}
+
+    @cached_property
+    def crossings(self) -> list[Handover]:
+        """The handovers between this cluster and another."""
+        moves = self.transition.handovers
+        return [each for each in moves if each.crosses and self.graph in (each.source, each.target)]
+
+    @cached_property
     def takes_over(self) -> bool:
         """Work comes here from another cluster."""
-        return any(each.crosses and each.target is self.graph for each in self.transition.handovers)
+        return any(each.target is self.graph for each in self.crossings)
 
     @cached_property
     def arrivals(self) -> list[Handover]:
         """The workloads that come here from another cluster."""
-        moves = self.transition.handovers
-        return [each for each in moves if each.crosses and each.arrives and each.target is self.graph]
+        return [each for each in self.crossings if each.arrives and each.target is self.graph]
 
     @cached_property
     def handed_over(self) -> set[Ref]:
         """The workloads whose pods another cluster takes over."""
-        moves = (each for each in self.transition.handovers if each.crosses and each.source is self.graph)
+        moves = (each for each in self.crossings if each.source is self.graph)
         return {ref for each in moves for ref in (each.ref, *map(ref_of, each.parts))}
+
+    @cached_property
+    def lost(self) -> list[Loss]:
+        """Each object that goes or stops working."""
+        return [each for ref, manifest in self.removed.items() for each in self._lost_with(ref, manifest)]
+
+    def _lost_with(self, ref: Ref, manifest: Manifest) -> Iterator[Loss]:
+        graph, state, release = self.graph, self.graph.state, helm_release_of(manifest)
+        cause = release if release and release in self.removed else ref
+        live = parts_of_release(state, ref) if state and ref.kind_key == "HelmRelease" else ()
+        parts = (each for each in live if _is_uninstalled(each) and ref_of(each) not in self.removed)
+        for each in (manifest, *parts, *(owned_by(state, ref) if state else ())):
+            yield Loss(cause, ref_of(each), each)
+            secrets = secrets_written_by(ref_of(each), each)
+            yield from (Loss(cause, secret, {}) for secret in secrets if not graph.declared(secret))
+        for service in graph.services_of(manifest).values():
+            is_deleted = ref_of(service) in self.removed or helm_release_of(service) == cause
+            if not is_deleted and not graph.serving(service):
+                yield Loss(cause, ref_of(service), service)
 
     def live(self, ref: Ref) -> Manifest | None:
         return self.graph.running(ref)
@@ -146,3 +184,9 @@ class ChangedCluster:
 
     def _is_bystander(self, ref: Ref, manifest: Manifest) -> bool:
         return ref not in self.added and self.graph.stays(ref, manifest)
+
+
+def _is_uninstalled(live: Manifest) -> bool:
+    """Helm leaves what is marked to be kept, and the CRDs in `crds/`, which it does not annotate."""
+    is_tracked = live.get("kind") != CRD or "meta.helm.sh/release-name" in annotations_of(live)
+    return is_tracked and not is_kept_by_helm(live)

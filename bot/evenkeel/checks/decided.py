@@ -45,7 +45,7 @@ def _is_later(move: Handover, change: Change | None) -> bool:
 
 
 _OF_THE_STOPPING_PODS = "pdb pdb-shared unready rollout:in-flight running-job do-not-evict"
-_OF_THE_SOURCES_STATE = "source-unscanned source-unreadable source-stale calls-unseen"
+_OF_THE_SOURCES_STATE = "source-unscanned source-unreadable source-stale calls-unseen list-incomplete:source"
 _UNSEEN_ON_THE_SOURCE = "exposure-unseen identity-unseen bindings-unseen"
 
 WAIVERS = (
@@ -95,7 +95,7 @@ WAIVERS = (
         "A rollback returns the workload to where it was trusted to run, with the settings that it had then.",
         lambda _, decided: "rollback" in decided and "other-settings" not in decided,
         lowers="identity sealed controller names-source api-extension node-bound local-image toleration "
-        "overwrites",
+        "overwrites webhook:other",
         settles="name-clash:live",
     ),
     Waiver(
@@ -120,7 +120,7 @@ WAIVERS = (
         "Nothing on a lost cluster can be kept from stopping, and waiting would only make the outage longer.",
         lambda move, _: move.source.is_lost,
         lowers="exposure traffic-share reserve live-differs:source left-behind copy-unready fewer-replicas "
-        "cannot-scale undeclared-service route-split",
+        "cannot-scale undeclared-service route-split webhook:other",
         settles=f"{_OF_THE_STOPPING_PODS} {_OF_THE_SOURCES_STATE} {_UNSEEN_ON_THE_SOURCE} not-running gap "
         "followers still-used callers no-backend data-written quorum",
     ),

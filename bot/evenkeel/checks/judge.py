@@ -57,7 +57,8 @@ def judge(transition: Transition, decided: Collection[Decided] = ()) -> Judgemen
     others = defaultdict(list)
     for cluster, card, impact in impacts(transition):
         remark = replace(impact.remark, avoidable=impact.avoidable)
-        if move := _concerned(transition.handovers, cluster, impact):
+        # What is about no workload goes with the first that comes from, or goes to, another cluster.
+        if move := cluster.handovers.get(impact.ref) or next(iter(cluster.crossings), None):
             side = move.target if card == "host" else move.stop and move.source
             found[move][card if side and side.name == cluster.name else None].append(remark)
         else:
@@ -91,13 +92,6 @@ def _remarks_on(context: HostContext) -> _Carded:
     for rule in (each for each in rules() if _covers(each, context.move)):
         found[rule.card] += rule.check(context if rule.subject is HostContext else context.move)
     return found
-
-
-def _concerned(handovers: Sequence[Handover], cluster: ChangedCluster, impact: Impact) -> Handover | None:
-    """The workload that the impact is about, or else the first that goes to or from that cluster."""
-    there = [each for each in handovers if cluster.graph in (each.source, each.target)]
-    own = (each for each in there if impact.ref in (each.ref, ref_of(each.arriving)))
-    return next(own, None) or next((each for each in there if each.crosses), None)
 
 
 def _assessment(context: HostContext, found: _Carded, decided: Collection[Decided]) -> Assessment:

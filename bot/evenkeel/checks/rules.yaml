@@ -30,6 +30,14 @@ rules:
     question: A kind could not be listed on the source. Grant `list` on the kind that it names.
   source-stale:
     question: The source's state is older than `policy.max_state_age`.
+  list-incomplete:
+    question: >-
+      A kubectl List lacks a kind that could change this verdict, though the repo declares such objects for
+      the cluster, or its workloads have pods.
+    more: >-
+      Those kinds are pods, quotas and LimitRanges where pods start; network policies, webhooks and policy
+      bindings where they come from another cluster; and budgets, HPAs and routes where they leave, if the
+      workload has none in the repo. Where nothing shows that a kind has objects, it counts as empty.
   same-state:
     question: The source and the target name one `context` or `snapshot`.
     risk: The same, where its pods are not in that state.

@@ -4,17 +4,24 @@ import posixpath
 from collections.abc import Iterator
 from datetime import datetime
 
-from evenkeel.checks.rule import crosses, host_rule, replaces, sees_source, stop_rule
+from evenkeel.apiserver.kept import BINDING
+from evenkeel.checks.accepted.webhooks import MUTATING, VALIDATING
+from evenkeel.checks.cluster import ChangedCluster, Impact
+from evenkeel.checks.rule import cluster_rule, crosses, host_rule, replaces, sees_source, stop_rule
 from evenkeel.checks.scheduler.context import HostContext
+from evenkeel.checks.serving.exposure import entrances_of
 from evenkeel.checks.staleness import staleness
 from evenkeel.checks.works.needs import known_keys
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.references import keys_needed_by
 from evenkeel.graph.resources import containers_of
+from evenkeel.graph.routes import route_kinds
+from evenkeel.graph.scaling import HPA
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
-from evenkeel.model.objects import condition, dig, pod_template
+from evenkeel.model.objects import condition, dig, is_scalable, pod_template
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, listed, sorted_list
 
@@ -77,6 +84,46 @@ def visibility(move: Handover) -> Iterator[Remark]:
     if assumed := [kind for kind in needed if state.assumed_empty(kind)]:
         text = f"The List of {name} has no {sorted_list(assumed)}; it was assumed that there are none."
         yield Remark("note", "source-assumed", text)
+
+
+@cluster_rule()
+def list_is_complete(cluster: ChangedCluster) -> Iterator[Impact]:
+    """A kind that a kubectl List lacks is taken to have no objects, unless something shows that it has."""
+    state, graph = cluster.graph.state, cluster.graph
+    if state is None or state.origin != "list" or graph.is_lost:
+        return
+    decisive = {kind: move for move in cluster.handovers.values() for kind in _decisive_kinds(move, graph)}
+    if kinds := sorted(each for each in decisive if _is_left_out(graph, state, each)):
+        text = (
+            f"The kubectl List of {cluster.name} has no {listed(kinds)}, though the repo or the List shows "
+            "that there are some. Save it again with them, or confirm that the repo declares all that matter."
+        )
+        move = decisive[kinds[0]]
+        key = f"{'target' if move.target is graph else 'source'} {kinds}"
+        yield Impact(move.ref, Remark("unknown", "list-incomplete", text, key))
+
+
+def _decisive_kinds(move: Handover, graph: Graph) -> Iterator[str]:
+    """Those of which one unseen object could stop the handover. A workload has one budget or HPA at most."""
+    if move.target is graph and move.needs_room:
+        yield from ("Pod", "ResourceQuota", "LimitRange")
+        yield from ("NetworkPolicy", MUTATING, VALIDATING, BINDING) if move.crosses else ()
+    if move.source is graph and move.stop and (move.crosses or move.leaves):
+        yield "Pod"
+        if not any(ref.kind == "PodDisruptionBudget" for part in move.parts for ref in graph.selecting(part)):
+            yield "PodDisruptionBudget"
+        if is_scalable(move.ref) and not graph.indexed(lambda catalog: catalog.autoscalers, move.ref):
+            yield HPA
+        if move.leaves and any(map(graph.services_of, move.parts)) and not entrances_of(graph, move.parts):
+            yield from route_kinds()
+
+
+def _is_left_out(graph: Graph, state: ClusterState, kind: str) -> bool:
+    if not state.assumed_empty(kind) or kind in state.unreadable:
+        return False
+    if kind == "Pod":
+        return any(dig(each, "status", "readyReplicas") for each in graph.live.workloads.values())
+    return bool(graph.base[0].objects.of(kind))
 
 
 @stop_rule(crosses)

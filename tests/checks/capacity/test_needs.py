@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,7 +57,7 @@ def test_optional_secrets_and_those_that_an_operator_makes_are_not_missing():
 def test_a_sparse_list_says_what_it_assumed():
     result = card(deployment("web", namespace="default"), node("a"), pod("other", "a"), seen=LIST)
     assert (result.can_host, result.confidence) == (True, "high")
-    assert "ResourceQuota: not in the kubectl List of west, so it is assumed" in said(result)
+    assert re.search("ResourceQuota[^.]*: not in the kubectl List of west, so it is assumed", said(result))
     assert verdict(deployment("web"), node("a"), pod("other", "a"), seen=LIST) is True
     assert "This is assumed" in card(deployment("web"), node("a"), seen=LIST).constraints[0]
     assert (
@@ -167,6 +169,22 @@ def test_a_webhook_that_only_the_targets_namespace_opts_into_is_a_question():
     assert verdict(deployment("web"), node("a"), hooks) is True
     assert verdict(deployment("web"), node("a"), meshed) is None
     assert verdict(deployment("web"), node("a"), meshed, source=meshed) is True
+
+
+@pytest.mark.parametrize(
+    ("kind", "stage", "expected"),
+    [("Mutating", "add", None), ("Validating", "both", None), ("Validating", "add", True)],
+)
+def test_a_webhook_that_only_the_target_has_is_a_question_unless_a_refusal_is_seen_in_time(
+    kind, stage, expected
+):
+    hook = {
+        "name": "all.example.com",
+        "rules": [{"apiGroups": [""], "resources": ["*"], "operations": ["*"]}],
+    }
+    hooks = manifest("admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration", "all", webhooks=[hook])
+    assert verdict(deployment("web"), node("a"), hooks, stage=stage) is expected
+    assert verdict(deployment("web"), node("a"), hooks, stage=stage, source=[hooks]) is True
 
 
 @pytest.mark.parametrize(

@@ -103,11 +103,10 @@ def test_the_first_stage_asks_what_the_whole_move_would():
     assert first == whole != ()
 
 
-def test_an_export_or_a_mesh_answers():
+def test_a_mesh_answers_and_an_export_does_not():
     export = manifest("multicluster.x-k8s.io/v1alpha1", "ServiceExport", "api")
-    assert rules(WEB, staying=[API, API_SERVICE, export]) == {}
-    assert rules(API, along=[API_SERVICE, export], staying=[WEB]) == {}
-    assert rules(API, along=[API_SERVICE], staying=[WEB, export]) == {"callers": "unknown"}
+    assert rules(WEB, staying=[API, API_SERVICE, export]) == {"callees": "unknown"}
+    assert rules(API, along=[API_SERVICE, export], staying=[WEB]) == {"callers": "unknown"}
     assert rules(WEB, staying=[API, API_SERVICE], settings={"policy": {"mesh": True}}) == {}
 
 

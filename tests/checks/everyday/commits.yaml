@@ -145,6 +145,9 @@ harmful:
   no replicas behind a call: [api, {Deployment/api: {spec.replicas: 0}}]
   routed app goes: [web, {Deployment/web: null}]
   called app goes: [api, {Deployment/api: null, Service/api: null}]
+  app goes with its route:
+    - shop.example.com
+    - {Deployment/web: null, Service/web: null, Ingress/web: null, HTTPRoute/old: null, PodDisruptionBudget/web: null}
   route goes: [Ingress, {Ingress/web: null}]
   host changes: [shop.example.com, {Ingress/web: {spec.rules.0.host: shpo.example.com}}]
   host taken twice:

@@ -120,7 +120,8 @@ def live(objects, way):
 
 
 def repo_running(root, files, objects, way):
-    config = {"version": 1, "clusters": {"east": {"overlay": "east", "snapshot": "state.json"}}}
+    clusters = {"east": {"overlay": "east", "snapshot": "state.json"}}
+    config = {"version": 1, "clusters": clusters, "kustomize": {"remote_bases": False}}
     return git_repo(root, files | {"evenkeel.yaml": config, "state.json": live(objects, way)})
 
 

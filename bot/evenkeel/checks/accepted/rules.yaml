@@ -36,9 +36,9 @@ rules:
       Requests, limits, storage or object counts exceed a quota in scope, or a container omits what one caps.
   webhook:
     question: >-
-      The pods opt into a mutating webhook that they do not pass on the source. Or nothing serves a webhook of
-      the target that must admit what arrives.
-    risk: Only the target has another admission webhook or mutating policy.
+      The pods would pass a webhook or a mutating policy that they do not pass on the source. Or nothing serves
+      a webhook of the target that must admit what arrives.
+    risk: That webhook can only refuse them, and the source keeps its pods until they are ready.
   admission-policy:
     red: A ValidatingAdmissionPolicy denies an object, its deletion, or the pods that it makes.
     question: >-

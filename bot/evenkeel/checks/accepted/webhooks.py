@@ -6,7 +6,7 @@ from evenkeel.checks.rule import arrives, host_rule
 from evenkeel.checks.scheduler.context import HostContext
 from evenkeel.checks.scheduler.filters.pod_affinity import live_namespace_labels
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, dig, ref_of
+from evenkeel.model.objects import Manifest, dig
 from evenkeel.model.selectors import matches
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import listed
@@ -16,16 +16,17 @@ MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfigu
 
 @host_rule(arrives)
 def new_webhooks(context: HostContext) -> Iterator[Remark]:
-    source, target = context.move.source, context.target
-    target.consulted.add(MUTATING)
-    if VALIDATING in target.state.unreadable:
+    """One that can only refuse the pods does no harm while the source waits for them to be ready."""
+    move, source, target = context.move, context.move.source, context.target
+    target.consulted.update([MUTATING, VALIDATING] if move.may_pause else [MUTATING])
+    if VALIDATING in target.state.unreadable and not move.may_pause:
         text = f"{VALIDATING} could not be listed on {target.name}, and may refuse {context.workload}."
         yield Remark("risk", "webhook", text)
     for pods in context.pods:
         if not (hooks := dict(webhooks_for(target.state, pods.namespace_labels, pods.labels))):
             continue
         if source.state:
-            home = live_namespace_labels(source.state, ref_of(context.move.leaving).namespace)
+            home = live_namespace_labels(source.state, move.ref.namespace)
             known = dict(webhooks_for(source.state, home, pods.labels))
             hooks = {name: is_injector for name, is_injector in hooks.items() if name not in known}
         passes = f"On {target.name}, unlike on {source.name}, the pods of {pods.workload} pass through"
@@ -33,7 +34,12 @@ def new_webhooks(context: HostContext) -> Iterator[Remark]:
             text = f"{passes} {listed(injectors)}, which may add containers. Is there room for those too?"
             yield Remark("unknown", "webhook", text, " ".join(injectors))
         if others := sorted(hooks.keys() - set(injectors)):
-            yield Remark("risk", "webhook", f"{passes} {listed(others)}, which may change or refuse them.")
+            mutating = dict(webhooks_for(target.state, pods.namespace_labels, pods.labels, MUTATING))
+            text = f"{passes} {listed(others)}, which may change or refuse them."
+            if move.crosses and (move.may_pause or mutating.keys() & others):
+                yield Remark("unknown", "webhook", f"{text} Will they run the same?", f"other {others}")
+            else:
+                yield Remark("risk", "webhook", text)
 
 
 def webhooks_for(

@@ -7,11 +7,7 @@ from evenkeel.checks.accepted.quota import pods_within_quota
 from evenkeel.checks.fits.scheduling import fit_remark
 from evenkeel.checks.rule import host_rule, replaces
 from evenkeel.checks.scheduler.context import HostContext, sees_room
-from evenkeel.checks.scheduler.filters.nodes import eligible_nodes
-from evenkeel.checks.scheduler.index import node_of
 from evenkeel.checks.scheduler.replicas import surge_of
-from evenkeel.graph.ownership import pods_of
-from evenkeel.model.objects import ref_of
 from evenkeel.model.verdict import Remark
 
 
@@ -37,16 +33,21 @@ def update_can_surge(end: HostContext) -> Iterator[Remark]:
             yield Remark("red", "rollout", f"{stalls} The namespace's quota has none. {advice}")
         elif opening.level != "note" and opening.rule not in asked:
             yield replace(opening, rule="rollout", text=f"{stalls} {advice} {opening.text}")
-        elif move.needs_room and not _is_apart(start, index):
+        elif move.needs_room and not _fits_beside_old_pods(start, end, index):
             closing = fit_remark(end, end.own[index], end.contentions[index], pods.replicas + 1)
             if closing.level != "note" and closing.rule not in asked:
                 text = f"{stalls} There may be none for its last step. {advice} Go ahead without?"
                 yield Remark("unknown", "rollout", text, "last step")
 
 
-def _is_apart(start: HostContext, index: int) -> bool:
-    """The old pods are on nodes that the new ones cannot use, so the last extra pod is in nobody's way."""
-    pods, state = start.pods[index], start.target.state
-    usable = {ref_of(node).name for node in eligible_nodes(pods.spec, state)}
-    has_rules = pods.spec.get("topologySpreadConstraints") or pods.anti_affinity_terms
-    return not has_rules and usable.isdisjoint(map(node_of, pods_of(state, start.move.leaving)))
+def _fits_beside_old_pods(start: HostContext, end: HostContext, index: int) -> bool:
+    """Whether the new pods need none of the room that the old ones give up, so that no step can stall.
+
+    An old pod that stops only frees room, unless a spread counts it or the new pods must run near it.
+    """
+    own, last = start.own[index], end.own[index].fit
+    counts = [[each.counts for each in fit.limits if each.floats] for fit in (own.fit, last)]
+    if counts[0] != counts[1] or own.fit.anchors != last.anchors:
+        return False
+    is_apart = own.fit.slots == last.slots
+    return is_apart or fit_remark(start, own, start.contentions[index], own.pods.replicas).level == "note"

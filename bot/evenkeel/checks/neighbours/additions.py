@@ -6,6 +6,7 @@ from evenkeel.checks.cluster import NAMESPACE_WIDE, ChangedCluster, Impact
 from evenkeel.checks.neighbours.restrictions import loses_traffic, lowers_a_quota
 from evenkeel.checks.rule import cluster_rule
 from evenkeel.checks.scheduler.pods import required_terms
+from evenkeel.checks.serving.backends import ingress_paths
 from evenkeel.checks.works.network_policies import policy_types
 from evenkeel.graph.catalog import is_monitor, pod_labels
 from evenkeel.graph.digests import digests_of, keys_of, without_defaults
@@ -180,11 +181,7 @@ def takes_a_host(cluster: ChangedCluster) -> Iterator[Impact]:
 
 
 def _paths(ingress: Manifest) -> set[tuple[object, ...]]:
-    return {
-        (dig(ingress, "spec", "ingressClassName"), dig(rule, "host"), dig(path, "path", default="/"))
-        for rule in dig(ingress, "spec", "rules", default=())
-        for path in dig(rule, "http", "paths") or [None]
-    }
+    return {(dig(ingress, "spec", "ingressClassName"), *each) for each in ingress_paths(ingress)}
 
 
 @cluster_rule()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.cluster import ChangedCluster, Impact
+from evenkeel.checks.cluster import CRD, ChangedCluster, Impact
 from evenkeel.checks.neighbours.additions import acts_on_everything
 from evenkeel.checks.rule import cluster_rule
 from evenkeel.graph.addresses import cluster_ip
@@ -11,12 +11,8 @@ from evenkeel.graph.catalog import EXTENSIONS
 from evenkeel.graph.harmless import is_harmless
 from evenkeel.graph.ownership import (
     controller_of,
-    helm_release_of,
-    is_kept_by_helm,
-    owned_by,
-    parts_of_release,
 )
-from evenkeel.graph.references import keys_needed_by, secrets_written_by
+from evenkeel.graph.references import keys_needed_by
 from evenkeel.model.annotations import owner_annotations
 from evenkeel.model.objects import (
     Manifest,
@@ -31,7 +27,6 @@ from evenkeel.model.objects import (
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
-CRD = "CustomResourceDefinition"
 _OFFERS = re.compile(
     r"secret-type|credential|/sync$|replicate-to|reflection-(?:allowed|auto)|replication-allowed"
 )
@@ -39,7 +34,7 @@ _OFFERS = re.compile(
 
 @cluster_rule()
 def still_used(cluster: ChangedCluster) -> Iterator[Impact]:
-    for cause, ref, manifest in _lost(cluster):
+    for cause, ref, manifest in cluster.lost:
         if ref.kind in (CRD, "Namespace") or not (users := _dependents(cluster, ref, manifest)):
             continue
         what = f"deletes {ref}" if ref == cause else f"deletes {cause}, and so takes away {ref},"
@@ -55,7 +50,7 @@ def still_used(cluster: ChangedCluster) -> Iterator[Impact]:
 @cluster_rule()
 def serves_unnamed_users(cluster: ChangedCluster) -> Iterator[Impact]:
     """Some objects act on all of a cluster or namespace, and nothing names them."""
-    for cause, ref, manifest in _lost(cluster):
+    for cause, ref, manifest in cluster.lost:
         grants = ref.kind in ("ReferenceGrant", "ServiceEntry") or any(
             dig(each, "kind") != "ServiceAccount" for each in manifest.get("subjects") or ()
         )
@@ -75,7 +70,7 @@ def serves_unnamed_users(cluster: ChangedCluster) -> Iterator[Impact]:
 @cluster_rule()
 def custom_resources_lost(cluster: ChangedCluster) -> Iterator[Impact]:
     """Deleting a CRD deletes every object of its kind."""
-    for cause, ref, crd in _lost(cluster):
+    for cause, ref, crd in cluster.lost:
         if ref.kind_key != CRD:
             continue
         api = {"apiVersion": f"{dig(crd, 'spec', 'group')}/v1", "kind": dig(crd, "spec", "names", "kind")}
@@ -96,7 +91,7 @@ def custom_resources_lost(cluster: ChangedCluster) -> Iterator[Impact]:
 @cluster_rule()
 def data_lost_with_its_owner(cluster: ChangedCluster) -> Iterator[Impact]:
     """Claims that its own pods mount, and what the edit itself deletes, are the data rules' concern."""
-    for cause, ref, manifest in _lost(cluster):
+    for cause, ref, manifest in cluster.lost:
         if ref in cluster.removed or ref.kind_key not in (
             "Namespace",
             "PersistentVolumeClaim",
@@ -111,12 +106,11 @@ def data_lost_with_its_owner(cluster: ChangedCluster) -> Iterator[Impact]:
 
 @cluster_rule()
 def unknown_kinds_lost(cluster: ChangedCluster) -> Iterator[Impact]:
-    for cause, ref, manifest in _lost(cluster):
+    for cause, ref, manifest in cluster.lost:
         if controller_of(manifest):
             continue
         # A workload has rules of its own.
-        is_judged = any(ref == move.ref for move in cluster.transition.handovers)
-        if is_judged or is_harmless(ref, cluster.config.policy.harmless_kinds):
+        if ref in cluster.handovers or is_harmless(ref, cluster.config.policy.harmless_kinds):
             continue
         if cluster.handed_over and ref == cause:
             text = (
@@ -145,36 +139,12 @@ def users_unseen(cluster: ChangedCluster) -> Iterator[Impact]:
         yield Impact(shared[0], Remark("unknown", "prune-unseen", text, hidden))
 
 
-def _lost(cluster: ChangedCluster) -> Iterator[tuple[Ref, Ref, Manifest]]:
-    """Each object that goes or stops working, after the deleted object that causes it."""
-    objects, state = cluster.graph, cluster.graph.state
-    for ref, manifest in cluster.removed.items():
-        release = helm_release_of(manifest)
-        cause = release if release and release in cluster.removed else ref
-        live = parts_of_release(state, ref) if state and ref.kind_key == "HelmRelease" else ()
-        parts = (each for each in live if _is_uninstalled(each) and ref_of(each) not in cluster.removed)
-        for each in (manifest, *parts, *(owned_by(state, ref) if state else ())):
-            yield cause, ref_of(each), each
-            secrets = secrets_written_by(ref_of(each), each)
-            yield from ((cause, secret, {}) for secret in secrets if not objects.declared(secret))
-        for service in objects.services_of(manifest).values():
-            is_deleted = ref_of(service) in cluster.removed or helm_release_of(service) == cause
-            if not is_deleted and not objects.serving(service):
-                yield cause, ref_of(service), service
-
-
 def _is_collected(ref: Ref, manifest: Manifest) -> bool:
     """Controllers find their credentials and settings by a label, and copy what an annotation offers."""
     keys = (
         (*labels_of(manifest), *annotations_of(manifest)) if ref.kind_key in ("Secret", "ConfigMap") else ()
     )
     return any(_OFFERS.search(key) for key in keys)
-
-
-def _is_uninstalled(live: Manifest) -> bool:
-    """Helm leaves what is marked to be kept, and the CRDs in `crds/`, which it does not annotate."""
-    is_tracked = live.get("kind") != CRD or "meta.helm.sh/release-name" in annotations_of(live)
-    return is_tracked and not is_kept_by_helm(live)
 
 
 def _is_mounted(cluster: ChangedCluster, ref: Ref) -> bool:

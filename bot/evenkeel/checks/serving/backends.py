@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.cluster import ChangedCluster, Impact
+from evenkeel.checks.cluster import ChangedCluster, Impact, Loss
 from evenkeel.checks.rule import cluster_rule
 from evenkeel.graph.addresses import addresses_in
 from evenkeel.graph.cluster import Graph
@@ -120,24 +120,62 @@ def _missing_ports(graph: Graph, route: Ref, service: Ref) -> set[str]:
 
 
 @cluster_rule()
-def entrances_stay(cluster: ChangedCluster) -> Iterator[Impact]:
-    """Nothing in a cluster shows who calls from outside. An app that goes whole takes its hosts with it."""
-    after = cluster.graph
-    for ref, old in (*cluster.removed.items(), *((ref, old) for ref, (old, _) in cluster.modified.items())):
-        if ref.kind_key == "Service" and ref in cluster.modified:
-            was, now = (
-                {"type": "ClusterIP"} | dig(each, "spec", default={}) for each in cluster.modified[ref]
-            )
+def services_stay_reachable(cluster: ChangedCluster) -> Iterator[Impact]:
+    for ref, versions in cluster.modified.items():
+        if ref.kind_key == "Service":
+            was, now = ({"type": "ClusterIP"} | dig(each, "spec", default={}) for each in versions)
             if fields := sorted_list(key for key in _WHO_CAN_CALL if was.get(key) != now.get(key)):
                 yield _asked(cluster, ref, f"another {fields} changes who can reach {ref}, or what answers")
-        elif is_route(ref) and is_entrance(old) and not cluster.handed_over:
-            staying = (
-                each for route, each in after.of_kinds(*route_kinds()).items() if route not in after.gone
-            )
-            served = {host for each in staying for host in hosts_of(each)}
-            services = (after.find(each) or {} for each in services_behind(old) - after.gone)
-            if (hosts := sorted_list(set(hosts_of(old)) - served)) and any(map(after.serving, services)):
-                yield _asked(cluster, ref, f"{ref} would no longer serve {hosts}, nor would any other route")
+
+
+@cluster_rule()
+def entrances_stay(cluster: ChangedCluster) -> Iterator[Impact]:
+    """Nothing in a cluster shows who calls from outside, so this asks even if the whole app goes."""
+    edited = (Loss(ref, ref, old) for ref, (old, _) in cluster.modified.items() if is_route(ref))
+    for cause, ref, old in () if cluster.graph.is_lost else (*cluster.lost, *edited):
+        if ref.kind_key == "Service" and is_published(old) and _had_callers(cluster, {ref}):
+            yield _asked(cluster, cause, f"{ref} would no longer answer at its address outside the cluster")
+        is_used = is_entrance(old) and _had_callers(cluster, services_behind(old))
+        if is_used and (hosts := sorted_list(_given_up(cluster, ref, old))):
+            yield _asked(cluster, cause, f"{ref} would no longer serve {hosts}, nor would any other route")
+
+
+def is_published(service: Manifest) -> bool:
+    spec = dig(service, "spec", default={})
+    return spec.get("type") in ("LoadBalancer", "NodePort") or bool(spec.get("externalIPs"))
+
+
+def _had_callers(cluster: ChangedCluster, services: set[Ref]) -> bool:
+    """False for Services that nothing served. `exposure` asks about those that go to another cluster."""
+    before = cluster.before
+    found = list(filter(None, map(before.find, services)))
+    if any(cluster.handed_over & before.backends_of(each) for each in found):
+        return False
+    is_unseen = len(found) < len(services) and not cluster.sees("Service") and not cluster.handed_over
+    return is_unseen or any(before.serving(each) or not dig(each, "spec", "selector") for each in found)
+
+
+def _given_up(cluster: ChangedCluster, ref: Ref, old: Manifest) -> set[str]:
+    """The hosts that no route will serve, and the paths of a deleted Ingress on a host that others share."""
+    graph = cluster.graph
+    staying = [each for route, each in graph.of_kinds(*route_kinds()).items() if graph.stays(route, each)]
+    if not (hosts := set(hosts_of(old))):
+        is_served = any(services_behind(each) & services_behind(old) for each in filter(is_entrance, staying))
+        return set() if is_served or ref in cluster.modified else {"its paths on any host"}
+    lost = hosts - {host for each in staying for host in hosts_of(each)}
+    sharing = [each for each in staying if hosts.intersection(hosts_of(each))]
+    if lost or ref in cluster.modified or any(each["kind"] != "Ingress" for each in sharing):
+        return lost
+    return {f"{host}{path}" for host, path in ingress_paths(old).difference(*map(ingress_paths, sharing))}
+
+
+def ingress_paths(ingress: Manifest) -> set[tuple[str, str]]:
+    """Each host with each of its paths."""
+    return {
+        (str(dig(rule, "host", default="")), str(dig(path, "path", default="/")))
+        for rule in (dig(ingress, "spec", "rules", default=()) if ingress.get("kind") == "Ingress" else ())
+        for path in dig(rule, "http", "paths") or [None]
+    }
 
 
 @cluster_rule()

@@ -8,11 +8,13 @@ from evenkeel.checks.data.stores import stateful, stores_of
 from evenkeel.checks.rule import crosses, empties, handover_rule, replaces, stop_rule
 from evenkeel.checks.scheduler.replicas import down_at_once, rolls_by_itself
 from evenkeel.checks.serving.backends import METRICS_PORT
+from evenkeel.checks.serving.exposure import entrances_of
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
+from evenkeel.graph.routes import route_kinds
 from evenkeel.graph.transition import Handover, stated_count
 from evenkeel.model.annotations import owner_annotations
-from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of, workload_kinds
 from evenkeel.model.verdict import Remark, magnitude
 from evenkeel.model.wording import sorted_list
 
@@ -24,7 +26,7 @@ def services_with_traffic(graph: Graph, workloads: Iterable[Manifest]) -> list[R
         names = [str(dig(each, "name")) for each in dig(service, "spec", "ports", default=())]
         is_for_metrics = names and all(map(METRICS_PORT.search, names))
         is_plain = dig(service, "spec", "clusterIP") != "None" and not is_for_metrics
-        return is_plain or bool(graph.routes_to(ref) or graph.callers(ref) - graph.backends_of(service))
+        return is_plain or _is_called(graph, ref, service)
 
     services = {ref: each for workload in workloads for ref, each in graph.services_of(workload).items()}
     return sorted(ref for ref, each in services.items() if takes_traffic(ref, each))
@@ -119,6 +121,9 @@ def traffic_follows_replicas(move: Handover) -> Iterator[Remark]:
     )
     if move.config.policy.mesh:
         yield Remark("risk", "traffic-share", f"{shares} The mesh is expected to see to that.")
+    elif move.remaining and _is_seen_unused(move):
+        text = f"{shares} No entrance or caller is seen to use it on {move.source.name}."
+        yield Remark("risk", "traffic-share", text)
     else:
         yield Remark(
             "unknown",
@@ -126,3 +131,15 @@ def traffic_follows_replicas(move: Handover) -> Iterator[Remark]:
             f"{shares} Will the traffic follow?",
             f"{services} {magnitude(round(abs(after - before)))}",
         )
+
+
+def _is_seen_unused(move: Handover) -> bool:
+    source, kinds = move.source, ("Service", "ConfigMap", *route_kinds(), *workload_kinds())
+    if not source.state or not source.state.unreadable.keys().isdisjoint(kinds):
+        return False
+    services = (each for part in move.parts for each in source.services_of(part).items())
+    return not entrances_of(source, move.parts) and not any(_is_called(source, *each) for each in services)
+
+
+def _is_called(graph: Graph, ref: Ref, service: Manifest) -> bool:
+    return bool(graph.routes_to(ref) or graph.callers(ref) - graph.backends_of(service))

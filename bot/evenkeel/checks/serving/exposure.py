@@ -37,9 +37,9 @@ def exposure(move: Handover) -> Iterator[Remark]:
 @handover_rule(crosses, lambda move: move.arrives)
 def newly_exposed(move: Handover) -> Iterator[Remark]:
     """A route or a load balancer that was left on the target would publish what is internal today."""
-    if _entrances(move.source, move.parts):
+    if entrances_of(move.source, move.parts):
         return
-    theirs = _entrances(move.target, (twin for _, twin in move.twins))
+    theirs = entrances_of(move.target, (twin for _, twin in move.twins))
     if names := sorted_list(theirs.keys() - move.coming):
         text = f"On {move.target.name}, {names} would open {move.ref} to callers outside the cluster."
         yield Remark("unknown", "newly-exposed", f"{text} Is that meant?", names)
@@ -54,7 +54,7 @@ def traffic_moved(move: Handover) -> Iterator[Remark]:
     parts = installed_by(state, arrival) if state and arrival.kind == "HelmRelease" else [move.arriving]
     addresses = [
         f"{address} ({ref})"
-        for ref in _entrances(move.target, parts)
+        for ref in entrances_of(move.target, parts)
         if state
         for address in _addresses(state, ref)
     ]
@@ -70,11 +70,11 @@ def traffic_moved(move: Handover) -> Iterator[Remark]:
 
 
 def _unsteered(move: Handover) -> list[str]:
-    found = _entrances(move.source, move.parts)
+    found = entrances_of(move.source, move.parts)
     return [f"{ref} ({detail})" for ref, detail in found.items() if ref not in move.source.idle]
 
 
-def _entrances(cluster: Graph, workloads: Iterable[Manifest]) -> dict[Ref, str]:
+def entrances_of(cluster: Graph, workloads: Iterable[Manifest]) -> dict[Ref, str]:
     entrances = {}
     for part in workloads:
         if host_ports(dig(pod_template(part), "spec", default={})):

@@ -19,8 +19,8 @@ rules:
   no-backend:
     question: >-
       A changed selector, label, port or count leaves a Service without pods, or a route, a caller or a probe
-      without its port. Or a setting names a Service that is not there, a host loses its route while its pods
-      stay, or a Service's type changes.
+      without its port. Or a setting names a Service that is not there, or a Service's type changes. Or a
+      host, the path of an Ingress or a Service's outside address is no longer served, even if its app goes too.
   pdb:
     red: A PodDisruptionBudget over its pods allows no disruption now, or a shift leaves too few pods for it.
     question: A rollout takes more pods at once than a budget allows.
@@ -66,9 +66,9 @@ rules:
     question: RBAC hides the routes to its Services.
   traffic-share:
     question: >-
-      A Service selects the pods whose replicas shift, so the target's share of the traffic must change. The
-      question says how.
-    risk: The same, with `policy.mesh`.
+      An entrance or a caller uses the Service of the pods whose replicas shift, or the source keeps no pod or
+      is not seen in full. The question says how the target's share of the traffic must change.
+    risk: The same with `policy.mesh`, or where nothing is seen to use the Service.
   traffic-moved:
     question: >-
       A stage removes an entrance that has no weights. The question shows the target's address, and has no

@@ -26,8 +26,8 @@ rules:
     question: Its image comes from a registry inside the cluster, or is never pulled.
   callers:
     question: >-
-      A workload that stays calls its Service. Not asked if a ServiceExport is on the target, or `policy.mesh`
-      is set. The question names the workloads that could move together.
+      A workload that stays calls its Service. Not asked if `policy.mesh` is set, or if the caller uses the
+      `clusterset.local` name of an exported Service. The question names the workloads that could move together.
     more: >-
       Calls are found in environment values, arguments, ConfigMaps and Helm values, declared or live:
       `api:80`, `http://api`, `api.shop.svc`, `--host api`, `API_HOST=api`, and through ExternalName Services.
@@ -35,8 +35,8 @@ rules:
       `evenkeel.dev/group`.
   callees:
     question: >-
-      It calls a Service that nothing serves on the target. Not asked if a ServiceExport is on the source, or
-      `policy.mesh` is set. Also asked if the target's Service is not ready, or is no longer headless.
+      It calls a Service that nothing serves on the target. Not asked if `policy.mesh` is set.
+      Also asked if the target's Service is not ready, or is no longer headless.
     more: Calls are found as for `callers`.
   calls-unseen:
     question: RBAC hides a kind that may hold a caller. Not asked if `policy.mesh` is set.

@@ -33,14 +33,12 @@ def split_calls(move: Handover) -> Iterator[Remark]:
         if move.config.policy.mesh:
             yield Remark("note", rule, f"{move.ref} {problem}. Those calls will cross the mesh.")
             continue
-        if all(_exported(move.target if split is left else move.source, address) for address in split):
-            advice = "Callers reach an exported Service by its clusterset.local name."
-            yield Remark("risk", rule, f"{move.ref} {problem}. {advice}")
-            continue
+        is_exported = all(_exported(move.target if split is left else move.source, each) for each in split)
+        advice = " An exported Service answers only to its clusterset.local name." if is_exported else ""
         yield Remark(
             "unknown",
             rule,
-            f"{move.ref} {problem}. Service names do not resolve across clusters. "
+            f"{move.ref} {problem}. Service names do not resolve across clusters.{advice} "
             f"Can those calls still get through after the move to {target}?{_suggestion(move)}",
             repr(sorted((str(address), sorted(map(str, refs))) for address, refs in split.items())),
         )
