@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -17,6 +17,7 @@ from evenkeel.checks.rule import RULES, Card, Rule
 from evenkeel.checks.scheduler.context import HostContext, sees_room
 from evenkeel.checks.seen import unchecked
 from evenkeel.graph.transition import Handover, Transition
+from evenkeel.model.cache import cached
 from evenkeel.model.change import Place
 from evenkeel.model.objects import ref_of
 from evenkeel.model.quantity import GIB
@@ -69,11 +70,16 @@ def judge(transition: Transition, decided: Collection[Decided] = ()) -> Judgemen
     )
 
 
-def impacts(transition: Transition) -> Iterator[tuple[ChangedCluster, Card, Impact]]:
+@cached
+def impacts(transition: Transition) -> list[tuple[ChangedCluster, Card, Impact]]:
     """What the rules about whole clusters find. An edit can ask this, to avoid what it can."""
-    for cluster in (ChangedCluster(transition, name) for name, some in transition.changes.items() if some):
-        for rule in (each for each in rules() if each.subject is ChangedCluster):
-            yield from ((cluster, rule.card, impact) for impact in rule.check(cluster))
+    return [
+        (cluster, rule.card, impact)
+        for cluster in (ChangedCluster(transition, name) for name, some in transition.changes.items() if some)
+        for rule in rules()
+        if rule.subject is ChangedCluster
+        for impact in rule.check(cluster)
+    ]
 
 
 def held_by_source(move: Handover) -> list[Remark]:
