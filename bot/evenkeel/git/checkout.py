@@ -34,7 +34,7 @@ def advance(git: Git, branch: str, new: str, expected: str) -> None:
     listed = git.run(*status, *paths, environ={"GIT_OPTIONAL_LOCKS": "0"})
     if dirty := [line[3:] for line in listed.split("\0")[:-1]]:
         raise Refusal(f"The merge would overwrite your changes to {', '.join(dirty)}. Commit or stash them.")
-    note = _git_path(git, _NOTE)
+    note = git.own_folder / _NOTE
     # A lock that is there already is another program's, and must not be taken for this checkout's.
     if locks := [lock for lock in _lock_files(git) if lock.exists()]:
         raise OutsideFailure(f"{locks[0]} exists. Another git is running; if none is, delete the file.")
@@ -46,7 +46,7 @@ def advance(git: Git, branch: str, new: str, expected: str) -> None:
 
 
 def _recover(git: Git) -> None:
-    note = _git_path(git, _NOTE)
+    note = git.own_folder / _NOTE
     if not note.exists():
         return
     _remove_locks_left(git, note.stat().st_mtime)
@@ -95,9 +95,5 @@ def _put_back(git: Git, paths: list[str], old: Tree) -> None:
 
 
 def _lock_files(git: Git) -> list[Path]:
-    locked = ("index", "HEAD", "ORIG_HEAD", HEADS + git.current_branch())
-    return [_git_path(git, f"{name}.lock") for name in locked]
-
-
-def _git_path(git: Git, name: str) -> Path:
-    return git.root / git.run("rev-parse", "--git-path", name)
+    own = [git.own_folder / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD")]
+    return [*own, git.common_folder / f"{HEADS}{git.current_branch()}.lock"]

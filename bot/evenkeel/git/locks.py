@@ -31,7 +31,7 @@ _MAX_REFUSALS = 3
 @contextmanager
 def clone_lock(git: Git) -> Iterator[None]:
     """The system frees it however the process ends."""
-    folder = os.open(git.root / git.run("rev-parse", "--git-common-dir"), os.O_RDONLY)
+    folder = os.open(git.common_folder, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         yield
@@ -63,7 +63,7 @@ def remote_lock(remote: Remote, while_waiting: Callable[[], None] = lambda: None
 
 def _marker(git: Git, lock: str) -> Path:
     """A file that the lock's owner keeps locked. The system frees it however the process ends."""
-    return git.root / git.run("rev-parse", "--git-common-dir") / f"evenkeel-lock-{lock}"
+    return git.common_folder / f"evenkeel-lock-{lock}"
 
 
 def _is_abandoned(git: Git, lock: str) -> bool:

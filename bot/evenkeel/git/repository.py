@@ -10,8 +10,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
+from evenkeel.git.stored import OBJECT_ID, remembered
 from evenkeel.git.tree import Tree, root_of
 from evenkeel.model.errors import BadInput, OutsideFailure
 
@@ -19,7 +21,6 @@ HEADS = "refs/heads/"
 DETACHED = "HEAD"
 """Stands for the branch where none is checked out."""
 
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@|(?i:authorization:).*")
 _FALLBACK_IDENTITY = {"NAME": "evenkeel", "EMAIL": "evenkeel@users.noreply.invalid"}
 
@@ -47,7 +48,12 @@ class Git:
             raise BadInput(f"{root}: is not a git repository. Run `git init` and commit the files.") from None
         self.root = root
         self._command = git.Git(root)
-        self._prefix = self.run("rev-parse", "--show-prefix")
+        self.own_folder, self.common_folder = Path(self._repo.git_dir), Path(self._repo.common_dir)
+        """The git folder of this work tree, and the one that all work trees of the clone share."""
+
+    @cached_property
+    def _prefix(self) -> str:
+        return self.run("rev-parse", "--show-prefix")
 
     def attempt(
         self,
@@ -87,6 +93,20 @@ class Git:
             raise OutsideFailure(f"git {arguments[0]} failed: {err}")
         return os.fsdecode(out).removesuffix("\n")
 
+    def _about_commits(self, *arguments: str) -> str:
+        """Like `run`, but remembered where every commit is named by its id."""
+
+        def ask() -> bytes:
+            code, out, err = self.attempt(*arguments)
+            if code and (arguments[0], code) != ("merge-base", 1):  # They have no commit in common.
+                raise OutsideFailure(f"git {arguments[0]} failed: {err}")
+            return out
+
+        names = (name for each in arguments[1:] if each[0] != "-" for name in re.split(r"\^|\.\.\.?", each))
+        # Fetching more history is the one thing that changes what lies behind a commit.
+        is_fixed = all(OBJECT_ID.fullmatch(name) for name in names if name) and not self.is_shallow()
+        return os.fsdecode(remembered((self.root, arguments), ask) if is_fixed else ask()).removesuffix("\n")
+
     def setting(self, key: str, *options: str) -> str:
         return os.fsdecode(self.attempt("config", *options, "--get", key)[1]).strip()
 
@@ -112,7 +132,7 @@ class Git:
 
     def commit_at(self, sha: str) -> Commit | None:
         """The commit with this full id, or None if this clone lacks it."""
-        if not _OBJECT_ID.fullmatch(sha):
+        if not OBJECT_ID.fullmatch(sha):
             return None
         try:
             found = self._repo.commit(sha)
@@ -130,21 +150,24 @@ class Git:
         )
 
     def history(self, *arguments: str) -> list[str]:
-        return self.run("rev-list", *arguments, "--").split()
+        return self._about_commits("rev-list", *arguments, "--").split()
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return self.attempt("merge-base", "--is-ancestor", "--", older, newer)[0] == 0
+        return self.merge_base(older, newer) == older
 
     def merge_base(self, one: str, other: str) -> str | None:
-        return self.attempt("merge-base", "--", one, other)[1].decode().strip() or None
+        try:
+            return self._about_commits("merge-base", "--", one, other) or None
+        except OutsideFailure:  # This clone lacks one of them.
+            return None
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         """Relative to `root`, also those outside it."""
-        paths = self.run("diff-tree", "-r", "-z", "--no-renames", "--name-only", old, new).split("\0")[:-1]
-        return [posixpath.relpath(f"/{path}", f"/{self._prefix}") for path in paths]
+        paths = self._about_commits("diff-tree", "-r", "-z", "--no-renames", "--name-only", old, new)
+        return [posixpath.relpath(f"/{path}", f"/{self._prefix}") for path in paths.split("\0")[:-1]]
 
     def is_shallow(self) -> bool:
-        return self.run("rev-parse", "--is-shallow-repository") == "true"
+        return (self.common_folder / "shallow").exists()
 
     def store(self, content: bytes) -> str:
         return self.run("hash-object", "-w", "--no-filters", "--stdin", feed=content)

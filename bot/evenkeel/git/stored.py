@@ -2,15 +2,17 @@
 
 import atexit
 import os
+import re
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from evenkeel.git.listing import Listing, is_plain
+from evenkeel.model.cache import Cache
 from evenkeel.model.documents import MAX_BYTES
 from evenkeel.model.errors import BadInput, OutsideFailure
 
@@ -21,6 +23,14 @@ _idle_readers: dict[object, Any] = {}
 _MAX_IDLE_READERS = 16
 # GitPython cannot end a process once the interpreter has begun to take its modules apart.
 atexit.register(_idle_readers.clear)
+_answers = Cache(2**22)
+
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+def remembered(question: Hashable, ask: Callable[[], bytes]) -> bytes:
+    """What git says of commits that are named by id never changes, and each call costs a process."""
+    return _answers.get(question, ask, lambda answer: len(answer) + 1000)
 
 
 class StoredCommit(Listing):
@@ -34,10 +44,14 @@ class StoredCommit(Listing):
         self._blobs: dict[str, str] = {}
         self._faults: dict[str, str] = {}
         try:
-            self.commit = self._git.rev_parse(
-                "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}"
+            if not OBJECT_ID.fullmatch(commit):
+                commit = self._git.rev_parse(
+                    "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}"
+                )
+            self.commit = commit
+            listing = remembered(
+                (root, commit), lambda: self._git.ls_tree("-r", "-z", commit, stdout_as_string=False)
             )
-            listing = self._git.ls_tree("-r", "-z", self.commit, stdout_as_string=False)
         except git.CommandError:
             raise BadInput(f"{root}: is not a git repository with the commit {commit!r}.") from None
         modes, submodules = {}, {}
@@ -112,6 +126,11 @@ class StoredCommit(Listing):
         return self._blobs[path]
 
     def _search(self, texts: tuple[bytes, ...]) -> Iterable[str]:
+        found = remembered((self.root, self.commit, texts), lambda: self._grep(texts))
+        paths = (each.partition(":")[2] for each in os.fsdecode(found).split("\0")[:-1])
+        return filter(self.modes.__contains__, paths)
+
+    def _grep(self, texts: tuple[bytes, ...]) -> bytes:
         # On many small files, git's threads cost more than they save.
         options = ("-l", "-z", "-F", "--text", "--threads=1", "--no-color", "--no-full-name")
         patterns = [part for text in texts for part in ("-e", os.fsdecode(text))]
@@ -127,5 +146,4 @@ class StoredCommit(Listing):
         )
         if status not in (0, 1):
             raise OutsideFailure(f"git could not search the commit {self.commit[:12]}.")
-        paths = (each.partition(":")[2] for each in os.fsdecode(found).split("\0")[:-1])
-        return filter(self.modes.__contains__, paths)
+        return bytes(found)
