@@ -38,7 +38,8 @@ def main(sequences, first_seed, seeds, faults, minutes, verbose):
                 break
             with tempfile.TemporaryDirectory() as own:
                 played.append(last := play(name, planes, Path(own)))
-            label = "WRONG GREEN" if last.wrong_green else "ERROR" if last.errors else "ok"
+            label = "ASKED" if any(map(is_needless, last.steps)) else "ok"
+            label = "WRONG GREEN" if last.wrong_green else "ERROR" if last.errors else label
             log = last.log if verbose or label != "ok" else ()
             print(f"{name}: {label}", *log, sep="\n  ", file=sys.stderr)
     if not report(played):
@@ -49,10 +50,18 @@ def play(name, planes, folder):
     return play_fault(name, planes, folder) if name in FAULTS else Sequence(planes, name, folder).play()
 
 
+def was_merged(step):
+    return bool(step.merges) or "commit" in step.kind
+
+
+def is_needless(step):
+    return was_merged(step) and not step.harms and bool(step.asked or step.reds)
+
+
 def report(played):
-    merged = [step for each in played for step in each.steps if step.merges or "commit" in step.kind]
+    merged = [step for each in played for step in each.steps if was_merged(step)]
     harmless = [step for step in merged if not step.harms]
-    asked = [step for step in harmless if step.asked or step.reds]
+    asked = [step for step in harmless if is_needless(step)]
     refused = [step for each in played for step in each.steps if step not in merged]
     wrong, failed = ([each for each in played if each.wrong_green], [each for each in played if each.errors])
     unasked = 1 - len(asked) / max(1, len(harmless))

@@ -12,8 +12,9 @@ import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlencode
 
-import requests
+import urllib3
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
@@ -32,9 +33,9 @@ MADE_BY_CONTROLLERS = {"ReplicaSet", "Pod", "ControllerRevision", "PersistentVol
 
 
 class ApiError(Exception):
-    def __init__(self, response):
-        super().__init__(f"{response.request.method} {response.url}: {response.text[:1000]}")
-        self.status = response.status_code
+    def __init__(self, request, response):
+        super().__init__(f"{request}: {response.data.decode()[:1000]}")
+        self.status = response.status
 
 
 def free_port():
@@ -57,8 +58,8 @@ def wait_for(ready, what, timeout=120):
 def launch(program, folder, flags, **environ):
     with (folder / f"{program}.log").open("wb") as log:
         arguments = [f"--{flag}={value}" for flag, value in flags.items()]
-        # Collecting garbage less often trades some memory for CPU time.
-        environment = os.environ | {"GOGC": "300"} | environ
+        # Collecting garbage less often trades some memory for CPU time, and idle threads only spin.
+        environment = os.environ | {"GOGC": "500", "GOMAXPROCS": "1"} | environ
         return subprocess.Popen(
             [program, *arguments], stdout=log, stderr=log, stdin=subprocess.DEVNULL, env=environment
         )
@@ -93,11 +94,7 @@ class ControlPlane:
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", "reader", "restricted")}
         self.admin_kubeconfig = write_kubeconfig(self.folder / "admin.json", [self], "admin")
         self.kubeconfig = write_kubeconfig(self.folder / "reader.json", [self])
-        self._session = requests.Session()
-        self._session.trust_env = False
-        self._session.headers["Accept-Encoding"] = "identity"
-        self._session.verify = str(self.certificate)
-        self._session.headers["Authorization"] = f"Bearer {self.tokens['admin']}"
+        self._connections = urllib3.connection_from_url(self.url, ca_certs=self.certificate, maxsize=4)
         self._resources, self._applied, self._processes = {}, {}, []
         try:
             self._start(etcd, controllers)
@@ -160,15 +157,15 @@ class ControlPlane:
         if self._processes[0].poll() is not None:
             raise RuntimeError((self.folder / "kube-apiserver.log").read_text()[-2000:])
         try:
-            return self._session.get(f"{self.url}/readyz", timeout=10).ok
-        except OSError:
+            return self._request("GET", "/readyz").status == 200
+        except (OSError, urllib3.exceptions.HTTPError):
             return False
 
     def stop(self):
         for process in reversed(self._processes):
             process.kill()
             process.wait()
-        self._session.close()
+        self._connections.close()
 
     @contextmanager
     def api_server_killed(self):
@@ -184,18 +181,16 @@ class ControlPlane:
                 self._processes[index] = launch(old.args[0], self.folder, flags)
                 wait_for(self._is_ready, f"the API server; see {self.folder}")
 
+    def _request(self, method, path, body=None, content_type="application/json"):
+        headers = {"Authorization": f"Bearer {self.tokens['admin']}", "Content-Type": content_type}
+        return self._connections.urlopen(method, path, body, headers, retries=False, timeout=120)
+
     def call(self, method, path, body=None, content_type="application/json", **query):
-        response = self._session.request(
-            method,
-            self.url + path,
-            data=None if body is None else json.dumps(body),
-            params=query,
-            headers={"Content-Type": content_type},
-            timeout=120,
-        )
-        if not response.ok:
-            raise ApiError(response)
-        return response.json()
+        path += f"?{urlencode(query)}" if query else ""
+        response = self._request(method, path, None if body is None else json.dumps(body), content_type)
+        if response.status >= 400:
+            raise ApiError(f"{method} {path}", response)
+        return json.loads(response.data)
 
     def _resource(self, kind):
         """The API version, plural and scope of a kind, from discovery."""

@@ -13,11 +13,12 @@ class Sequence(Fleet):
 
     def play(self):
         is_crowded = self.chance(0.2)
-        acts = (self.move, self.shift, self.pool, self.rightsize, self.drain, self.balance, self.lose)
+        acts = {self.move: 8, self.shift: 3, self.copy: 1, self.pool: 2, self.rightsize: 2}
+        acts |= {self.drain: 2, self.balance: 1, self.lose: 2}
         with self.running(is_crowded):
             if is_crowded:
                 self.carry_out("spread", "propose")
-            for act in self.dice.choices(acts, (8, 3, 2, 2, 2, 1, 2), k=2):
+            for act in self.dice.choices([*acts], [*acts.values()], k=2):
                 act()
             if self.chance(0.3):
                 self.risky_commit()
@@ -79,12 +80,20 @@ class Sequence(Fleet):
         kind = "shift" if "--replicas" in flags else "move"
         return self.carry_out(kind, "move", f"{self.space}/{app}", *ends, *flags)
 
-    def move(self):
+    def on_one_cluster(self):
+        """An app that the other cluster lacks, and its cluster. None if there is no such app."""
         has = {name: set(self.apps(name, ("Deployment", "CronJob"))) for name in CLUSTERS}
         alone = [(app, name) for name in CLUSTERS for app in sorted(has[name] - has[other(name)])]
-        if alone:
-            place = self.dice.choices(alone, [3 if app == "web" else 1 for app, _ in alone])[0]
+        return self.dice.choices(alone, [3 if app == "web" else 1 for app, _ in alone])[0] if alone else None
+
+    def move(self):
+        if place := self.on_one_cluster():
             self.move_of(*place, *["--staged"] * self.chance(0.3))
+
+    def copy(self):
+        if place := self.on_one_cluster():
+            app, source = place
+            self.carry_out("copy", "copy", f"{self.space}/{app}", "--from", source, "--to", other(source))
 
     def shift(self):
         source, app = self.pick()

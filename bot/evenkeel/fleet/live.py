@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -16,6 +17,7 @@ from evenkeel.fleet.kinds import optional_kinds, required_kinds
 from evenkeel.fleet.scrub import drop_guesses, scrub, service_addresses
 from evenkeel.fleet.shapes import decode_objects
 from evenkeel.kinds.entries import Kind
+from evenkeel.model.cache import Cache
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import BUILT_IN_GROUPS, Manifest
 
@@ -26,6 +28,7 @@ _OPTIONAL_PAGE = 100
 # No plain JSON as a second choice: a server that cannot leave out a Secret's data must not send it.
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
+_published = Cache(limit=200)
 
 _Scrub = Callable[[Manifest, Kind], Manifest]
 
@@ -63,6 +66,14 @@ class _Resource(msgspec.Struct):
 
 class _Resources(msgspec.Struct):
     resources: list[_Resource] | None
+
+
+class _OpenApiPath(msgspec.Struct):
+    serverRelativeURL: str
+
+
+class _OpenApiIndex(msgspec.Struct):
+    paths: dict[str, _OpenApiPath]
 
 
 class _OpenApi(msgspec.Struct):
@@ -113,7 +124,9 @@ def read_live(name: str, context: str, kubeconfig: Any, timeouts: Timeouts) -> C
                 if isinstance(items, list)
             }
             release = each(_release, ["/version"])[0]
-            published = each(_schemas, [v for v in versions if v.rpartition("/")[0] in BUILT_IN_GROUPS])
+            hashed = each(_schema_paths, ["/openapi/v3"])[0]
+            built_in = (_root(v)[1:] for v in versions if v.rpartition("/")[0] in BUILT_IN_GROUPS)
+            published = each(_schemas, [hashed[root] for root in built_in if root in hashed])
         except multiprocessing.TimeoutError:
             raise Unreachable(f"reading it took more than {timeouts.cluster:g} s") from None
         finally:
@@ -151,11 +164,23 @@ def _release(api: Api, path: str) -> str | None:
         return None
 
 
-def _schemas(api: Api, version: str) -> dict[str, str]:
+def _schema_paths(api: Api, index: str) -> dict[str, str]:
     """Any user may read them. Without them, only the commonest fields are checked."""
     try:
-        document = msgspec.json.decode(api.get(f"/openapi/v3{_root(version)}"), type=_OpenApi)
-        return built_in_schemas(document.components["schemas"])
+        listed = msgspec.json.decode(api.get(index), type=_OpenApiIndex).paths
+    except (Refused, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return {}
+    return {root: f"{index}/{root}?{urlsplit(each.serverRelativeURL).query}" for root, each in listed.items()}
+
+
+def _schemas(api: Api, path: str) -> dict[str, str]:
+    """The path holds a hash of the document, so clusters of one release share a single download."""
+
+    def read() -> dict[str, str]:
+        return built_in_schemas(msgspec.json.decode(api.get(path), type=_OpenApi).components["schemas"])
+
+    try:
+        return _published.get(path, read, size=1) if "hash=" in path else read()
     except (Refused, msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError):
         return {}
 
