@@ -71,7 +71,8 @@ class GiteaServer:
         command = ["gitea", "--config", str(root / "app.ini"), "--work-path", str(root)]
         # Gitea runs `git config --global`, which replaces whatever file an inherited GIT_CONFIG_GLOBAL names.
         environ = {"PATH": os.environ["PATH"], "HOME": str(root), "USER": getpass.getuser()}
-        options = {"env": environ, "cwd": root}
+        # Each push starts Gitea three times as a hook, which spends half its time collecting garbage.
+        options = {"env": environ | {"GOGC": "800"}, "cwd": root}
         with (root / "gitea.log").open("wb") as log:
             self._process = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
         try:
