@@ -3,7 +3,7 @@
 import time
 
 from evenkeel.model.config.planning import DriftSettings
-from evenkeel.planning.drift.observed import observed_drift
+from evenkeel.planning.drift.findings import observed_drift
 from tests.builders.clusters import deployment, node, running, state
 
 SKEWED_EVERY = 50

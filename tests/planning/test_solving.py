@@ -6,8 +6,8 @@ import random
 import pytest
 
 from evenkeel.model.objects import Ref
-from evenkeel.planning.solver.assignment import fewest_possible, room_after, solve
-from evenkeel.planning.solver.problem import Problem, Unit, cost_of
+from evenkeel.planning.problem import Problem, Unit, cost_of
+from evenkeel.planning.solver import fewest_possible, solve
 
 TARGETS = ("north", "west")
 
@@ -37,7 +37,7 @@ def random_problem(seed):
 
 def is_valid(problem, assignment):
     allowed = all(target in unit.targets for unit, target in assignment.items())
-    return allowed and all(min(free.values()) >= 0 for free in room_after(problem, assignment).values())
+    return allowed and all(min(free.values()) >= 0 for free in problem.room_after(assignment).values())
 
 
 def every_assignment(problem):

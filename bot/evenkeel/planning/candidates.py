@@ -1,17 +1,22 @@
-"""A cluster's workloads as the units that a plan may move, in order of preference."""
+"""A cluster's workloads as the units that a plan may move, and why the others may not.
+
+This is what the owners, the ledger and a plan's limits say, before any check has run.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import islice
 
-from evenkeel.checks.allowed import group_of
+from evenkeel.checks.allowed import group_of, pinned
 from evenkeel.checks.data.stores import data_bytes
 from evenkeel.graph.ownership import installed_by, pods_of
 from evenkeel.graph.resources import Resources, add_into, pod_request
 from evenkeel.graph.scaling import scale_of
+from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.decision import Exclusion
+from evenkeel.model.ledger import PastMove
 from evenkeel.model.objects import (
     Manifest,
     Objects,
@@ -22,12 +27,13 @@ from evenkeel.model.objects import (
     ref_of,
     replicas_of,
 )
-from evenkeel.planning.apps import Members, whole_apps
+from evenkeel.model.quantity import show_amount
+from evenkeel.model.steps import Step
+from evenkeel.model.wording import listed
 from evenkeel.planning.context import PlanContext, PodUsage
-from evenkeel.planning.eligibility import Eligibility
-from evenkeel.planning.leftovers import Inhabitants
-from evenkeel.planning.loads import balanced, reserved_by, totals_of
-from evenkeel.planning.solver.problem import WORKLOADS, Unit
+from evenkeel.planning.inhabitants import Inhabitants, Members, whole_apps
+from evenkeel.planning.loads import balanced, reserved_by, summed, totals_of
+from evenkeel.planning.problem import WORKLOADS, Unit
 
 
 @dataclass(frozen=True)
@@ -39,36 +45,142 @@ class Candidates:
     """Workloads that the objective is about, and that may not move."""
 
 
+class Eligibility:
+    """For the workloads of one source. Each reason is empty where it does not apply."""
+
+    def __init__(self, there: Inhabitants) -> None:
+        context, source = there.context, there.source
+        self.there, self.context, self.source, self.spec = there, context, source, context.spec
+        self.peers = frozenset(context.peers(source))
+        self.allowed_targets = frozenset(filter(context.receives, self.peers))
+        ledger = context.ledger
+        self.promised = self._leaving(ledger.promised)
+        self.refused = self._leaving(ledger.refused)
+        self.state, self.is_restore = context.fleet.states[source], self.spec.objective == "restore"
+        homes = homes_of(context) if self.is_restore else {}
+        self.homes = {ref: move for (on, ref), move in homes.items() if on == source}
+        since = context.now - self.spec.cooldown
+        recent = [move for move in ledger.history if self.spec.cooldown and move.merged_at > since]
+        cluster = context.cluster_of(source)
+        self.arrived = {ref: move for (on, ref), move in _arrivals(recent).items() if on == cluster}
+        self.left: defaultdict[Ref, set[str]] = defaultdict(set)
+        for move in recent:
+            for name in {move.workload, move.arrived_as or move.workload}:
+                self.left[name].add(move.source)
+
+    def _leaving(self, steps: Sequence[Step]) -> dict[Ref, str]:
+        if self.spec.pools:
+            cluster = self.context.cluster_of(self.source)
+            return {ref: pool for step in steps for ref, pool in step.pools_entered(cluster).items()}
+        transfers = (each for step in steps for each in step.transfers)
+        return {each.workload: each.target for each in transfers if each.source == self.source}
+
+    def concerns(self, ref: Ref) -> bool:
+        return (ref in self.homes or not self.is_restore) and self.context.concerns(self.source, ref)
+
+    def needs_no_move(self, members: Members) -> str:
+        for ref in members:
+            if ref in self.promised:
+                return f"Another proposal already moves it to {self.promised[ref]}."
+        if all(map(self._was_shifted_away, members.values())):
+            return "It has no replicas here, and runs on another cluster."
+        reasons = [self.there.why_addon(ref) for ref in members]
+        return reasons[0] if all(reasons) else ""
+
+    def _was_shifted_away(self, workload: Manifest) -> bool:
+        if replicas_of(workload) != 0 or self.spec.pools:
+            return False
+        states, is_asleep = self.context.fleet.states, self.there.graph.autoscaler_of(ref_of(workload))
+        running = [name for name in self.context.copies_of(workload) if pods_of(states[name], workload)]
+        return bool(running) and self.source not in running and not is_asleep
+
+    def targets(self, members: Members) -> frozenset[str]:
+        allowed = self.allowed_targets
+        for ref, manifest in members.items():
+            allowed = self.context.targets_for(manifest, allowed)
+            if ref in self.homes:
+                allowed &= {self.homes[ref].source}
+            if ref in self.left:
+                allowed -= self.left[ref]
+        return allowed
+
+    def objection(self, unit: Unit, members: Members) -> str:
+        for ref, manifest in members.items():
+            if held := self._held(ref, manifest):
+                return f"It {held}" if len(members) == 1 else f"It moves with its group, and {ref} {held}"
+        return self._nowhere(unit) or self._past_limits(unit)
+
+    def _held(self, ref: Ref, manifest: Manifest) -> str:
+        if pinned(manifest):
+            return "is pinned by its owner."
+        if not self.spec.covers(ref.namespace):
+            return "is outside the plan's namespaces."
+        if ref in self.refused and not self.spec.lost:
+            target = self.refused[ref]
+            return f"had a move to {target} aborted or rolled back. `evenkeel move` can still move it."
+        if ref in self.arrived and self.spec.objective != "drain":
+            last = self.arrived[ref]
+            verb, day = "was changed" if last.source == last.target else "arrived", last.merged_at.date()
+            return f"{verb} on {day}, within the cooldown of {show_duration(self.spec.cooldown)}."
+        return ""
+
+    def _nowhere(self, unit: Unit) -> str:
+        if unit.targets:
+            return ""
+        if self.peers and not self.allowed_targets:
+            cordons = (self.context.ledger.cordon(self.context.config, name) for name in sorted(self.peers))
+            return " ".join(islice(filter(None, cordons), 3)) or "It may go to none of the clusters in --to."
+        if self.spec.pools:
+            return "No other pool is open to it."
+        if not self.peers:
+            region = self.context.region(self.source)
+            labels = self.context.config.boundary_labels(self.source)
+            limits = [f"in the region {region}"] * bool(region) + [f"in {k}={v}" for k, v in labels.items()]
+            return f"No other cluster is {listed(['in scope', *limits])}."
+        if self.is_restore:
+            return "Its region, its owner, its group or the cooldown keeps it from where it was drained."
+        cooling = ", but for those that it left within the cooldown" * bool(self.left.keys() & unit.workloads)
+        return f"Its owner allows none of the other clusters in scope{cooling}."
+
+    def _past_limits(self, unit: Unit) -> str:
+        most, data = self.spec.moves_per_wave, self.spec.data_per_wave
+        if self.spec.policy and unit.cost > most:
+            return f"Its group has {unit.cost} workloads, and the policy allows {most} at once."
+        if data is not None and unit.data_bytes > data:
+            claimed, limit = (show_amount("storage", size) for size in (unit.data_bytes, data))
+            return f"It claims {claimed}, and the policy allows {limit} in a wave."
+        return ""
+
+
 def candidates_of(context: PlanContext, source: str, declared: Objects) -> Candidates:
-    state, there = context.fleet.states[source], Inhabitants(context, source, declared)
-    rules = Eligibility(there)
+    there = Inhabitants(context, source, declared)
+    rules, owners_groups = Eligibility(there), defaultdict[object, Members](dict)
+    for ref in sorted(ref for ref in declared if is_workload(ref) and ref.kind != "DaemonSet"):
+        owners_groups[group_of(declared[ref]) or ref][ref] = declared[ref]
     groups: list[Members] = []
     shifts: dict[tuple[Ref, ...], Unit] = {}
     reasons: dict[Ref, str] = {}
-    for members in _owners_groups(declared):
-        if not any(map(rules.concerns, members)):
-            continue
+    for members in (each for each in owners_groups.values() if any(map(rules.concerns, each))):
         if reason := rules.needs_no_move(members):
             reasons |= dict.fromkeys(members, reason)
-        elif shift := _shift(rules, members, declared):
+        elif shift := _shift(rules, members):
             shifts[tuple(members)] = shift
         else:
             groups.append(members)
     if context.spec.takes_everything and not context.spec.pools:
         groups = whole_apps(groups, declared, mesh=context.config.policy.mesh)
-    usage, ranked = context.usage(source), []
-    held: list[Ref] = []
+    usage, ranked, held = context.usage(source), [], list[Ref]()
     for members in (*groups, *({ref: declared[ref] for ref in refs} for refs in shifts)):
-        pods = {ref: pods_of(state, manifest) for ref, manifest in members.items()}
-        unit = _unit(state, source, members, pods, rules.targets(members))
+        unit = _unit(rules, members, rules.targets(members))
         if reason := rules.objection(unit, members):
             reasons |= dict.fromkeys(members, reason)
             held += unit.workloads
-        else:
-            if shift := shifts.get(unit.workloads):
-                elsewhere = unit.targets - shift.targets
-                unit = replace(shift, whole=replace(unit, targets=elsewhere) if elsewhere else None)
-            ranked.append((_disruption(state, unit, pods, usage), unit))
+            continue
+        disruption = _disruption(rules.state, unit, usage)
+        if shift := shifts.get(unit.workloads):
+            elsewhere = unit.targets - shift.targets
+            unit = replace(shift, whole=replace(unit, targets=elsewhere) if elsewhere else None)
+        ranked.append((disruption, unit))
     for each in there.leftovers():
         if rules.concerns(each.workload):
             reasons[each.workload] = each.reason
@@ -78,71 +190,72 @@ def candidates_of(context: PlanContext, source: str, declared: Objects) -> Candi
     return Candidates(tuple(unit for _, unit in ranked), tuple(exclusions), tuple(held))
 
 
-def _shift(rules: Eligibility, members: Members, declared: Objects) -> Unit | None:
+def _unit(rules: Eligibility, members: Members, targets: frozenset[str]) -> Unit:
+    state, pods, needs = rules.state, list[Manifest](), Resources()
+    for manifest in members.values():
+        pods += (own := pods_of(state, manifest))
+        # Live pods show what admission added. The checks give the exact figure for each target.
+        add_into(needs, summed(pod_request(pod["spec"]) for pod in own))
+        if not own and (template := pod_template(manifest)):
+            replicas = replicas_of(manifest)
+            add_into(needs, pod_request(template["spec"]), 1 if replicas is None else replicas)
+    frees = {WORKLOADS: len(members)} | reserved_by(state, pods)
+    data = sum(data_bytes(manifest, state) for manifest in members.values())
+    return Unit(rules.source, tuple(members), frees, balanced(needs), targets, data, tuple(pods))
+
+
+def _shift(rules: Eligibility, members: Members) -> Unit | None:
     """The replicas that a workload can hand to its copies on other clusters, if it has any."""
-    context, source = rules.context, rules.source
-    if len(members) > 1 or context.spec.pools:
+    if len(members) > 1 or rules.spec.pools:
         return None
-    state, [(ref, workload)] = context.fleet.states[source], members.items()
-    if ref.kind == "HelmRelease" and len(installed := installed_by(state, ref)) == 1:
-        workload = installed[0]
-    if not is_scalable(ref_of(workload)):
+    [(ref, workload)] = members.items()
+    if ref.kind == "HelmRelease" and len(installed := installed_by(rules.state, ref)) == 1:
+        ref, workload = ref_of(installed[0]), installed[0]
+    if not is_scalable(ref):
         return None
-    restored = rules.replicas_to_restore(ref_of(workload))
-    copies = context.copies_of(workload) - {source}
+    restored = rules.homes[ref].replicas if ref in rules.homes else 0
+    copies = rules.context.copies_of(workload) - {rules.source}
     if not (targets := rules.targets(members) if restored else copies and copies & rules.targets(members)):
         return None
-    replicas = scale_of(workload, declared, state).replicas
+    replicas = scale_of(workload, rules.there.declared, rules.state).replicas
     # Relief leaves one replica, so that the cluster keeps its copy.
-    most = min(restored or replicas, replicas) if context.spec.takes_everything else replicas - 1
+    most = min(restored or replicas, replicas) if rules.spec.takes_everything else replicas - 1
     if most < 1:
         return None
-    pods = pods_of(state, workload)
-    whole = _unit(state, source, {ref_of(workload): workload}, {ref_of(workload): pods}, targets)
-    each = replace(whole, replicas=len(pods) or replicas).part(1)
+    whole = _unit(rules, {ref: workload}, targets)
+    each = replace(whole, replicas=len(whole.pods) or replicas).part(1)
     frees, needs = ({name: value * most for name, value in one.items()} for one in (each.frees, each.needs))
     return replace(whole, frees=frees | {WORKLOADS: 1}, needs=needs, data_bytes=0, pods=(), replicas=most)
 
 
-def _owners_groups(declared: Objects) -> list[Members]:
-    groups: defaultdict[object, Members] = defaultdict(dict)
-    for ref in sorted(ref for ref in declared if is_workload(ref) and ref.kind != "DaemonSet"):
-        groups[group_of(declared[ref]) or ref][ref] = declared[ref]
-    return list(groups.values())
-
-
-def _unit(
-    state: ClusterState,
-    source: str,
-    members: Members,
-    pods: Mapping[Ref, Sequence[Manifest]],
-    targets: frozenset[str],
-) -> Unit:
-    frees: Resources = {WORKLOADS: len(members)}
-    needs: Resources = {}
-    for ref, manifest in members.items():
-        add_into(frees, reserved_by(state, pods[ref]))
-        # Live pods show what admission added. The checks give the exact figure for each target.
-        for pod in pods[ref]:
-            add_into(needs, pod_request(pod["spec"]))
-        if not pods[ref] and (template := pod_template(manifest)):
-            replicas = replicas_of(manifest)
-            add_into(needs, pod_request(template["spec"]), 1 if replicas is None else replicas)
-    data = sum(data_bytes(manifest, state) for manifest in members.values())
-    return Unit(source, tuple(members), frees, balanced(needs), targets, data, tuple(chain(*pods.values())))
-
-
-def _disruption(
-    state: ClusterState, unit: Unit, pods: Mapping[Ref, Sequence[Manifest]], usage: PodUsage
-) -> tuple[int, float, float, int, tuple[Ref, ...]]:
+def _disruption(state: ClusterState, unit: Unit, usage: PodUsage) -> tuple[int, float, float, int, object]:
     """Least data first; then the busiest, whose leaving the cluster feels most; then the smallest."""
     capacity = totals_of(state).capacity
 
     def share(resources: Resources) -> float:
         return max((resources.get(name, 0) / total for name, total in capacity.items()), default=0)
 
-    used: Resources = {}
-    for ref, own in pods.items() if usage else ():
-        for pod in own:
-            add_into(used, usage.get((ref.namespace, pod["metadata"]["name"]), {}))
-    return unit.data_bytes, -share(used), share(unit.frees), sum(map(len, pods.values())), unit.workloads
+    pods = map(ref_of, unit.pods if usage else ())
+    used = summed(usage.get((pod.namespace, pod.name), {}) for pod in pods)
+    return unit.data_bytes, -share(used), share(unit.frees), len(unit.pods), unit.workloads
+
+
+def _arrivals(history: Sequence[PastMove]) -> dict[tuple[str, Ref], PastMove]:
+    """The last move that brought each workload to each cluster, by its name there."""
+    made = (move for move in history if move.status != "skipped")
+    in_order = sorted(made, key=lambda move: move.merged_at)
+    return {(move.target, move.arrived_as or move.workload): move for move in in_order}
+
+
+def homes_of(context: PlanContext) -> dict[tuple[str, Ref], PastMove]:
+    """By cluster and workload, the drain or failover that brought it there, unless another move has since."""
+    spec = context.spec
+    # New requests or another node pool leave a workload on the cluster where it was.
+    between_clusters = [move for move in context.ledger.history if move.source != move.target]
+    return {
+        place: move
+        for place, move in _arrivals(between_clusters).items()
+        if move.objective in ("drain", "failover")
+        and move.status == "completed"
+        and move.source in (spec.named or spec.clusters)
+    }

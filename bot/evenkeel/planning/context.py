@@ -3,12 +3,14 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Any
 
 from evenkeel.checks.allowed import allows_cluster
+from evenkeel.checks.scheduler.node_groups import growth_of
 from evenkeel.graph.ownership import pods_by_namespace, pods_of
 from evenkeel.graph.resources import Resources
 from evenkeel.graph.transition import Handover
@@ -24,7 +26,7 @@ from evenkeel.model.plan import PlanRequest
 from evenkeel.model.selectors import matches, parse_selector
 from evenkeel.model.steps import MoveStep, ShiftStep, Step
 from evenkeel.planning.coverage import Coverage
-from evenkeel.planning.solver.problem import Unit
+from evenkeel.planning.problem import Unit
 
 _FOR_POOLS = ("drain", "balance", "consolidate")
 
@@ -62,9 +64,7 @@ class PlanSpec:
         return self.objective not in ("relieve", "balance")
 
     def covers(self, namespace: str) -> bool:
-        return not self.scope.namespaces or any(
-            fnmatchcase(namespace, each) for each in self.scope.namespaces
-        )
+        return any(fnmatchcase(namespace, each) for each in self.scope.namespaces or ["*"])
 
 
 @dataclass(frozen=True)
@@ -91,15 +91,18 @@ class PlanContext:
         return None if self.config.policy.cross_region else self.config.clusters[cluster].labels.get("region")
 
     def step_for(self, unit: Unit, target: str) -> Step:
-        ends = {"source": unit.source, "target": target, "source_lost": unit.source in self.spec.lost}
+        ends: dict[str, Any] = {"source": unit.source, "target": target}
+        ends["source_lost"] = unit.source in self.spec.lost
         if unit.replicas:
-            return ShiftStep.model_validate(
-                {"workload": unit.workloads[0], "replicas": unit.replicas, **ends}
-            )
-        return MoveStep.model_validate({"workloads": unit.workloads, **ends})
+            return ShiftStep(workload=unit.workloads[0], replicas=unit.replicas, **ends)
+        return MoveStep(workloads=unit.workloads, **ends)
 
     def cluster_of(self, source: str) -> str:
         return source
+
+    def growth(self, target: str, resources: set[str]) -> Resources:
+        """What its autoscaler may add."""
+        return growth_of(self.fleet.states[target], resources)
 
     def concerns(self, source: str, workload: Ref) -> bool:
         return self.spec.covers(workload.namespace)
@@ -184,34 +187,19 @@ def spec_of(request: PlanRequest, config: Config) -> PlanSpec:
     named = tuple(sorted(set(asked.clusters)))
     if asked.objective != "restore" and (both := set(named) & set(request.targets)):
         raise BadInput(f"{min(both)} is given with both --cluster and --to.")
-    clusters = named if asked.pools else clusters
-    if policy is None:
-        # A person who asks to empty or restore a cluster means now.
-        cooldown = timedelta() if asked.objective in ("drain", "restore", "failover") else settings.cooldown
+    if policy:
+        size, cooldown = policy.limits.concurrent_moves, policy.cooldown
+    else:
         # What is down cannot wait for a second pull request.
         size = sys.maxsize if asked.objective == "failover" else settings.moves_per_wave
-        return PlanSpec(
-            asked.objective,
-            clusters,
-            named,
-            asked.scope,
-            size,
-            cooldown,
-            targets=request.targets,
-            pools=request.pools,
-        )
-    return PlanSpec(
-        asked.objective,
-        clusters,
-        named,
-        asked.scope,
-        policy.limits.concurrent_moves,
-        policy.cooldown,
-        policy.min_gain,
-        policy.limits.data_per_wave,
-        request.policy,
-        pools=policy.pools,
-    )
+        # A person who asks to empty or restore a cluster means now.
+        cooldown = timedelta() if asked.objective in ("drain", "restore", "failover") else settings.cooldown
+    clusters = named if asked.pools else clusters
+    spec = PlanSpec(asked.objective, clusters, named, asked.scope, size, cooldown, pools=asked.pools)
+    if policy is None:
+        return replace(spec, targets=request.targets)
+    limit = policy.limits.data_per_wave
+    return replace(spec, policy=request.policy, min_gain=policy.min_gain, data_per_wave=limit)
 
 
 def _in_scope(scope: Scope, config: Config) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ from evenkeel.model.objects import (
     ref_of,
 )
 from evenkeel.model.plan import Wave
-from evenkeel.planning.leftovers import Inhabitants
+from evenkeel.planning.inhabitants import Inhabitants
 
 Need = Ref | str
 """A class, a store or another object of the whole cluster; or an API group, for its CRDs and controller."""

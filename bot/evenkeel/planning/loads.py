@@ -1,4 +1,4 @@
-"""How full a cluster is: what its pods reserve, out of what its usable nodes offer.
+"""How full a cluster is: what its pods reserve, out of what its usable nodes offer, and what that costs.
 
 These are sums. Whether a pod fits on any one node is for the checks to say.
 """
@@ -14,8 +14,11 @@ from evenkeel.graph.resources import Resources, add_into, amounts, held_by, hold
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
+from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Ref, condition, dig, ref_of
 from evenkeel.model.plan import Load
+from evenkeel.model.quantity import GIB
+from evenkeel.model.wording import listed, resource_name
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,26 @@ class Totals:
     """What cordoned nodes hold, where that is more than the open nodes can take. It counts as reserved."""
 
 
-def is_balanced(resource: str) -> bool:
+def summed(parts: Iterable[Mapping[str, int]]) -> Resources:
+    total: Resources = {}
+    for part in parts:
+        add_into(total, part)
+    return total
+
+
+def lacking(need: Mapping[str, int], room: Mapping[str, int]) -> Resources:
+    """How much of the need the room does not cover."""
+    return {name: value - room.get(name, 0) for name, value in need.items() if value > room.get(name, 0)}
+
+
+def _is_balanced(resource: str) -> bool:
     """CPU, memory and each vendor's GPUs. Other resources only decide whether a pod fits."""
     vendor, _, device = resource.rpartition("/")
     return resource in ("cpu", "memory") or device.startswith(("gpu", "mig-")) or vendor.startswith("gpu.")
 
 
 def balanced(resources: Mapping[str, int]) -> Resources:
-    return {name: value for name, value in resources.items() if value > 0 and is_balanced(name)}
+    return {name: value for name, value in resources.items() if value > 0 and _is_balanced(name)}
 
 
 @cached
@@ -48,9 +63,7 @@ def totals_of(state: ClusterState) -> Totals:
         if not dig(node, "spec", "unschedulable") and condition(node, "Ready") in ("True", None)
         if not is_virtual(node)
     }
-    capacity: Resources = {}
-    for offer in offers.values():
-        add_into(capacity, offer)
+    capacity = summed(offers.values())
     shapes = [dict(shape) for shape in {tuple(offer.items()) for offer in offers.values()}]
     reserved: Resources = {}
     waiting: Resources = {}
@@ -83,32 +96,28 @@ def fits(need: Mapping[str, int], room: Mapping[str, int]) -> bool:
     return all(room.get(name, 0) >= value for name, value in need.items())
 
 
-def percents(reserved: Mapping[str, int], capacity: Mapping[str, int]) -> dict[str, float]:
-    return {name: round(100 * reserved.get(name, 0) / total, 2) for name, total in capacity.items()}
+def percents(state: ClusterState, *amounts: Mapping[str, int]) -> dict[str, float]:
+    """The sum of the amounts, as shares of what the cluster's nodes offer."""
+    total = summed(amounts)
+    return {
+        name: round(100 * total.get(name, 0) / size, 2) for name, size in totals_of(state).capacity.items()
+    }
 
 
 def load_of(state: ClusterState) -> dict[str, float]:
     """Percent reserved of `cpu`, `memory` and each kind of GPU. Empty where no node is usable."""
-    totals = totals_of(state)
-    return percents(totals.reserved, totals.capacity)
+    return percents(state, totals_of(state).reserved)
 
 
 def reserved_by(state: ClusterState, pods: Iterable[Manifest]) -> Resources:
     """The part of the cluster's load that these pods are."""
     nodes = totals_of(state).nodes
-    total: Resources = {}
-    for pod in pods:
-        if dig(pod, "spec", "nodeName") in nodes:
-            add_into(total, held_by(pod))
-    return balanced(total)
+    return balanced(summed(held_by(pod) for pod in pods if dig(pod, "spec", "nodeName") in nodes))
 
 
 def demand_of(moves: Iterable[Handover]) -> Resources:
     """What these handovers add to their target's load."""
-    total: Resources = {}
-    for move in moves:
-        add_into(total, demand(move))
-    return balanced(total)
+    return balanced(summed(map(demand, moves)))
 
 
 def loads_after(moves: Iterable[Handover]) -> tuple[Load, ...]:
@@ -132,7 +141,33 @@ def loads_after(moves: Iterable[Handover]) -> tuple[Load, ...]:
 
 
 def load_with(name: str, state: ClusterState, change: Mapping[str, int]) -> Load:
-    totals = totals_of(state)
-    reserved = dict(totals.reserved)
-    add_into(reserved, change)
-    return Load(cluster=name, before=load_of(state), after=percents(reserved, totals.capacity))
+    return Load(cluster=name, before=load_of(state), after=percents(state, totals_of(state).reserved, change))
+
+
+def monthly_cost(config: Config, cluster: str, reserved: Resources) -> float | None:
+    """By the cluster's `price`. None where the config gives it none."""
+    price = config.clusters[cluster].price if cluster in config.clusters else None
+    if price is None:
+        return None
+    return reserved.get("cpu", 0) / 1000 * price.cpu + reserved.get("memory", 0) / GIB * price.memory_gib
+
+
+def percent(share: float) -> str:
+    return f"{round(share, 1):g}%"
+
+
+def shares(load: Mapping[str, float], resources: Iterable[str] | None = None) -> str:
+    """`91% of CPU and 40% of memory`."""
+    return listed(f"{percent(load[name])} of {resource_name(name)}" for name in resources or load)
+
+
+def in_plain_units(resources: Mapping[str, int]) -> dict[str, float]:
+    units = {"cpu": ("cpu_vcpu", 1000), "memory": ("memory_gib", GIB)}
+    named = ((*units.get(name, (name, 1)), value) for name, value in resources.items())
+    return {name: round(value / size, 3) for name, size, value in named}
+
+
+def plain_amount(amount: Mapping[str, float]) -> str:
+    """What `in_plain_units` gives, in words."""
+    units = {"cpu_vcpu": "CPU", "memory_gib": "GiB memory"}
+    return listed(f"{value:g} {units.get(name, name)}" for name, value in amount.items())

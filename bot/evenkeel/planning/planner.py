@@ -1,39 +1,39 @@
 """One plan: search for the moves, cut the moves into waves, and say what came of it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from evenkeel.graph.resources import Resources
 from evenkeel.model.decision import Blocker, Question
 from evenkeel.model.evidence import Evidence
-from evenkeel.model.plan import PlanSummary
+from evenkeel.model.plan import PlannedMove, PlanSummary, RoomNeeded, Wave
 from evenkeel.model.steps import Step
 from evenkeel.model.verdict import stable_id
-from evenkeel.model.wording import counted, listed
-from evenkeel.planning.bound import bound_of
+from evenkeel.model.wording import listed
 from evenkeel.planning.context import PlanContext, PlanSpec
-from evenkeel.planning.explain.exclusions import best_questions, exclusions_of, staying, unneeded_and_held
-from evenkeel.planning.explain.rationale import falls_short, groundwork_rationale, rationale_of
-from evenkeel.planning.explain.summary import coverage_line, missing_room_line, reason_for, summary_of
+from evenkeel.planning.exclusions import best_questions, exclusions_of
 from evenkeel.planning.groundwork import NO_GROUNDWORK, Groundwork
-from evenkeel.planning.leftovers import lasting_kinds
-from evenkeel.planning.objectives import emptying, relief
-from evenkeel.planning.objectives.result import SearchResult, left_over
+from evenkeel.planning.inhabitants import lasting_kinds
+from evenkeel.planning.loads import balanced, in_plain_units, lacking, monthly_cost
 from evenkeel.planning.policies import Allowance
-from evenkeel.planning.room import room_below
+from evenkeel.planning.pools import emptied_nodes
+from evenkeel.planning.problem import by_source, cost_of
+from evenkeel.planning.search.bound import bound_of
 from evenkeel.planning.search.checker import MoveChecker
 from evenkeel.planning.search.making_room import MissingRoom, missing_room
-from evenkeel.planning.search.state import ChosenMove
-
-OBJECTIVES: dict[str, Callable[[PlanContext, MoveChecker], SearchResult]] = {
-    "relieve": relief.relieve,
-    "balance": relief.balance,
-    "consolidate": emptying.consolidate,
-    "drain": emptying.drain,
-    "restore": emptying.restore,
-    "failover": emptying.fail_over,
-}
+from evenkeel.planning.search.objectives import search_for
+from evenkeel.planning.search.state import ChosenMove, Search, reservations
+from evenkeel.planning.sentences import (
+    coverage_line,
+    groundwork_rationale,
+    missing_room_line,
+    plan_lines,
+    rationale_of,
+    reason_for,
+    shortfalls,
+)
 
 
 class PlannedStep(NamedTuple):
@@ -43,8 +43,7 @@ class PlannedStep(NamedTuple):
     """What it is expected to add to its target."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     first_wave: Sequence[PlannedStep]
     evidence: Evidence
 
@@ -52,57 +51,105 @@ class Plan:
 def make_plan(
     context: PlanContext, checker: MoveChecker, allowed: Allowance, ground: Groundwork = NO_GROUNDWORK
 ) -> Plan:
-    result = OBJECTIVES[context.spec.objective](context, checker)
-    search, spec = result.search, context.spec
+    search, spec = search_for(context, checker), context.spec
     if allowed.canary:
         search.put_smallest_first(allowed.canary)
-    left, start = left_over(search, result.excess), room_below(context, result.levels)
     # Balancing and consolidating are optional. Failing any other objective is red or a risk.
-    needed = spec.objective in ("relieve", "drain", "restore", "failover")
-    found = (missing_room(search, name, over, result.targets) for name, over in left.items() if needed)
-    lacks = [lack for lack in found if lack]
-    sources = dict.fromkeys((*result.excess, *result.kept))
-    reasons = {unit: why for name in sources for unit, why in staying(result, name, start).items()}
-    held, unchecked = unneeded_and_held(search, sources, reasons)
-    reasons |= held
-    waves = cut_into_waves(search.choices, spec, allowed.canary or allowed.moves)
-    unknown = tuple(_unknown(context))
-    summary = summary_of(
-        result,
-        waves,
-        canary=bool(allowed.canary),
-        complete=not (left or unknown or result.below_min_gain or (result.kept and spec.named)),
-        unknown=unknown,
-        bound=bound_of(result, start),
-        lacks=lacks,
-        ground=ground,
-    )
+    is_needed = spec.objective not in ("balance", "consolidate")
+    left = search.left_of(search.excess) if is_needed else {}
+    lacks = [lack for name, over in left.items() if (lack := missing_room(search, name, over))]
+    room = {lack.source: missing_room_line(lack, spec) for lack in lacks}
+    exclusions = exclusions_of(search)
+    waves = _cut_into_waves(search.choices, spec, allowed.canary or allowed.moves)
+    summary = _summary(search, waves, lacks, ground, canary=bool(allowed.canary))
+    if summary.waves or lacks or summary.to_supply or (summary.unknown and spec.takes_everything):
+        summary = summary.model_copy(update={"lines": (*plan_lines(summary, search.choices, room.values()),)})
     wave = waves[0] if waves else []
-    evidence = Evidence(
-        rationale=rationale_of(result, wave, summary, left),
-        exclusions=tuple(each for name in sources for each in exclusions_of(search, name, reasons)),
-        plan=summary,
-    )
-    if unchecked:
-        more = counted(unchecked, "further workload")
-        evidence += Evidence(notes=[f"The exclusions do not cover {more} that the plan never needed."])
-    if result.kept:
-        evidence += Evidence(notes=[f"{listed(result.kept)} cannot be emptied in full, so nothing leaves."])
+    evidence = exclusions + Evidence(rationale=rationale_of(search, wave, summary), plan=summary)
+    if search.left_alone and spec.takes_everything:
+        evidence += Evidence(
+            notes=[f"{listed(search.left_alone)} cannot be emptied in full, so nothing leaves."]
+        )
     if summary.coverage:
         evidence += Evidence(notes=[coverage_line(summary)])
+    short = [f"{text}. {room.get(name, '')}".strip() for name, text in shortfalls(search, summary).items()]
     if ground.comes_first:
-        short = _shortfall(result, summary, left, lacks, checker.accepted, stuck=False)
-        return Plan((), replace(evidence, rationale=groundwork_rationale(spec, ground, summary)) + short)
+        evidence = replace(evidence, rationale=groundwork_rationale(spec, ground, summary))
+        return Plan((), evidence + Evidence(risks=short))
     if spec.policy and wave and wave[0].unit.cost > allowed.moves:
         waits = f"Policy {spec.policy} may start {allowed.moves} moves now, and the next group is larger."
         return Plan((), replace(evidence, rationale=waits))
-    if needed and left:
-        evidence += _shortfall(result, summary, left, lacks, checker.accepted, stuck=not wave)
+    if left:
+        evidence += Evidence(risks=short) if wave else _stuck(search, left, short)
     steps = [
-        PlannedStep(context.step_for(each.unit, each.target), reason_for(result, each), each.verdict.needs)
+        PlannedStep(context.step_for(each.unit, each.target), reason_for(search, each), each.verdict.needs)
         for each in wave
     ]
     return Plan(steps, evidence)
+
+
+def _summary(
+    search: Search,
+    waves: Sequence[Sequence[ChosenMove]],
+    lacks: Sequence[MissingRoom],
+    ground: Groundwork,
+    *,
+    canary: bool,
+) -> PlanSummary:
+    context, spec, choices = search.context, search.context.spec, search.choices
+    asked = (f"Answer {each.id}: {each.text}" for choice in choices for each in choice.verdict.deferred)
+    to_supply, unknown = tuple(dict.fromkeys((*ground.to_supply, *asked))), tuple(_unknown(context))
+    # Consolidating is done when no further cluster can be emptied, unless one was named.
+    gave_up = search.left_alone and (spec.named or not spec.takes_everything)
+    changes, moved = reservations(choices), by_source(search.chosen() if spec.pools else ())
+    costs = [monthly_cost(context.config, name, change) for name, change in changes.items()]
+    moves = (tuple(_planned(search, choice) for choice in wave) for wave in waves)
+    return PlanSummary(
+        objective=spec.objective,
+        policy=spec.policy,
+        complete=not (
+            search.left_of(search.excess) or unknown or gave_up or (to_supply and ground.comes_first)
+        ),
+        unknown=unknown,
+        to_supply=to_supply,
+        moves=cost_of(search.chosen()),
+        bound=bound_of(search),
+        data_bytes=sum(choice.unit.data_bytes for choice in choices),
+        waves=(*ground.waves, *(Wave(moves=each, canary=canary and not n) for n, each in enumerate(moves))),
+        loads=tuple(search.loads_after(choices).values()),
+        monthly_cost_change=round(sum(filter(None, costs)), 2) if costs and None not in costs else None,
+        coverage={name: context.coverage(name).percent for name in search.candidates},
+        stranded=tuple(chain(*map(search.unmoved, search.excess if spec.takes_everything else ()))),
+        autoscaled=dict(_beyond_todays_nodes(search, changes)),
+        emptied_nodes=tuple(
+            chain(*(emptied_nodes(context.fleet.states[name], moved[name]) for name in moved))
+        ),
+        room_needed=tuple(
+            RoomNeeded(cluster=source, amount=in_plain_units(amount), temporary=exchange_with is not None)
+            for source, amount, exchange_with in lacks
+        ),
+    )
+
+
+def _beyond_todays_nodes(
+    search: Search, added: Mapping[str, Resources]
+) -> Iterator[tuple[str, dict[str, float]]]:
+    """By target, what the moves need more than its nodes have free below its ceiling."""
+    for name in sorted(search.grown):
+        if beyond := balanced(lacking(added[name], balanced(search.first_room[name]))):
+            yield name, in_plain_units(beyond)
+
+
+def _planned(search: Search, choice: ChosenMove) -> PlannedMove:
+    return PlannedMove(
+        workloads=choice.unit.workloads,
+        source=choice.unit.source,
+        target=choice.target,
+        reason=reason_for(search, choice),
+        headroom=in_plain_units(choice.verdict.needs),
+        data_bytes=choice.unit.data_bytes,
+        replicas=choice.unit.replicas or None,
+    )
 
 
 def _unknown(context: PlanContext) -> Iterator[str]:
@@ -119,34 +166,16 @@ def _unknown(context: PlanContext) -> Iterator[str]:
                 yield f"{listed(hidden)} could not be listed on {name}, so one without pods may be left."
 
 
-def _shortfall(
-    result: SearchResult,
-    summary: PlanSummary,
-    left: dict[str, Resources],
-    lacks: list[MissingRoom],
-    accepted: frozenset[str],
-    *,
-    stuck: bool,
-) -> Evidence:
-    """A risk where something moves. Where nothing does: the questions that could change that, or else red."""
-    context = result.search.context
-    loads = {load.cluster: load for load in summary.loads}
-    room = {lack.source: f" {missing_room_line(lack, context.spec)}" for lack in lacks}
-    texts = [f"{falls_short(result, loads[name], over)}.{room.get(name, '')}" for name, over in left.items()]
-    if not stuck:
-        return Evidence(risks=texts)
-    questions = [
-        question for name, over in left.items() for question in best_questions(result.search, name, over)
-    ]
-    waiting = {target for name in left for unit in result.search.open_units(name) for target in unit.targets}
-    questions += [
-        question
-        for name in sorted(waiting & context.fleet.unscanned.keys())
-        if not questions and (question := unread(context, name, "may have room")).id not in accepted
-    ]
-    if questions:
-        return Evidence(questions=questions)
-    return Evidence(blockers=[Blocker("objective-unmet", text) for text in texts])
+def _stuck(search: Search, left: Mapping[str, Resources], texts: Sequence[str]) -> Evidence:
+    """Where nothing can move: the questions whose answers could change that, or else red."""
+    questions = [each for name, over in left.items() for each in best_questions(search, name, over)]
+    if not questions:
+        waiting = {target for name in left for unit in search.open_units(name) for target in unit.targets}
+        unseen = sorted(waiting & search.context.fleet.unscanned.keys())
+        about_unseen = (unread(search.context, name, "may have room") for name in unseen)
+        questions = [each for each in about_unseen if each.id not in search.checker.accepted]
+    blockers = [] if questions else [Blocker("objective-unmet", text) for text in texts]
+    return Evidence(questions=questions, blockers=blockers)
 
 
 def unread(context: PlanContext, cluster: str, matter: str) -> Question:
@@ -158,7 +187,7 @@ def unread(context: PlanContext, cluster: str, matter: str) -> Question:
     )
 
 
-def cut_into_waves(choices: Sequence[ChosenMove], spec: PlanSpec, first_wave: int) -> list[list[ChosenMove]]:
+def _cut_into_waves(choices: Sequence[ChosenMove], spec: PlanSpec, first_wave: int) -> list[list[ChosenMove]]:
     """A group is never split, so a wave holds at least one unit whatever its size."""
     waves: list[list[ChosenMove]] = []
     moves = data = 0

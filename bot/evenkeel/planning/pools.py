@@ -5,18 +5,19 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 
+from evenkeel.checks.scheduler.node_groups import growth_of
 from evenkeel.graph.ownership import installed_by
 from evenkeel.graph.pod_specs import tolerates
 from evenkeel.graph.pools import Pool, pools_of
-from evenkeel.graph.resources import holds_room
+from evenkeel.graph.resources import Resources, holds_room
 from evenkeel.model.cluster import ClusterState, Fleet
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_template, ref_of
 from evenkeel.model.steps import PoolStep, Step
 from evenkeel.planning.context import PlanContext
-from evenkeel.planning.coverage import Coverage, coverage_of
+from evenkeel.planning.coverage import coverage_of
 from evenkeel.planning.loads import is_replaced_elsewhere, totals_of
-from evenkeel.planning.solver.problem import Unit
+from evenkeel.planning.problem import Unit
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,7 @@ class PoolContext(PlanContext):
     cluster: str = ""
     pools: Mapping[str, Pool] = field(default_factory=dict)
     """By `CLUSTER/POOL`, which is a pool's name throughout the plan."""
-
-    whole: ClusterState | None = None
+    whole: ClusterState = field(kw_only=True)
     """The cluster, with the nodes of all its pools."""
 
     def region(self, cluster: str) -> str | None:
@@ -37,6 +37,9 @@ class PoolContext(PlanContext):
     def cluster_of(self, source: str) -> str:
         return self.cluster
 
+    def growth(self, target: str, resources: set[str]) -> Resources:
+        return growth_of(self.whole, resources, self.pools[target].name)
+
     def concerns(self, source: str, workload: Ref) -> bool:
         running = self.coverage(source)
         has_pods = workload in running.declared or workload in running.undeclared
@@ -44,20 +47,15 @@ class PoolContext(PlanContext):
 
     def targets_for(self, workload: Manifest, allowed: frozenset[str]) -> frozenset[str]:
         """A taint sets a pool aside. It takes others only where no pool is open to them, and has no GPUs."""
-        spec = dig(pod_template(workload), "spec", default={})
+        tolerations = dig(pod_template(workload), "spec", "tolerations", default=())
 
         def is_open(name: str) -> bool:
-            tolerations = spec.get("tolerations") or ()
-            return all(
-                any(tolerates(each, taint) for each in tolerations) for taint in self.pools[name].taints
-            )
+            return all(any(tolerates(one, taint) for one in tolerations) for taint in self.pools[name].taints)
 
-        plain = (
-            name
-            for name in allowed
-            if totals_of(self.fleet.states[name]).capacity.keys() <= {"cpu", "memory"}
-        )
-        return frozenset(filter(is_open, allowed)) or frozenset(plain)
+        def is_plain(name: str) -> bool:
+            return totals_of(self.fleet.states[name]).capacity.keys() <= {"cpu", "memory"}
+
+        return frozenset(filter(is_open, allowed)) or frozenset(filter(is_plain, allowed))
 
 
 def by_pool(context: PlanContext) -> PlanContext:
@@ -82,10 +80,6 @@ def by_pool(context: PlanContext) -> PlanContext:
         installed = {ref_of(each): each for ref in releases for each in installed_by(state, ref)}
         return {ref: each for ref, each in declared.items() if ref.kind != "HelmRelease"} | installed
 
-    @cache
-    def coverage(name: str) -> Coverage:
-        return coverage_of(states[name], workloads())
-
     return PoolContext(
         context.config,
         replace(spec, clusters=tuple(states), named=() if is_scope else named),
@@ -94,7 +88,7 @@ def by_pool(context: PlanContext) -> PlanContext:
         lambda names: dict.fromkeys(names, workloads()),
         context.ledger,
         usage=lambda _: context.usage(cluster),
-        coverage=coverage,
+        coverage=cache(lambda name: coverage_of(states[name], workloads())),
         cluster=cluster,
         pools=pools,
         whole=state,

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from evenkeel.graph.overrides import scaled_by
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.resources import containers_of
-from evenkeel.graph.scaling import HPA, declared_autoscalers, live_autoscalers, scaled_by
+from evenkeel.graph.scaling import HPA, declared_autoscalers, live_autoscalers
 from evenkeel.graph.view import ClusterView
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState

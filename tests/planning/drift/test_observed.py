@@ -5,7 +5,7 @@ import pytest
 from evenkeel.model.config.planning import DriftSettings
 from evenkeel.model.objects import ref_of
 from evenkeel.planning.drift.advice import ranked
-from evenkeel.planning.drift.observed import observed_drift
+from evenkeel.planning.drift.findings import observed_drift
 from tests.builders.clusters import ZONE, deployment, manifest, node, running, state
 from tests.builders.drift import REQUIRED, database, pinned, spread, starved, two_zones
 
@@ -143,7 +143,7 @@ def test_the_namespaces_that_are_passed_over_hold_no_finding(seed, monkeypatch):
         objects.append(live)
     objects.append(running(deployment("skewed", 4), "a1"))
     found = observed(*objects)
-    monkeypatch.setattr("evenkeel.planning.drift.observed.uneven_namespaces", lambda _: {"shop", *"012345"})
+    monkeypatch.setattr("evenkeel.planning.drift.findings.uneven_namespaces", lambda _: {"shop", *"012345"})
 
     assert found
     assert found == observed(*objects)

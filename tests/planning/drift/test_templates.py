@@ -2,8 +2,7 @@ import pytest
 
 from evenkeel.graph.pod_specs import PREFERRED
 from evenkeel.model.config.planning import DriftSettings
-from evenkeel.planning.drift.fixes import rewriter
-from evenkeel.planning.drift.templates import without_zone_pin
+from evenkeel.planning.drift.templates import rewriter, without_zone_pin
 from tests.builders.clusters import ZONE, deployment, node, state
 from tests.builders.drift import node_affinity, one_of
 

@@ -1,18 +1,20 @@
-"""The causes of zone skew, each with its right response, and a finding with what could be done about it."""
+"""The causes of zone skew, the right response to each, and whether cluster state bears one out."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from evenkeel.model.decision import Category, Finding
-from evenkeel.model.leeway import LeewayFinding
+from evenkeel.model.decision import Category, Finding, Fix
 from evenkeel.model.objects import Ref
+from evenkeel.model.wording import sorted_list
+from evenkeel.planning.drift.survey import ZoneSpread
+from evenkeel.planning.drift.templates import asks_to_spread, must_follow_pods, prefers_a_place
+from evenkeel.planning.drift.zones import zones_of
 
 Remedy = Literal["unpin", "spread", "move"]
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(NamedTuple):
     name: str
     category: Category | None
     response: str
@@ -61,31 +63,6 @@ CHOSEN = Cause(
     "Its own placement rules leave its pods together. Change them if it should outlast a zone's failure.",
 )
 
-_BY_NAME = {cause.name: cause for cause in (VOLUME, SHORTFALL, TAINT, OUTAGE, POOL)}
-_CONFLICT = "conflicting nodeAffinity/nodeSelector"
-
-
-def reported_cause(finding: LeewayFinding) -> Cause:
-    remediation = finding.remediation.kind
-    if remediation == "platform_managed":
-        return passed_on(finding)
-    if finding.cause == "constraint_ignored":
-        if any(line.startswith(_CONFLICT) for line in (*finding.intent.evidence, *finding.factors)):
-            return PIN if remediation in ("manifest_patch", "rollout_restart", "") else passed_on(finding)
-        if remediation == "rollout_restart":
-            return RESTART
-    if (finding.cause, finding.intent.source, remediation) == (
-        "unknown",
-        "cluster-default-assumed",
-        "manifest_patch",
-    ):
-        return NO_SPREAD
-    return _BY_NAME.get(finding.cause) or passed_on(finding)
-
-
-def passed_on(finding: LeewayFinding) -> Cause:
-    return Cause(finding.cause, None, finding.remediation.summary or "The report suggests nothing.")
-
 
 @dataclass(frozen=True)
 class Advice:
@@ -96,20 +73,22 @@ class Advice:
     """The share of the running pods that one zone's failure would take, and the pods then not running."""
 
     def withheld(self, reason: str) -> "Advice":
-        response = f"{self.finding.response} Nothing is changed: {reason.rstrip('.')}."
-        return replace(self, finding=self.finding.model_copy(update={"response": response}), remedy=None)
+        return self._changed(
+            None, response=f"{self.finding.response} Nothing is changed: {reason.rstrip('.')}."
+        )
 
     def disputed(self, reason: str, instead: Cause | None = None) -> "Advice":
         """The reported cause's response is dropped: it may be the wrong one."""
-        update: dict[str, str | None] = {"response": f"Not confirmed, so nothing is changed: {reason}."}
+        response = f"Not confirmed, so nothing is changed: {reason}."
         if instead:
-            update = {"response": f"{update['response']} {instead.response}", "category": instead.category}
-        return replace(self, finding=self.finding.model_copy(update=update), remedy=None)
+            return self._changed(None, response=f"{response} {instead.response}", category=instead.category)
+        return self._changed(None, response=response)
 
     def citing(self, line: str) -> "Advice":
-        return replace(
-            self, finding=self.finding.model_copy(update={"evidence": (*self.finding.evidence, line)})
-        )
+        return self._changed(self.remedy, evidence=(*self.finding.evidence, line))
+
+    def _changed(self, remedy: Remedy | None, **fields: object) -> "Advice":
+        return Advice(self.finding.model_copy(update=fields), remedy, self.exposure)
 
 
 def advise(
@@ -150,3 +129,71 @@ def ranked(advice: Iterable[Advice]) -> list[Advice]:
         advice,
         key=lambda each: (-each.exposure[0], -each.exposure[1], each.finding.cluster, each.finding.subject),
     )
+
+
+def doubt(cause: Cause, seen: ZoneSpread) -> str | None:
+    """Why cluster state does not bear out this cause of a workload's skew. None if it does."""
+    if cause.remedy == "unpin" or cause.remedy == "spread":
+        return obstacle(cause.remedy, seen) or _symptom_doubt(cause.remedy, seen)
+    if cause is SHORTFALL and not seen.pending:
+        return "none of its pods is Pending"
+    if cause is SHORTFALL and seen.scheduler_messages and not seen.shortage:
+        return f"its pods wait for something other than room: {seen.scheduler_messages[0].rstrip('.')}"
+    if cause is VOLUME and seen.volume_pin is None:
+        return "none of its volumes is zonal"
+    if cause is POOL and len(seen.unpinned.selected) > 1:
+        return f"its node pool has nodes in {sorted_list(seen.unpinned.selected)}"
+    if cause is RESTART and not asks_to_spread(seen.spec):
+        return "its template asks for no spread over zones"
+    if cause is RESTART and len(seen.reach.usable) < 2:
+        return "it can use only one zone, so a restart would change nothing"
+    return None
+
+
+def obstacle(fix: Fix, seen: ZoneSpread) -> str | None:
+    """Why the fix would not spread this template. It is asked of the live one and of the repo's."""
+    if fix == "unpin" and not seen.is_pinned:
+        return "its template has no zone pin" if len(seen.unpinned.selected) > 1 else _one_zone(seen)
+    if fix == "unpin" and not asks_to_spread(seen.spec):
+        return "its template asks for no spread, so the zone pin contradicts nothing"
+    if fix == "spread" and seen.spec.get("topologySpreadConstraints"):
+        return "its template already has a spread constraint"
+    if fix == "spread" and seen.is_pinned and len(seen.reach.selected) < 2:
+        return f"its template pins it to {sorted_list(seen.reach.selected) or 'a zone without nodes'}"
+    if must_follow_pods(seen.spec) or (fix == "spread" and prefers_a_place(seen.spec)):
+        return "its affinity keeps its pods together on purpose"
+    if seen.volume_pin:
+        return seen.volume_pin.text
+    if len(seen.unpinned.selected) < 2:
+        return _one_zone(seen)
+    if unavailable := zones_of(seen.state).unavailable:
+        return f"{sorted_list(unavailable)} has no usable node"
+    if fix == "unpin" and seen.unpinned.usable == seen.reach.usable:
+        return "no further zone has a node that it can use"
+    if len(_once_fixed(fix, seen)) < 2:
+        return "no other zone has a node that it can use"
+    return None
+
+
+def _symptom_doubt(fix: Fix, seen: ZoneSpread) -> str | None:
+    if seen.state.assumed_empty("Pod"):
+        return None
+    if seen.is_rolling_out:
+        return "a rollout is under way"
+    if seen.pending and fix == "spread":
+        return f"{seen.pending} of its pods are Pending, which a spread constraint does not cure"
+    if seen.running.total() + seen.pending < 2:
+        return "fewer than two of its pods exist"
+    counts = [seen.running[zone] for zone in _once_fixed(fix, seen)]
+    if not seen.pending and max(counts) - min(counts) < 2:
+        return f"its pods are already spread over {sorted_list(seen.running)}"
+    return None
+
+
+def _once_fixed(fix: Fix, seen: ZoneSpread) -> frozenset[str]:
+    return (seen.unpinned if fix == "unpin" else seen.reach).usable
+
+
+def _one_zone(seen: ZoneSpread) -> str:
+    zones = sorted_list(seen.unpinned.selected)
+    return f"the nodes that it selects are all in {zones}" if zones else "it selects no node that has a zone"

@@ -1,24 +1,27 @@
 """Where one workload's pods are, and what holds them there, from cluster state."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
+from evenkeel.checks.scheduler.filters.nodes import eligible_nodes, matches_a_term
+from evenkeel.checks.scheduler.index import index_of
 from evenkeel.graph.ownership import pods_by_namespace, pods_of, siblings_in
 from evenkeel.graph.pod_specs import SHARED_ACCESS, claim_names
 from evenkeel.graph.readiness import count_revisions, has_seen_its_spec
 from evenkeel.graph.resources import pod_request, raise_to
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
-from evenkeel.model.selectors import matches
-from evenkeel.planning.drift.templates import ZONE_KEYS, pod_spec, without_zone_pin
-from evenkeel.planning.drift.zones import ReachableZones, reach, zone_of, zones_of, zones_with_room
+from evenkeel.planning.drift.templates import pod_spec, without_zone_pin
+from evenkeel.planning.drift.zones import ZONE_KEYS, ReachableZones, reach, zones_of, zones_with
+from evenkeel.planning.loads import fits
 
-KINDS = ("Deployment", "StatefulSet", "Rollout")
 _TOLERATED_EXCESS = 0.2
+_SHORTAGE = re.compile("Insufficient|Too many pods")
 _ZONAL_DISKS = ("gcePersistentDisk", "awsElasticBlockStore", "azureDisk", "cinder")
 
 
@@ -55,7 +58,7 @@ class ZoneSpread:
 
     @cached_property
     def volume_pin(self) -> VolumePin | None:
-        return volume_pin(self.workload, self.pods, self.state)
+        return max(_pins(self.workload, self.pods, self.state), key=lambda pin: pin.certain, default=None)
 
     @property
     def is_pinned(self) -> bool:
@@ -77,31 +80,29 @@ class ZoneSpread:
 
     @property
     def scheduler_messages(self) -> list[str]:
-        conditions = [each for pod in self.pods for each in dig(pod, "status", "conditions", default=())]
+        conditions = (each for pod in self.pods for each in dig(pod, "status", "conditions", default=()))
         return [
-            each["message"]
+            text
             for each in conditions
-            if each.get("type") == "PodScheduled" and each.get("message")
+            if each.get("type") == "PodScheduled" and (text := each.get("message"))
         ]
 
     @property
     def shortage(self) -> str | None:
         """The scheduler's words, where a pod waits for room."""
-        return next(
-            (text for text in self.scheduler_messages if "Insufficient" in text or "Too many pods" in text),
-            None,
-        )
+        return next(filter(_SHORTAGE.search, self.scheduler_messages), None)
 
     @property
     def has_room_elsewhere(self) -> bool:
         """Outside its fullest zone. Live pods count too: admission may have raised their requests."""
-        request = pod_request(self.spec)
+        request = pod_request(self.spec) | {"pods": 1}
         for pod in self.pods[:1]:
             raise_to(request, pod_request(pod["spec"]))
-        return bool(
-            zones_with_room(self.spec, request, self.state)
-            - {zone for zone, _ in self.running.most_common(1)}
+        need, free = {name: value for name, value in request.items() if value}, index_of(self.state).free
+        nodes = (
+            each for each in eligible_nodes(self.spec, self.state) if fits(need, free[ref_of(each).name])
         )
+        return bool(zones_with(nodes) - {zone for zone, _ in self.running.most_common(1)})
 
     def is_skewed(self, zones: int) -> bool:
         return _is_skewed(self.running, zones)
@@ -117,7 +118,7 @@ def survey(workload: Manifest, state: ClusterState) -> ZoneSpread:
 
 def uneven_namespaces(state: ClusterState) -> set[str]:
     """The only ones in which a workload can be skewed or waiting outside a rollout. Pods alone tell."""
-    zones, siblings = zones_of(state), partial(siblings_in, state)
+    zones = zones_of(state)
 
     def is_even(pods: list[Manifest]) -> bool:
         running: dict[str, int] = {}
@@ -128,11 +129,8 @@ def uneven_namespaces(state: ClusterState) -> set[str]:
                 running[zone] = running.get(zone, 0) + 1
         return not _is_skewed(running, len(zones.census))
 
-    return {
-        namespace
-        for namespace in pods_by_namespace(state)
-        if None in siblings(namespace) or not all(map(is_even, siblings(namespace).values()))
-    }
+    siblings = {namespace: siblings_in(state, namespace) for namespace in pods_by_namespace(state)}
+    return {name for name, each in siblings.items() if None in each or not all(map(is_even, each.values()))}
 
 
 def _is_skewed(running: Mapping[str, int], zones: int) -> bool:
@@ -142,10 +140,6 @@ def _is_skewed(running: Mapping[str, int], zones: int) -> bool:
     if len(running) == 1:
         return excess > 0
     return excess > 1 and excess > _TOLERATED_EXCESS * total
-
-
-def volume_pin(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> VolumePin | None:
-    return max(_pins(workload, pods, state), key=lambda pin: pin.certain, default=None)
 
 
 def _pins(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> Iterator[VolumePin]:
@@ -165,9 +159,8 @@ def _pins(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> 
         if bound is None:
             yield VolumePin(False, f"the volume behind the claim {name} is not in the cluster state")
         elif (zones := _zones_of(bound, state)) is not None and not zones >= zones_of(state).usable:
-            yield VolumePin(
-                True, f"the volume behind the claim {name} is in {', '.join(sorted(zones)) or 'one place'}"
-            )
+            place = ", ".join(sorted(zones)) or "one place"
+            yield VolumePin(True, f"the volume behind the claim {name} is in {place}")
         elif name in shared and modes and not SHARED_ACCESS.intersection(modes):
             yield VolumePin(True, f"all replicas share the claim {name}, which attaches to one node")
 
@@ -175,11 +168,6 @@ def _pins(workload: Manifest, pods: Sequence[Manifest], state: ClusterState) -> 
 def _zones_of(volume: Manifest, state: ClusterState) -> set[str] | None:
     """None where any node can mount it. Drivers have zone keys of their own, so nodes are matched."""
     if terms := dig(volume, "spec", "nodeAffinity", "required", "nodeSelectorTerms"):
-        nodes = (
-            node
-            for node in state.of("Node")
-            if any(term.get("matchExpressions") and matches(term, labels_of(node)) for term in terms)
-        )
-        return set(filter(None, map(zone_of, nodes)))
+        return set(zones_with(node for node in state.of("Node") if matches_a_term(terms, node)))
     label = next(filter(None, map(labels_of(volume).get, ZONE_KEYS)), None)
     return set(label.split("__")) if label else None

@@ -3,26 +3,29 @@
 The fixes also take the part of a pod spec that a patch holds, so that it can be edited where it is written.
 """
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any
 
-from evenkeel.graph.pod_specs import PREFERRED, REQUIRED, ZONE
-from evenkeel.model.objects import Manifest, dig
+from evenkeel.graph.catalog import pod_labels
+from evenkeel.graph.pod_specs import PREFERRED, REQUIRED, ZONE, node_terms
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.config.planning import DriftSettings
+from evenkeel.model.decision import Fix
+from evenkeel.model.objects import Manifest, dig, entry_of, pod_template, ref_of
+from evenkeel.model.verdict import Remark
+from evenkeel.planning.drift.zones import ZONE_KEYS, zones_of
 
-ZONE_KEYS = (ZONE, "failure-domain.beta.kubernetes.io/zone")
-REVISION_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
+DONE = {"unpin": "The zone pin is lifted", "spread": "A spread constraint on the zone is added"}
+_MATCH_LABEL_KEYS_SINCE = 27
 
 _TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 
 
 def pod_spec(workload: Manifest) -> Manifest:
-    spec: Manifest = dig(workload, "spec", "template", "spec", default={})
+    spec: Manifest = dig(pod_template(workload), "spec", default={})
     return spec
-
-
-def node_terms(spec: Manifest) -> list[Manifest]:
-    terms: list[Manifest] = dig(spec, *_TERMS, default=[])
-    return terms
 
 
 def zone_constraints(spec: Manifest) -> list[Manifest]:
@@ -48,6 +51,45 @@ def prefers_a_place(spec: Manifest) -> bool:
     preferences = dig(spec, "affinity", "nodeAffinity", PREFERRED, default=())
     expressions = [e for each in preferences for e in dig(each, "preference", "matchExpressions", default=())]
     return any(map(_is_pin, expressions)) or bool(dig(spec, "affinity", "podAffinity", PREFERRED))
+
+
+def rewriter(
+    fix: Fix, workload: Manifest, state: ClusterState, settings: DriftSettings
+) -> Callable[[Manifest], Manifest]:
+    label = _revision_label(workload) if _knows_match_label_keys(state) else None
+    if fix == "spread":
+        selector = dig(workload, "spec", "selector") or {"matchLabels": pod_labels(workload)}
+        return partial(with_zone_spread, selector=selector, revision_label=label)
+    unpinned = partial(without_zone_pin, zones=zones_of(state).census)
+    if label and settings.match_label_keys:
+        return lambda spec: _with_spread_by_revision(unpinned(spec), label)
+    return unpinned
+
+
+def fix_risks(fixed: Manifest, cluster: str) -> Iterator[Remark]:
+    spec, name = pod_spec(fixed), f"{ref_of(fixed)} on {cluster}"
+    if _revision_label(fixed) and any(map(_counts_old_pods, zone_constraints(spec))):
+        text = (
+            f"The spread constraint of {name} also counts old pods during a rollout, so the new ones may "
+            "crowd into another zone. From Kubernetes 1.27 matchLabelKeys prevents that: "
+            "with drift.match_label_keys set to true, this fix adds it."
+        )
+        yield Remark("risk", "drift", text)
+    if prefers_a_place(spec):
+        yield Remark("risk", "drift", f"{name} keeps a preferred affinity, which may outweigh the spread.")
+
+
+def _knows_match_label_keys(state: ClusterState) -> bool:
+    """The API server is never older than its newest kubelet."""
+    versions = (dig(node, "status", "nodeInfo", "kubeletVersion", default="") for node in state.of("Node"))
+    minors = [int(found[1]) for version in versions if (found := re.match(r"v1\.(\d{1,3})", version))]
+    return max(minors, default=_MATCH_LABEL_KEYS_SINCE) >= _MATCH_LABEL_KEYS_SINCE
+
+
+def _revision_label(workload: Manifest) -> str | None:
+    """What tells old pods from new ones, where both run side by side during a rollout."""
+    kind = entry_of(workload)
+    return next(iter(kind.revision_labels), None) if kind.surges else None
 
 
 def without_zone_pin(spec: Manifest, zones: Collection[str]) -> Manifest:
@@ -80,12 +122,12 @@ def with_zone_spread(spec: Manifest, selector: Manifest, revision_label: str | N
     return {**spec, "topologySpreadConstraints": [constraint]}
 
 
-def counts_old_pods(constraint: Manifest) -> bool:
+def _counts_old_pods(constraint: Manifest) -> bool:
     return bool(constraint.get("labelSelector")) and not constraint.get("matchLabelKeys")
 
 
-def with_spread_by_revision(spec: Manifest, revision_label: str) -> Manifest:
-    if not (lacking := list(filter(counts_old_pods, zone_constraints(spec)))):
+def _with_spread_by_revision(spec: Manifest, revision_label: str) -> Manifest:
+    if not (lacking := list(filter(_counts_old_pods, zone_constraints(spec)))):
         return spec
     constraints = [
         {**each, "matchLabelKeys": [revision_label]} if each in lacking else each
@@ -109,8 +151,4 @@ def _replaced(mapping: Manifest, path: tuple[str, ...], value: Any) -> Manifest:
     key, *rest = path
     if rest:
         value = _replaced(mapping.get(key) or {}, tuple(rest), value) or None
-    return (
-        {name: held for name, held in mapping.items() if name != key}
-        if value is None
-        else {**mapping, key: value}
-    )
+    return {name: held for name, held in (mapping | {key: value}).items() if name != key or held is not None}

@@ -14,8 +14,8 @@ from evenkeel.model.decision import Question
 from evenkeel.model.errors import Refusal
 from evenkeel.model.evidence import Evidence
 from evenkeel.model.steps import MoveStep, Step
-from evenkeel.planning.loads import demand_of
-from evenkeel.planning.solver.problem import Unit
+from evenkeel.planning.loads import demand_of, fits
+from evenkeel.planning.problem import Unit
 
 Graphs = Mapping[str, Graph]
 """The clusters that earlier moves have changed."""
@@ -49,6 +49,9 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return not self.blockers and not self.questions
+
+    def passes_in(self, room: Resources) -> bool:
+        return self.passed and fits(self.needs, room)
 
     @property
     def handovers(self) -> Sequence[Handover]:

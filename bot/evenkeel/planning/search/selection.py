@@ -5,24 +5,24 @@ moves are checked, and the largest candidates, about which a reviewer would ask.
 """
 
 import logging
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evenkeel.graph.resources import Resources, add_into
-from evenkeel.planning.search.checker import Refusals
-from evenkeel.planning.search.state import ChosenMove, Search
-from evenkeel.planning.solver.assignment import fewest_possible, room_after, solve
-from evenkeel.planning.solver.problem import (
+from evenkeel.planning.problem import (
+    WORKLOADS,
     Assignment,
     Problem,
     Unit,
-    by_source,
+    attained,
     cost_of,
     helps,
     remaining,
-    without_spare,
 )
+from evenkeel.planning.search.state import ChosenMove, Search
+from evenkeel.planning.solver import fewest_possible, solve
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,61 @@ THOROUGH_ROUNDS = 2
 MAX_ATTEMPTS = 4
 FAVOURED_PER_ATTEMPT = 2
 PROGRESS_EVERY = 50
+
+
+def select_steps(
+    search: Search, excess: Mapping[str, Resources], targets: Sequence[str], pack: bool = False
+) -> None:
+    """Add checked moves and shifts that remove as much of the excess as can be removed.
+
+    Copies stay where they are, and only replicas shift, unless moving copies whole takes fewer steps.
+    """
+    search.load_candidates(excess)
+    mark, offered = len(search.choices), {source: search.units[source] for source in excess}
+    _shifts_first(search, excess, targets, pack)
+    has_choice = any(unit.whole for units in offered.values() for unit in units)
+    if not has_choice or search.context.spec.takes_everything or len(search.choices) - mark <= 1:
+        return
+    first, first_offer, shifts = list(search.choices), dict(search.units), search.chosen(mark)
+    search.rewind(mark)
+    search.units |= {name: _as_whole(units, set(units)) for name, units in offered.items()}
+    select_moves(search, excess, targets)
+    chosen = set(search.chosen(mark))
+    for name, units in offered.items():
+        search.units[name] = _as_whole(units, {unit for unit in units if unit.whole in chosen})
+    if left := search.left_of(excess, mark):
+        _shifts_first(search, left, targets, pack)
+    merit = search.problem(excess, targets).merit
+    if merit(shifts) <= merit(search.chosen(mark)):
+        search.keep(first)
+        search.units = first_offer
+
+
+def _as_whole(units: Sequence[Unit], which: Container[Unit]) -> list[Unit]:
+    """With each of those shifts replaced by the move of its whole workload, if it has one."""
+    return [unit.whole if unit.whole and unit in which else unit for unit in units]
+
+
+def _shifts_first(
+    search: Search, excess: Mapping[str, Resources], targets: Sequence[str], pack: bool
+) -> None:
+    """Unlike a move, a shift can be cut to the size that is needed, and to the room that there is."""
+    mark, stuck = len(search.choices), {}
+    select_moves(search, excess, targets, pack)
+    shifting = {name: over for name, over in excess.items() if any(u.replicas for u in search.units[name])}
+    for source in shifting:
+        for unit in search.unchosen(source):
+            if unit.replicas and helps(unit, left := search.left_of(shifting, mark).get(source, {})):
+                _shift_what_fits(search, unit, left, targets)
+    for source, left in search.left_of(shifting, mark).items():
+        # Where no copy took any replica, the workload may still move to a cluster that has none.
+        if unshifted := {unit for unit in search.unchosen(source) if unit.whole and not unit.part_of}:
+            search.units[source], stuck[source] = _as_whole(search.units[source], unshifted), left
+    if stuck:
+        select_moves(search, stuck, targets, pack)
+    for source, over in shifting.items():
+        if WORKLOADS not in over:
+            _trim(search, mark, source, over)
 
 
 def select_moves(
@@ -52,31 +107,25 @@ def select_moves(
         refusals.crowded_out.clear()
         as_solved = _fill(search, whole, favour)
         attempts.append(search.choices[mark:])
-        chosen = _units(attempts[-1])
-        if as_solved or len(attempts) == MAX_ATTEMPTS or _meets_bound(whole, chosen, refusals):
+        chosen = search.chosen(mark)
+        if as_solved or len(attempts) == MAX_ATTEMPTS:
+            break
+        units = {source: list(filter(refusals.might_move, each)) for source, each in whole.units.items()}
+        relaxed = replace(whole, units=units, barred={})
+        if not whole.shortfall(chosen) and cost_of(chosen) <= fewest_possible(relaxed, chosen):
             break
         losers = dict.fromkeys(unit for unit in refusals.crowded_out if unit not in chosen)
         for unit in sorted(losers, key=whole.bulk, reverse=True)[:FAVOURED_PER_ATTEMPT]:
             favour[unit] += 1
             refusals.forget_crowding(unit)
-    search.keep([*search.choices[:mark], *min(attempts, key=lambda each: whole.merit(_units(each)))])
-
-
-def _units(choices: Sequence[ChosenMove]) -> list[Unit]:
-    return [choice.unit for choice in choices]
-
-
-def _meets_bound(problem: Problem, chosen: list[Unit], refusals: Refusals) -> bool:
-    units = {source: list(filter(refusals.might_move, each)) for source, each in problem.units.items()}
-    relaxed = replace(problem, units=units, barred={})
-    return not problem.shortfall(chosen) and cost_of(chosen) <= fewest_possible(relaxed, chosen)
+    best = min(attempts, key=lambda choices: whole.merit([each.unit for each in choices]))
+    search.keep([*search.choices[:mark], *best])
 
 
 def _fill(search: Search, whole: Problem, favour: Counter[Unit]) -> bool:
     """Solve and check until nothing fails. True if the first solution passed as it was."""
     mark, left, targets = len(search.choices), whole.excess, list(whole.room)
     largest, rounds, stalled = max(1, LARGEST_CHECKED // max(1, len(left))), 0, True
-    moved = by_source(())
     while left:
         if stalled:
             _check_largest(search, search.problem(left, targets, whole.pack), largest)
@@ -84,21 +133,16 @@ def _fill(search: Search, whole: Problem, favour: Counter[Unit]) -> bool:
             largest *= 2
         problem, before = search.problem(left, targets, whole.pack), len(search.choices)
         failing = _take_all(search, problem, solve(problem, thorough=rounds < THOROUGH_ROUNDS), favour)
-        moved = by_source(_units(search.choices[mark:]))
-        left = {
-            source: remaining(whole.excess[source], moved[source]) for source in left if source in failing
-        }
+        left = search.left_of({name: whole.excess[name] for name in left if name in failing}, mark)
         rounds, stalled = rounds + 1, len(search.choices) == before
-    needed = {
-        unit for source, excess in whole.excess.items() for unit in without_spare(moved[source], excess)
-    }
+    needed = set(whole.without_spare(search.chosen(mark)))
     search.keep([*search.choices[:mark], *(each for each in search.choices[mark:] if each.unit in needed)])
     return rounds <= 1
 
 
 def _check_largest(search: Search, problem: Problem, count: int) -> None:
     for source, excess in problem.excess.items():
-        units = (unit for unit in search.candidates[source].units if helps(unit, excess))
+        units = (unit for unit in search.units[source] if helps(unit, excess))
         largest = set(sorted(units, key=problem.size, reverse=True)[:count]) - search.refusals.passed
         for unit in (unit for unit in problem.units[source] if unit.candidate in largest):
             if targets := problem.ranked(unit, problem.room):
@@ -111,11 +155,11 @@ def _take_all(search: Search, problem: Problem, wanted: Assignment, favour: Coun
     """The largest first, since small pods fit around them. Returns the sources whose moves failed."""
     # The checks would render these one after another.
     search.context.declared(sorted(set(wanted.values())))
-    spare, failing = room_after(problem, wanted), set()
+    spare, failing = problem.room_after(wanted), set()
     in_order = sorted(wanted, key=lambda unit: (favour[unit], problem.bulk(unit)), reverse=True)
     for done, unit in enumerate(in_order, 1):
         add_into(spare[wanted[unit]], unit.needs)
-        targets = _targets_to_try(search.refusals, problem, unit, wanted[unit], spare)
+        targets = _targets_to_try(search.refusals.contested, problem, unit, wanted[unit], spare)
         if choice := search.first_passing(unit, targets, spare):
             search.take(choice)
             add_into(spare[choice.target], choice.verdict.needs, -1)
@@ -127,9 +171,51 @@ def _take_all(search: Search, problem: Problem, wanted: Assignment, favour: Coun
 
 
 def _targets_to_try(
-    refusals: Refusals, problem: Problem, unit: Unit, solved: str, room: Mapping[str, Resources]
+    contested: Counter[str], problem: Problem, unit: Unit, solved: str, room: Mapping[str, Resources]
 ) -> Iterator[str]:
-    """The solver's first, unless its nodes are contested: such a target is likely to refuse again."""
-    if not refusals.contested[solved]:
+    """The solver's first, unless this plan's pods compete for its nodes: it is likely to refuse again."""
+    if not contested[solved]:
         yield solved
-    yield from sorted(problem.ranked(unit, room), key=refusals.contested.__getitem__)
+    yield from sorted(problem.ranked(unit, room), key=contested.__getitem__)
+
+
+def _shift_what_fits(search: Search, unit: Unit, excess: Resources, targets: Sequence[str]) -> None:
+    """For replicas that no one target could take: give each target as many as pass its checks."""
+    shifted: dict[str, int] = {}
+    parts: list[Unit] = []
+    open_to = (name for name in targets if name in unit.targets)
+    for target in sorted(open_to, key=lambda name: -unit.replicas_within(search.room[name])):
+        if (rest := unit.rest(shifted) if shifted else unit) is None:
+            return
+        most = min(rest.replicas_to_free(remaining(excess, parts)), rest.replicas_within(search.room[target]))
+        if choice := _largest_passing(search, rest, target, most):
+            search.take(choice)
+            shifted[target] = choice.unit.replicas
+            parts.append(choice.unit)
+
+
+def _largest_passing(search: Search, unit: Unit, target: str, most: int) -> ChosenMove | None:
+    def fails(count: int) -> bool:
+        return not search.verdict(unit.part(count), target).passes_in(search.room[target])
+
+    if not most:
+        return None
+    count = bisect_left(range(1, most), True, key=fails) if fails(most) else most
+    part = unit.part(max(count, 1))
+    search.refusals.record(part, target, verdict := search.verdict(part, target))
+    return ChosenMove(part, target, verdict) if count else None
+
+
+def _trim(search: Search, mark: int, source: str, excess: Resources) -> None:
+    """Take off each shift the replicas that the other steps have made needless."""
+    for choice in [each for each in search.choices[mark:] if each.unit.source == source][::-1]:
+        old = list(search.choices)
+        others = [each.unit for each in old[mark:] if each.unit.source == source and each is not choice]
+        needed = remaining(attained(excess, [*others, choice.unit]), others)
+        if (count := choice.unit.replicas_to_free(needed)) == choice.unit.replicas:
+            continue
+        search.keep([each for each in old if each is not choice])
+        if count and (verdict := search.verdict(choice.unit.part(count), choice.target)).passed:
+            search.take(ChosenMove(choice.unit.part(count), choice.target, verdict))
+        elif count:
+            search.keep(old)

@@ -1,23 +1,27 @@
-"""The state of a search: the checked moves so far, and the room that they leave."""
+"""The state of a search: what must leave which cluster, the checked moves so far, and the room they leave."""
 
 import itertools
+import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from evenkeel.checks.scheduler.filters.nodes import eligible_nodes
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.resources import Resources, add_into
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, Ref, pod_template
+from evenkeel.model.plan import Load
 from evenkeel.planning.candidates import Candidates, candidates_of
 from evenkeel.planning.context import PlanContext
-from evenkeel.planning.cost import monthly_cost
-from evenkeel.planning.loads import fits, totals_of
+from evenkeel.planning.loads import demand_of, fits, load_with, monthly_cost, summed, totals_of
+from evenkeel.planning.problem import WORKLOADS, Problem, Unit, by_source, remaining
 from evenkeel.planning.search.checker import MoveChecker, Refusals, Verdict
-from evenkeel.planning.solver.problem import WORKLOADS, Problem, Unit, by_source
+
+Levels = Mapping[str, Mapping[str, float]]
+"""Percent reserved, by cluster and resource."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,17 @@ class ChosenMove:
 class Search:
     context: PlanContext
     checker: MoveChecker
-    room: dict[str, Resources]
-    """Below each cluster's ceiling, less what the choices take."""
+    levels: Levels
+    """How full each target may get."""
+    excess: dict[str, Resources] = field(default_factory=dict)
+    """What has to leave each source, the most pressed first."""
+    targets: list[str] = field(default_factory=list)
+    left_alone: list[str] = field(default_factory=list)
+    """Sources whose moves would gain less than `min_gain`, or that `consolidate` could not empty."""
     choices: list[ChosenMove] = field(default_factory=list)
     candidates: dict[str, Candidates] = field(default_factory=dict)
+    units: dict[str, Sequence[Unit]] = field(default_factory=dict)
+    """By source, the candidates that are on offer now."""
     refusals: Refusals = field(default_factory=Refusals)
     vacated: defaultdict[str, list[Handover]] = field(default_factory=lambda: defaultdict(list))
     """By cluster, the moves off it that later waves count on."""
@@ -47,13 +58,52 @@ class Search:
     _graphs: defaultdict[str, list[Graph]] = field(default_factory=lambda: defaultdict(list))
     """Each cluster after every choice that touches it."""
 
+    @cached_property
+    def arriving(self) -> dict[str, Resources]:
+        """What other proposals will put on each cluster, that its state does not show yet."""
+        arriving: dict[str, Resources] = {}
+        for move in self.context.promised:
+            add_into(arriving.setdefault(move.target.name, {}), demand_of([move]))
+        return arriving
+
+    @cached_property
+    def first_room(self) -> dict[str, Resources]:
+        """What each cluster can take below its level. Room that other proposals will free does not count."""
+        unreserved = 100 if self.context.spec.lost else 100 - self.context.config.policy.reserve
+        room: dict[str, Resources] = {}
+        for name, state in self.context.fleet.states.items():
+            totals, room[name] = totals_of(state), {}
+            taken = summed((totals.reserved, totals.waiting, self.arriving.get(name, {})))
+            for each, size in totals.capacity.items():
+                level = min(self.levels[name][each], unreserved if each in ("cpu", "memory") else 100)
+                room[name][each] = part_of(size, level) - taken.get(each, 0)
+        return room
+
+    @cached_property
+    def room(self) -> dict[str, Resources]:
+        """What the choices leave of that."""
+        return {name: dict(free) for name, free in self.first_room.items()}
+
     def load_candidates(self, sources: Iterable[str]) -> None:
         if new := [name for name in sources if name not in self.candidates]:
             for name, declared in self.context.declared(new).items():
                 self.candidates[name] = candidates_of(self.context, name, declared)
+                self.units[name] = self.candidates[name].units
 
-    def moved(self) -> defaultdict[str, list[Unit]]:
-        return by_source(choice.unit for choice in self.choices)
+    def chosen(self, mark: int = 0) -> list[Unit]:
+        """The units that were chosen since there were `mark` choices."""
+        return [choice.unit for choice in self.choices[mark:]]
+
+    def left_of(self, excess: Mapping[str, Resources], mark: int = 0) -> dict[str, Resources]:
+        """What those leave of the excess, for each source that has any left."""
+        moved = by_source(self.chosen(mark))
+        return {name: left for name, over in excess.items() if (left := remaining(over, moved[name]))}
+
+    def loads_after(self, choices: Sequence[ChosenMove]) -> dict[str, Load]:
+        changes = reservations(choices)
+        return {
+            name: load_with(name, each, changes[name]) for name, each in self.context.fleet.states.items()
+        }
 
     def unmoved(self, source: str) -> list[Ref]:
         staying = (ref for unit in self.unchosen(source) for ref in unit.workloads)
@@ -64,16 +114,12 @@ class Search:
         chosen: defaultdict[Unit, dict[str, int]] = defaultdict(dict)
         for choice in map(self.choices.__getitem__, self._touching[source]):
             chosen[choice.unit.candidate][choice.target] = choice.unit.replicas
-        left = (unit.rest(chosen[unit]) if unit in chosen else unit for unit in self.candidates[source].units)
+        left = (unit.rest(chosen[unit]) if unit in chosen else unit for unit in self.units[source])
         return list(filter(None, left))
 
     def open_units(self, source: str) -> list[Unit]:
         """Those that are neither chosen nor ruled out."""
         return [unit for unit in self.unchosen(source) if not self.refusals.rules_out(unit)]
-
-    def offer(self, source: str, units: Iterable[Unit]) -> None:
-        """Choose among these from now on."""
-        self.candidates[source] = replace(self.candidates[source], units=tuple(units))
 
     def problem(self, excess: Mapping[str, Resources], targets: Iterable[str], pack: bool = False) -> Problem:
         capacity = {name: totals_of(state).capacity for name, state in self.context.fleet.states.items()}
@@ -85,9 +131,7 @@ class Search:
             source: [_sized(unit, over, room) for unit in self.open_units(source)]
             for source, over in excess.items()
         }
-        config = self.context.config
-        priced = any(each.price for each in config.clusters.values())
-        cost_on = partial(monthly_cost, config) if priced else None
+        cost_on = partial(monthly_cost, self.context.config)
         return Problem(units, excess, room, capacity, self.refusals.by_unit, pack, cost_on=cost_on)
 
     def verdict(self, unit: Unit, target: str) -> Verdict:
@@ -158,7 +202,7 @@ class Search:
         self.rewind(0)
         for choice in (*reversed(old[-count:]), *old[:-count]):
             verdict = self.verdict(choice.unit, choice.target)
-            if not verdict.passed or not fits(verdict.needs, self.room[choice.target]):
+            if not verdict.passes_in(self.room[choice.target]):
                 self.keep(old)
                 return
             self.take(replace(choice, verdict=verdict))
@@ -170,3 +214,16 @@ def _sized(unit: Unit, excess: Resources, room: Mapping[str, Resources]) -> Unit
         return unit
     fitting = max((unit.replicas_within(room[name]) for name in unit.targets & room.keys()), default=0)
     return unit.part(max(1, min(unit.replicas_to_free(excess), fitting)))
+
+
+def part_of(total: int, percent: float) -> int:
+    return math.floor(total * percent / 100)
+
+
+def reservations(choices: Sequence[ChosenMove]) -> defaultdict[str, Resources]:
+    """What each cluster reserves more, or less, after these."""
+    changes: defaultdict[str, Resources] = defaultdict(dict)
+    for choice in choices:
+        add_into(changes[choice.unit.source], choice.unit.frees, -1)
+        add_into(changes[choice.target], choice.verdict.needs)
+    return changes

@@ -1,31 +1,27 @@
 """The fewest moves with which any plan could gain as much, if each workload arrives as it runs now."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evenkeel.checks.scheduler.places import places_for, shape_of
-from evenkeel.graph.resources import Resources
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest
-from evenkeel.planning.objectives.result import SearchResult
-from evenkeel.planning.solver.assignment import fewest_possible
-from evenkeel.planning.solver.exact import MAX_VARIABLES
-from evenkeel.planning.solver.problem import Places, Unit, cost_of
+from evenkeel.planning.problem import Places, Unit, cost_of
+from evenkeel.planning.search.state import Search
+from evenkeel.planning.solver import MAX_VARIABLES, fewest_possible
 
 
-def bound_of(result: SearchResult, start: Mapping[str, Resources]) -> int:
-    """`start` is each cluster's room before the first move."""
-    search = result.search
+def bound_of(search: Search) -> int:
     units = {
-        name: [_at_best(unit) for unit in search.candidates[name].units if search.refusals.might_move(unit)]
-        for name in result.excess
+        name: [_at_best(unit) for unit in search.units[name] if search.refusals.might_move(unit)]
+        for name in search.excess
     }
     chosen = [choice.unit for choice in search.choices if not choice.makes_room_for]
     # Where moves free room for others, or nodes are added, the room at the start limits nothing.
     chained = search.grown or any(choice.waits for choice in search.choices)
-    room = {} if chained else {name: start[name] for name in result.targets}
-    problem = replace(search.problem(result.excess, ()), units=units, room=room, barred={})
+    room = {} if chained else {name: search.first_room[name] for name in search.targets}
+    problem = replace(search.problem(search.excess, ()), units=units, room=room, barred={})
     bound, movable = fewest_possible(problem, chosen), [unit for each in units.values() for unit in each]
     if bound >= cost_of(chosen) or not room or len(movable) > MAX_VARIABLES:
         return bound

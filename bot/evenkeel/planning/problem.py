@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from evenkeel.graph.resources import Resources, add_into
 from evenkeel.model.objects import Manifest, Ref
-from evenkeel.planning.loads import fits
+from evenkeel.planning.loads import fits, lacking, summed
 
 WORKLOADS = "workloads"
 """Each workload frees one of this. An excess of it asks for workloads to leave, whatever their size."""
@@ -18,7 +19,7 @@ EQUAL_ROOM = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """A workload, a group that moves together, or some replicas of a workload."""
+    """What one step moves: a workload, a group that moves together, or some replicas of a workload."""
 
     source: str
     workloads: tuple[Ref, ...]
@@ -77,9 +78,8 @@ class Unit:
 Assignment = dict[Unit, str]
 
 
-@dataclass(frozen=True)
-class Places:
-    """For pods of one shape, on all the targets together."""
+class Places(NamedTuple):
+    """How many pods of one shape the nodes of all targets hold, and how many each unit brings."""
 
     taken_by: Mapping[Unit, int]
     most: int
@@ -98,7 +98,7 @@ class Problem:
     """Fill the fullest target first, instead of the emptiest."""
     places: Sequence[Places] = ()
     """Only the integer program heeds them."""
-    cost_on: Callable[[str, Resources], float | None] | None = None
+    cost_on: Callable[[str, Resources], float | None] = lambda target, amount: None
     """What it costs to reserve so much on a target, where prices are known."""
 
     def open_to(self, unit: Unit, room: Mapping[str, Resources]) -> Iterator[str]:
@@ -116,7 +116,7 @@ class Problem:
             return min((free[name] - unit.needs.get(name, 0)) / capacity[name] for name in names)
 
         ranked = sorted(self.open_to(unit, room), key=share_left, reverse=not self.pack)
-        if self.cost_on and ranked:
+        if ranked and self.cost_on(ranked[0], unit.needs) is not None:
             equal = [name for name in ranked if abs(share_left(name) - share_left(ranked[0])) <= EQUAL_ROOM]
             costs = {name: cost for name in equal if (cost := self.cost_on(name, unit.needs)) is not None}
             if len(costs) == len(equal):
@@ -131,20 +131,25 @@ class Problem:
 
     @cached_property
     def _fleet_capacity(self) -> Resources:
-        total: Resources = {}
-        for capacity in self.capacity.values():
-            add_into(total, capacity)
-        return total
+        return summed(self.capacity.values())
 
     def bulk(self, unit: Unit) -> tuple[int, float]:
         """How hard it is to place: by whether it needs GPUs, then by its largest share of the fleet."""
-        total = self._fleet_capacity
-        return len(unit.needs), max(
-            (need / total.get(name, need) for name, need in unit.needs.items()), default=0
-        )
+        shares = (need / self._fleet_capacity.get(name, need) for name, need in unit.needs.items())
+        return len(unit.needs), max(shares, default=0)
+
+    def room_after(self, assignment: Mapping[Unit, str]) -> dict[str, Resources]:
+        room = {target: dict(free) for target, free in self.room.items()}
+        for unit, target in assignment.items():
+            add_into(room[target], unit.needs, -1)
+        return room
+
+    def without_spare(self, chosen: Iterable[Unit]) -> list[Unit]:
+        moved = by_source(chosen)
+        return [unit for source, over in self.excess.items() for unit in without_spare(moved[source], over)]
 
     def merit(self, chosen: Collection[Unit]) -> tuple[float, int]:
-        """Lower is better."""
+        """The excess that is left, and then the number of moves. Lower is better."""
         return round(self.shortfall(chosen), 9), cost_of(chosen)
 
     def points(self, source: str, resource: str) -> float:
@@ -175,22 +180,15 @@ def cost_of(units: Iterable[Unit]) -> int:
 
 
 def freed_by(units: Iterable[Unit]) -> Resources:
-    total: Resources = {}
-    for unit in units:
-        add_into(total, unit.frees)
-    return total
+    return summed(unit.frees for unit in units)
 
 
 def needed_by(units: Iterable[Unit]) -> Resources:
-    total: Resources = {}
-    for unit in units:
-        add_into(total, unit.needs)
-    return total
+    return summed(unit.needs for unit in units)
 
 
 def remaining(excess: Mapping[str, int], units: Iterable[Unit]) -> Resources:
-    freed = freed_by(units)
-    return {name: value - freed.get(name, 0) for name, value in excess.items() if value > freed.get(name, 0)}
+    return lacking(excess, freed_by(units))
 
 
 def attained(excess: Mapping[str, int], units: Iterable[Unit]) -> Resources:

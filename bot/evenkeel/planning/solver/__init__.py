@@ -1,1 +1,0 @@
-"""The arithmetic of a plan, which knows nothing of Kubernetes."""
