@@ -52,14 +52,9 @@ def check(
     A red or unknown result is returned. Bad input raises `BadInput`, and a failure of git, kustomize or
     the forge raises `OutsideFailure`.
     """
-    ws = open_workspace(Path(repo), Path(config) if config else None)
-    return lifecycle.preview(
-        ws,
-        _request(workloads, source=source, target=target, replicas=replicas, pool=pool, staged=staged),
-        accepted=_several(accept),
-        local=local,
-        diff=dry_run,
-    )
+    ws = _open(repo, config, local).ws
+    request = _request(workloads, source=source, target=target, replicas=replicas, pool=pool, staged=staged)
+    return lifecycle.preview(ws, request, accepted=_several(accept), local=local, diff=dry_run)
 
 
 @_in_turn()
@@ -75,8 +70,7 @@ def diff(
 
     Left out, `head` is the working tree, and `base` the commit at which it left the default branch.
     """
-    ws = open_workspace(Path(repo), Path(config) if config else None)
-    return diffing.diff(ws, base, head, _several(accept)).decision
+    return diffing.diff(_open(repo, config, True).ws, base, head, _several(accept)).decision
 
 
 @_in_turn()
@@ -134,13 +128,8 @@ def rightsize(
     """Fit requests to use, in one pull request. Without KRR's `reports`, Prometheus and VPAs are asked."""
     paths = [reports] if isinstance(reports, str | PathLike) else reports
     request = PlanRequest(objective="rightsize", clusters=tuple(sorted(set(_several(clusters)))))
-    return lifecycle.submit(
-        _open(repo, config, local),
-        request,
-        reports=[read_report(Path(each)) for each in paths],
-        accepted=_several(accept),
-        dry_run=dry_run,
-    )
+    context, read = _open(repo, config, local), [read_report(Path(each)) for each in paths]
+    return lifecycle.submit(context, request, reports=read, accepted=_several(accept), dry_run=dry_run)
 
 
 def _open(repo: AnyPath, config: AnyPath | None, local: bool) -> lifecycle.RepoContext:

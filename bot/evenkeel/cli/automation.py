@@ -6,19 +6,19 @@ from typing import Annotated
 
 import typer
 
+from evenkeel.cli.options import flag
+from evenkeel.model.errors import BadInput, EvenkeelError
+
 
 def serve(
-    config: Annotated[Path, typer.Option(metavar="FILE", help="The operator's config.")] = Path(
-        "evenkeel-server.yaml"
+    config: Annotated[Path, flag("--config FILE", "The operator's config.")] = Path("evenkeel-server.yaml"),
+    data: Annotated[Path, flag("--data DIR", "A folder for clones and the SQLite queue.")] = Path(
+        "evenkeel-data"
     ),
-    data: Annotated[
-        Path, typer.Option(metavar="DIR", help="A folder for clones and the SQLite queue.")
-    ] = Path("evenkeel-data"),
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port to listen on.")] = 8080,
+    host: Annotated[str, flag("--host ADDRESS", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, flag("--port N", "The port to listen on.", min=1, max=65535)] = 8080,
     manifest: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="Print a page that creates a GitHub App for this public address."),
+        str | None, flag("--manifest URL", "Print a page that creates a GitHub App for this public address.")
     ] = None,
 ) -> None:
     """Take webhooks, reports and alerts, and work on them from a durable queue.
@@ -46,7 +46,6 @@ def action() -> None:
     """
     from evenkeel.action import results
     from evenkeel.action.run import run
-    from evenkeel.model.errors import BadInput, EvenkeelError
     from evenkeel.proposals import text
 
     try:

@@ -5,8 +5,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Annotated
 
-import typer
-
+from evenkeel.cli.options import argument
 from evenkeel.model.base import Frozen
 from evenkeel.model.documents import parse_settings, read_text
 from evenkeel.model.errors import BadInput, nearest
@@ -46,11 +45,8 @@ def rule_entries() -> dict[str, RuleEntry]:
     return {name: entry for topic in rule_topics().values() for name, entry in topic.rules.items()}
 
 
-def explain(
-    rules: Annotated[list[str], typer.Argument(metavar="RULE", help="A rule, or a question's id.")],
-) -> None:
+def explain(rules: Annotated[list[str], argument("RULE", "A rule, or a question's id.")]) -> None:
     """Print a rule's entry in the rules reference."""
-
     entries = rule_entries()
     names = dict.fromkeys(re.sub(r"-[0-9a-f]{8}$", "", each) for each in rules)
     for name in (name for name in names if name not in entries):

@@ -1,30 +1,21 @@
 """`approve`, `abort`, `recheck`, `rollback` and `reconcile`."""
 
 import re
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
-
-from evenkeel.cli.options import CommonFlags, with_common_flags
+from evenkeel.cli.options import CommonFlags, Names, argument, flag, with_common_flags
+from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput
 
-if TYPE_CHECKING:
-    from evenkeel.model.decision import Decision
-
-
-Proposal = Annotated[
-    str, typer.Argument(metavar="PR-OR-BRANCH", help="A pull request's number or address, or its branch.")
-]
+Proposal = Annotated[str, argument("PR-OR-BRANCH", "A pull request's number or address, or its branch.")]
 
 
 @with_common_flags
 def approve(
     flags: CommonFlags,
     proposal: Proposal,
-    commit: Annotated[
-        str | None, typer.Option("--commit", metavar="SHA", help="Merge only if this is still the head.")
-    ] = None,
-) -> "Decision":
+    commit: Annotated[str | None, flag("--commit SHA", "Merge only if this is still the head.")] = None,
+) -> Decision:
     """Check a proposal again, and merge it if nothing has changed.
 
     It merges only the commit that was reviewed, and never bypasses branch protection. Where the repo has
@@ -36,7 +27,7 @@ def approve(
 
 
 @with_common_flags
-def abort(flags: CommonFlags, proposal: Proposal) -> "Decision":
+def abort(flags: CommonFlags, proposal: Proposal) -> Decision:
     """Close a proposal and remember the refusal. After its merge, cancel what remains.
 
     It deletes the branch. After the merge it restores nothing.
@@ -45,7 +36,7 @@ def abort(flags: CommonFlags, proposal: Proposal) -> "Decision":
 
 
 @with_common_flags
-def recheck(flags: CommonFlags, proposal: Proposal) -> "Decision":
+def recheck(flags: CommonFlags, proposal: Proposal) -> Decision:
     """Refresh a proposal's evidence and rebuild its branch.
 
     A proposal that is no longer needed is closed.
@@ -57,16 +48,14 @@ def recheck(flags: CommonFlags, proposal: Proposal) -> "Decision":
 def rollback(
     flags: CommonFlags,
     proposal: Proposal,
-    move: Annotated[
-        list[str] | None, typer.Option("--move", metavar="ID", help="Take back only this move. Repeatable.")
-    ] = None,
-) -> "Decision":
+    move: Annotated[Names, flag("--move ID", "Take back only this move. Repeatable.")] = None,
+) -> Decision:
     """Propose the way back for a merged proposal."""
     return _run("rollback", flags, proposal, tuple(move or ()))
 
 
 @with_common_flags
-def reconcile(flags: CommonFlags) -> "Decision":
+def reconcile(flags: CommonFlags) -> Decision:
     """Advance every proposal: recheck the open ones, verify the merged ones, open what follows.
 
     Run it on a schedule. It also runs every unattended policy, and keeps the dashboard. The exit code is 0
@@ -79,8 +68,8 @@ def reconcile(flags: CommonFlags) -> "Decision":
 
 def _run(
     verb: str, flags: CommonFlags, proposal: str, moves: tuple[str, ...] = (), commit: str | None = None
-) -> "Decision":
+) -> Decision:
     from evenkeel.proposals.lifecycle import Invocation, run
 
-    invocation = Invocation(verb, None, tuple(flags.accepted), moves, commit, dry_run=flags.dry_run)
+    invocation = Invocation(verb, None, flags.accepted, moves, commit, dry_run=flags.dry_run)
     return run(flags.context(), proposal, invocation)

@@ -12,7 +12,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from evenkeel.cli import automation, explain, lifecycle, migrate, moves, onboarding, planning
+from evenkeel.cli import automation, explain, lifecycle, moves, onboarding, planning
+from evenkeel.cli.options import flag
 from evenkeel.cli.output import suit_locale
 from evenkeel.model.errors import BadInput, EvenkeelError, Refusal
 
@@ -26,7 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "diff": moves.diff,
     "move": moves.move,
     "copy": moves.copy,
-    "migrate": migrate.migrate,
+    "migrate": moves.migrate,
     "plan": planning.plan,
     "propose": planning.propose,
     "rehearse": planning.rehearse,
@@ -39,7 +40,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": automation.serve,
     "action": automation.action,
 }
-"""Each command imports what it needs when it runs, which keeps `--help` quick."""
+"""Each command imports its machinery when it runs, which keeps `--help` quick."""
 
 _CACHING = {
     *("init", "doctor", "inventory", "check", "diff", "move", "migrate", "plan", "propose", "rehearse"),
@@ -69,9 +70,7 @@ def _show_version(asked: bool) -> None:
 
 
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, flag("--version", "Print the version.", callback=_show_version)] = False,
 ) -> None:
     """Rebalance a Kubernetes fleet with one proven pull request. Clusters are only ever read."""
 

@@ -1,37 +1,19 @@
-"""`check`, `move`, `copy` and `diff`."""
+"""`check`, `diff`, `move`, `copy` and `migrate`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
-
-from evenkeel.cli.options import CommonFlags, with_common_flags
-
-if TYPE_CHECKING:
-    from evenkeel.model.decision import Decision
-
-from typing import TYPE_CHECKING
-
-from evenkeel.cli.options import from_flags
+from evenkeel.cli.options import CommonFlags, Names, argument, flag, with_common_flags
+from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput
+from evenkeel.model.requests import MigrateRequest, MoveRequest
 
-if TYPE_CHECKING:
-    from evenkeel.model.decision import Decision
-    from evenkeel.model.requests import MoveRequest
-
-Workloads = Annotated[
-    list[str], typer.Argument(metavar="NS/NAME", help="NS/KIND/NAME where kinds share a name, NS/* for all.")
-]
-Source = Annotated[str, typer.Option("--from", metavar="CLUSTER", help="Where the workloads run now.")]
-Replicas = Annotated[
-    int | None, typer.Option("--replicas", metavar="N", min=1, help="Shift only so many replicas.")
-]
+Workloads = Annotated[list[str], argument("NS/NAME", "NS/KIND/NAME where kinds share a name, NS/* for all.")]
+Source = Annotated[str, flag("--from CLUSTER", "Where the workloads run now.")]
+Replicas = Annotated[int | None, flag("--replicas N", "Shift only so many replicas.", min=1)]
+Pool = Annotated[str | None, flag("--to-pool POOL", "Move to this node pool of the same cluster.")]
 Staged = Annotated[
-    bool | None,
-    typer.Option("--staged/--no-staged", help="In stages, or in one commit, whatever `review.staged` says."),
-]
-Pool = Annotated[
-    str | None, typer.Option("--to-pool", metavar="POOL", help="Move to this node pool of the same cluster.")
+    bool | None, flag("--staged/--no-staged", "In stages, or in one commit, whatever `review.staged` says.")
 ]
 
 
@@ -40,20 +22,35 @@ def check(
     flags: CommonFlags,
     workloads: Workloads,
     source: Source,
-    target: Annotated[
-        str | None, typer.Option("--to", metavar="CLUSTER", help="Where they would go.")
-    ] = None,
+    target: Annotated[str | None, flag("--to CLUSTER", "Where they would go.")] = None,
     replicas: Replicas = None,
     pool: Pool = None,
     staged: Staged = None,
-) -> "Decision":
+) -> Decision:
     """Check that the target can host the workloads and the source can release them.
 
     It writes nothing, and names workloads as `move` does.
     """
     if target is None and pool is None:
         raise BadInput("Say where they would go, with --to or --to-pool.")
-    return flags.preview(_request(workloads, source, target, replicas, pool, staged))
+    return flags.preview(flags.request(MoveRequest))
+
+
+@partial(with_common_flags, html=True)
+def diff(
+    flags: CommonFlags,
+    base: Annotated[
+        str | None, flag("--base REF", "What it is merged into. Left out, where it left the default branch.")
+    ] = None,
+    head: Annotated[str | None, flag("--head REF", "What is merged. Left out, the working tree.")] = None,
+) -> Decision:
+    """Show what merging a branch, or the working tree, does to each cluster, and judge it.
+
+    It writes nothing, and needs no forge. The rules are those that judge evenkeel's own proposals.
+    """
+    from evenkeel.proposals import diffing
+
+    return diffing.diff(flags.workspace(), base, head, flags.accepted).decision
 
 
 @with_common_flags
@@ -61,13 +58,11 @@ def move(
     flags: CommonFlags,
     workloads: Workloads,
     source: Source,
-    target: Annotated[
-        str | None, typer.Option("--to", metavar="CLUSTER", help="Where they go. Left out, the best cluster.")
-    ] = None,
+    target: Annotated[str | None, flag("--to CLUSTER", "Where they go. Left out, the best cluster.")] = None,
     replicas: Replicas = None,
     pool: Pool = None,
     staged: Staged = None,
-) -> "Decision":
+) -> Decision:
     """Check, edit, prove, and open one pull request.
 
     Name a workload as the source renders it. A manifest without a namespace is in `default`. Workloads named
@@ -78,7 +73,7 @@ def move(
     Without `--to`, the 5 most promising clusters are tried, and the one with the best verdict and the most
     room is taken. Manifests are read from a commit, so uncommitted changes do not count.
     """
-    return flags.submit(_request(workloads, source, target, replicas, pool, staged))
+    return flags.submit(flags.request(MoveRequest))
 
 
 @with_common_flags
@@ -86,50 +81,44 @@ def copy(
     flags: CommonFlags,
     workloads: Workloads,
     source: Source,
-    target: Annotated[str, typer.Option("--to", metavar="CLUSTER", help="The cluster that gets the copy.")],
-) -> "Decision":
+    target: Annotated[str, flag("--to CLUSTER", "The cluster that gets the copy.")],
+) -> Decision:
     """Give another cluster a copy of the workloads, in one pull request.
 
     The source keeps its own. The copy is checked like a move, and brings the same companions. Data is not
     copied.
     """
-    from evenkeel.model.requests import MoveRequest
-
-    asked = {"workloads": workloads, "source": source, "target": target, "copy": True}
-    return flags.submit(from_flags(MoveRequest, asked))
+    return flags.submit(flags.request(MoveRequest, copy=True))
 
 
-def _request(
-    workloads: list[str],
-    source: str,
-    target: str | None,
-    replicas: int | None,
-    pool: str | None,
-    staged: bool | None,
-) -> "MoveRequest":
-    from evenkeel.model.requests import MoveRequest
-
-    asked = {"workloads": workloads, "source": source, "target": target, "replicas": replicas, "pool": pool}
-    return from_flags(MoveRequest, asked | {"staged": staged})
-
-
-@partial(with_common_flags, html=True)
-def diff(
+@with_common_flags
+def migrate(
     flags: CommonFlags,
-    base: Annotated[
-        str | None,
-        typer.Option(
-            metavar="REF", help="What it is merged into. Left out, where it left the default branch."
-        ),
+    source: Annotated[str, flag("--from HUB", "The hub that manages the clusters now.")],
+    target: Annotated[str, flag("--to HUB", "The hub that is to manage them.")],
+    cluster: Annotated[Names, flag("--cluster NAME", "Move this managed cluster. Repeatable.")] = None,
+    selector: Annotated[str | None, flag("--selector S", "Move the clusters with these labels.")] = None,
+    count: Annotated[int | None, flag("--count N", "Move this many, the least critical first.")] = None,
+    everything: Annotated[bool, flag("--all", "Empty the hub.")] = False,
+    batch_size: Annotated[
+        int | None, flag("--batch-size N", "The most clusters in one pull request.")
     ] = None,
-    head: Annotated[
-        str | None, typer.Option(metavar="REF", help="What is merged. Left out, the working tree.")
+    stage_timeout: Annotated[
+        str | None, flag("--stage-timeout TIME", "How long each stage may take, such as 15m.")
     ] = None,
-) -> "Decision":
-    """Show what merging a branch, or the working tree, does to each cluster, and judge it.
+    placement: Annotated[
+        bool, flag("--placement", "Write a Placement for the source hub instead of listing names.")
+    ] = False,
+) -> Decision:
+    """Move managed clusters to another hub. With none chosen, even out the two hubs.
 
-    It writes nothing, and needs no forge. The rules are those that judge evenkeel's own proposals.
+    Hubs are evened out by their share of `capacity`. Clusters named with `--cluster`, up to 300, move all or
+    none. A selector reads `region=eu`, `environment in (dev,test)` or `!canary`. `--count` takes from the
+    selector's clusters if there is one, and is red if fewer can move.
+
+    The least critical clusters go first, then by name. Those that cannot move are listed as exclusions. The
+    annotation `evenkeel.dev/pin: "true"` keeps a ManagedCluster where it is. `--batch-size` and
+    `--stage-timeout` override the config.
     """
-    from evenkeel.proposals import diffing
-
-    return diffing.diff(flags.workspace(), base, head, flags.accepted).decision
+    clusters = sorted({name.strip() for typed in cluster or () for name in typed.split(",")})
+    return flags.submit(flags.request(MigrateRequest, clusters=clusters))

@@ -4,12 +4,15 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evenkeel.cli.options import CommonFlags, with_common_flags
-from evenkeel.cli.output import Format, print_as_utf8, print_result
+from evenkeel.cli.options import CommonFlags, Names, argument, flag, with_common_flags
+from evenkeel.cli.output import print_as_utf8, print_result
+from evenkeel.model.config.clusters import StateSource
+from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput, OutsideFailure, nearest
 
 if TYPE_CHECKING:
@@ -17,11 +20,10 @@ if TYPE_CHECKING:
     from evenkeel.onboarding.init import Setup
 
 Reference = Annotated[
-    str | None,
-    typer.Option("--action", metavar="OWNER/REPO@REF", help="Where the workflow finds evenkeel's Action."),
+    str | None, flag("--action OWNER/REPO@REF", "Where the workflow finds evenkeel's Action.")
 ]
-Force = Annotated[bool, typer.Option("--force", help="Replace files that exist and differ.")]
-LogIn = Annotated[bool, typer.Option("--log-in", help="Run credential plugins, to read the region of nodes.")]
+Force = Annotated[bool, flag("--force", "Replace files that exist and differ.")]
+LogIn = Annotated[bool, flag("--log-in", "Run credential plugins, to read the region of nodes.")]
 
 _OUTCOMES = {
     "written": "Wrote {}",
@@ -33,13 +35,10 @@ _OUTCOMES = {
 
 def demo(
     keep: Annotated[
-        Path | None,
-        typer.Option("--keep", metavar="DIR", help="Make the repo in this new folder, and leave it."),
+        Path | None, flag("--keep DIR", "Make the repo in this new folder, and leave it.")
     ] = None,
 ) -> None:
     """See the whole story, with no cluster, token or network."""
-    from tempfile import TemporaryDirectory
-
     from evenkeel.cli.demo.story import tell_story
 
     with TemporaryDirectory(prefix="evenkeel-demo-") as scratch:
@@ -120,9 +119,7 @@ def doctor(flags: CommonFlags) -> None:
 @partial(with_common_flags, html=True)
 def inventory(
     flags: CommonFlags,
-    cluster: Annotated[
-        list[str] | None, typer.Option("--cluster", metavar="NAME", help="Only this cluster. Repeatable.")
-    ] = None,
+    cluster: Annotated[Names, flag("--cluster NAME", "Only this cluster. Repeatable.")] = None,
 ) -> None:
     """List which app is on which cluster, at which version and size, and what could not be read.
 
@@ -138,7 +135,7 @@ def inventory(
     from evenkeel.onboarding.inventory_text import inventory_lines, inventory_page
 
     found = take_inventory(flags.workspace(), cluster or ())
-    if flags.output == Format.html:
+    if flags.output == "html":
         print(inventory_page(found), end="")
     else:
         print_result(found, inventory_lines(found), flags.output)
@@ -163,14 +160,12 @@ def _diagnosis_lines(diagnosis: "Diagnosis") -> Iterator[str]:
 @with_common_flags
 def snapshot(
     flags: CommonFlags,
-    cluster: Annotated[str, typer.Argument(metavar="CLUSTER", help="A cluster or hub of the config.")],
+    cluster: Annotated[str, argument("CLUSTER", "A cluster or hub of the config.")],
     file: Annotated[
-        Path | None,
-        typer.Option("--file", metavar="FILE", help="Where to save it, if not where the config reads it."),
+        Path | None, flag("--file FILE", "Where to save it, if not where the config reads it.")
     ] = None,
     context: Annotated[
-        str | None,
-        typer.Option("--context", metavar="NAME", help="The kubeconfig context, if not the config's."),
+        str | None, flag("--context NAME", "The kubeconfig context, if not the config's.")
     ] = None,
 ) -> None:
     """Save what the checks read from one cluster. With no file to save to, print it.
@@ -182,10 +177,7 @@ def snapshot(
     A snapshot records its cluster's name, and is refused for another cluster unless that name is among its
     `aliases`. An older one without digests still opens, and the pull request says what it could not show.
     """
-    from evenkeel.fleet.reader import read_fleet
     from evenkeel.fleet.snapshot import encode_snapshot, write_snapshot
-    from evenkeel.model.config.clusters import StateSource
-    from evenkeel.model.decision import Decision
 
     workspace = flags.workspace()
     settings = workspace.config
@@ -199,7 +191,7 @@ def snapshot(
         file = workspace.root / source.snapshot
     if not (context or source.context or source.snapshot):
         raise BadInput(f"The config gives {cluster} no `context`. Add one, or pass --context.")
-    fleet = read_fleet({cluster: StateSource(context=context) if context else source}, workspace.root)
+    fleet = workspace.read({cluster: StateSource(context=context) if context else source})
     if cluster in fleet.unscanned:
         raise OutsideFailure(f"{cluster} could not be read: {fleet.unscanned[cluster]}")
     state = fleet.states[cluster]
@@ -215,11 +207,6 @@ def snapshot(
     if file and not flags.dry_run:
         write_snapshot(state, file)
     count = sum(map(len, state.objects.values()))
-    summary = f"Read {count:,} objects from {cluster}; " + (
-        "saved nothing." if flags.dry_run else f"saved {file}."
-    )
-    print(
-        Decision(rationale=summary, notes=notes).model_dump_json(indent=2)
-        if flags.output is Format.json
-        else summary
-    )
+    saved = "nothing" if flags.dry_run else file
+    result = Decision(rationale=f"Read {count:,} objects from {cluster}; saved {saved}.", notes=notes)
+    print(result.model_dump_json(indent=2) if flags.output == "json" else result.rationale)

@@ -5,25 +5,15 @@ import io
 import os
 import sys
 from collections.abc import Iterable
-from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import Literal
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+from evenkeel.model.base import Frozen
+from evenkeel.model.decision import Decision
 
-    from evenkeel.model.decision import Decision
-
-
+Format = Literal["text", "json", "markdown", "html"]
 _STAND_INS = str.maketrans(
     {"→": "->", "…": "...", "█": "#", "▒": ":", "░": ".", "─": "-", "×": "x", "–": "-"}
 )
-
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    html = "html"
 
 
 def suit_locale() -> None:
@@ -46,33 +36,31 @@ def print_as_utf8() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def print_decision(decision: "Decision", output: Format, limit: float | None = None) -> int:
-    """Returns the exit code. A page marks `limit` on its bars."""
-    from evenkeel.model.decision import EXIT_CODES
+def print_decision(decision: Decision, output: Format, limit: float | None = None) -> None:
+    """A page marks `limit` on its bars."""
     from evenkeel.proposals import text
 
     match output:
-        case Format.json:
+        case "json":
             print(decision.model_dump_json(indent=2))
-        case Format.markdown:
+        case "markdown":
             sys.stdout.write(text.body(decision, local=not decision.pr_url))
-        case Format.html:
+        case "html":
             from evenkeel.proposals.text.html.pictures import draw
             from evenkeel.proposals.text.view import view_of
 
             sys.stdout.write(draw(view_of(decision, "page", limit=limit)))
-        case Format.text:
+        case "text":
             wanted = sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR"))
             sys.stdout.write(text.summary(decision, colour=wanted and not os.environ.get("NO_COLOR")))
-    return EXIT_CODES[decision.decision]
 
 
-def print_result(result: "BaseModel", lines: Iterable[str], output: Format) -> None:
+def print_result(result: Frozen, lines: Iterable[str], output: Format) -> None:
     """For a result that is no decision. `lines` are its text form."""
     from evenkeel.proposals.text.escape import fenced, indented
 
-    if output == Format.json:
+    if output == "json":
         print(result.model_dump_json(indent=2))
     else:
         text = "\n".join(map(indented, lines))
-        print(fenced(text) if output == Format.markdown else text)
+        print(fenced(text) if output == "markdown" else text)
