@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
@@ -26,16 +26,17 @@ from evenkeel.kinds.table import table
 from evenkeel.model.cache import Cache
 from evenkeel.model.errors import BadInput, OutsideFailure
 from evenkeel.model.quantity import parse_quantity
-from evenkeel.render import process
 from evenkeel.render.manifests import SourceUnread
-from evenkeel.render.process import scratch_folder
+from evenkeel.render.process import OverLimit, ProgramFailed, environment, run, scratch_folder
 
 _MAX_BYTES = 128 * 2**20
 _LEAST_BYTES = _MAX_BYTES // 8192
 _REMOTE_SECONDS = 600
 _STARTED = time.monotonic()
 
-_results = Cache(_MAX_BYTES)
+_results, _versions = Cache(_MAX_BYTES), Cache()
+has_fetched = threading.Event()
+"""Set once this process has used what a server holds, which no key covers."""
 T = TypeVar("T")
 
 SIZE_VARIABLE = "EVENKEEL_CACHE_SIZE"
@@ -51,29 +52,34 @@ def content_digest(files: Mapping[str, bytes]) -> str:
     return digest(sorted((name, blob_id(content)) for name, content in files.items()))
 
 
-def once(key: str, produce: Callable[[], tuple[T, int]], *, remote: bool = False) -> T:
-    """`produce` gives a result and its size in bytes. That a source is unread is a result too.
+def once(key: str, produce: Callable[[], T], *, remote: bool = False) -> T:
+    """`produce()`, remembered in memory. So is a failure, so that a silent server is waited for only once.
 
     What a server holds is not in the key, so a process that runs for long asks again for what is `remote`.
     """
 
-    def attempt() -> tuple[T | SourceUnread, int]:
+    def attempt() -> T | SourceUnread | ProgramFailed:
         try:
             return produce()
-        except SourceUnread as unread:
-            return SourceUnread(str(unread)), 0
+        except (SourceUnread, ProgramFailed) as failure:
+            # A copy holds no traceback, and so none of the files.
+            return type(failure)(str(failure))
 
+    def size(made: object) -> int:
+        return min(len(made if isinstance(made, bytes) else repr(made)) + _LEAST_BYTES, _MAX_BYTES // 4)
+
+    if remote:
+        has_fetched.set()
     period = (time.monotonic() - _STARTED) // _REMOTE_SECONDS if remote else None
-    result, _ = _results.get(
-        (key, period, table()), attempt, lambda made: min(made[1] + _LEAST_BYTES, _MAX_BYTES // 4)
-    )
-    if isinstance(result, SourceUnread):
-        raise SourceUnread(str(result))
+    result = _results.get((key, period, table()), attempt, size)
+    if isinstance(result, SourceUnread | ProgramFailed):
+        raise type(result)(str(result))
     return result
 
 
 def forget_renders() -> None:
     _results.clear()
+    _versions.clear()
 
 
 @dataclass
@@ -84,7 +90,7 @@ class _Store:
     is_read_only: bool = False
 
 
-_open: list[_Store | None] = []
+_open: list[_Store | None] = [None]
 _was_read = threading.Event()
 """Set while the renders in memory may include some that came from the folder."""
 
@@ -95,31 +101,36 @@ def users_folder() -> Path:
 
 
 @contextmanager
+def _using(store: _Store | None) -> Iterator[None]:
+    _open.append(store)
+    try:
+        yield
+    finally:
+        _open.pop()
+
+
+@contextmanager
 def keeping(folder: Path) -> Iterator[None]:
     """Keeps renders in the folder. At the end, the least recently used go until the rest fit the limit."""
     size = os.environ.get(SIZE_VARIABLE) or DEFAULT_SIZE
     try:
-        _open.append(store := _Store(folder, int(parse_quantity(size))))
+        store = _Store(folder, int(parse_quantity(size)))
     except BadInput:
         raise BadInput(
             f"{SIZE_VARIABLE}: {size[:40]!r} is not a size, such as 512Mi, or 0 for no cache."
         ) from None
+    _versions.clear()
     try:
-        yield
+        with _using(store):
+            yield
     finally:
-        _open.pop()
         if store.has_grown:
             _trim(store)
 
 
-@contextmanager
-def keeping_nothing_new() -> Iterator[None]:
+def keeping_nothing_new() -> AbstractContextManager[None]:
     """Stores no render meanwhile: the author of a pull request must not decide what later runs read."""
-    _open.append(replace(_open[-1], is_read_only=True) if _open and _open[-1] else None)
-    try:
-        yield
-    finally:
-        _open.pop()
+    return _using(_open[-1] and replace(_open[-1], is_read_only=True))
 
 
 @contextmanager
@@ -128,16 +139,13 @@ def rendering_afresh() -> Iterator[None]:
     if _was_read.is_set():
         forget_renders()
         _was_read.clear()
-    _open.append(None)
-    try:
+    with _using(None):
         yield
-    finally:
-        _open.pop()
 
 
 def kept(key: str, programs: Sequence[Sequence[str]], produce: Callable[[], T]) -> T:
     """`produce()`, which gives plain data. Each of `programs` prints the version of one that it runs."""
-    if not _open or not (store := _open[-1]) or not _is_usable(store):
+    if not (store := _open[-1]) or not _is_usable(store):
         return produce()
     versions = [version_of(each) for each in programs]
     if not all(versions):
@@ -169,16 +177,12 @@ def kept(key: str, programs: Sequence[Sequence[str]], produce: Callable[[], T]) 
 def version_of(command: Sequence[str]) -> bytes:
     """Empty if it fails. The program is asked, since a version manager's shim is one file for all."""
 
-    def ask() -> tuple[bytes, int]:
-        with (
-            suppress(process.ProgramFailed, process.TimedOut, process.Killed, OutsideFailure),
-            scratch_folder(command[0]) as scratch,
-        ):
-            variables = process.environment(("PATH", "HOME"), scratch)
-            return process.run(command, scratch, variables, timedelta(seconds=10)), 0
-        return b"", 0
+    def ask() -> bytes:
+        with suppress(ProgramFailed, OverLimit, OutsideFailure), scratch_folder(command[0]) as scratch:
+            return run(command, scratch, environment(("PATH", "HOME"), scratch), timedelta(seconds=10))
+        return b""
 
-    return once(digest("version", command), ask, remote=True)
+    return _versions.get(tuple(command), ask)
 
 
 def _is_usable(store: _Store) -> bool:
@@ -202,11 +206,7 @@ def _own_code() -> str:
 
 def _trim(store: _Store) -> None:
     with suppress(OSError):
-        entries = sorted(
-            ((each.stat(), each.path) for each in os.scandir(store.folder)),
-            key=lambda each: -each[0].st_mtime_ns,
-        )
         size = 0
-        for facts, path in entries:
-            if (size := size + facts.st_size) > store.limit:
-                os.unlink(path)
+        for entry in sorted(os.scandir(store.folder), key=lambda each: -each.stat().st_mtime_ns):
+            if (size := size + entry.stat().st_size) > store.limit:
+                os.unlink(entry)

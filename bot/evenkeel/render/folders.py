@@ -5,12 +5,9 @@ objects are shared between callers: never change them.
 """
 
 import posixpath
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, TypeVar
 
 from evenkeel.git.tree import Tree, join, parent
 from evenkeel.model.cache import cached
@@ -18,8 +15,8 @@ from evenkeel.model.config.kustomize import KustomizeSettings
 from evenkeel.model.objects import Manifest, Objects, Ref
 from evenkeel.render import kustomize
 from evenkeel.render.disk import content_digest, digest, kept, once
+from evenkeel.render.helm.fetch import version_command
 from evenkeel.render.helm.in_kustomize import fetched_charts
-from evenkeel.render.helm.program import version_command
 from evenkeel.render.inputs import as_seen_from, inputs_of, with_paths_renamed
 from evenkeel.render.manifests import (
     RenderError,
@@ -30,20 +27,15 @@ from evenkeel.render.manifests import (
     kustomization,
     name_of,
 )
-from evenkeel.render.process import WORKERS
-
-T = TypeVar("T")
+from evenkeel.render.process import in_parallel as in_parallel
 
 _SELF_CONTAINED = frozenset({"--enable-helm", "--enable-managedby-label"})
 """With only these flags, a build follows from the repo's files, so it can be kept between runs."""
 
+_INSIDE = ".outside"
+
 _Named = tuple[str, Ref, Manifest]
 """An object, with the file or folder that it comes from."""
-
-
-class _Plain(NamedTuple):
-    named: list[_Named]
-    objects: Objects
 
 
 def reach(tree: Tree, folder: str) -> frozenset[str]:
@@ -51,9 +43,7 @@ def reach(tree: Tree, folder: str) -> frozenset[str]:
     return inputs_of(tree, folder).reach
 
 
-def render(
-    tree: Tree, folder: str, settings: KustomizeSettings, stop: threading.Event | None = None
-) -> Objects:
+def render(tree: Tree, folder: str, settings: KustomizeSettings) -> Objects:
     inputs = inputs_of(tree, folder)
     if inputs.faults:
         raise RenderError(inputs.faults[0])
@@ -62,66 +52,49 @@ def render(
     if inputs.members is None:
         if tree.predictions and (key := (folder, as_seen_from(tree, folder))) in tree.predictions.builds:
             return tree.predictions.builds[key]
-        return _cached_build(tree, tree.resolve(folder) or folder, settings, stop)
-    plain, kustomized = _plain_objects(as_seen_from(tree, folder), folder, settings), inputs.members[1]
-    if not kustomized:
-        return plain.objects
+        return _cached_build(tree, tree.resolve(folder) or folder, settings)
+    plain, objects = _plain_objects(as_seen_from(tree, folder), folder, settings)
+    if not (kustomized := inputs.members[1]):
+        return objects
     built = (
         (sub, ref, each)
         for sub in kustomized
-        for ref, each in _cached_build(tree, sub, settings, stop).items()
+        for ref, each in _cached_build(tree, sub, settings).items()
         if is_applied(each)
     )
-    return _indexed(chain(plain.named, built))
+    return _indexed(chain(plain, built))
 
 
 def render_all(jobs: Iterable[tuple[Tree, str]], settings: KustomizeSettings) -> list[Objects]:
     return in_parallel([partial(render, tree, folder, settings) for tree, folder in jobs])
 
 
-def in_parallel(jobs: Sequence[Callable[[threading.Event], T]]) -> list[T]:
-    """The first failure, or Ctrl-C, sets the event, which ends the programs that are still running."""
-    stop = threading.Event()
-    if len(jobs) < 2:
-        return [job(stop) for job in jobs]
-    pool = ThreadPoolExecutor(WORKERS + 1)
-    try:
-        futures = [pool.submit(job, stop) for job in jobs]
-        done, _ = wait(futures, return_when=FIRST_EXCEPTION)
-        return [future.result() for future in futures if future in done]
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-
-
 @cached
-def _plain_objects(tree: Tree, folder: str, settings: KustomizeSettings) -> _Plain:
+def _plain_objects(tree: Tree, folder: str, settings: KustomizeSettings) -> tuple[list[_Named], Objects]:
     inputs = inputs_of(tree, folder)
     files = settings.without_snapshots(inputs.members[0] if inputs.members else ())
     tree.read_ahead(files)
     named = [(file, ref, each) for file in files for ref, each in applied_in(tree, file)]
-    return _Plain(named, _indexed(named))
+    return named, _indexed(named)
 
 
-def _cached_build(
-    tree: Tree, folder: str, settings: KustomizeSettings, stop: threading.Event | None
-) -> Objects:
+def _cached_build(tree: Tree, folder: str, settings: KustomizeSettings) -> Objects:
     inputs = inputs_of(tree, folder)
-    loads_outside = inputs.outside and is_built_by_flux(tree)
+    loads_outside = inputs.outside and _is_built_by_flux(tree)
     tree = as_seen_from(tree, folder)
     added = {
-        **(brought_inside(tree, folder) if loads_outside else {}),
-        **fetched_charts(tree, inputs, settings, stop),
+        **(_brought_inside(tree, folder) if loads_outside else {}),
+        **fetched_charts(tree, inputs, settings),
     }
 
-    def build() -> tuple[Objects, int]:
-        run = partial(kustomize.build, tree, folder, added, settings, stop)
+    def build() -> Objects:
+        run = partial(kustomize.build, tree, folder, added, settings)
         if inputs.remote or not _SELF_CONTAINED.issuperset(settings.flags):
-            manifests, size = run()
+            manifests = run()
         else:
             helm = [version_command(each.file) for each in inputs.charts[:1]]
-            manifests, size = kept(key, [kustomize.version_command(), *helm], run)
-        return _indexed((folder, name_of(each), each) for each in manifests), size
+            manifests = kept(key, [kustomize.version_command(), *helm], run)
+        return _indexed((folder, name_of(each), each) for each in manifests)
 
     key = digest("kustomize", _digest(tree, folder), content_digest(added), settings.flags, settings.timeout)
     return once(key, build, remote=bool(inputs.remote))
@@ -143,16 +116,13 @@ def _indexed(manifests: Iterable[_Named]) -> Objects:
     return objects
 
 
-_INSIDE = ".outside"
-
-
 @cached
-def is_built_by_flux(tree: Tree) -> bool:
+def _is_built_by_flux(tree: Tree) -> bool:
     return bool(tree.mentioning(b"kustomize.toolkit.fluxcd.io/v", b"fluxcd.controlplane.io/v"))
 
 
 @cached
-def brought_inside(tree: Tree, folder: str) -> dict[str, bytes]:
+def _brought_inside(tree: Tree, folder: str) -> dict[str, bytes]:
     """Copies of the files that kustomizations load from outside their folders, and the kustomizations.
 
     Flux allows such files. Lifting kustomize's restriction would let a repo read any file of this machine.

@@ -4,16 +4,13 @@ import logging
 import os
 import re
 import shutil
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from evenkeel.git.tree import LINK, PROGRAM, Tree, parent, relative
-from evenkeel.model.base import show_duration
 from evenkeel.model.config.kustomize import KustomizeSettings
 from evenkeel.model.documents import MAX_DEPTH, Loader, check_yaml_limits
 from evenkeel.model.errors import BadInput, OutsideFailure
@@ -24,7 +21,6 @@ from evenkeel.render.failure import explain
 from evenkeel.render.helm import in_kustomize
 from evenkeel.render.inputs import inputs_of
 from evenkeel.render.manifests import MANIFEST_ENDINGS, RenderError, SourceUnread, manifests_in
-from evenkeel.render.process import scratch_folder, write_files
 from evenkeel.render.schema import KNOWN_VERSIONS, with_small_schema
 
 log = logging.getLogger(__name__)
@@ -32,7 +28,7 @@ log = logging.getLogger(__name__)
 # What git and ssh need to fetch a remote base. Plugins and generators can read the environment.
 _INHERITED = (*process.FOR_FETCHING, "SSH_AUTH_SOCK", "KUSTOMIZE_PLUGIN_HOME", "GIT_CONFIG_GLOBAL")
 # A build is short and has one thread, so much of its time would go to collecting garbage.
-_FOR_GO = {"GOGC": "400", "GOMAXPROCS": "1", "GOMEMLIMIT": "1GiB"}
+_SET = {"GOGC": "400", "GOMAXPROCS": "1", "GOMEMLIMIT": "1GiB", "GIT_TERMINAL_PROMPT": "0"}
 _ALIAS = re.compile(rb"[:,\[-]\s+\*\w|[,\[]\*\w")
 _FETCH_FAILED = re.compile(r"git (fetch|submodule)|Get \"https?:|: status code \d|URL is a git repository")
 
@@ -50,38 +46,38 @@ def version_command() -> list[str]:
     return [program, "version", *(["--client"] if verb == "kustomize" else [])]
 
 
-def build(
-    tree: Tree,
-    folder: str,
-    added: Mapping[str, bytes],
-    settings: KustomizeSettings,
-    stop: threading.Event | None,
-) -> tuple[list[Manifest], int]:
-    """The folder's objects, and their size in bytes. `added` are further files, such as fetched charts."""
-    inputs, sizes = inputs_of(tree, folder), []
+def build(tree: Tree, folder: str, added: Mapping[str, bytes], settings: KustomizeSettings) -> list[Manifest]:
+    """The folder's objects. `added` are further files, such as fetched charts."""
+    inputs = inputs_of(tree, folder)
     tree.read_ahead(inputs.files)
     log.info("Rendering %s", folder)
-    with scratch_folder(folder) as scratch:
+    with process.scratch_folder(folder) as scratch:
         root = scratch / "repo"
         for home in {parent(path) for path in inputs.files}:
             (root / home).mkdir(parents=True, exist_ok=True)
         for path in inputs.files:
             _write(tree, path, root)
-        write_files(root, added)
-        if (small := with_small_schema(tree, folder, added)) and KNOWN_VERSIONS.search(
-            version_of(version_command())
-        ):
-            write_files(root, small)
+        process.write_files(root, added)
+        small = with_small_schema(tree, folder, added)
+        if small and KNOWN_VERSIONS.search(version_of(version_command())):
+            process.write_files(root, small)
+        variables = process.environment(_INHERITED, scratch) | _SET
+        if not settings.may_fetch_anything:
+            variables["GIT_ALLOW_PROTOCOL"] = "none"
 
         def run(*flags: str) -> list[Manifest]:
-            sizes.append(len(output := _run(tree, folder, root, (*settings.flags, *flags), settings, stop)))
-            return list(_manifests(folder, output))
+            arguments = [*command(), str(root / folder), *settings.flags, *flags]
+            return _manifests(folder, process.run(arguments, root, variables, settings.timeout))
 
         try:
             if not inputs.charts:
-                return run(), sizes[0]
+                return run()
             files = {**{path: tree.read(path) for path in inputs.files}, **added}
-            return in_kustomize.inflated(run, inputs, files, scratch, settings), sizes[0]
+            return in_kustomize.inflated(run, inputs, files, scratch, settings)
+        except process.OverLimit as limit:
+            raise (SourceUnread if inputs.remote else OutsideFailure)(
+                f"{folder}: kustomize {limit}"
+            ) from None
         except process.ProgramFailed as failure:
             words = str(failure)
     reason = explain(tree, inputs.files, words, str(root))
@@ -90,28 +86,6 @@ def build(
     if inputs.remote and _FETCH_FAILED.search(words):
         raise SourceUnread(f"{min(inputs.remote)}: a remote base or file cannot be fetched: {reason}")
     raise RenderError(f"{folder}: kustomize cannot build it: {reason}")
-
-
-def _run(
-    tree: Tree,
-    folder: str,
-    root: Path,
-    flags: tuple[str, ...],
-    settings: KustomizeSettings,
-    stop: threading.Event | None,
-) -> bytes:
-    variables = process.environment(_INHERITED, root.parent) | _FOR_GO | {"GIT_TERMINAL_PROMPT": "0"}
-    if not settings.may_fetch_anything:
-        variables["GIT_ALLOW_PROTOCOL"] = "none"
-    try:
-        return process.run([*command(), str(root / folder), *flags], root, variables, settings.timeout, stop)
-    except process.TimedOut:
-        raise (SourceUnread if inputs_of(tree, folder).remote else OutsideFailure)(
-            f"{folder}: kustomize did not finish within {show_duration(settings.timeout)}. "
-            "Look for a remote base that does not answer, or raise `kustomize.timeout`."
-        ) from None
-    except process.Killed:
-        raise OutsideFailure(f"{folder}: kustomize was killed, or ran out of memory.") from None
 
 
 def _write(tree: Tree, path: str, root: Path) -> None:
@@ -133,18 +107,16 @@ def _write(tree: Tree, path: str, root: Path) -> None:
         file.chmod(0o755)
 
 
-def _manifests(folder: str, output: bytes) -> Iterator[Manifest]:
+def _manifests(folder: str, output: bytes) -> list[Manifest]:
     try:
-        for text in output.removesuffix(b"\n").split(b"\n---\n"):
-            for document in _parsed(text):
-                yield from manifests_in(document)
+        return [each for text in output.removesuffix(b"\n").split(b"\n---\n") for each in _parsed(text)]
     except (yaml.YAMLError, ValueError):
         raise RenderError(f"{folder}: kustomize printed something that is not YAML.") from None
 
 
 @lru_cache(maxsize=16384)
-def _parsed(text: bytes) -> list[Any]:
+def _parsed(text: bytes) -> list[Manifest]:
     """One document at a time, since a move leaves nearly all of a render as it was."""
     if b" " * MAX_DEPTH in text or b"- " * MAX_DEPTH in text:
         check_yaml_limits(text.decode(), "The render")
-    return list(yaml.load_all(text + b"\n", Loader))
+    return [each for document in yaml.load_all(text + b"\n", Loader) for each in manifests_in(document)]

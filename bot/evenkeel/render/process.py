@@ -2,18 +2,23 @@
 
 import os
 import resource
-import selectors
 import signal
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
+from typing import TypeVar
 
+from evenkeel.model.base import show_duration
 from evenkeel.model.errors import OutsideFailure
+
+T = TypeVar("T")
 
 MAX_OUTPUT = 128 * 2**20
 MAX_MEMORY = 4 * 2**30
@@ -26,6 +31,8 @@ FOR_FETCHING = (
 """The environment variables that any program needs to reach a server as the user would."""
 
 _running = threading.BoundedSemaphore(WORKERS)
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+"""In a thread of `in_parallel`, the event that ends the program which that thread runs."""
 
 
 class ProgramFailed(Exception):
@@ -36,12 +43,23 @@ class ProgramFailed(Exception):
         self.output = output
 
 
-class TimedOut(Exception):
-    pass
+class OverLimit(Exception):
+    """The program ran out of time or memory. The message continues a sentence that begins with its name."""
 
 
-class Killed(Exception):
-    """By a signal, or by its limit on memory."""
+def in_parallel(jobs: Sequence[Callable[[], T]]) -> list[T]:
+    """The jobs' results. The first failure, or Ctrl-C, ends the programs that are still running."""
+    if len(jobs) < 2:
+        return [job() for job in jobs]
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(WORKERS + 1, initializer=_stop.set, initargs=(stop,))
+    try:
+        futures = [pool.submit(job) for job in jobs]
+        done, _ = wait(futures, return_when=FIRST_EXCEPTION)
+        return [future.result() for future in futures if future in done]
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def environment(inherited: Collection[str], scratch: Path) -> dict[str, str]:
@@ -49,26 +67,20 @@ def environment(inherited: Collection[str], scratch: Path) -> dict[str, str]:
     return kept | {"KUBECONFIG": str(scratch / "none"), "TMPDIR": str(scratch)}
 
 
-def run(
-    command: Sequence[str],
-    folder: Path,
-    variables: Mapping[str, str],
-    timeout: timedelta,
-    stop: threading.Event | None = None,
-) -> bytes:
-    """The program's standard output. Setting `stop` ends it from another thread."""
+def run(command: Sequence[str], folder: Path, variables: Mapping[str, str], timeout: timedelta) -> bytes:
+    """The program's standard output."""
     with _running, _started(command, folder, variables) as process:
         try:
             if hasattr(resource, "prlimit"):
                 with suppress(OSError, ValueError):
                     resource.prlimit(process.pid, resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
-            output, errors = _collect(process, timeout, stop or threading.Event())
+            output, errors = _collect(process, timeout)
         finally:
             # The whole group: kustomize starts git, helm and plugins.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode < 0 or b"fatal error: " in errors[:200]:
-        raise Killed
+        raise OverLimit(f"was killed, or needed more than {MAX_MEMORY // 2**30} GiB of memory.")
     if process.returncode:
         raise ProgramFailed(errors.decode(errors="replace"), output)
     return output
@@ -91,28 +103,21 @@ def _started(command: Sequence[str], folder: Path, variables: Mapping[str, str])
         raise ProgramFailed("a name or a parameter holds a null character") from None
 
 
-def _collect(
-    process: "subprocess.Popen[bytes]", timeout: timedelta, stop: threading.Event
-) -> tuple[bytes, bytes]:
-    deadline = time.monotonic() + timeout.total_seconds()
-    output, errors = bytearray(), bytearray()
-    with selectors.DefaultSelector() as pipes:
-        for pipe, sink in ((process.stdout, output), (process.stderr, errors)):
-            assert pipe is not None
-            pipes.register(pipe, selectors.EVENT_READ, sink)
-        while pipes.get_map() or process.poll() is None:
-            if stop.is_set():
-                raise OutsideFailure("The render was interrupted.")
-            if time.monotonic() > deadline:
-                raise TimedOut
-            if len(output) + len(errors) > MAX_OUTPUT:
-                raise ProgramFailed(f"its output is larger than the limit of {MAX_OUTPUT // 2**20} MiB")
-            for key, _ in pipes.select(0.1 if pipes.get_map() else 0.001):
-                if chunk := os.read(key.fd, 2**20):
-                    key.data.extend(chunk)
-                else:
-                    pipes.unregister(key.fileobj)
-    return bytes(output), bytes(errors)
+def _collect(process: "subprocess.Popen[bytes]", timeout: timedelta) -> tuple[bytes, bytes]:
+    deadline, stop = time.monotonic() + timeout.total_seconds(), _stop.get()
+    while not (stop and stop.is_set()):
+        try:
+            return process.communicate(timeout=0.1)
+        except subprocess.TimeoutExpired as so_far:
+            size = len(so_far.stdout or b"") + len(so_far.stderr or b"")
+        if size > MAX_OUTPUT:
+            raise ProgramFailed(f"its output is larger than the limit of {MAX_OUTPUT // 2**20} MiB")
+        if time.monotonic() > deadline:
+            raise OverLimit(
+                f"did not finish within {show_duration(timeout)}. Look for a server that does not answer, "
+                "or raise `kustomize.timeout` or `helm.timeout`."
+            )
+    raise OutsideFailure("The render was interrupted.")
 
 
 @contextmanager

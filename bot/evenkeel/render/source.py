@@ -3,7 +3,6 @@
 A source that cannot be rendered still has input files, so that the proof can tell when an edit touches it.
 """
 
-import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,8 +12,8 @@ from evenkeel.model.config import Config
 from evenkeel.model.objects import Objects, Ref
 from evenkeel.render.folders import in_parallel, reach, render
 from evenkeel.render.helm.chart import Chart
+from evenkeel.render.helm.files import files_read
 from evenkeel.render.helm.template import render_chart
-from evenkeel.render.helm.values import files_read
 from evenkeel.render.manifests import SourceUnread
 
 
@@ -50,21 +49,18 @@ class Source:
             files = files.union(*(tree.files_under(path) for path in paths if path))
         return files
 
-    def render(self, tree: Tree, config: Config, stop: threading.Event | None = None) -> Render:
+    def render(self, tree: Tree, config: Config, _: object = None) -> Render:
         """The source's objects. A folder that does not build raises `RenderError`; such a chart is unread."""
-        return (
-            Render(unread=self.unread)
-            if self.unread
-            else tree.cache.get((self, config), partial(self._render, tree, config, stop))
-        )
 
-    def _render(self, tree: Tree, config: Config, stop: threading.Event | None) -> Render:
-        try:
-            if self.chart:
-                return Render(render_chart(tree, self.path, self.chart, config, stop))
-            return Render(render(tree, self.path, config.kustomize, stop))
-        except SourceUnread as reason:
-            return Render(unread=str(reason))
+        def attempt() -> Render:
+            try:
+                if self.chart:
+                    return Render(render_chart(tree, self.path, self.chart, config))
+                return Render(render(tree, self.path, config.kustomize))
+            except SourceUnread as reason:
+                return Render(unread=str(reason))
+
+        return Render(unread=self.unread) if self.unread else tree.cache.get((self, config), attempt)
 
 
 def render_sources(jobs: Iterable[tuple[Tree, Source]], config: Config) -> list[Render]:

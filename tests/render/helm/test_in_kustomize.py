@@ -6,7 +6,7 @@ import pytest
 from evenkeel.git.tree import Tree
 from evenkeel.model.config.root import Config
 from evenkeel.render import kustomize
-from evenkeel.render.helm.randomness import RANDOM
+from evenkeel.render.helm.template import RANDOM
 from evenkeel.render.manifests import RenderError
 from evenkeel.render.source import Source
 from tests.builders.charts import chart, config_map, under

@@ -12,7 +12,7 @@ from evenkeel.model.config.root import Config
 from evenkeel.model.objects import Ref
 from evenkeel.render import process
 from evenkeel.render.helm.chart import Chart, InlineValues, Parameter, ValuesFile
-from evenkeel.render.helm.randomness import RANDOM
+from evenkeel.render.helm.template import RANDOM
 from evenkeel.render.source import Source
 from tests.builders.charts import archive, chart, config_map, under
 from tests.builders.clusters import manifest, node, state

@@ -1,4 +1,4 @@
-"""What Helm needs to render one release: the chart, its values, its name and the cluster that it is for."""
+"""What Helm needs to render one release, and how it marks the hooks among its objects."""
 
 import json
 import re
@@ -6,7 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from evenkeel.model.objects import Manifest, dig
+
 EXACT_VERSION = re.compile(r"v?\d+\.\d+\.\d+(-[\w.-]+)?")
+ON_DELETE = frozenset({"pre-delete", "post-delete"})
+_BY_HAND_ONLY = frozenset({"test", "test-success", "test-failure"})
 
 
 @dataclass(frozen=True)
@@ -75,3 +79,12 @@ class Chart:
         files = [each.path for each in self.values if isinstance(each, ValuesFile) and not each.in_chart]
         parameters = (each for each in self.values if isinstance(each, Parameter))
         return files + [each.value for each in parameters if each.kind == "set-file"]
+
+
+def hook_events(manifest: Manifest) -> frozenset[str]:
+    events = str(dig(manifest, "metadata", "annotations", "helm.sh/hook", default=""))
+    return frozenset(each.strip().lower() for each in events.split(",")) - {""}
+
+
+def is_test(manifest: Manifest) -> bool:
+    return bool(events := hook_events(manifest)) and events <= _BY_HAND_ONLY

@@ -1,8 +1,13 @@
-"""Gets charts, and the dependencies that a chart does not vendor. Helm pulls them with the user's logins."""
+"""Runs helm, and gets charts and the dependencies that a chart does not vendor, with the user's logins."""
 
 import json
 import logging
+import os
 import re
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,15 +28,52 @@ from evenkeel.render.helm.files import (
     mapping_in,
     unpacked,
 )
-from evenkeel.render.helm.program import Helm, version_command
 from evenkeel.render.manifests import SourceUnread
-from evenkeel.render.process import ProgramFailed, scratch_folder, write_files
+from evenkeel.render.process import (
+    FOR_FETCHING,
+    OverLimit,
+    ProgramFailed,
+    environment,
+    run,
+    scratch_folder,
+    write_files,
+)
 
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"(\w[\w.+-]*(/\w[\w.+-]*)*)?")
 _ALIAS = re.compile(r"@|alias:")
+_INDEX = "cache/repository/charts-index.yaml"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_CREDENTIALS = ("HELM_CONFIG_HOME", "HELM_REGISTRY_CONFIG", "HELM_REPOSITORY_CONFIG", "DOCKER_CONFIG")
+
+
+def helm_path(subject: str) -> str:
+    if program := shutil.which("helm"):
+        return os.path.abspath(program)
+    raise SourceUnread(f"{subject}: helm is not on PATH. Install Helm to have this chart read.")
+
+
+def version_command(subject: str) -> list[str]:
+    return [helm_path(subject), "version"]
+
+
+@dataclass(frozen=True)
+class Helm:
+    subject: str
+    """How messages name the chart."""
+    timeout: timedelta
+
+    def run(self, arguments: Sequence[str], scratch: Path, *, as_user: bool = False) -> bytes:
+        """Only `as_user` gives helm the user's settings, repositories and registry logins."""
+        inherited = (*FOR_FETCHING, *_CREDENTIALS) if as_user else ("PATH", "HOME")
+        homes = ("CACHE", "DATA") if as_user else ("CACHE", "DATA", "CONFIG")
+        own = {f"HELM_{each}_HOME": str(scratch / each.lower()) for each in homes}
+        try:
+            command = [helm_path(self.subject), *arguments]
+            return run(command, scratch, environment(inherited, scratch) | own, self.timeout)
+        except OverLimit as limit:
+            raise SourceUnread(f"{self.subject}: helm {limit}") from None
 
 
 def fetch(chart: RemoteChart, settings: KustomizeSettings, helm: Helm) -> bytes:
@@ -47,71 +89,56 @@ def fetch(chart: RemoteChart, settings: KustomizeSettings, helm: Helm) -> bytes:
             raise SourceUnread(
                 f"{about} is not fetched, since `only_charts_from` does not list that address."
             )
-        found = _attempt("chart", RemoteChart(address, chart.name, chart.version), helm)
+        return _downloaded(_pull, RemoteChart(address, chart.name, chart.version), helm)
     except ProgramFailed as failure:
-        found = str(failure)
-    if isinstance(found, str):
-        reason = without_userinfo(" ".join(found.split())).removeprefix("Error: ")[-400:].rstrip(".")
-        raise SourceUnread(f"{about} cannot be fetched: {reason}.")
-    return found
+        reason = without_userinfo(" ".join(str(failure).split())).removeprefix("Error: ")[-400:].rstrip(".")
+        raise SourceUnread(f"{about} cannot be fetched: {reason}.") from None
 
 
 def _address(repository: str, helm: Helm) -> str:
     """Argo CD writes a registry without a scheme, and a dependency may name a repository by its alias."""
     if alias := _ALIAS.match(repository):
-        known = (
-            each["url"] for each in _users_repositories(helm) if each["name"] == repository[alias.end() :]
-        )
-        if not (repository := next(known, "")):
+        known = {each["name"]: each["url"] for each in _users_repositories(helm)}
+        if not (repository := known.get(repository[alias.end() :], "")):
             raise ProgramFailed("`helm repo list` has no repository of that name")
     return (repository if "://" in repository else f"oci://{repository}").rstrip("/")
 
 
-def _attempt(what: str, chart: RemoteChart, helm: Helm) -> bytes | str:
-    """A chart, an index or helm's words. A failure is kept too, so a silent server is waited for once."""
+def _downloaded(get: Callable[[RemoteChart, Helm, Path], bytes], chart: RemoteChart, helm: Helm) -> bytes:
+    """A chart or an index. Only a chart at an exact version is kept between runs."""
 
     def download() -> bytes:
         with scratch_folder(helm.subject) as scratch:
             try:
-                return (_pull if what == "chart" else _index)(chart, helm, scratch)
+                return get(chart, helm, scratch)
             except ProgramFailed as failure:
                 raise ProgramFailed(str(failure).replace(str(scratch), ".")) from None
 
-    def attempt() -> tuple[bytes | str, int]:
-        is_pinned = EXACT_VERSION.fullmatch(chart.version) or chart.version.startswith("sha256:")
-        try:
-            content = kept(key, [], download) if is_pinned else download()
-        except ProgramFailed as failure:
-            return str(failure), 0
-        return content, len(content)
-
-    return once(key := digest(what, chart), attempt, remote=True)
+    key = digest(get.__name__, chart)
+    is_pinned = EXACT_VERSION.fullmatch(chart.version) or chart.version.startswith("sha256:")
+    return once(key, lambda: kept(key, [], download) if is_pinned else download(), remote=True)
 
 
 def _pull(chart: RemoteChart, helm: Helm, scratch: Path) -> bytes:
     log.info("Fetching the chart %s", without_userinfo(str(chart)))
     is_digest = chart.version.startswith("sha256:")
-    options = [
-        "--destination=.",
-        *([f"--version={chart.version}"] if chart.version and not is_digest else []),
-    ]
+
+    def pull(*words: str) -> None:
+        version = [f"--version={chart.version}"] if chart.version and not is_digest else []
+        helm.run(["pull", *words, "--destination=.", *version], scratch, as_user=True)
+
     if chart.repository.startswith("oci://"):
-        reference = f"{chart.repository}/{chart.name}".rstrip("/") + (
-            f"@{chart.version}" if is_digest else ""
-        )
+        reference = f"{chart.repository}/{chart.name}".rstrip("/") + f"@{chart.version}" * is_digest
         try:
-            helm.run_as_user(["pull", reference, *options], scratch)
+            pull(reference)
         except ProgramFailed as failure:
             # As Docker does, trust a registry without TLS only on this machine.
             if "HTTP response to HTTPS" not in str(failure) or urlsplit(reference).hostname not in _LOOPBACK:
                 raise
-            helm.run_as_user(["pull", reference, *options, "--plain-http"], scratch)
+            pull(reference, "--plain-http")
     else:
-        index = _attempt("index", RemoteChart(chart.repository), helm)
-        if isinstance(index, str):
-            raise ProgramFailed(index)
-        write_files(scratch, {"cache/repository/charts-index.yaml": index})
-        helm.run_as_user(["pull", f"charts/{chart.name}", *options, _listed(chart, helm, scratch)], scratch)
+        write_files(scratch, {_INDEX: _downloaded(_index, RemoteChart(chart.repository), helm)})
+        pull(f"charts/{chart.name}", _listed(chart, helm, scratch))
     for archive in scratch.glob("*.tgz"):
         return archive.read_bytes()
     raise ProgramFailed("the server gave no archive")
@@ -119,10 +146,10 @@ def _pull(chart: RemoteChart, helm: Helm, scratch: Path) -> bytes:
 
 def _index(chart: RemoteChart, helm: Helm, scratch: Path) -> bytes:
     try:
-        output = helm.run_as_user(["repo", "update", _listed(chart, helm, scratch)], scratch)
+        output = helm.run(["repo", "update", _listed(chart, helm, scratch)], scratch, as_user=True)
     except ProgramFailed as failure:
         output = failure.output or str(failure).encode()
-    if not (index := scratch / "cache/repository/charts-index.yaml").is_file():
+    if not (index := scratch / _INDEX).is_file():
         # The cause is the indented line, among lines of progress.
         words = output.decode(errors="replace")
         raise ProgramFailed(words.partition("\n\t")[2].partition("\n")[0] or words)
@@ -138,9 +165,9 @@ def _listed(chart: RemoteChart, helm: Helm, scratch: Path) -> str:
 
 
 def _users_repositories(helm: Helm) -> list[dict[str, Any]]:
-    def locate() -> tuple[Path, int]:
+    def locate() -> Path:
         with scratch_folder(helm.subject) as scratch:
-            return Path(helm.run_as_user(["env", "HELM_REPOSITORY_CONFIG"], scratch).decode().strip()), 0
+            return Path(helm.run(["env", "HELM_REPOSITORY_CONFIG"], scratch, as_user=True).decode().strip())
 
     if not (file := once("repositories", locate, remote=True)).is_file():
         return []
@@ -180,7 +207,7 @@ def _vendored(files: ChartFiles, folder: str) -> set[str]:
 def _packaged(dependency: Dependency, files: ChartFiles, helm: Helm) -> bytes:
     """Helm packages it for a chart that has no other dependency. That checks its version, too."""
 
-    def package() -> tuple[bytes, int]:
+    def package() -> bytes:
         entry = {"name": dependency.name, "version": dependency.version, "repository": "file://../dependency"}
         user = {"apiVersion": "v2", "name": "user", "version": "1.0.0", "dependencies": [entry]}
         with scratch_folder(helm.subject) as scratch:
@@ -191,14 +218,11 @@ def _packaged(dependency: Dependency, files: ChartFiles, helm: Helm) -> bytes:
             except ProgramFailed as failure:
                 words = str(failure).replace(entry["repository"], dependency.repository)
                 raise ProgramFailed(words.replace(f"{scratch}/", "")) from None
-            archive = next((scratch / "user/charts").iterdir()).read_bytes()
-        return archive, len(archive)
+            return next((scratch / "user/charts").iterdir()).read_bytes()
 
     key = digest("package", dependency, content_digest(files))
     try:
         return once(key, lambda: kept(key, [version_command(helm.subject)], package))
     except ProgramFailed as failure:
         reason = explain_helm(str(failure), files.items(), ())
-        raise SourceUnread(
-            f"{helm.subject}: helm cannot package the dependency {dependency.name}: {reason}"
-        ) from None
+    raise SourceUnread(f"{helm.subject}: helm cannot package the dependency {dependency.name}: {reason}")

@@ -1,4 +1,4 @@
-"""A chart as a set of files, whether it comes from the repo or from an archive."""
+"""A chart's files, from the repo or from an archive, and the files that hold a release's values."""
 
 import io
 import json
@@ -18,7 +18,7 @@ from evenkeel.git.tree import Tree, join, parent
 from evenkeel.model.cache import cached
 from evenkeel.model.documents import Loader, decode, parse_yaml
 from evenkeel.model.errors import BadInput
-from evenkeel.render.helm.chart import EXACT_VERSION
+from evenkeel.render.helm.chart import EXACT_VERSION, Chart, InlineValues, Parameter, ValuesFile
 from evenkeel.render.inputs import Inputs, as_seen_from
 from evenkeel.render.manifests import SourceUnread
 
@@ -34,6 +34,8 @@ _READ_BY_HELM = re.compile(
 )
 _DECLARING = ("Chart", "requirements")
 _FILES = re.compile(rb"\bFiles\b")
+_DRAFTS = re.compile(r"https?://json-schema\.org/(draft[\w/-]+/)?schema#?")
+ValueTexts = list[tuple[ValuesFile | InlineValues | Parameter, str]]
 
 
 class ChartLoader(Loader):
@@ -192,9 +194,6 @@ def _walk(
             yield from _walk(tree, child, join(name, child.rpartition("/")[2]), found, (*above, real))
 
 
-_DRAFTS = re.compile(r"https?://json-schema\.org/(draft[\w/-]+/)?schema#?")
-
-
 def has_local_schemas(files: Iterable[tuple[str, bytes]]) -> bool:
     """Whether no `values.schema.json` refers to an address or a file, which helm would then read."""
 
@@ -212,3 +211,53 @@ def has_local_schemas(files: Iterable[tuple[str, bytes]]) -> bool:
         return all(is_local(json.loads(text)) for name, text in files if name.endswith("values.schema.json"))
     except (ValueError, RecursionError):
         return False
+
+
+def value_texts(tree: Tree, chart: Chart, files: ChartFiles) -> ValueTexts:
+    """Each layer with its text. An optional file that is missing is left out."""
+    found: ValueTexts = []
+    for layer in chart.values:
+        if isinstance(layer, InlineValues):
+            found.append((layer, layer.text))
+        elif isinstance(layer, Parameter):
+            text = _text(tree, ValuesFile(layer.value), files) if layer.kind == "set-file" else layer.value
+            found.append((layer, text or ""))
+        elif (text := _text(tree, layer, files)) is not None:
+            found.append((layer, text))
+    return found
+
+
+@cached
+def files_read(tree: Tree, folder: str, chart: Chart) -> frozenset[str]:
+    """The repo's files that a release's render can read. Other clusters' values beside the chart are not."""
+    files: set[str] = set()
+    files.update(
+        real for path in chart.value_paths if (real := tree.resolve(path, files)) and tree.is_file(real)
+    )
+    if chart.remote:
+        return frozenset(files)
+    inputs, is_whole = chart_inputs(tree, folder), True
+    with suppress(SourceUnread):
+        is_whole = any(uses_files(text.encode()) for _, text in value_texts(tree, chart, {}))
+    return inputs.reach.union(files, inputs.spare if is_whole else ())
+
+
+def _text(tree: Tree, file: ValuesFile, files: ChartFiles) -> str | None:
+    try:
+        if file.in_chart:
+            content = files.get(file.path)
+        else:
+            content = tree.read(real) if (real := tree.resolve(file.path)) and tree.is_file(real) else None
+        if content is None and not file.optional:
+            home = "chart" if file.in_chart else "repo"
+            raise BadInput(f"{file.path}: the {home} has no such values file.")
+        return None if content is None else decode(content, file.path)
+    except BadInput as error:
+        raise SourceUnread(str(error)) from None
+
+
+def merged(base: Any, later: Any) -> Any:
+    """Merges values as Helm does: mappings key by key, and anything else as a whole."""
+    if not isinstance(base, dict) or not isinstance(later, dict):
+        return later
+    return base | {key: merged(base.get(key), value) for key, value in later.items()}

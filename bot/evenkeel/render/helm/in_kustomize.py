@@ -1,7 +1,6 @@
 """Kustomize's `helmCharts`. Kustomize runs helm itself, on charts that evenkeel has fetched for it."""
 
 import shlex
-import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -10,12 +9,10 @@ from evenkeel.git.tree import Tree, join
 from evenkeel.model.config.kustomize import KustomizeSettings
 from evenkeel.model.objects import Manifest
 from evenkeel.render.failure import explain_helm
-from evenkeel.render.helm.chart import RemoteChart
-from evenkeel.render.helm.fetch import fetch
+from evenkeel.render.helm.chart import RemoteChart, is_test
+from evenkeel.render.helm.fetch import Helm, fetch, helm_path
 from evenkeel.render.helm.files import every_file, has_local_schemas, unpacked
-from evenkeel.render.helm.hooks import is_test
-from evenkeel.render.helm.program import Helm, helm_path
-from evenkeel.render.helm.randomness import steadied
+from evenkeel.render.helm.template import steadied
 from evenkeel.render.inputs import Inputs
 from evenkeel.render.manifests import RenderError
 from evenkeel.render.process import ProgramFailed
@@ -38,9 +35,7 @@ done
 """
 
 
-def fetched_charts(
-    tree: Tree, inputs: Inputs, settings: KustomizeSettings, stop: threading.Event | None
-) -> dict[str, bytes]:
+def fetched_charts(tree: Tree, inputs: Inputs, settings: KustomizeSettings) -> dict[str, bytes]:
     """The files of the charts that the repo does not vendor, where kustomize will look for them."""
     files: dict[str, bytes] = {}
     for entry in inputs.charts:
@@ -51,7 +46,7 @@ def fetched_charts(
                 f"{entry.file}: the chart {entry.name} would be unpacked outside the repo's folders."
             )
         chart = RemoteChart(entry.repository, entry.name, entry.version)
-        archive = fetch(chart, settings, Helm(entry.file, settings.timeout, stop))
+        archive = fetch(chart, settings, Helm(entry.file, settings.timeout))
         files |= {
             join(entry.folder, name): content for name, content in unpacked(archive, str(chart)).items()
         }
