@@ -30,7 +30,6 @@ rules:
     question: >-
       The old copy goes only when its sync is deleted, and neither the repo nor a cluster shows what applies
       that sync. Put the root in the repo, or give `management_cluster`.
-    risk: Only Deployments, Rollouts or HelmReleases move, so a copy that stays is only more replicas.
   image-updater:
     question: Argo CD Image Updater watches the source's Application, and not the target's.
   not-synced:
@@ -67,6 +66,10 @@ rules:
       changes, or a plain folder that holds a git submodule. Or the target has such a source that is named for
       the workload.
       `evenkeel inventory` gives the reason.
+  chart-replaced:
+    question: >-
+      A release or an Application gets another chart or chart repository, and one of the two is not rendered.
+      A new version is only `source-unread`.
   sync-unreadable:
     question: >-
       The edit reaches a sync that cannot be read, such as the fixed part of the `path` of an ApplicationSet

@@ -4,6 +4,7 @@ A wrong match would check one cluster for another, so where two contexts fit, ne
 """
 
 import json
+from collections import Counter
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,8 +13,10 @@ from typing import Any
 from evenkeel.fleet.api import Api, Timeouts, Unreachable, connect, load_kubeconfig
 from evenkeel.model.cluster_names import all_names, find_names, names_of
 from evenkeel.model.config import Config
+from evenkeel.model.config.clusters import ClusterConfig
 from evenkeel.model.errors import OutsideFailure
 from evenkeel.model.objects import dig, labels_of
+from evenkeel.onboarding.detect.found import FoundCluster
 
 Contexts = Mapping[str, str]
 """Each context's API address, by its name."""
@@ -67,7 +70,16 @@ def is_named_in(contexts: Contexts, name: str) -> bool:
     return any(_last_word(context, [name]) for context in contexts)
 
 
-def candidates(contexts: Contexts, config: Config, cluster: str) -> list[str]:
+def fitting_contexts(contexts: Contexts, clusters: Collection[FoundCluster]) -> dict[str, list[str]]:
+    """By cluster. A context that is the only one for two clusters is given to neither."""
+    names = {each.name: ClusterConfig(aliases=each.aliases, server=each.server) for each in clusters}
+    config = Config.model_construct(version=1, clusters=names)
+    fitting = {name: _candidates(contexts, config, name) for name in names}
+    taken = Counter(found[0] for found in fitting.values() if len(found) == 1)
+    return {name: [] if len(found) == 1 and taken[found[0]] > 1 else found for name, found in fitting.items()}
+
+
+def _candidates(contexts: Contexts, config: Config, cluster: str) -> list[str]:
     """The contexts that fit best: by address, by the whole name, or by a name that ends with it."""
     names = [name.lower() for name in names_of(config, cluster)]
     address = (config.clusters[cluster].server or "").rstrip("/")

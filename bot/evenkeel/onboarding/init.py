@@ -21,15 +21,14 @@ from evenkeel.fleet.api import Unreachable
 from evenkeel.git.tree import Tree
 from evenkeel.model.base import Frozen
 from evenkeel.model.cluster_names import REGION
-from evenkeel.model.config import FILE_NAME, Config, parse_config
-from evenkeel.model.config.clusters import ClusterConfig
+from evenkeel.model.config import FILE_NAME, parse_config
 from evenkeel.model.documents import read_bytes
 from evenkeel.model.errors import BadInput
 from evenkeel.model.wording import listed
-from evenkeel.onboarding.contexts import Contexts, candidates, is_named_in, node_regions, read_contexts
+from evenkeel.onboarding.contexts import fitting_contexts, is_named_in, node_regions, read_contexts
 from evenkeel.onboarding.detect.found import FoundCluster, environment_in
 from evenkeel.onboarding.detect.layout import Layout, find_layout
-from evenkeel.onboarding.detect.outside import other_repos, other_tools
+from evenkeel.onboarding.detect.search import other_repos, other_tools
 from evenkeel.proposals.text.escape import printable
 from evenkeel.render.manifests import documents
 
@@ -37,7 +36,7 @@ WORKFLOW = ".github/workflows/evenkeel.yml"
 PLACEHOLDER = "OWNER/evenkeel@REF"
 _REFERENCE = r"\./[\w./-]*|\w[\w.-]*/[\w./-]+@[\w./-]+"
 _GUESS = "No controller in the repo names them, so they are a guess. Delete or merge the wrong ones."
-ENVIRONMENT_KEYS = ("env", "environment")
+_ENVIRONMENT_KEYS = ("env", "environment")
 
 
 class FirstFile(Frozen):
@@ -77,13 +76,13 @@ def initialize(
         contexts, steps = {}, [f"No context was matched, because {error}."]
     tree = Tree.of_folder(root)
     layout = find_layout(tree, partial(is_named_in, contexts))
-    matches = _matches(contexts, layout)
+    matches = fitting_contexts(contexts, layout.clusters)
     chosen = {name: found[0] for name, found in matches.items() if len(found) == 1}
     regions = node_regions(chosen.values(), log_in=log_in)
     entries = {}
     for each in layout.clusters:
         context = chosen.get(each.name, "")
-        labels = labels_for(tree, each, context, regions.get(context, ""), layout.selected)
+        labels = _labels_for(tree, each, context, regions.get(context, ""), layout.selected)
         entries[each.name] = _entry(each, context, labels)
     steps += [*_unmatched(matches), *_doubts(layout), *other_tools(tree)]
     if repos := other_repos(tree):
@@ -91,11 +90,8 @@ def initialize(
         steps.append(
             f"Syncs name other repos: {names}. Uncomment under `repos` those that evenkeel may fetch."
         )
-    if unread := [
-        name
-        for name in chosen
-        if chosen[name] not in regions and "region" not in entries[name].get("labels", ())
-    ]:
+    unlabelled = (name for name in chosen if "region" not in entries[name].get("labels", ()))
+    if unread := [name for name in unlabelled if chosen[name] not in regions]:
         steps.append(f"To take the region of {listed(unread)} from the nodes, run `init` with --log-in.")
     wanted = {target: _config_text(layout, entries) + _repos_text(repos)}
     if not local and target.is_relative_to(root):
@@ -106,13 +102,8 @@ def initialize(
             steps.append(
                 "Save a read-only kubeconfig as the secret EVENKEEL_KUBECONFIG, or add a login step."
             )
-    results = [_planned(path, text, root, force) for path, text in wanted.items()]
-    if not dry_run:
-        _write({root / each.path: each.content for each in results if each.outcome == "would_write"})
-        results = [
-            each.model_copy(update={"outcome": "written"}) if each.outcome == "would_write" else each
-            for each in results
-        ]
+    results = [_planned(path, text, root, force=force, dry_run=dry_run) for path, text in wanted.items()]
+    _write({root / each.path: each.content for each in results if each.outcome == "written"})
     steps.append("Commit the files, and run `evenkeel doctor` and `evenkeel inventory`.")
     return Setup(files=tuple(results), next_steps=tuple(steps))
 
@@ -124,18 +115,6 @@ def workflow_text(action: str = PLACEHOLDER, config: str = FILE_NAME) -> str:
     if "${{" in config:
         raise BadInput("--config: a workflow would read this path as an expression. Choose another name.")
     return f"{text}          {dump({'config': config}).decode()}"
-
-
-def _matches(contexts: Contexts, layout: Layout) -> dict[str, list[str]]:
-    """A context that fits two clusters is given to neither."""
-    names = {each.name: ClusterConfig(aliases=each.aliases, server=each.server) for each in layout.clusters}
-    config = Config.model_construct(version=1, clusters=names)
-    fitting = {name: candidates(contexts, config, name) for name in config.clusters}
-    taken = [found[0] for found in fitting.values() if len(found) == 1]
-    return {
-        name: [] if len(found) == 1 and taken.count(found[0]) > 1 else found
-        for name, found in fitting.items()
-    }
 
 
 def _unmatched(matches: dict[str, list[str]]) -> list[str]:
@@ -191,14 +170,15 @@ def _repos_text(urls: list[str]) -> str:
     return textwrap.indent(dump({"repos": repos}).decode(), "# ") if repos else ""
 
 
-def _planned(path: Path, content: str, root: Path, force: bool) -> FirstFile:
+def _planned(path: Path, content: str, root: Path, *, force: bool, dry_run: bool) -> FirstFile:
     name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
     if path.is_dir():
         raise BadInput(f"{name}: is a folder.")
     if path.exists() and read_bytes(path).replace(b"\r\n", b"\n") == content.encode():
         return FirstFile(path=name, content=content, outcome="unchanged")
-    is_kept = os.path.lexists(path) and not force
-    return FirstFile(path=name, content=content, outcome="kept" if is_kept else "would_write")
+    if os.path.lexists(path) and not force:
+        return FirstFile(path=name, content=content, outcome="kept")
+    return FirstFile(path=name, content=content, outcome="would_write" if dry_run else "written")
 
 
 def _write(contents: dict[Path, str]) -> None:
@@ -216,18 +196,17 @@ def _write(contents: dict[Path, str]) -> None:
             shutil.rmtree(draft.parent)
 
 
-def labels_for(
+def _labels_for(
     tree: Tree, cluster: FoundCluster, context: str, node_region: str, selected: Collection[tuple[str, str]]
 ) -> dict[str, str]:
     """`selected` are the labels that Argo CD's generators ask for. Their spelling is kept, so they match."""
     labels, stated = dict(cluster.labels), dict(_stated(tree, cluster.values))
     names = [cluster.name, *cluster.aliases, *cluster.overlay, *cluster.management, context]
-    texts = [*(stated.get(key, "") for key in ENVIRONMENT_KEYS), *names]
-    if labels.keys().isdisjoint(ENVIRONMENT_KEYS) and (
-        env := next(filter(None, map(environment_in, texts)), None)
-    ):
+    texts = [*(stated.get(key, "") for key in _ENVIRONMENT_KEYS), *names]
+    env = next(filter(None, map(environment_in, texts)), None)
+    if env and labels.keys().isdisjoint(_ENVIRONMENT_KEYS):
         spelled = (
-            each for each in selected if each[0] in ENVIRONMENT_KEYS and environment_in(each[1]) == env
+            each for each in selected if each[0] in _ENVIRONMENT_KEYS and environment_in(each[1]) == env
         )
         labels.update([next(spelled, ("env", env))])
     named = REGION.search(" ".join([stated.get("region", ""), *names, cluster.server or ""]))

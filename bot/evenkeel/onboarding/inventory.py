@@ -1,6 +1,6 @@
 """`inventory`: what each cluster is given, what runs there, and what was not read."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -158,9 +158,8 @@ def _of_cluster(tree: Tree, config: Config, name: str, read: ClusterState | str)
     ready: dict[Ref, int] = {}
     if state:
         ready_pods = [pod for pod in state.of("Pod") if _is_ready(pod)]
-        of_ready = coverage_on(
-            tree, config, name, replace(state, objects={**state.objects, "Pod": ready_pods})
-        )
+        only_ready = replace(state, objects={**state.objects, "Pod": ready_pods})
+        of_ready = coverage_on(tree, config, name, only_ready)
         ready = {**of_ready.declared, **of_ready.undeclared}
 
     rows: dict[Ref, dict[str, Any]] = {ref: {} for ref in pods}
@@ -243,7 +242,11 @@ def _of_manifest(manifest: Manifest, beside: Objects, state: ClusterState | None
 def _file_of(tree: Tree, config: Config, source: Delivery, ref: Ref) -> str | None:
     chart, sync = source.source.chart, source.sync
     if not chart:
-        return _declaring_files(tree, config, source.folder).get(source.origins.get(ref, ref))
+        files = _declaring_files(tree, config, source.folder)
+        is_renamed = sync and not sync.kustomize.keys().isdisjoint({"namePrefix", "nameSuffix"})
+        # The name alone is tried first, since `origins` takes a second build.
+        by_name = None if is_renamed else files.get(ref._replace(namespace=""))
+        return by_name or files.get(source.origins.get(ref, ref))
     if values := [path for path in chart.value_paths if tree.is_file(path)]:
         return values[-1]
     return (
@@ -253,9 +256,15 @@ def _file_of(tree: Tree, config: Config, source: Delivery, ref: Ref) -> str | No
 
 @cached
 def _declaring_files(tree: Tree, config: Config, folder: str) -> dict[Ref, str | None]:
-    """By each object's name in the folder's render. For a remote base, the kustomization that lists it."""
+    """By each object's name in the folder's render. For a remote base, the kustomization that lists it.
+
+    A name that only one object has is also a key without its namespace.
+    """
     try:
         items = trace(tree, folder, config.kustomize).alive()
     except (BadInput, Refusal):
         return {}
-    return {item.final: item.entry.file or item.entry.layer.file for item in items}
+    files = {item.final: item.entry.file or item.entry.layer.file for item in items}
+    names = Counter(ref._replace(namespace="") for ref in files)
+    bare = ((ref._replace(namespace=""), file) for ref, file in files.items())
+    return files | {ref: file for ref, file in bare if names[ref] == 1}

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from evenkeel.delivery import declared_on_each, sources, unread_reached, unread_sources
@@ -75,6 +77,51 @@ def test_a_missing_folder_under_a_url_that_is_no_remote_is_in_another_repo(tmp_p
     git(root, "remote", "add", "origin", "https://git.example.com/acme/fleet.git")
     [unread] = unread_sources(Tree.at(root), hub_config(), "north")
     assert unread.unread == "it is in another repo"
+
+
+FORK = "https://git.example.com/someone/fleet.git"
+
+
+@pytest.mark.parametrize(
+    ("path", "revision", "is_asked"),
+    [("apps/api", "HEAD", True), ("apps/api", "trial", False), ("envs/north", "trial", True)],
+)
+def test_another_url_may_be_a_mirror_unless_no_merge_reaches_its_revision(tmp_path, path, revision, is_asked):
+    fork = application("api", path, "north", repoURL=FORK, targetRevision=revision)
+    files = FILES | {"fleet/fork.yaml": fork, "apps/api/kustomization.yaml": kustomization()}
+    tree = Tree.of_folder(write_files(tmp_path, files))
+    edited = tree.edited({f"{path}/kustomization.yaml": b"resources: []\nnamePrefix: a-"})
+    asked = unread_reached(tree, edited, hub_config(north={"overlay": "envs/north"}))
+    assert ["git remote" in each.text for each in asked] == [True] * is_asked
+
+
+def test_this_repos_values_for_a_chart_in_another_git_repo_are_not_changed_unasked(tmp_path):
+    chart = application("db", "charts/db", "north")
+    ours = chart["spec"].pop("source")
+    helm = {"valueFiles": ["$values/values/db.yaml"]}
+    chart["spec"]["sources"] = [
+        {"repoURL": FORK, "path": "charts/db", "targetRevision": "v1.0", "helm": helm},
+        {"repoURL": ours["repoURL"], "ref": "values"},
+    ]
+    root = git_repo(tmp_path, FILES | {"fleet/db.yaml": chart, "values/db.yaml": "size: 1"})
+    git(root, "remote", "add", "origin", ours["repoURL"])
+    tree = Tree.at(root)
+    [asked] = unread_reached(tree, tree.edited({"values/db.yaml": b"size: 2"}), hub_config())
+    assert "Application/db" in asked.text
+
+
+def test_another_unread_chart_is_asked_about_apart_from_a_new_version(tmp_path):
+    def rules(**change):
+        source = {"repoURL": "https://me:secret@charts.example.com", "chart": "db", "targetRevision": "1.0.0"}
+        old, new = (application("db", None, "north", **each) for each in (source, source | change))
+        config = hub_config().model_copy(update={"kustomize": KustomizeSettings(remote_bases=False)})
+        tree = Tree.of_folder(write_files(tmp_path, FILES | {"fleet/db.yaml": old}))
+        asked = unread_reached(tree, tree.edited({"fleet/db.yaml": json.dumps(new).encode()}), config)
+        assert all("secret" not in each.text for each in asked if each.rule == "chart-replaced")
+        return {each.rule for each in asked}
+
+    assert rules(targetRevision="1.1.0") == {"source-unread"}
+    assert rules(chart="cache") == {"source-unread", "chart-replaced"}
 
 
 REMOTE = "https://git.example.com/acme/base.git//base"

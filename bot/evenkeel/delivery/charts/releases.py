@@ -12,8 +12,9 @@ from typing import Any
 from evenkeel.delivery.desired import declared
 from evenkeel.delivery.management import management_objects
 from evenkeel.delivery.syncs.flux.artifacts import artifact_of, source_ref
-from evenkeel.delivery.syncs.flux.rendering import with_metadata
+from evenkeel.delivery.syncs.flux.kustomization import with_metadata
 from evenkeel.delivery.syncs.sync import SyncContext
+from evenkeel.delivery.syncs.unread import chart_replaced
 from evenkeel.edit.yamledit.values import with_value
 from evenkeel.git.tree import Tree, join, root_of
 from evenkeel.graph.masking import sops_ciphertext
@@ -28,7 +29,7 @@ from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_template, re
 from evenkeel.model.verdict import Remark
 from evenkeel.render.folders import render
 from evenkeel.render.helm.chart import Chart, InlineValues, Parameter, RemoteChart, ValuesFile
-from evenkeel.render.helm.values import merged
+from evenkeel.render.helm.files import merged
 from evenkeel.render.manifests import RenderError, SourceUnread, as_json
 from evenkeel.render.source import Render, Source
 
@@ -42,7 +43,7 @@ def release_objects(tree: Tree, config: Config, cluster: str, ref: Ref, with_crd
     """What a HelmRelease installs on the cluster. `with_crds` is about the chart's `crds/` folder."""
     if (release := declared(tree, config, cluster).get(ref)) is None:
         return Render(unread=f"the repo does not declare it on {cluster}")
-    source = release_source(tree, config, cluster, release)
+    source = _declared_source(tree, config, cluster, ref)
     if source.chart and not with_crds:
         source = replace(source, chart=replace(source.chart, crds=False))
     if (result := source.render(tree, config)).unread or not source.chart:
@@ -87,6 +88,11 @@ def release_source(tree: Tree, config: Config, cluster: str, release: Manifest) 
     return Source(folder, chart, name=str(ref))
 
 
+@cached
+def _declared_source(tree: Tree, config: Config, cluster: str, ref: Ref) -> Source:
+    return release_source(tree, config, cluster, declared(tree, config, cluster)[ref])
+
+
 def release_name(release: Manifest) -> str:
     """Flux shortens a name that is too long for Helm, and ends it with a hash."""
     namespace, own = dig(release, "spec", "targetNamespace"), ref_of(release).name
@@ -113,11 +119,8 @@ def _chart(context: SyncContext, release: Manifest) -> tuple[str, RemoteChart | 
     ref, name = source_ref(spec.get("sourceRef"), namespace), str(spec.get("chart"))
     optional, paths = bool(spec.get("ignoreMissingValuesFiles")), spec.get("valuesFiles") or ()
     if ref.kind == "HelmRepository":
-        version = str(spec.get("version") or "*")
-        folder, remote = (
-            "",
-            RemoteChart(str(_spec_of(ref, beside).get("url")), name, version.strip("*") and version),
-        )
+        url, version = str(_spec_of(ref, beside).get("url")), str(spec.get("version") or "*")
+        folder, remote = "", RemoteChart(url, name, version.strip("*") and version)
     else:
         folder, remote = _folder(context, ref, name), None
     files = [ValuesFile(join(root_of(folder), str(path)), optional, in_chart=bool(remote)) for path in paths]
@@ -267,6 +270,8 @@ def changes_within(
                 "What changes there is unchecked. Is that safe?"
             )
             questions.append(Remark("unknown", "source-unread", text, f"{ref} {cluster}"))
+            was, now = (_declared_source(tree, config, cluster, ref) for tree in (before, after))
+            questions += chart_replaced(ref, cluster, [was], [now])
         else:
             found += changes_between(cluster, old.objects, new.objects)
     return found, questions
@@ -279,8 +284,7 @@ def changed_releases(before: Tree, after: Tree, config: Config, changed: set[str
     for cluster in (each for each in config.clusters if is_anywhere or each in changed):
         old, new = (declared(tree, config, cluster) for tree in (before, after))
         for ref in (each for each in new if each.kind_key == "HelmRelease" and each in old):
-            was = release_source(before, config, cluster, old[ref])
-            source = release_source(after, config, cluster, new[ref])
+            was, source = (_declared_source(tree, config, cluster, ref) for tree in (before, after))
             if old[ref] != new[ref] or was != source or edited & (was.files(before) | source.files(after)):
                 yield cluster, ref
 

@@ -7,8 +7,8 @@ from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Objects
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
-from evenkeel.render.helm.hooks import ON_DELETE, hook_events
-from evenkeel.render.helm.randomness import random_fields
+from evenkeel.render.helm.chart import ON_DELETE, hook_events
+from evenkeel.render.helm.template import random_fields
 
 
 def chart_remarks(move: Handover) -> Iterator[Remark]:

@@ -10,15 +10,19 @@ from dataclasses import dataclass, field, replace
 
 from evenkeel.delivery.management import MANAGEMENT, management_folders, overlay_folders, unread_management
 from evenkeel.delivery.syncs.argocd import application, expansion
+from evenkeel.delivery.syncs.argocd.sources import ELSEWHERE
+from evenkeel.delivery.syncs.flux import artifacts
 from evenkeel.delivery.syncs.flux import kustomization as flux
-from evenkeel.delivery.syncs.sync import Feed, Sync, SyncContext, UnreadableSync
+from evenkeel.delivery.syncs.sync import Feed, Sync, SyncContext
+from evenkeel.delivery.this_repo import is_this_repo
+from evenkeel.edit.yamledit.values import value_at
 from evenkeel.git.tree import Tree, inside, join, parent, root_of
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster_names import cluster_within
 from evenkeel.model.config import Config
 from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, Objects, Ref, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
 from evenkeel.render.helm.chart import Chart, ValuesFile
 from evenkeel.render.manifests import (
     MANIFEST_ENDINGS,
@@ -34,11 +38,13 @@ _DECLARES_SYNC = re.compile(
     r"""kind["']?: *["']?App(?:lication|licationSet|Project)\b|kustomize\.toolkit\.fluxcd\.io/v"""
 )
 _MAX_PASSES = 4
+_MALFORMED = "it uses a field of the wrong type, or lacks one"
 _READERS = {
     application.KIND: (application.ARGO_CD, application.read),
     expansion.KIND: (application.ARGO_CD, expansion.read),
     flux.KIND: (flux.FLUX, flux.read),
 }
+_LIVE_KINDS = (expansion.KIND, application.KIND, flux.KIND, f"GitRepository.{artifacts.GROUP}")
 
 
 @dataclass
@@ -82,11 +88,8 @@ def found_on(tree: Tree, config: Config, host: str | None) -> ControllerView:
         roots, inputs = synced, inputs | late
     for entry, reason in unread_management(tree, config) if not host else ():
         # It may hold syncs to any cluster, so it stands in as one that cannot be followed.
-        stand_in = {
-            "apiVersion": "v1",
-            "kind": "Folder",
-            "metadata": {"namespace": MANAGEMENT, "name": entry},
-        }
+        metadata = {"namespace": MANAGEMENT, "name": entry}
+        stand_in = {"apiVersion": "v1", "kind": "Folder", "metadata": metadata}
         found.syncs.append(Sync(application.ARGO_CD, stand_in, stand_in, Source("", unread=reason)))
     return found
 
@@ -101,14 +104,12 @@ def _walk(tree: Tree, config: Config, host: str | None, roots: list[Feed], input
         for feed, objects in level:
             root = "" if host else feed.sync.root if feed.sync else feed.folder
             for sync in read_syncs(SyncContext(tree, config, found.objects, feed.sync, host, root), objects):
-                cluster = (
-                    host if host and sync.is_local else sync.cluster or _owner_of(tree, config, sync.folder)
-                )
+                cluster = host if host and sync.is_local else sync.cluster
                 sync = replace(
                     sync,
                     home=feed.folder,
                     host=host,
-                    cluster=cluster,
+                    cluster=cluster or _owner_of(tree, config, sync.folder),
                     parent=feed.sync,
                     is_in_chart=bool(feed.source.chart),
                 )
@@ -147,9 +148,8 @@ def _late(tree: Tree, config: Config, found: ControllerView) -> dict[Ref, Manife
     for sync in (each for each in found.syncs if each.is_local and not each.source.unread):
         if any(_may_declare(tree, file, missing) for file in files & sync.files(tree)):
             with suppress(RenderError):
-                late |= {
-                    ref: each for ref, each in sync.render(tree, config).objects.items() if ref in missing
-                }
+                objects = sync.render(tree, config).objects
+                late |= {ref: objects[ref] for ref in missing & objects.keys()}
     return late
 
 
@@ -165,9 +165,8 @@ def written_syncs(tree: Tree, config: Config) -> list[Sync]:
     for home in sorted(set(map(parent, config.kustomize.without_snapshots(sync_files(tree))))):
         files = config.kustomize.without_snapshots(filter(tree.is_file, tree.children(home)))
         objects = _as_written(tree, files)
-        syncs += [
-            replace(sync, home=home) for sync in read_syncs(SyncContext(tree, config, objects), objects)
-        ]
+        found = read_syncs(SyncContext(tree, config, objects), objects)
+        syncs += [replace(sync, home=home) for sync in found]
     return syncs
 
 
@@ -201,11 +200,8 @@ def read_syncs(context: SyncContext, objects: Objects) -> Iterator[Sync]:
         controller, read = _READERS[ref.kind_key]
         try:
             yield from [_located(context.tree, sync) for sync in read(context, manifest)]
-        except (UnreadableSync, BadInput, AttributeError, LookupError, TypeError, ValueError) as error:
-            what = (
-                str(error) if isinstance(error, UnreadableSync) else "a field of the wrong type, or lacks one"
-            )
-            reason = str(error).rstrip(".") if isinstance(error, BadInput) else f"it uses {what}"
+        except (BadInput, AttributeError, LookupError, TypeError, ValueError) as error:
+            reason = str(error).rstrip(".") if isinstance(error, BadInput) else _MALFORMED
             yield Sync(controller, manifest, manifest, Source("", unread=reason))
 
 
@@ -245,22 +241,22 @@ def _as_written(tree: Tree, files: Iterable[str]) -> dict[Ref, Manifest]:
     objects: dict[Ref, Manifest] = {}
     for path in sorted(path for path in files if path.endswith(MANIFEST_ENDINGS)):
         with suppress(RenderError):
-            objects |= {
-                ref_of(each): each for document in documents(tree, path) for each in manifests_in(document)
-            }
+            for document in documents(tree, path):
+                objects |= {ref_of(each): each for each in manifests_in(document)}
     return objects
 
 
 @cached
 def sync_files(tree: Tree) -> frozenset[str]:
-    found = set()
-    for path in tree.mentioning(b"argoproj.io/", b"fluxcd.io/") | in_utf_16(tree):
+    """The files that declare a sync or an AppProject, found without parsing them."""
+
+    def declares(path: str) -> bool:
         with suppress(BadInput):
-            if path.endswith((*MANIFEST_ENDINGS, ".tpl")) and _DECLARES_SYNC.search(
-                decode(tree.read(path), path)
-            ):
-                found.add(path)
-    return frozenset(found)
+            return bool(_DECLARES_SYNC.search(decode(tree.read(path), path)))
+        return False
+
+    files = tree.mentioning(b"argoproj.io/", b"fluxcd.io/") | in_utf_16(tree)
+    return frozenset(path for path in files if path.endswith((*MANIFEST_ENDINGS, ".tpl")) and declares(path))
 
 
 @cached
@@ -294,3 +290,51 @@ def root_source(config: Config, cluster: str) -> Source | None:
         return None
     chart = Chart(root.release, root.namespace, tuple(map(ValuesFile, root.values)), cluster=cluster)
     return Source(root.path, chart, name=f"the chart {root.path}")
+
+
+def live_syncs(before: Tree, tree: Tree, config: Config, clusters: Iterable[str]) -> list[Sync]:
+    """The syncs that run on these clusters or the management cluster, as they would read `tree`.
+
+    One that `before` declares is left out, since it changes with the edit.
+    """
+    found = [sync for host in (None, *clusters) for sync in _live_on(before, tree, config, host)]
+    if not found:
+        return []
+
+    def is_ours(sync: Sync) -> bool | None:
+        if sync.controller is flux.FLUX:
+            return None
+        return bool(is_this_repo(before, dig(value_at(sync.manifest, sync.path_field[:-1]), "repoURL")))
+
+    # Once one Application's URL is known to be this repo, the others' are other repos.
+    is_known = any(map(is_ours, (*found, *written_syncs(before, config))))
+    return [
+        sync
+        for sync in found
+        if sync.source.unread != ELSEWHERE and not (is_known and is_ours(sync) is False)
+    ]
+
+
+def deploying(tree: Tree, syncs: Iterable[Sync], folder: str, cluster: str) -> list[Sync]:
+    return [sync for sync in syncs if sync.cluster in (cluster, None) and covers(tree, sync, folder)]
+
+
+def _live_on(before: Tree, tree: Tree, config: Config, host: str | None) -> Iterator[Sync]:
+    state = config.state_of(host)
+    if not (
+        objects := {ref_of(each): each for kind in _LIVE_KINDS for each in (state.of(kind) if state else ())}
+    ):
+        return
+    known = (*found_on(before, config, None).syncs, *found_on(before, config, host).syncs)
+    declared = {
+        (ref.kind, ref.name)
+        for each in (*known, *written_syncs(before, config))
+        for ref in (each.ref, each.owner)
+    }
+    outside = {ref: each for ref, each in objects.items() if (ref.kind, ref.name) not in declared}
+    # An ApplicationSet that can be read tells better than its Applications what an edit leads to.
+    sets = {ref: each for ref, each in outside.items() if ref.kind_key == expansion.KIND}
+    made = {each.ref for each in read_syncs(SyncContext(before, config, objects, host=host), sets)}
+    rest = {ref: each for ref, each in outside.items() if ref not in made}
+    for sync in read_syncs(SyncContext(tree, config, objects, host=host), rest):
+        yield replace(sync, host=host, cluster=host if sync.is_local and host else sync.cluster)

@@ -9,8 +9,8 @@ from typing import Any
 from evenkeel.git.tree import Tree, join
 from evenkeel.graph.pairing import stem
 from evenkeel.model.config import Config
-from evenkeel.model.objects import Ref
-from evenkeel.render.manifests import RenderError, as_json, kustomization, kustomization_file
+from evenkeel.model.objects import Manifest, Ref
+from evenkeel.render.manifests import RenderError, as_json, kustomization, kustomization_file, name_of
 from evenkeel.render.source import Render, Source
 
 
@@ -53,10 +53,18 @@ def build_with(tree: Tree, config: Config, folder: str, fields: dict[str, Any]) 
             known = {}
         return {ref: known.get(identity(ref, fields), ref) for ref in built.objects}
 
-    return Render(built.objects, built.unread, Origins(origins))
+    return Render(built.objects, built.unread, _Origins(origins))
 
 
-class Origins(UserDict[Ref, Ref]):
+def transformed(built: Render, change: Callable[[Ref, Manifest], Manifest | None]) -> Render:
+    """The render with each object changed, or left out for None. Their origins are kept."""
+    changed = {name: new for name, each in built.objects.items() if (new := change(name, each))}
+    refs = {name: name if each is built.objects[name] else name_of(each) for name, each in changed.items()}
+    origins = _Origins(lambda: {ref: built.origins.get(name, name) for name, ref in refs.items()})
+    return Render({refs[name]: each for name, each in changed.items()}, built.unread, origins)
+
+
+class _Origins(UserDict[Ref, Ref]):
     """`Render.origins`, found on first use. They take a second build, and few commands need them."""
 
     def __init__(self, find: Callable[[], dict[Ref, Ref]]) -> None:

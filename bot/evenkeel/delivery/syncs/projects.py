@@ -5,9 +5,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-from evenkeel.delivery.syncs.argocd.clusters import (
-    RegisteredCluster,
-)
+from evenkeel.delivery.syncs.argocd.clusters import RegisteredCluster
 from evenkeel.delivery.syncs.argocd.fields import sync_options
 from evenkeel.delivery.syncs.discovery import found_on
 from evenkeel.delivery.syncs.sync import Sync

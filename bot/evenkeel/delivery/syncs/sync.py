@@ -1,8 +1,8 @@
 """One pointer from a controller to a source, in terms that hold for Argo CD and Flux alike."""
 
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from evenkeel.delivery.syncs.fields import KnownFields
@@ -10,6 +10,7 @@ from evenkeel.edit.merge import FieldPath
 from evenkeel.git.tree import Tree, join
 from evenkeel.model.cache import Cache
 from evenkeel.model.config import Config
+from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
 from evenkeel.render.folders import reach
 from evenkeel.render.helm.chart import Chart
@@ -131,33 +132,32 @@ class Feed:
         """Its sync edits the kustomization, so a build of the folder as it is written would go unused."""
         return bool(self.sync and self.sync.kustomize)
 
-    def build(self, tree: Tree, config: Config, stop: threading.Event | None = None) -> Render:
+    def build(self, tree: Tree, config: Config) -> Render:
         """The source's own render, without what the sync does to it."""
-        try:
-            return self.source.render(tree, config, stop)
-        except RenderError as error:
-            return Render(unread=self._failure(error))
+        return self._tried(config, partial(self.source.render, tree, config))
 
     def render(self, tree: Tree, config: Config) -> Render:
-        if self.sync is None:
-            return self.build(tree, config)
-        try:
-            return self.sync.at(self.folder).render(tree, config)
-        except RenderError as error:
-            return Render(unread=self._failure(error))
+        whole = self.sync.at(self.folder) if self.sync else self.source
+        return self._tried(config, partial(whole.render, tree, config))
 
-    def _failure(self, error: RenderError) -> str:
+    def _tried(self, config: Config, render: Callable[[], Render]) -> Render:
         """A sync fails alone, so its broken folder is unread. One that the config names is bad input."""
-        if self.sync is None or self.is_overlay:
-            raise error
-        return str(error)
+        try:
+            return render()
+        except RenderError as error:
+            if (self.sync is None or self.is_overlay) and self.folder not in config.broken:
+                raise
+            return Render(unread=str(error))
 
     def files(self, tree: Tree) -> frozenset[str]:
         return self.sync.at(self.folder).files(tree) if self.sync else self.source.files(tree)
 
 
-class UnreadableSync(Exception):
-    """A declaration uses something that is not modelled, which the message names."""
+class UnreadableSync(BadInput):
+    """A declaration uses something that is not modelled."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"it uses {what}")
 
 
 @dataclass(frozen=True, eq=False)

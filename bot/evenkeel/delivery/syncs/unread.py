@@ -1,19 +1,25 @@
 """The sources that evenkeel cannot render, and the questions about an edit that reaches one."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 
 from evenkeel.delivery.management import management_folders, overlay_folders
-from evenkeel.delivery.syncs.discovery import feeds, found_on, may_hide_syncs, syncs_to
-from evenkeel.delivery.syncs.sync import Feed
+from evenkeel.delivery.syncs.argocd.sources import ELSEWHERE, values_sources
+from evenkeel.delivery.syncs.discovery import covers, feeds, found_on, may_hide_syncs, syncs_to
+from evenkeel.delivery.syncs.sync import Feed, Sync
+from evenkeel.delivery.this_repo import other_revision
 from evenkeel.edit.yamledit.values import value_at
-from evenkeel.git.tree import Tree, inside, root_of
+from evenkeel.git.tree import Tree, inside, parent, root_of
 from evenkeel.model.cache import cached
 from evenkeel.model.config import Config
-from evenkeel.model.objects import dig
+from evenkeel.model.objects import Ref, dig
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
-from evenkeel.render.manifests import kustomization_file
+from evenkeel.render.manifests import RenderError, kustomization_file
+from evenkeel.render.source import Source
+
+SUBMODULE = "it is a git submodule"
 
 
 def unread_reached(before: Tree, after: Tree, config: Config) -> list[Remark]:
@@ -25,13 +31,8 @@ def unread_reached(before: Tree, after: Tree, config: Config) -> list[Remark]:
     def is_unread(tree: Tree, feed: Feed) -> bool:
         """A sync of another repo comes before its folder and goes after it. `deployers` asks about that."""
         is_elsewhere = feed.sync and root_of(feed.sync.home) != "."
-        if (
-            is_elsewhere
-            and not tree.is_dir(feed.folder)
-            and before.is_dir(feed.folder) != after.is_dir(feed.folder)
-        ):
-            return False
-        return bool(feed.render(tree, config).unread)
+        is_pending = not tree.is_dir(feed.folder) and before.is_dir(feed.folder) != after.is_dir(feed.folder)
+        return not (is_elsewhere and is_pending) and bool(feed.render(tree, config).unread)
 
     for tree, ours, theirs in ((before, old, new), (after, new, old)):
         for key, found in ours.items():
@@ -40,13 +41,54 @@ def unread_reached(before: Tree, after: Tree, config: Config) -> list[Remark]:
                 each
                 for each in found
                 if is_redeclared
-                or not each.files(tree).isdisjoint(edited)
+                or _sees_edit(tree, config, key[0], each, edited)
                 or (edited and may_hide_syncs(tree, each) and not _is_overlay(tree, config, key[0], each))
             )
             if unread := [each for each in reached if is_unread(tree, each)]:
                 question = unread_question(tree, config, unread, key[0])
-                questions.setdefault((question.rule, question.key), question)
+                sync = unread[0].sync
+                sides = ([each.source for each in side.get(key, ())] for side in (old, new))
+                for each in (question, *(chart_replaced(sync.ref, key[0], *sides) if sync else ())):
+                    questions.setdefault((each.rule, each.key), each)
     return list(questions.values())
+
+
+def _sees_edit(tree: Tree, config: Config, cluster: str | None, feed: Feed, edited: Set[str]) -> bool:
+    """Whether the merge may change what the source deploys, or what the cluster is believed to get."""
+    if not (files := edited & feed.files(tree)) or cluster is None:
+        return bool(files)
+    others, sync = feeds(tree, config, cluster), feed.sync
+    if sync is None and not feed.chart and not kustomization_file(tree, feed.folder):
+        # A plain folder takes in its subfolders, but one with a sync of its own is delivered by that.
+        inner = [each.sync for each in others if each.sync]
+        return not all(any(covers(tree, each, parent(file)) for each in inner) for file in files)
+    if sync and _follows_other_history(tree, sync):
+        return any(files & each.files(tree) for each in others if each.is_overlay)
+    return True
+
+
+def _follows_other_history(tree: Tree, sync: Sync) -> bool:
+    """Another URL may be a mirror or an old name of this repo. At another revision it still sees no merge."""
+    is_apart = sync.source.unread == ELSEWHERE and other_revision(tree, sync.options.get("targetRevision"))
+    return bool(is_apart) and not values_sources(sync.manifest, sync.options)
+
+
+def broken_in_both(before: Tree, after: Tree, config: Config) -> dict[str, str]:
+    """The clusters' folders that fail in the same way with and without the edit, each with its fault."""
+
+    def faults(tree: Tree) -> Iterator[tuple[str, str]]:
+        for feed in (each for name in config.clusters for each in feeds(tree, config, name)):
+            try:
+                if feed.is_overlay:
+                    feed.render(tree, config)
+            except RenderError as error:
+                yield feed.folder, str(error)
+
+    def without_lines(fault: str) -> str:
+        return re.sub(r"line \d+", "", fault)
+
+    old = {(folder, without_lines(fault)) for folder, fault in faults(before)}
+    return {folder: fault for folder, fault in faults(after) if (folder, without_lines(fault)) in old}
 
 
 def _is_overlay(tree: Tree, config: Config, cluster: str | None, feed: Feed) -> bool:
@@ -70,7 +112,28 @@ def unread_question(tree: Tree, config: Config, unread: list[Feed], cluster: str
         f"evenkeel cannot render: {reason}. What changes there is unchecked, and any data that it holds "
         "may stay behind or be deleted. Is that safe?"
     )
+    if reason == ELSEWHERE:
+        text += " If its URL is this repo's, add that as a git remote. If not, list it under `repos`."
     return Remark("unknown", "source-unread", text, names)
+
+
+def chart_replaced(
+    owner: Ref, cluster: str | None, old: Iterable[Source], new: Iterable[Source]
+) -> Iterator[Remark]:
+    """For charts that are unread. Unlike a new version, another chart or publisher may be another program."""
+
+    def address(source: Source) -> str:
+        remote = source.chart.remote if source.chart else None
+        url = f"{remote.repository.rstrip('/')}/{remote.name}".rstrip("/") if remote else source.path
+        return re.sub(r"(?<=://)[^/]*@", "", url)
+
+    was, now = (sorted_list(address(each) for each in side if each.chart) for side in (old, new))
+    if was and now and was != now:
+        text = (
+            f"{owner} would install the chart {now} in place of {was}, which cannot be compared. "
+            "What only the old one makes is deleted, claims included. Is that meant?"
+        )
+        yield Remark("unknown", "chart-replaced", text, f"{owner} {cluster} {was} {now}")
 
 
 def _name(feed: Feed) -> str:
@@ -97,9 +160,6 @@ def _all_feeds(tree: Tree, config: Config) -> dict[tuple[str | None, object], li
             sync = replace(sync, source=replace(sync.source, unread=reason))
             found.setdefault((sync.cluster, (sync.host, sync.ref)), []).append(Feed(sync.folder, sync))
     return found
-
-
-SUBMODULE = "it is a git submodule"
 
 
 def submodules_on(tree: Tree, config: Config, cluster: str) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 import fnmatch
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -99,6 +99,7 @@ class Config(Frozen):
     review: ReviewSettings = Field(default_factory=ReviewSettings)
     forge: ForgeSettings = Field(default_factory=ForgeSettings)
     _states: _States = PrivateAttr(default=_States())
+    _broken: frozenset[str] = PrivateAttr(default=frozenset())
 
     @model_validator(mode="before")
     @classmethod
@@ -128,6 +129,16 @@ class Config(Frozen):
         """An equal config that can read its clusters. A chart may depend on their version and APIs."""
         config = self.model_copy()
         config._states = _States(read)
+        return config
+
+    @property
+    def broken(self) -> frozenset[str]:
+        """Folders of `overlay` that are known not to render. They are unread, and no error."""
+        return self._broken
+
+    def with_broken(self, folders: Iterable[str]) -> Self:
+        config = self.model_copy()
+        config._broken = frozenset(folders)
         return config
 
     def state_of(self, cluster: str | None) -> ClusterState | None:

@@ -1,23 +1,28 @@
 """Finds the clusters that a central Argo CD or a Flux hub deploys to, and the folders that it is given."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 from urllib.parse import urlsplit
 
 from evenkeel.delivery.syncs.argocd.clusters import IN_CLUSTER, registered_clusters
+from evenkeel.delivery.syncs.argocd.generators import generators_in
 from evenkeel.delivery.syncs.discovery import ControllerView, covers, found_on
 from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.delivery.syncs.sync import Sync
-from evenkeel.git.tree import Tree
+from evenkeel.git.tree import Tree, join
 from evenkeel.model.config.clusters import ClusterConfig
-from evenkeel.model.objects import Manifest, Ref, dig, ref_of
-from evenkeel.onboarding.detect import generators
-from evenkeel.onboarding.detect.entry_points import NO_FETCH, entry_points, manifests_mentioning
-from evenkeel.onboarding.detect.found import FoundCluster
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of, values_at
+from evenkeel.onboarding.detect.found import NO_CLUSTER, FoundCluster
+from evenkeel.onboarding.detect.search import NO_FETCH, entry_points, manifests_mentioning
 from evenkeel.render.manifests import kustomization_file
 
 _PLACE_LABELS = ("env", "environment", "region")
+_NAME_KEYS = ("name", "nameNormalized")
+_TAG = re.compile(r"\{\{.*?\}\}")
+_NAME_TAG = re.compile(r"\{\{\s*\.?name(?:Normalized)?\s*\}\}")
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,8 @@ class FoundHub:
 
     @property
     def serves_others(self) -> bool:
-        selects = (
-            True for e in self.application_sets for _ in generators.generators_in(e.get("spec"), "clusters")
-        )
-        return any(selects) or any(sync.path_field and not sync.is_local for sync in self.view.syncs)
+        selects = any(map(_selects_clusters, self.application_sets))
+        return selects or any(sync.path_field and not sync.is_local for sync in self.view.syncs)
 
     @property
     def declares(self) -> set[Ref]:
@@ -100,10 +103,10 @@ def clusters_of(tree: Tree, hubs: Collection[FoundHub]) -> list[FoundCluster]:
             if each.secret
         ),
         *(each for hub in hubs for sync in hub.view.syncs for each in _destination(sync, names)),
-        *(each for appset in appsets for each in generators.merged_clusters(appset)),
+        *(each for appset in appsets for each in _merged_clusters(appset)),
     ]
     if not found:
-        found += [each for appset in appsets for each in generators.templated_clusters(tree, appset)]
+        found += [each for appset in appsets for each in _templated_clusters(tree, appset)]
     return _merged(each for each in found if not {"$", "{"} & set(each.name))
 
 
@@ -165,11 +168,14 @@ def _led_to(tree: Tree, start: FoundHub, hubs: Collection[FoundHub]) -> set[str]
     pending = [start]
     while pending:
         hub = pending.pop()
-        pending += (
-            new := [each for each in hubs if each.folder not in found and hub.syncs(tree, each.folder)]
-        )
+        new = [each for each in hubs if each.folder not in found and hub.syncs(tree, each.folder)]
+        pending += new
         found.update(each.folder for each in new)
     return found
+
+
+def _selects_clusters(appset: Manifest) -> bool:
+    return bool(list(generators_in(appset.get("spec"), "clusters")))
 
 
 def _set_names(hub: FoundHub) -> set[str]:
@@ -193,7 +199,7 @@ def _destination(sync: Sync, names: Mapping[str, str]) -> Iterator[FoundCluster]
         return
     name, server = (dig(sync.manifest, "spec", "destination", key) for key in ("name", "server"))
     server = server if isinstance(server, str) and "://" in server else None
-    elements = generators.elements_in(sync.written.get("spec"))
+    elements = _elements_in(sync.written.get("spec"))
     element = next((each for each in elements if server and server in each.values()), {})
     name = name or names.get(server or "") or element.get("cluster") or element.get("clusterName")
     evidence = f"the destination of the {sync.owner.kind} {sync.owner.name}"
@@ -217,3 +223,48 @@ def _merged(found: Iterable[FoundCluster]) -> list[FoundCluster]:
             first, server=first.server or each.server, labels={**each.labels, **first.labels}
         )
     return list(merged.values())
+
+
+def _elements_in(value: Any) -> list[dict[str, Any]]:
+    elements = (each for options in generators_in(value, "list") for each in values_at(options, "elements"))
+    return [each for each in elements if isinstance(each, dict)]
+
+
+def selected_labels(value: Any) -> dict[str, str]:
+    """The labels that its cluster generators ask for, but for the one that every cluster Secret has."""
+    wanted = (dig(options, "selector", "matchLabels") for options in generators_in(value, "clusters"))
+    labels = {str(key): str(text) for each in wanted if isinstance(each, dict) for key, text in each.items()}
+    return {key: text for key, text in labels.items() if "secret-type" not in key and "{{" not in text}
+
+
+def _merged_clusters(appset: Manifest) -> Iterator[FoundCluster]:
+    """A list that is merged over a cluster generator names clusters, which that generator must select."""
+    for merge in generators_in(appset.get("spec"), "merge"):
+        keys = [key for key in _NAME_KEYS if key in dig(merge, "mergeKeys", default=())]
+        if keys and list(generators_in(merge, "clusters")):
+            evidence = f"an element of the ApplicationSet {ref_of(appset).name}"
+            for name in filter(None, (each.get(keys[0]) for each in _elements_in(merge))):
+                yield FoundCluster(str(name), evidence, labels=selected_labels(merge))
+
+
+def _templated_clusters(tree: Tree, appset: Manifest) -> Iterator[FoundCluster]:
+    """The names for which a path such as `clusters/{{name}}` or `values-{{name}}.yaml` exists."""
+    spec = appset.get("spec")
+    if not _selects_clusters(appset) or any("name" in each for each in _elements_in(spec)):
+        return
+    for template in filter(_NAME_TAG.search, _paths(dig(spec, "template", "spec", default={}))):
+        if not _TAG.sub("", template).strip("/"):
+            continue  # It would match every folder.
+        around = ("[^/]+".join(map(re.escape, _TAG.split(each))) for each in _NAME_TAG.split(template))
+        pattern = re.compile("([^/]+)".join(around) + ("$" if template.endswith((".yaml", ".yml")) else "/"))
+        for found in filter(None, map(pattern.match, sorted(tree.paths()))):
+            if found[1] not in NO_CLUSTER:
+                evidence = f"{found[0]}, which the ApplicationSet {ref_of(appset).name} reads for it"
+                yield FoundCluster(found[1], evidence, labels=selected_labels(spec))
+
+
+def _paths(application: Any) -> Iterator[str]:
+    for source in values_at(application, "source", "sources"):
+        yield (folder := posixpath.normpath(str(dig(source, "path", default="."))))
+        for file in map(str, values_at(source, "helm.valueFiles")):
+            yield file.partition("/")[2] if file.startswith(("$", "/")) else join(folder, file)

@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 from evenkeel.delivery.syncs.argocd.clusters import IN_CLUSTER
 from evenkeel.git.tree import Tree, inside, is_glob, parent
 from evenkeel.model.errors import BadInput
-from evenkeel.onboarding.detect import bootstrap, hubs, selectors
-from evenkeel.onboarding.detect.entry_points import fewest_folders
+from evenkeel.onboarding.detect import hubs
 from evenkeel.onboarding.detect.folders import Folders
 from evenkeel.onboarding.detect.found import FoundCluster, named_by_folder
-from evenkeel.onboarding.detect.generators import selected_labels
-from evenkeel.onboarding.detect.hubs import FoundHub
-from evenkeel.onboarding.detect.outside import is_for_a_tool, other_tools
-from evenkeel.onboarding.detect.values_files import values_clusters
+from evenkeel.onboarding.detect.hubs import FoundHub, selected_labels
+from evenkeel.onboarding.detect.markers import flux_roots, selected_clusters, values_clusters
+from evenkeel.onboarding.detect.search import fewest_folders, is_for_a_tool, other_tools
 from evenkeel.render.folders import reach
 
 _HUB = "It is the cluster that Argo CD runs on. Delete it to keep workloads off it."
@@ -48,7 +46,7 @@ def find_layout(tree: Tree, is_context: Callable[[str], bool]) -> Layout:
         if hub.syncs(tree, hub.folder)
     }
     central = [hub for hub in all_hubs if hub.folder not in own]
-    clusters = named_by_folder(bootstrap.flux_roots(tree) | own)
+    clusters = named_by_folder(flux_roots(tree) | own)
     taken = [each.overlay[0] for each in clusters]
     # A folder beside a bootstrapped one may be a cluster that was bootstrapped in another way.
     siblings = (each for each in folders.beside(taken) if not any(inside(e, each.overlay[0]) for e in taken))
@@ -74,7 +72,7 @@ def find_layout(tree: Tree, is_context: Callable[[str], bool]) -> Layout:
         has_roots = any(each.values and not each.chart for each in clusters)
         central = [hub for hub in central if has_roots or (hub.serves_others and hub.folder != ".")]
 
-    marked, homes = selectors.selected_clusters(tree, with_workloads=not clusters)
+    marked, homes = selected_clusters(tree, with_workloads=not clusters)
     clusters = _joined(clusters, marked) or _last_guess(folders, local)
     clusters = sorted((_under_own_name(each, local) for each in clusters), key=lambda each: each.name)
     tops = (top for each in clusters for top in _folders(tree, each) if homes)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from evenkeel.delivery.syncs.argocd.generators import (
     GeneratorInputs,
     NeedsControlPlane,
     generate,
+    generators_in,
     kind_of,
 )
 from evenkeel.delivery.syncs.argocd.sources import merge_patched
@@ -21,26 +22,28 @@ from evenkeel.edit.yamledit.values import GONE, value_at, with_value
 from evenkeel.git.tree import Tree, escapes, join, parent
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, dig, ref_of
-from evenkeel.render.helm.values import merged
+from evenkeel.model.objects import Manifest, dig, ref_of, values_at
+from evenkeel.render.helm.files import merged
 from evenkeel.render.source import Source
 
 KIND = "ApplicationSet.argoproj.io"
 Made = list[tuple[Manifest, tuple[GeneratorEntry, ...]]]
+# These may hold credentials, so they are not read from a cluster.
+_NOT_READ = (("helm", "values"), ("helm", "valuesObject"), ("helm", "parameters"), ("kustomize", "patches"))
 
 
 def read(context: SyncContext, appset: Manifest) -> Iterator[Sync]:
+    def unread(folders: Iterable[str], reason: str) -> list[Sync]:
+        return [Sync(application.ARGO_CD, appset, appset, Source(each, unread=reason)) for each in folders]
+
     try:
         made = _applications(context, appset)
-    except (UnreadableSync, BadInput) as what:
-        reason = f"it uses {what}" if isinstance(what, UnreadableSync) else str(what).rstrip(".")
-        for folder in _possible_folders(context.tree, appset):
-            yield Sync(application.ARGO_CD, appset, appset, Source(folder, unread=reason))
+    except BadInput as error:
+        yield from unread(_possible_folders(context.tree, appset), str(error).rstrip("."))
         return
     if any(entry.kind == "live" for _, entries in made for entry in entries):
         reason = "it makes Applications from these files and from a generator that only Argo CD can run"
-        for folder in sorted(_generator_folders(context.tree, dig(appset, "spec", "generators"))):
-            yield Sync(application.ARGO_CD, appset, appset, Source(folder, unread=reason))
+        yield from unread(sorted(_generator_folders(context.tree, appset)), reason)
     for manifest, entries in made:
         for sync in application.read(context, manifest):
             if tag := _unset_parameter(sync):
@@ -81,9 +84,8 @@ def _generated(context: SyncContext, appset: Manifest) -> Made:
 
 def _application(appset: Manifest, template: Any, patch: str) -> Manifest:
     metadata = dict(dig(template, "metadata", default={}))
-    if not metadata.get("finalizers") and not dig(
-        appset, "spec", "syncPolicy", "preserveResourcesOnDeletion"
-    ):
+    preserves = dig(appset, "spec", "syncPolicy", "preserveResourcesOnDeletion")
+    if not metadata.get("finalizers") and not preserves:
         metadata["finalizers"] = [application.FINALIZER]
     made = template | {"apiVersion": appset["apiVersion"], "kind": "Application", "metadata": metadata}
     for each in parse_yaml(patch, "templatePatch")[:1] if patch else ():
@@ -123,14 +125,10 @@ def _keeps(appset: Manifest, sync: Sync) -> str:
 
 def _possible_folders(tree: Tree, appset: Manifest) -> list[str]:
     """The folders of this repo within which the Applications of an unreadable set may have their files."""
-    spec, folders = (
-        dig(appset, "spec", "template", "spec", default={}),
-        _generator_folders(tree, dig(appset, "spec", "generators")),
-    )
-    if "source" in str(dig(appset, "spec", "templatePatch")) or "'template'" in str(
-        dig(appset, "spec", "generators")
-    ):
+    own = dig(appset, "spec", default={})
+    if "source" in str(own.get("templatePatch")) or "'template'" in str(own.get("generators")):
         return ["."]
+    spec, folders = dig(own, "template", "spec", default={}), _generator_folders(tree, appset)
     for block in spec.get("sources") or [spec.get("source") or {}]:
         url, revision = str(block.get("repoURL")), str(block.get("targetRevision") or "")
         is_elsewhere = "{{" not in url and is_this_repo(tree, url) is False
@@ -145,30 +143,21 @@ def _possible_folders(tree: Tree, appset: Manifest) -> list[str]:
     return sorted(folders) or [""]
 
 
-def _generator_folders(tree: Tree, generators: Any) -> set[str]:
-    """Where the git generators among these look, if they look at this repo."""
-    found: set[str] = set()
-    for each in generators or ():
-        found |= _generator_folders(
-            tree, dig(each, "matrix", "generators") or dig(each, "merge", "generators")
-        )
-        git = dig(each, "git", default={})
-        if is_this_repo(tree, git.get("repoURL")) is not False and not other_revision(
-            tree, git.get("revision")
-        ):
-            paths = (str(dig(rule, "path")) for rule in git.get("directories") or git.get("files") or ())
-            found |= {parent(re.split(r"[*?[{]", join(".", path))[0] + "_") for path in paths}
-    return found
+def _generator_folders(tree: Tree, appset: Manifest) -> set[str]:
+    """Where its git generators look, if they look at this repo."""
+    return {
+        parent(re.split(r"[*?[{]", join(".", str(dig(rule, "path"))))[0] + "_")
+        for git in generators_in(appset.get("spec"), "git")
+        if is_this_repo(tree, dig(git, "repoURL")) is not False
+        if not other_revision(tree, dig(git, "revision"))
+        for rule in values_at(git, "directories") or values_at(git, "files")
+    }
 
 
 def _fixed_part(path: str) -> str:
     """The folder above the first part of a path that a parameter gives."""
     fixed = parent(path.partition(tag)[0] + "_") if (tag := unfilled(path)) else path
     return "." if fixed and escapes(fixed) else fixed
-
-
-# These may hold credentials, so they are not read from a cluster.
-_NOT_READ = (("helm", "values"), ("helm", "valuesObject"), ("helm", "parameters"), ("kustomize", "patches"))
 
 
 def _live_applications(context: SyncContext, appset: Manifest) -> list[Manifest] | None:

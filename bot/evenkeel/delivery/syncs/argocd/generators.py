@@ -14,9 +14,9 @@ from evenkeel.delivery.this_repo import is_this_repo, other_revision, repo_root
 from evenkeel.edit.merge import FieldPath
 from evenkeel.git.tree import Tree, join, parent, relative, root_of
 from evenkeel.model.documents import parse_yaml
-from evenkeel.model.objects import dig
+from evenkeel.model.objects import dig, values_at
 from evenkeel.model.selectors import matches
-from evenkeel.render.helm.values import merged
+from evenkeel.render.helm.files import merged
 from evenkeel.render.manifests import documents
 
 MAX_APPLICATIONS = 50_000
@@ -49,6 +49,15 @@ def kind_of(generator: Any) -> str:
     return str(kinds[0])
 
 
+def generators_in(value: Any, kind: str) -> Iterator[Any]:
+    """The options of each generator of this kind in a `spec`, or within a `matrix` or `merge`."""
+    for generator in values_at(value, "generators"):
+        if isinstance(generator, dict) and kind in generator:
+            yield generator[kind]
+        for nesting in ("matrix", "merge"):
+            yield from generators_in(dig(generator, nesting), kind)
+
+
 def generate(inputs: GeneratorInputs, generator: Any, at: FieldPath) -> list[Generated]:
     """`at` is the generator's place in the ApplicationSet."""
     if (kind := kind_of(generator)) not in _GENERATORS:
@@ -79,7 +88,7 @@ def _clusters(inputs: GeneratorInputs, options: Any, at: FieldPath) -> list[Gene
         each.is_local or (inputs.host and each.cluster == inputs.host) for each in chosen
     ):
         chosen.append(IN_CLUSTER)
-    found = []
+    found, entries = [], (GeneratorEntry("clusters", at),)
     for each in chosen:
         # Without an address, the name stands in for it; it is only used to find the cluster again.
         own: dict[str, Any] = {
@@ -89,12 +98,11 @@ def _clusters(inputs: GeneratorInputs, options: Any, at: FieldPath) -> list[Gene
             "project": each.project,
             "metadata": {"labels": each.labels, "annotations": each.annotations},
         }
-        found.append(own if inputs.templating.is_go else flat(own))
+        found.append(Generated(inputs.templating.shaped(own), entries))
     found = _with_values(inputs, options, found)
-    entries = (GeneratorEntry("clusters", at),)
-    return [
-        Generated(each, entries) for each in ([{"clusters": found}] if options.get("flatList") else found)
-    ]
+    if options.get("flatList"):
+        return [Generated({"clusters": [each.parameters for each in found]}, entries)]
+    return found
 
 
 def _git(inputs: GeneratorInputs, options: Any, at: FieldPath) -> list[Generated]:
@@ -102,26 +110,21 @@ def _git(inputs: GeneratorInputs, options: Any, at: FieldPath) -> list[Generated
     root = repo_root(tree, inputs.templating.config, url, revision)
     if root == "." and (is_this_repo(tree, url) is False or other_revision(tree, revision)):
         raise NeedsControlPlane("a `git` generator on another repo or branch")
-    found = list((_directories if options.get("directories") else _files)(inputs, options, root))
-    filled = _with_values(inputs, options, [each for each, _ in found])
-    return [Generated(each, (entry,)) for each, (_, entry) in zip(filled, found, strict=True)]
+    matching = _directories if options.get("directories") else _files
+    return _with_values(inputs, options, list(matching(inputs, options, root)))
 
 
-def _directories(
-    inputs: GeneratorInputs, options: Any, root: str
-) -> Iterator[tuple[dict[str, Any], GeneratorEntry]]:
+def _directories(inputs: GeneratorInputs, options: Any, root: str) -> Iterator[Generated]:
     def matching(pattern: str) -> list[str]:
         # Go's `path.Match` has no `**`, and Argo CD skips hidden folders.
         folders = inputs.tree.glob(join(root, pattern).replace("**", "*").replace("[^", "[!"))
         return [each for each in folders if "/." not in f"/{each}"]
 
     for folder in _included(options["directories"], matching):
-        yield _path(inputs, options, folder), GeneratorEntry("directory", (), folder)
+        yield Generated(_path(inputs, options, folder), (GeneratorEntry("directory", (), folder),))
 
 
-def _files(
-    inputs: GeneratorInputs, options: Any, root: str
-) -> Iterator[tuple[dict[str, Any], GeneratorEntry]]:
+def _files(inputs: GeneratorInputs, options: Any, root: str) -> Iterator[Generated]:
     def matching(pattern: str) -> list[str]:
         # By default Argo CD asks `git ls-files`, whose `*` also matches a slash.
         pattern = join(root, pattern)
@@ -133,7 +136,7 @@ def _files(
         path = _path(inputs, options, parent(file), posixpath.basename(file))
         for index, each in enumerate(content if isinstance(content, list) else [content]):
             entry = GeneratorEntry("file", (index,) if isinstance(content, list) else (), file)
-            yield (dict(each) if inputs.templating.is_go else flat(dict(each))) | path, entry
+            yield Generated(inputs.templating.shaped(dict(each)) | path, (entry,))
 
 
 def _included(rules: Any, matching: Callable[[str], list[str]]) -> list[str]:
@@ -155,12 +158,12 @@ def _path(inputs: GeneratorInputs, options: Any, folder: str, file: str = "") ->
     return {key: folder} | flat(names, f"{key}.") | {f"{key}[{i}]": each for i, each in enumerate(segments)}
 
 
-def _with_values(inputs: GeneratorInputs, options: Any, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _with_values(inputs: GeneratorInputs, options: Any, found: list[Generated]) -> list[Generated]:
     if not options.get("values"):
         return found
-    filled = inputs.templating.fill({"values": options["values"]}, found)
+    filled = inputs.templating.fill({"values": options["values"]}, [each.parameters for each in found])
     return [
-        each | (values if inputs.templating.is_go else flat(values))
+        Generated({**each.parameters, **inputs.templating.shaped(values)}, each.entries)
         for each, values in zip(found, filled, strict=True)
     ]
 

@@ -7,21 +7,29 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-from evenkeel.delivery.syncs.overrides import build_with, image_pin, own_kustomization
+from evenkeel.delivery.syncs.overrides import build_with, image_pin, own_kustomization, transformed
 from evenkeel.delivery.syncs.sync import Sync, SyncContext
 from evenkeel.delivery.this_repo import is_this_repo, repo_root
 from evenkeel.edit.yamledit.values import with_value
 from evenkeel.git.tree import Tree, escapes, is_glob, join, parent, root_of
 from evenkeel.model.config import Config
-from evenkeel.model.objects import Manifest, annotations_of, dig, ref_of
-from evenkeel.render.helm.chart import Chart, InlineValues, Parameter, RemoteChart, ValuesFile
-from evenkeel.render.helm.hooks import hook_events
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, ref_of, values_at
+from evenkeel.render.helm.chart import Chart, InlineValues, Parameter, RemoteChart, ValuesFile, hook_events
 from evenkeel.render.manifests import SourceUnread, applied_in, documents, kustomization_file
 from evenkeel.render.source import Render, Source
 
 ELSEWHERE = "it is in another repo"
 _TOOLS = ("helm", "kustomize", "directory", "plugin")
 _NOT_OVERRIDDEN = ("repoURL", "path", "chart", "targetRevision")
+_SKIPPED_FILE = b"+argocd:skip-file-rendering"
+_HELM_HOOKS = {
+    "pre-install": "PreSync",
+    "pre-upgrade": "PreSync",
+    "post-install": "PostSync",
+    "post-upgrade": "PostSync",
+    "pre-delete": "PreDelete",
+    "post-delete": "PostDelete",
+}
 
 
 def folder_of(block: Any) -> str:
@@ -73,7 +81,7 @@ def source_of(context: SyncContext, application: Manifest, block: Any, cluster: 
     # Every repo has a root, so that path is no sign that this repo is meant.
     is_absent = is_ours is None and bool(tree.remotes and folder) and not tree.is_dir(folder)
     if is_ours is False or (folder == "." and not is_ours) or is_absent:
-        return Source("" if folder == "." else folder, unread=ELSEWHERE)
+        return Source("" if folder == "." else folder, _files_only(context, application, block), ELSEWHERE)
     tools = [key for key in _TOOLS if block.get(key) is not None and (key == "plugin" or _is_set(block[key]))]
     has_kustomization = bool(folder and kustomization_file(tree, folder))
     is_chart = not folder or (tree.is_file(join(folder, "Chart.yaml")) and not has_kustomization)
@@ -138,9 +146,7 @@ def kustomize_settings(application: Manifest, block: Any) -> dict[str, Any]:
 def values_sources(application: Manifest, block: Any) -> list[Any]:
     """The Application's other sources that this one takes values files from."""
     names = {str(each).partition("/")[0] for each in dig(block, "helm", "valueFiles", default=())}
-    return [
-        each for each in dig(application, "spec", "sources", default=()) if f"${dig(each, 'ref')}" in names
-    ]
+    return [each for each in values_at(application, "spec.sources") if f"${dig(each, 'ref')}" in names]
 
 
 def _is_set(options: Any) -> bool:
@@ -180,9 +186,8 @@ def _chart(context: SyncContext, application: Manifest, block: Any, cluster: str
         value = value if re.fullmatch(r"\{.*\}", value, re.DOTALL) else re.sub(r"(?<!\\),", r"\\,", value)
         values.append(Parameter(str(each["name"]), value, "set-string" if each.get("forceString") else "set"))
     for each in helm.get("fileParameters") or ():
-        values.append(
-            Parameter(str(each["name"]), _file(context, application, block, each["path"]), "set-file")
-        )
+        file = _file(context, application, block, each["path"])
+        values.append(Parameter(str(each["name"]), file, "set-file"))
     return Chart(
         str(helm.get("releaseName") or ref_of(application).name),
         str(helm.get("namespace") or dig(application, "spec", "destination", "namespace") or "default"),
@@ -256,29 +261,16 @@ def _expanded(text: object, application: Manifest, block: Any) -> str:
     )
 
 
-_SKIPPED_FILE = b"+argocd:skip-file-rendering"
-_HELM_HOOKS = {
-    "pre-install": "PreSync",
-    "pre-upgrade": "PreSync",
-    "post-install": "PostSync",
-    "post-upgrade": "PostSync",
-    "pre-delete": "PreDelete",
-    "post-delete": "PostDelete",
-}
-
-
 def render_sync(tree: Tree, config: Config, sync: Sync) -> Render:
-    built, namespace = _built(tree, config, sync), dig(sync.manifest, "spec", "destination", "namespace")
-    objects, origins = {}, {}
-    for name, manifest in built.objects.items():
+    namespace = dig(sync.manifest, "spec", "destination", "namespace")
+
+    def applied(ref: Ref, manifest: Manifest) -> Manifest | None:
         if hook_types(manifest) == {"Skip"}:
-            continue
-        ref = name
-        if namespace and ref.namespace and not dig(manifest, "metadata", "namespace"):
-            manifest = with_value(manifest, ("metadata", "namespace"), namespace)
-            ref = name._replace(namespace=ref_of(manifest).namespace)
-        objects[ref], origins[ref] = manifest, built.origins.get(name, name)
-    return Render(objects, built.unread, origins)
+            return None
+        is_open = namespace and ref.namespace and not dig(manifest, "metadata", "namespace")
+        return with_value(manifest, ("metadata", "namespace"), namespace) if is_open else manifest
+
+    return transformed(_built(tree, config, sync), applied)
 
 
 def hook_types(manifest: Manifest) -> set[str]:

@@ -21,6 +21,41 @@ Parameters = Mapping[str, Any]
 _TAG = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _FIELD = re.compile(r"\s*((?:\.[A-Za-z_]\w*)+)\s*")
 _INDEX = re.compile(r'\s*index\s+((?:\.[A-Za-z_]\w*)+)\s+(?:"([^"\\]*)"|(\d+))\s*')
+NO_VALUE = "<no value>"
+_SAME_IN_HELM = """
+    if else end range with break continue true false nil
+    and or not eq ne lt le gt ge len index slice print printf println html js urlquery
+    abbrev abbrevboth camelcase cat contains hasPrefix hasSuffix indent initials kebabcase lower nindent
+    nospace plural quote repeat replace snakecase squote substr swapcase title trim trimAll trimPrefix
+    trimSuffix trunc untitle upper wrap wrapWith join sortAlpha split splitList splitn toString toStrings
+    regexFind regexFindAll regexMatch regexQuoteMeta regexReplaceAll regexReplaceAllLiteral regexSplit
+    add add1 addf atoi ceil div divf float64 floor int int64 max min mod mul mulf round seq sub subf until
+    untilStep all any coalesce compact default empty fail ternary deepCopy deepEqual kindIs kindOf
+    append chunk concat first has initial last list prepend rest reverse uniq without
+    dict dig get hasKey keys merge mergeOverwrite omit pick pluck set unset values
+    b32dec b32enc b64dec b64enc adler32sum sha1sum sha256sum sha512sum base clean dir ext isAbs
+    fromJson toJson toPrettyJson toRawJson fromYaml fromYamlArray toYaml semver semverCompare urlJoin urlParse
+"""
+_FUNCTIONS = frozenset(_SAME_IN_HELM.split())
+_LITERAL = r'"(?:\\.|[^"\\])*"|`[^`]*`|\'(?:\\.|[^\'\\])*\'|/\*.*?\*/'
+_ACTION = re.compile(rf"\{{\{{(?:{_LITERAL}|[^\"`'])*?\}}\}}", re.DOTALL)
+_TOKEN = re.compile(
+    rf"{_LITERAL}|\)(?:\.\w+)+|\d[\w.]*|(?P<field>(?:\$\w*)?(?:\.[A-Za-z_]\w*)+)|\$\w*"
+    r"|slugify\b(?:\s+(?P<length>\d+)(?:\s+(?P<smart>true|false))?)?|(?P<name>[A-Za-z_]\w*)",
+    re.DOTALL,
+)
+_NORMALIZE = '{{ regexReplaceAll "[^-a-z0-9.]" (lower .) "-" | trunc 253 | trimAll "-." }}'
+_SLUG = '{{ $s := regexReplaceAll "[.-]+" (include "normalize" . | trunc %d) "-" | trimAll "-" }}'
+_WHOLE_WORDS = '{{ regexFind "^.{0,%d}-" (print $s "-") | trimSuffix "-" | default (trunc %d $s) }}'
+_CHART = b"apiVersion: v2\nname: template\nversion: 1.0.0\n"
+_RESULTS = """apiVersion: v1
+kind: ConfigMap
+metadata: {name: results}
+data:
+{{- range $i, $job := .Files.Get "jobs.json" | fromJsonArray }}
+  r{{ $i }}: "{{ include (first $job) (last $job) | b64enc }}"
+{{- end }}
+"""
 
 
 @dataclass(frozen=True)
@@ -37,14 +72,17 @@ class Templating:
     def beside(self, outer: Parameters) -> "Templating":
         return replace(self, outer={**outer, **self.outer})
 
+    def shaped(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """A Go template gets nested parameters, and a plain one gets dotted names."""
+        return parameters if self.is_go else flat(parameters)
+
     def fill(self, value: Any, each: Sequence[Parameters]) -> list[Any]:
         """The value once for each set of parameters, with every string and key in it filled."""
         each = [{**one, **self.outer} for one in each]
         texts: dict[str, None] = {}
         _mapped(value, lambda text: texts.setdefault(text) if "{{" in text else None)
         filled = {(text, i): self._looked_up(text, one) for text in texts for i, one in enumerate(each)}
-        hard = [key for key, text in filled.items() if text is None]
-        if hard:
+        if hard := [key for key, text in filled.items() if text is None]:
             jobs = [(text, each[i]) for text, i in hard]
             filled.update(zip(hard, evaluate(self.config, jobs, is_strict=self.is_strict), strict=True))
 
@@ -109,44 +147,6 @@ def _mapped(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, list):
         return [_mapped(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
-
-
-NO_VALUE = "<no value>"
-
-_SAME_IN_HELM = """
-    if else end range with break continue true false nil
-    and or not eq ne lt le gt ge len index slice print printf println html js urlquery
-    abbrev abbrevboth camelcase cat contains hasPrefix hasSuffix indent initials kebabcase lower nindent
-    nospace plural quote repeat replace snakecase squote substr swapcase title trim trimAll trimPrefix
-    trimSuffix trunc untitle upper wrap wrapWith join sortAlpha split splitList splitn toString toStrings
-    regexFind regexFindAll regexMatch regexQuoteMeta regexReplaceAll regexReplaceAllLiteral regexSplit
-    add add1 addf atoi ceil div divf float64 floor int int64 max min mod mul mulf round seq sub subf until
-    untilStep all any coalesce compact default empty fail ternary deepCopy deepEqual kindIs kindOf
-    append chunk concat first has initial last list prepend rest reverse uniq without
-    dict dig get hasKey keys merge mergeOverwrite omit pick pluck set unset values
-    b32dec b32enc b64dec b64enc adler32sum sha1sum sha256sum sha512sum base clean dir ext isAbs
-    fromJson toJson toPrettyJson toRawJson fromYaml fromYamlArray toYaml semver semverCompare urlJoin urlParse
-"""
-_FUNCTIONS = frozenset(_SAME_IN_HELM.split())
-_LITERAL = r'"(?:\\.|[^"\\])*"|`[^`]*`|\'(?:\\.|[^\'\\])*\'|/\*.*?\*/'
-_ACTION = re.compile(rf"\{{\{{(?:{_LITERAL}|[^\"`'])*?\}}\}}", re.DOTALL)
-_TOKEN = re.compile(
-    rf"{_LITERAL}|\)(?:\.\w+)+|\d[\w.]*|(?P<field>(?:\$\w*)?(?:\.[A-Za-z_]\w*)+)|\$\w*"
-    r"|slugify\b(?:\s+(?P<length>\d+)(?:\s+(?P<smart>true|false))?)?|(?P<name>[A-Za-z_]\w*)",
-    re.DOTALL,
-)
-_NORMALIZE = '{{ regexReplaceAll "[^-a-z0-9.]" (lower .) "-" | trunc 253 | trimAll "-." }}'
-_SLUG = '{{ $s := regexReplaceAll "[.-]+" (include "normalize" . | trunc %d) "-" | trimAll "-" }}'
-_WHOLE_WORDS = '{{ regexFind "^.{0,%d}-" (print $s "-") | trimSuffix "-" | default (trunc %d $s) }}'
-_CHART = b"apiVersion: v2\nname: template\nversion: 1.0.0\n"
-_RESULTS = """apiVersion: v1
-kind: ConfigMap
-metadata: {name: results}
-data:
-{{- range $i, $job := .Files.Get "jobs.json" | fromJsonArray }}
-  r{{ $i }}: "{{ include (first $job) (last $job) | b64enc }}"
-{{- end }}
-"""
 
 
 def evaluate(config: Config, jobs: Sequence[tuple[str, Mapping[str, Any]]], *, is_strict: bool) -> list[str]:

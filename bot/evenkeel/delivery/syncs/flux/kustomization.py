@@ -1,20 +1,27 @@
-"""Reads a Flux Kustomization: its folder and cluster, what it prunes, and what it depends on."""
+"""A Flux Kustomization: its folder and cluster, what it prunes and depends on, and what it applies.
 
-from collections.abc import Collection, Iterator
+Flux writes its settings into the folder's own kustomization, so its patches run before that file's `images`
+and labels. It then substitutes variables, and last sets the common metadata.
+"""
 
-from evenkeel.delivery.syncs.flux.artifacts import artifact_of, source_ref
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from evenkeel.delivery.syncs.flux.artifacts import Artifact, artifact_of, source_ref
 from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
-from evenkeel.delivery.syncs.flux.rendering import render_sync, settings_of
-from evenkeel.delivery.syncs.flux.variables import inputs_of, variables_of
+from evenkeel.delivery.syncs.flux.variables import substituted, variable_sources, variables_of
+from evenkeel.delivery.syncs.overrides import build_with, own_kustomization, transformed
 from evenkeel.delivery.syncs.sync import Controller, Sync, SyncContext
+from evenkeel.git.tree import Tree, inside, join, relative
 from evenkeel.model.cluster_names import cluster_within
 from evenkeel.model.config import Config
-from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of, values_at
 from evenkeel.model.verdict import Remark
-from evenkeel.render.source import Source
+from evenkeel.render.inputs import inputs_of
+from evenkeel.render.manifests import applied_in, kustomization_file
+from evenkeel.render.source import Render, Source
 
 KIND = "Kustomization.kustomize.toolkit.fluxcd.io"
-FLUX = Controller(render_sync, ("patches", "images", "healthChecks"), FLUX_FIELDS)
 
 
 def read(context: SyncContext, manifest: Manifest) -> Iterator[Sync]:
@@ -29,6 +36,7 @@ def read(context: SyncContext, manifest: Manifest) -> Iterator[Sync]:
     # Only its own `suspend` stops the finalizer, which deletes what was applied without reading the source.
     suspended = "it is suspended" if spec.get("suspend") else ""
     orphans = "" if deletes else "neither `prune` nor `deletionPolicy` makes it delete its objects"
+    inputs = (*artifact.sources, *(ref for ref, _ in variable_sources(manifest)))
     yield Sync(
         FLUX,
         manifest,
@@ -37,9 +45,7 @@ def read(context: SyncContext, manifest: Manifest) -> Iterator[Sync]:
         ("spec", "path"),
         cluster=remote_cluster(context.config, manifest),
         is_local=not spec.get("kubeConfig"),
-        missing=frozenset(
-            {*artifact.sources, *(ref for ref, _ in inputs_of(manifest))} - context.objects.keys()
-        ),
+        missing=frozenset(ref for ref in inputs if ref not in context.objects),
         kustomize=settings_of(context.tree, spec, artifact.folder),
         kustomize_field=("spec",),
         options={"variables": variables_of(manifest, context.objects), "artifact": artifact},
@@ -66,9 +72,8 @@ def _stuck_behind(manifest: Manifest, objects: Objects) -> str:
 
 def needed_to_delete(manifest: Manifest, kept: Collection[Ref], had: Collection[Ref]) -> Iterator[Ref]:
     """The account or kubeconfig that goes with the object. Without it, Flux leaves the workload running."""
-    account = Ref(
-        "ServiceAccount", ref_of(manifest).namespace, str(dig(manifest, "spec", "serviceAccountName"))
-    )
+    name = str(dig(manifest, "spec", "serviceAccountName"))
+    account = Ref("ServiceAccount", ref_of(manifest).namespace, name)
     return (ref for ref in (account, kubeconfig_of(manifest)) if ref in had and ref not in kept)
 
 
@@ -76,7 +81,7 @@ def required_inputs(manifest: Manifest) -> Iterator[Ref]:
     """The objects beside a Kustomization without which it deploys nothing."""
     namespace, spec = ref_of(manifest).namespace, dig(manifest, "spec", default={})
     yield source_ref(spec.get("sourceRef"), namespace)
-    yield from (ref for ref, is_optional in inputs_of(manifest) if not is_optional)
+    yield from (ref for ref, is_optional in variable_sources(manifest) if not is_optional)
     if name := dig(spec, "decryption", "secretRef", "name"):
         yield Ref("Secret", namespace, str(name))
     if name := spec.get("serviceAccountName"):
@@ -102,9 +107,8 @@ def remote_cluster(config: Config, manifest: Manifest) -> str | None:
 
 
 def kubeconfig_of(manifest: Manifest) -> Ref:
-    secret, other = (
-        dig(manifest, "spec", "kubeConfig", key, "name") for key in ("secretRef", "configMapRef")
-    )
+    named = dig(manifest, "spec", "kubeConfig")
+    secret, other = dig(named, "secretRef", "name"), dig(named, "configMapRef", "name")
     return Ref("Secret" if secret else "ConfigMap", ref_of(manifest).namespace, str(secret or other or ""))
 
 
@@ -128,10 +132,92 @@ def missing_dependencies(manifest: Manifest, there: Collection[Ref], cluster: st
 
 
 def _dependencies(manifest: Manifest) -> list[Ref]:
-    ref, needs = ref_of(manifest), dig(manifest, "spec", "dependsOn")
+    ref = ref_of(manifest)
     return [
-        ref._replace(
-            namespace=str(dig(each, "namespace", default=ref.namespace)), name=str(dig(each, "name"))
-        )
-        for each in (needs if isinstance(needs, list) else ())
+        ref._replace(namespace=str(dig(each, "namespace") or ref.namespace), name=str(dig(each, "name")))
+        for each in values_at(manifest, "spec.dependsOn")
     ]
+
+
+def render_sync(tree: Tree, config: Config, sync: Sync) -> Render:
+    common, variables = dig(sync.manifest, "spec", "commonMetadata", default={}), sync.options["variables"]
+    built = build(tree, config, sync)
+    return transformed(built, lambda _, each: with_metadata(substituted(each, variables), common))
+
+
+def build(tree: Tree, config: Config, sync: Sync) -> Render:
+    """The sync's objects before its variables are substituted."""
+    artifact: Artifact = sync.options["artifact"]
+    for at in artifact.foreign:
+        looked_at = inputs_of(tree, sync.folder).looked_at
+        if inside(at, sync.folder) or any(inside(each, at) for each in looked_at):
+            return Render(unread=f"{artifact.sources[0]} includes another repo at {at}")
+    # A sync may be asked for just one of the subfolders that it takes in.
+    folder = artifact.folder if sync.kustomize else sync.folder
+    fields = dict(own_kustomization(tree, folder))
+    if not kustomization_file(tree, folder):
+        members = config.kustomize.without_snapshots(_members(tree, sync.folder, artifact))
+        files, folders = inputs_of(tree, sync.folder).members or ([], [])
+        if not members:
+            return Render()
+        applied = (path for path in config.kustomize.without_snapshots(files) if applied_in(tree, path))
+        if sync.kustomize or set(members) != {*applied, *folders}:
+            fields = {"resources": [relative(path, folder) for path in members]}
+    return build_with(tree, config, folder, _with_settings(fields, sync.kustomize))
+
+
+def settings_of(tree: Tree, spec: Manifest, folder: str) -> dict[str, Any]:
+    """What a Kustomization writes into its folder's kustomization, by kustomize's names."""
+    fields = {key: spec.get(key) for key in ("patches", "images", "components", "namePrefix", "nameSuffix")}
+    if spec.get("ignoreMissingComponents"):
+        named = spec.get("components") or ()
+        fields["components"] = [each for each in named if tree.exists(join(folder, each))]
+    fields["namespace"] = spec.get("targetNamespace")
+    return {key: value for key, value in fields.items() if value}
+
+
+def with_metadata(manifest: Manifest, common: Mapping[str, Any]) -> Manifest:
+    """`commonMetadata` reaches the object itself, and not its pods."""
+    added = {
+        key: {**dig(manifest, "metadata", key, default={}), **common[key]}
+        for key in ("labels", "annotations")
+        if common.get(key)
+    }
+    return {**manifest, "metadata": {**manifest["metadata"], **added}} if added else manifest
+
+
+def _members(tree: Tree, folder: str, artifact: Artifact) -> Iterator[str]:
+    """What Flux lists for a folder without a kustomization: YAML files, hidden ones too, but no JSON."""
+    if file := kustomization_file(tree, folder):
+        yield from [] if artifact.lacks(tree, [file]) else [folder]
+        return
+    children = sorted(tree.children(folder))
+    ignored = artifact.lacks(tree, (path for path in children if not tree.is_dir(path)))
+    for path in children:
+        if tree.is_dir(path):
+            is_component = own_kustomization(tree, path).get("kind") == "Component"
+            yield from () if is_component else _members(tree, path, artifact)
+        elif tree.is_link(path) and tree.is_dir(real := tree.resolve(path) or path):
+            yield from [real] if kustomization_file(tree, real) else []
+        elif path.endswith((".yaml", ".yml")) and path not in ignored and applied_in(tree, path):
+            yield path
+
+
+def _with_settings(own: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {**own, **settings}
+    for key in {"patches", "components"} & settings.keys():
+        fields[key] = [*(own.get(key) or ()), *settings[key]]
+    if "images" in settings:
+        images = fields["images"] = list(own.get("images") or ())
+        for pin in settings["images"]:
+            index = next((i for i, each in enumerate(images) if each.get("name") == pin["name"]), None)
+            if index is None:
+                images.append(pin)
+                continue
+            # A new tag or digest replaces both of the old ones.
+            dropped = ("newTag", "digest") if pin.get("newTag") or pin.get("digest") else ()
+            images[index] = {key: value for key, value in images[index].items() if key not in dropped} | pin
+    return fields
+
+
+FLUX = Controller(render_sync, ("patches", "images", "healthChecks"), FLUX_FIELDS)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import yaml
@@ -25,6 +26,9 @@ _BRACE = re.compile(r"\$\{|\}")
 _DEFAULTS = ("=", ":=", ":-", ":?", ":+")
 _LENGTH = "length"
 _MAX_NESTING = 20
+_OPT_OUT = "kustomize.toolkit.fluxcd.io/substitute"
+Outcome = Literal["literal", "set", "secret", "unknown", "default", "empty"]
+"""What becomes of an expression. It is `unknown` where an input that the repo does not show may set it."""
 
 
 class Expression(NamedTuple):
@@ -138,12 +142,6 @@ def _trimmed(value: str, operator: str, pattern: str) -> str:
     return value
 
 
-_OPT_OUT = "kustomize.toolkit.fluxcd.io/substitute"
-
-Outcome = Literal["literal", "set", "secret", "unknown", "default", "empty"]
-"""What becomes of an expression. It is `unknown` where an input that the repo does not show may set it."""
-
-
 @dataclass(frozen=True)
 class Variables:
     values: Mapping[str, str | None] = field(default_factory=dict)
@@ -170,7 +168,7 @@ class Variables:
         return "default" if expression.has_default else "empty"
 
 
-def inputs_of(kustomization: Manifest) -> Iterator[tuple[Ref, bool]]:
+def variable_sources(kustomization: Manifest) -> Iterator[tuple[Ref, bool]]:
     """Each `substituteFrom` entry, and whether it is optional."""
     for each in dig(kustomization, "spec", "postBuild", "substituteFrom", default=()):
         ref = Ref(str(dig(each, "kind")), ref_of(kustomization).namespace, str(dig(each, "name")))
@@ -180,13 +178,12 @@ def inputs_of(kustomization: Manifest) -> Iterator[tuple[Ref, bool]]:
 def variables_of(kustomization: Manifest, objects: Objects) -> Variables:
     values: dict[str, str | None] = {}
     unread = []
-    for ref, _ in inputs_of(kustomization):
+    for ref, _ in variable_sources(kustomization):
         if (found := objects.get(ref)) is None:
             unread.append(ref)
         elif ref.kind == "Secret" or sops_ciphertext(found):
-            values |= dict.fromkeys(
-                {**dig(found, "data", default={}), **dig(found, "stringData", default={})}
-            )
+            for key in ("data", "stringData"):
+                values |= dict.fromkeys(dig(found, key, default={}))
         else:
             values |= _as_text(dig(found, "data", default={}))
     post_build = dig(kustomization, "spec", "postBuild", default={})
@@ -224,6 +221,11 @@ def _in_value(value: Any, variables: Variables) -> Any:
         return [_in_value(each, variables) for each in value]
     if not isinstance(value, str) or (text := expand(value, variables.value_of)) == value:
         return value
-    # Flux substitutes in the YAML text. What stands there without quotes may become a number, or nothing.
-    is_plain = "\n" not in value and yaml.safe_dump(value, allow_unicode=True)[0] not in "'\""
+    return _as_flux_reads(value, text)
+
+
+@lru_cache(maxsize=4096)
+def _as_flux_reads(written: str, text: str) -> Any:
+    """Flux substitutes in the YAML text. What stands there without quotes may become a number, or nothing."""
+    is_plain = "\n" not in written and yaml.safe_dump(written, allow_unicode=True)[0] not in "'\""
     return parse_yaml(f"value: {text}", "")[0]["value"] if is_plain else text
