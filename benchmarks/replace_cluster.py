@@ -1,7 +1,8 @@
 """Replaces a cluster by an empty one under real Argo CD, whose ApplicationSet is in a second repo.
 
-No pod really runs. In place of requests, the API servers are asked twice a second whether each app could
-answer on the cluster that its DNS name points at. The one step by hand is to change DNS when asked.
+Each cluster has a real Traefik, which routes by that cluster's Ingresses and Services. No pod really runs, so
+one server answers for a cluster's apps, while the app and the ingress controller have a ready pod there.
+Requests go to the cluster that an app's DNS name points at. The one step by hand is to change DNS when asked.
 """
 
 import json
@@ -9,14 +10,21 @@ import os
 import re
 import sys
 import tempfile
+import threading
 from collections import Counter
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import cycle
 from pathlib import Path
+
+import requests
 
 from tests.builders.addons import external_secret, ingress, ingress_controller, secret_store, secrets_operator
 from tests.builders.cli import evenkeel
 from tests.builders.clusters import container, deployment, manifest, namespace, node, service
 from tests.builders.repos import git_repo, kustomization
 from tests.rigs.argocd import API, NAMESPACE, application, running_argocd
+from tests.rigs.control_plane import free_port, launch, wait_for
 from tests.rigs.traefik import repeating
 
 APPS = [f"app{number}" for number in range(10)]
@@ -24,8 +32,10 @@ DRAIN = ("--objective", "drain", "--cluster", "east", "--to", "west")
 
 
 def fleet_files(other):
+    *controller, its_class = ingress_controller(namespace="edge")
+    its_class["spec"]["controller"] = "traefik.io/ingress-controller"
     parts = {
-        "edge": [namespace("edge"), *ingress_controller(namespace="edge")],
+        "edge": [namespace("edge"), *controller, its_class],
         "secrets": [namespace("secrets"), *secrets_operator("secrets")],
         "stores": [secret_store()],
     }
@@ -64,29 +74,92 @@ def application_set(url):
     )
 
 
-def served_on(plane):
-    """The apps with a ready pod and an Ingress, behind a ready controller."""
-    pods = (each for each in plane.list("Pod") if "deletionTimestamp" not in each["metadata"])
-    ready = {
+def ready_on(plane):
+    """The namespaces that have a ready pod."""
+    return {
         pod["metadata"]["namespace"]
-        for pod in pods
-        if any(
-            (each["type"], each["status"]) == ("Ready", "True")
-            for each in pod["status"].get("conditions", ())
-        )
+        for pod in plane.list("Pod")
+        if "deletionTimestamp" not in pod["metadata"]
+        for each in pod["status"].get("conditions", ())
+        if (each["type"], each["status"]) == ("Ready", "True")
     }
-    routed = {each["metadata"]["namespace"] for each in plane.list("Ingress")}
-    return ready & routed if "edge" in ready and plane.list("IngressClass") else set()
 
 
-def replace(folder, argocd):
+def endpoints(app, port):
+    """The API server refuses a loopback address as an IP, and takes it as a name."""
+    fields = {"addressType": "FQDN", "ports": [{"name": "", "port": port}]}
+    fields["endpoints"] = [{"addresses": ["127.0.0.1"], "conditions": {"ready": True}}]
+    found = manifest("discovery.k8s.io/v1", "EndpointSlice", app, app, **fields)
+    found["metadata"]["labels"] = {"kubernetes.io/service-name": app}
+    return found
+
+
+@contextmanager
+def serving(folder, plane):
+    """Gives the address of the cluster's Traefik, with a stand-in for its pods and their endpoints."""
+    ready, linked = frozenset(), set()
+
+    class Pods(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if {"edge", self.headers["Host"].partition(".")[0]} <= ready else 503)
+            self.end_headers()
+            self.wfile.write(plane.context.encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    def follow():
+        nonlocal ready
+        ready = ready_on(plane)
+        for app in ready.intersection(APPS) - linked:
+            plane.create(endpoints(app, server.server_port))
+            linked.add(app)
+
+    with HTTPServer(("127.0.0.1", 0), Pods) as server, repeating(follow, 0.5):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{free_port()}"
+        flags = {
+            "global.checknewversion": "false",
+            "global.sendanonymoususage": "false",
+            "entrypoints.web.address": address,
+            "providers.providersthrottleduration": "100ms",
+            "providers.kubernetesingress.endpoint": plane.url,
+        }
+        environ = {"KUBECONFIG": str(plane.admin_kubeconfig), "KUBERNETES_SERVICE_HOST": ""}
+        with launch("traefik", folder, flags, **environ) as traefik:
+            try:
+                yield f"http://{address}"
+            finally:
+                traefik.kill()
+                server.shutdown()
+
+
+@contextmanager
+def requests_to(address_of):
+    """Asks the apps in turn. Counts the answers by status and cluster, from when each has answered once."""
+    answers, apps, session = Counter(), cycle(APPS), requests.Session()
+    session.trust_env = False
+
+    def ask(app):
+        try:
+            reply = session.get(address_of(app), headers={"Host": f"{app}.example.com"}, timeout=60)
+        except requests.RequestException:
+            return 0, ""
+        return reply.status_code, reply.text
+
+    wait_for(lambda: all(ask(app)[0] == 200 for app in APPS), "a first answer from each app", 300)
+    with session, repeating(lambda: answers.update([ask(next(apps))]), 0.05):
+        yield answers
+
+
+def replace(folder, argocd, urls):
     root, other = folder / "fleet", folder / "apps"
     git_repo(other, {"argocd/clusters.yaml": application_set(root.as_uri())})
     git_repo(root, fleet_files(other))
     for plane in argocd.planes.values():
         plane.apply(node("one"), node("two"))
     argocd.apply(application("root", other.as_uri(), "argocd"))
-    dns, samples, asked = dict.fromkeys(APPS, "east"), Counter(), Counter()
+    dns, asked = dict.fromkeys(APPS, "east"), Counter()
 
     def run(*arguments):
         result = evenkeel(*arguments, "--repo", root, "--local", "--output", "json")
@@ -94,15 +167,10 @@ def replace(folder, argocd):
         return result.json
 
     def sync():
-        argocd.sync()
+        argocd.sync(timeout=1200)
         argocd.run_kubelets()
 
-    def sample():
-        wanted = dict(dns)
-        served = {name: served_on(argocd.planes[name]) for name in set(wanted.values())}
-        samples.update(app in served[cluster] for app, cluster in wanted.items())
-
-    def answers(decision):
+    def accepting(decision):
         """The flags that accept the questions in a decision, wherever it lists them."""
         ids = sorted(set(re.findall(r"\b(?:exposure|traffic-moved)-[0-9a-f]{8}", json.dumps(decision))))
         asked.update(each.rpartition("-")[0] for each in ids)
@@ -117,29 +185,33 @@ def replace(folder, argocd):
 
     sync()
     print(*run("plan", *DRAIN)["plan"]["lines"], sep="\n")
-    with repeating(sample, 0.5):
+    with requests_to(lambda app: urls[dns[app]]) as answers:
         merge(run("propose", *DRAIN))
         merge(run("reconcile"))
         run("reconcile")
-        merge(run("propose", *DRAIN, *answers(run("plan", *DRAIN))))
-        last = run("reconcile", *answers(run("reconcile")))
+        merge(run("propose", *DRAIN, *accepting(run("plan", *DRAIN))))
+        last = run("reconcile", *accepting(run("reconcile")))
         if any(each["state"] == "open" for each in last["proposals"]):
             merge(last)
         sync()
         run("reconcile")
     is_complete = run("plan", *DRAIN)["plan"]["complete"]
     left = sorted(each["metadata"]["name"] for each in argocd.objects("east", ["Deployment"]))
-    print(f"Left on east: {left}. Served on west: {len(served_on(argocd.planes['west']))} of {len(APPS)}.")
-    print(f"Questions: {dict(asked)}. Samples that failed: {samples[False]} of {samples.total()}.")
-    print(f"The plan is complete: {is_complete}.")
-    is_served = served_on(argocd.planes["west"]) == set(APPS) and not samples[False]
-    return is_complete and is_served and left == ["edge", "secrets"]
+    failed = sum(count for (status, _), count in answers.items() if status != 200)
+    print(f"Left on east: {left}. The plan is complete: {is_complete}. Questions: {dict(asked)}.")
+    print(f"Requests that failed: {failed} of {answers.total()}. Answers: {dict(answers)}.")
+    return is_complete and not failed and answers[200, "west"] >= len(APPS) and left == ["edge", "secrets"]
 
 
 def main():
     with tempfile.TemporaryDirectory() as name, running_argocd(Path(name) / "rig", home="hub") as argocd:
         os.environ["KUBECONFIG"] = str(argocd.kubeconfig)
-        return not replace(Path(name), argocd)
+        with ExitStack() as running:
+            urls = {
+                each: running.enter_context(serving(argocd.folder / each, argocd.planes[each]))
+                for each in ("east", "west")
+            }
+            return not replace(Path(name), argocd, urls)
 
 
 if __name__ == "__main__":

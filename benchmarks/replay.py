@@ -27,7 +27,7 @@ from benchmarks.public_fleets.truth import get, name_of
 REPOS = (
     "digicatapult/sqnc-flux-infra",
     "vre-hub/vre",
-    "ipni/storetheindex",
+    "PingCAP-QE/ee-ops",
     "stfc/cloud-deployed-apps",
     "cncf/automation",
 )
@@ -52,7 +52,10 @@ def rendered(fleet, commit):
     for cluster, label in fleet.labels.items():
         if (fleet.root / (label.get("flux") or label["own"])).is_dir():
             try:
-                found[cluster] = truth.syncs_of(fleet.root, repo, cluster, label)
+                found[cluster] = syncs = truth.syncs_of(fleet.root, repo, cluster, label)
+                # Argo CD's first folder is given to the cluster even if no Application syncs it from here.
+                if (own := label.get("own")) and all(each.unread or each.path != own for each in syncs):
+                    syncs.insert(0, truth.Sync(cluster, own, truth.build(fleet.root / own)))
             except (truth.Unread, yaml.YAMLError):
                 found[cluster] = [truth.Sync(cluster, unread="broken")]
     return found
