@@ -75,6 +75,11 @@ def at_rest(fleet, expected):
         copies = [seen for seen in fleet.values() if ready_pods(seen, app)]
         if copies and not any(value in _values(seen, app) for seen in copies):
             faults.add(f"settings: no copy of {app} runs with the {setting} {value}")
+    for cluster, seen in fleet.items():
+        for app, each in seen["Deployment"].items():
+            counts = {each["status"].get(key, 0) for key in ("replicas", "updatedReplicas", "readyReplicas")}
+            if counts != {each["spec"]["replicas"]}:
+                faults.add(f"settings: the rollout of {app} on {cluster} is stuck")
     return faults
 
 
