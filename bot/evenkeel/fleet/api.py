@@ -9,10 +9,12 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from evenkeel.model.errors import OutsideFailure, nearest
+from evenkeel.model.errors import BadInput, OutsideFailure, nearest
 
 IN_CLUSTER = "in-cluster"
 MAX_REPLY_BYTES = 256 * 2**20
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, BadInput)
+"""What reading a reply raises when it is not in the expected form."""
 _TOKEN = "BearerToken"
 _RETRIED = (429, 500, 502, 503, 504)
 
@@ -52,8 +54,14 @@ class Api:
     def time_left(self) -> float:
         left = self.started + self.timeouts.cluster - time.monotonic()
         if left <= 0:
-            raise Unreachable(f"reading it took more than {self.timeouts.cluster:g} s")
+            raise self.too_slow()
         return left
+
+    def too_slow(self) -> Unreachable:
+        return Unreachable(f"reading it took more than {self.timeouts.cluster:g} s")
+
+    def json(self, path: str) -> Any:
+        return msgspec.json.decode(self.get(path))
 
     def get(
         self, path: str, query: Mapping[str, object] | None = None, accept: str = "application/json"
@@ -180,10 +188,8 @@ def connect(context: str, kubeconfig: Any) -> Any:
     if not settings.host:
         raise Unreachable(f"the context {context!r} lacks a server, a user or a certificate file")
     name = loader.current_context["context"].get("user")
-    user = (
-        next((each.safe_get("user") for each in kubeconfig["users"].value if each["name"] == name), None)
-        or {}
-    )
+    users = (each.safe_get("user") or {} for each in kubeconfig["users"].value if each["name"] == name)
+    user: Mapping[str, Any] = next(users, {})
     # When a plugin fails, the library logs why and goes on without credentials.
     if "exec" in user and not (settings.api_key or settings.cert_file):
         raise Unreachable(f"the credential plugin of the context {context!r} failed; try it with kubectl")

@@ -2,18 +2,20 @@
 
 import hashlib
 import multiprocessing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from multiprocessing.pool import ThreadPool
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
 from evenkeel.apiserver.kept import BINDING, POLICY, built_in_schemas, param_readers, take_crd_schemas
-from evenkeel.fleet.api import Api, Refused, Timeouts, Unreachable, connect
+from evenkeel.fleet.api import MALFORMED, Api, Refused, Timeouts, Unreachable, connect
 from evenkeel.fleet.kinds import optional_kinds, required_kinds
+from evenkeel.fleet.saved import NOT_JSON
 from evenkeel.fleet.scrub import drop_guesses, scrub, service_addresses
 from evenkeel.fleet.shapes import decode_objects
 from evenkeel.kinds.entries import Kind
@@ -30,6 +32,9 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 
 _published = Cache(limit=200)
 
+T = TypeVar("T")
+_Listing = tuple[Kind, str]
+"""A kind, and the group and version under which to list it."""
 _Scrub = Callable[[Manifest, Kind], Manifest]
 
 
@@ -42,105 +47,58 @@ class _Page(msgspec.Struct):
     metadata: _Continuation = msgspec.field(default_factory=_Continuation)
 
 
-class _Version(msgspec.Struct):
-    groupVersion: str
-
-
-class _Release(msgspec.Struct):
-    gitVersion: str
-
-
-class _Group(msgspec.Struct):
-    versions: list[_Version]
-    """In the server's order of preference."""
-
-
-class _Groups(msgspec.Struct):
-    groups: list[_Group]
-
-
-class _Resource(msgspec.Struct):
-    name: str
-    kind: str
-
-
-class _Resources(msgspec.Struct):
-    resources: list[_Resource] | None
-
-
-class _OpenApiPath(msgspec.Struct):
-    serverRelativeURL: str
-
-
-class _OpenApiIndex(msgspec.Struct):
-    paths: dict[str, _OpenApiPath]
-
-
-class _OpenApi(msgspec.Struct):
-    components: dict[str, dict[str, Manifest]]
-
-
 def read_live(name: str, context: str, kubeconfig: Any, timeouts: Timeouts) -> ClusterState:
     """Raises `Unreachable`. A kind that the server refuses is recorded as unreadable."""
-    taken_at = datetime.now(UTC)
     # Its threads are daemons, so neither a hanging credential plugin nor a slow server outlasts Ctrl-C.
     with ThreadPool(_REQUESTS_AT_ONCE) as pool:
         try:
             client = pool.apply_async(connect, (context, kubeconfig)).get(timeouts.reply)
         except multiprocessing.TimeoutError:
             raise Unreachable(f"its credential plugin gave no answer in {timeouts.reply:g} s") from None
-        api = Api(client, timeouts)
+        with client:
+            return _read_state(name, Api(client, timeouts), pool)
 
-        def each(function: Any, jobs: list[Any]) -> list[Any]:
-            results = pool.imap(partial(function, api), jobs)
-            return [results.next(api.time_left()) for _ in jobs]
 
-        try:
-            versions = each(_group_versions, ["/apis"])[0]
-            served = dict(zip(versions, each(_kinds_served, versions), strict=True))
-            if isinstance(served["v1"], str):
-                raise Unreachable(f"discovery failed: {served['v1']}")
-            wanted, unreadable = _choose_versions(served, required_kinds())
-            # These come first, as they decide what is kept of environments and ConfigMaps.
-            first = [job for job in wanted if job[0].key in ("Service", POLICY, BINDING)]
-            rest = [job for job in wanted if job not in first]
-            results = each(partial(_list_kind, clean=partial(scrub, services=())), first)
-            early = {
-                job[0].key: got for job, got in zip(first, results, strict=True) if isinstance(got, list)
-            }
-            services = service_addresses(early.get("Service", ()))
-            clean = partial(scrub, services=services, readers=param_readers(early))
-            results += each(partial(_list_kind, clean=clean), rest)
-            found = {kind.key: result for (kind, _), result in zip(first + rest, results, strict=True)}
-            definitions = found.get("CustomResourceDefinition")
-            custom, _ = _choose_versions(
-                served, optional_kinds(definitions if isinstance(definitions, list) else ())
-            )
-            results = each(partial(_list_kind, clean=clean), custom)
-            # The role need not cover these. The pull request names those that were not read.
-            found |= {
-                job[0].key: items
-                for job, items in zip(custom, results, strict=True)
-                if isinstance(items, list)
-            }
-            release = each(_release, ["/version"])[0]
-            hashed = each(_schema_paths, ["/openapi/v3"])[0]
-            built_in = (_root(v)[1:] for v in versions if v.rpartition("/")[0] in BUILT_IN_GROUPS)
-            published = each(_schemas, [hashed[root] for root in built_in if root in hashed])
-        except multiprocessing.TimeoutError:
-            raise Unreachable(f"reading it took more than {timeouts.cluster:g} s") from None
-        finally:
-            client.close()
-    unreadable |= {key: reason for key, reason in found.items() if isinstance(reason, str)}
-    objects = {key: items for key, items in found.items() if isinstance(items, list)}
+def _read_state(name: str, api: Api, pool: ThreadPool) -> ClusterState:
+    taken_at, objects = datetime.now(UTC), dict[str, list[Manifest]]()
+
+    def each(ask: Callable[[Api, Any], T], subjects: Sequence[Any]) -> Iterator[T]:
+        answers = pool.imap(partial(ask, api), subjects)
+        for _ in subjects:
+            try:
+                yield answers.next(api.time_left())
+            except multiprocessing.TimeoutError:
+                raise api.too_slow() from None
+
+    def read(listings: Sequence[_Listing]) -> dict[str, str]:
+        """Adds the kinds to `objects`, and gives the reasons for those that cannot be listed."""
+        services = service_addresses(objects.get("Service", ()))
+        clean = partial(scrub, services=services, readers=param_readers(objects))
+        keys = (kind.key for kind, _ in listings)
+        found = dict(zip(keys, each(partial(_list_kind, clean=clean), listings), strict=True))
+        objects.update({key: items for key, items in found.items() if isinstance(items, list)})
+        return {key: reason for key, reason in found.items() if isinstance(reason, str)}
+
+    [versions] = each(_group_versions, ["/apis"])
+    served = dict(zip(versions, each(_kinds_served, versions), strict=True))
+    if isinstance(served["v1"], str):
+        raise Unreachable(f"discovery failed: {served['v1']}")
+    wanted, unreadable = _choose_versions(served, required_kinds())
+    # These come first, as they decide what is kept of environments and ConfigMaps.
+    first = [listing for listing in wanted if listing[0].key in ("Service", POLICY, BINDING)]
+    unreadable |= read(first)
+    unreadable |= read([listing for listing in wanted if listing not in first])
+    # The role need not cover these. The pull request names those that were not read.
+    read(_choose_versions(served, optional_kinds(objects.get("CustomResourceDefinition", ())))[0])
     drop_guesses(objects)
-    apis = {
-        f"{version}/{kind}" for version, kinds in served.items() if isinstance(kinds, dict) for kind in kinds
-    }
+    [release], [paths] = each(_release, ["/version"]), each(_schema_paths, ["/openapi/v3"])
+    built_in = (_root(version)[1:] for version in versions if version.rpartition("/")[0] in BUILT_IN_GROUPS)
+    published = each(_schemas, [paths[root] for root in built_in if root in paths])
     schemas = {key: text for some in (*published, take_crd_schemas(objects)) for key, text in some.items()}
-    return ClusterState(
-        name, objects, taken_at, "live", unreadable, frozenset(apis), release, schemas=schemas
+    apis = frozenset(
+        f"{v}/{kind}" for v, kinds in served.items() if isinstance(kinds, dict) for kind in kinds
     )
+    return ClusterState(name, objects, taken_at, "live", unreadable, apis, release, schemas=schemas)
 
 
 def _root(version: str) -> str:
@@ -148,57 +106,58 @@ def _root(version: str) -> str:
 
 
 def _group_versions(api: Api, path: str) -> list[str]:
+    """Those of one group are in the server's order of preference."""
     try:
-        groups = msgspec.json.decode(api.get(path), type=_Groups).groups
+        groups = api.json(path)["groups"]
+        return ["v1", *(str(each["groupVersion"]) for group in groups for each in group["versions"])]
     except Refused as error:
         raise Unreachable(f"discovery failed: {error}") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except MALFORMED:
         raise Unreachable("its address does not answer as a Kubernetes API server") from None
-    return ["v1", *(version.groupVersion for group in groups for version in group.versions)]
+
+
+def _kinds_served(api: Api, version: str) -> dict[str, str] | str:
+    """The plural of each kind in one group and version, or why they are not known."""
+    try:
+        resources = api.json(_root(version))["resources"] or ()
+        return {each["kind"]: each["name"] for each in resources if "/" not in each["name"]}
+    except (Refused, *MALFORMED) as error:
+        return _reason(error)
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, Refused) else "the server's reply is malformed"
 
 
 def _release(api: Api, path: str) -> str | None:
-    try:
-        return msgspec.json.decode(api.get(path), type=_Release).gitVersion
-    except (Refused, Unreachable, msgspec.DecodeError):
-        return None
+    with suppress(Refused, Unreachable, *MALFORMED):
+        return str(api.json(path)["gitVersion"])
+    return None
 
 
 def _schema_paths(api: Api, index: str) -> dict[str, str]:
     """Any user may read them. Without them, only the commonest fields are checked."""
-    try:
-        listed = msgspec.json.decode(api.get(index), type=_OpenApiIndex).paths
-    except (Refused, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return {}
-    return {root: f"{index}/{root}?{urlsplit(each.serverRelativeURL).query}" for root, each in listed.items()}
+    with suppress(Refused, *MALFORMED):
+        listed = api.json(index)["paths"].items()
+        return {root: f"{index}/{root}?{urlsplit(each['serverRelativeURL']).query}" for root, each in listed}
+    return {}
 
 
 def _schemas(api: Api, path: str) -> dict[str, str]:
     """The path holds a hash of the document, so clusters of one release share a single download."""
 
     def read() -> dict[str, str]:
-        return built_in_schemas(msgspec.json.decode(api.get(path), type=_OpenApi).components["schemas"])
+        return built_in_schemas(api.json(path)["components"]["schemas"])
 
     try:
         return _published.get(path, read, size=1) if "hash=" in path else read()
-    except (Refused, msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError):
+    except (Refused, *MALFORMED):
         return {}
-
-
-def _kinds_served(api: Api, version: str) -> dict[str, str] | str:
-    """The plural of each kind in one group and version, or why they are not known."""
-    try:
-        resources = msgspec.json.decode(api.get(_root(version)), type=_Resources).resources
-    except Refused as error:
-        return str(error)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return "the server's reply is malformed"
-    return {resource.kind: resource.name for resource in resources or () if "/" not in resource.name}
 
 
 def _choose_versions(
     served: dict[str, dict[str, str] | str], table: Iterable[Kind]
-) -> tuple[list[tuple[Kind, str]], dict[str, str]]:
+) -> tuple[list[_Listing], dict[str, str]]:
     wanted, unreadable = [], {}
     for kind in table:
         in_group = {
@@ -216,18 +175,14 @@ def _choose_versions(
     return wanted, unreadable
 
 
-def _list_kind(api: Api, job: tuple[Kind, str], clean: _Scrub) -> list[Manifest] | str:
+def _list_kind(api: Api, listing: _Listing, clean: _Scrub, restarts: int = _RESTARTS) -> list[Manifest] | str:
     """All of the kind's objects, or why they cannot be had. Never a part of them."""
-    restarts = 0
-    while True:
-        try:
-            return _read_pages(api, *job, clean)
-        except Refused as error:
-            if error.status != 410 or restarts == _RESTARTS:
-                return str(error)
-            restarts += 1
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            return "the server's reply is malformed"
+    try:
+        return _read_pages(api, *listing, clean)
+    except (Refused, *NOT_JSON) as error:
+        if not (isinstance(error, Refused) and error.status == 410 and restarts):
+            return _reason(error)
+    return _list_kind(api, listing, clean, restarts - 1)
 
 
 def _read_pages(api: Api, kind: Kind, version: str, clean: _Scrub) -> list[Manifest] | str:

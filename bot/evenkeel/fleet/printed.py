@@ -1,15 +1,25 @@
-"""Turns what kubectl prints into one JSON List: YAML, several Lists in a row, or `cluster-info dump`."""
+"""Reads what kubectl prints: a List in JSON or YAML, several Lists in a row, or `cluster-info dump`."""
 
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from evenkeel.apiserver.kept import take_crd_schemas
 from evenkeel.fleet.kinds import required_kinds
+from evenkeel.fleet.saved import naming_faults, objects_of
+from evenkeel.fleet.scrub import scrub
+from evenkeel.kinds.table import kind_at, table
+from evenkeel.model.cluster import ClusterState
 from evenkeel.model.documents import parse_json, parse_yaml, read_bytes
 from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import Manifest, dig, ref_of
 
 MAX_BYTES = 4 * 2**30
 EXPECTED = (
@@ -19,15 +29,53 @@ _DUMPED = ("Node", "Service", "DaemonSet", "Deployment", "ReplicaSet", "Pod")
 _LOG = re.compile(r"^==== START (logs for [^\r\n]*)\r?\n.*?==== END \1", re.M | re.S)
 
 
+class _Name(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    namespace: str | None = None
+
+
+class _Head(msgspec.Struct, gc=False):
+    apiVersion: str
+    kind: str
+    metadata: _Name
+
+
+def state_of_list(array: msgspec.Raw, where: str, name: str, unreadable: dict[str, str]) -> ClusterState:
+    with naming_faults(f"{where}: items"):
+        heads = msgspec.json.decode(array, type=list[_Head])
+    items, kind_of = msgspec.json.decode(array, type=list[msgspec.Raw]), table().find
+    # By name, since `kubectl get all,pods` prints each pod twice.
+    positions = defaultdict[str, dict[_Name, int]](dict)
+    for position, head in enumerate(heads):
+        positions[kind_of(head.kind, head.apiVersion).key][head.metadata] = position
+    objects = {}
+    for key, held in positions.items():
+        text = msgspec.json.encode([items[position] for position in held.values()])
+        objects[key] = objects_of(key, text, where, "items", list(held.values()))
+    if "Secret" in objects:
+        # An annotation may repeat a Secret's values.
+        objects["Secret"] = [scrub(each, kind_at("Secret"), ()) for each in objects["Secret"]]
+    taken_at = max(_heartbeats(objects.get("Node", ()), where), default=None)
+    return ClusterState(name, objects, taken_at, "list", unreadable, schemas=take_crd_schemas(objects))
+
+
+def _heartbeats(nodes: Iterable[Manifest], where: str) -> Iterator[datetime]:
+    for node in nodes:
+        conditions = dig(node, "status", "conditions", default=())
+        for text in filter(None, (each.get("lastHeartbeatTime") for each in conditions)):
+            try:
+                time = datetime.fromisoformat(text)
+            except ValueError:
+                raise BadInput(
+                    f"{where}: Node {ref_of(node).name}: lastHeartbeatTime is not a time."
+                ) from None
+            yield time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 def as_one_list(path: Path, content: bytes | None) -> tuple[bytes, dict[str, str]]:
     """The JSON, and why each unknown kind is so. `content` is None for the folder of a dump."""
     if content is None:
-        files = (
-            each
-            for name in ("nodes", "*/*")
-            for end in ("json", "yaml")
-            for each in path.glob(f"{name}.{end}")
-        )
+        files = chain(*map(path.glob, ("nodes.json", "nodes.yaml", "*/*.json", "*/*.yaml")))
         # A link must not lead to a file that the config could not name.
         inside = sorted(each for each in files if each.resolve().is_relative_to(path.resolve()))
         lists = [one for each in inside for one in _documents(read_bytes(each, MAX_BYTES), str(each))]

@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,10 +31,13 @@ def read_fleet(sources: dict[str, StateSource], root: Path, *, kubeconfig: str |
                 log.info("Read %d of %d snapshots", done, len(saved))
     if contexts := {name: source.context for name, source in sources.items() if source.context}:
         found |= _read_contexts(contexts, kubeconfig)
-    return Fleet(
-        {name: state for name, state in found.items() if isinstance(state, ClusterState)},
-        {name: reason for name, reason in found.items() if isinstance(reason, str)},
-    )
+    return fleet_of(found)
+
+
+def fleet_of(found: Mapping[str, ClusterState | str]) -> Fleet:
+    """From each cluster's state, or the reason why there is none."""
+    states = {name: state for name, state in found.items() if isinstance(state, ClusterState)}
+    return Fleet(states, {name: reason for name, reason in found.items() if isinstance(reason, str)})
 
 
 def _read_contexts(contexts: dict[str, str], paths: str | None) -> dict[str, ClusterState | str]:

@@ -3,9 +3,10 @@
 A fleet has more objects than a plan looks at. All are validated at once even so.
 """
 
+import re
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from evenkeel.graph.digests import SUMMARY
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest
 
+NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _REMEMBERED_TEXTS = 1024
 
 
@@ -30,10 +32,8 @@ class Unparsed(Sequence[Manifest]):
         if isinstance(held, bytes):
             try:
                 held = self._held = list(msgspec.json.decode(zlib.decompress(held)))
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                raise BadInput(
-                    f"{self._where} holds a number, a text or a nesting that is not valid."
-                ) from None
+            except NOT_JSON:
+                raise BadInput(f"{self._where} holds a number, text or nesting that is not valid.") from None
         return held
 
     def __len__(self) -> int:
@@ -66,38 +66,59 @@ class _Values(dict[bytes, Any]):
         return self._last
 
 
-def validated(kind_key: str, array: bytes | msgspec.Raw) -> list[Manifest]:
-    """Parses a JSON array of one kind's objects, as `shaped` does. Secrets lose their values."""
-    with suppress(msgspec.ValidationError):  # Only a decoder of whole pods knows the place of a fault.
-        if kind_key == "Pod":
-            return _pods(array)
-    objects = shaped(kind_key, array)
-    return list(map(_without_values, objects)) if kind_key == "Secret" else objects
+def objects_of(
+    kind_key: str, array: bytes | msgspec.Raw, where: str, place: str, positions: Sequence[int] = ()
+) -> Sequence[Manifest]:
+    """Validates a JSON array of one kind's objects. Secrets lose their values.
 
-
-def _without_values(secret: Manifest) -> Manifest:
-    secret["metadata"].pop("managedFields", None)
-    if keys := [key for field in ("data", "stringData") for key in secret.pop(field, None) or ()]:
-        secret[SUMMARY] = {"keys": sorted(keys)}
-    return secret
-
-
-def to_keep(kind_key: str, cut: list[Manifest], array: bytes | msgspec.Raw, where: str) -> Sequence[Manifest]:
-    """`cut` is what `validated` made of the array."""
+    Errors name the file and the array's place in it. `positions` are the objects' indexes there, if those
+    are not their indexes in the array.
+    """
+    with naming_faults(f"{where}: {place}", positions):
+        cut = _pods(array) if kind_key == "Pod" else shaped(kind_key, array)
+    kind = kind_key.partition(".")[0]
+    for index, each in enumerate(() if positions else cut):
+        if each.get("kind") != kind or not each.get("apiVersion"):
+            raise BadInput(f"{where}: {place}[{index}]: needs an apiVersion, and the kind {kind}.")
+    for secret in cut if kind_key == "Secret" else ():
+        secret["metadata"].pop("managedFields", None)
+        if keys := [key for field in ("data", "stringData") for key in secret.pop(field, None) or ()]:
+            secret[SUMMARY] = {"keys": sorted(keys)}
     return cut if is_cut_down(kind_key) else Unparsed(array, len(cut), f"{where}: a {kind_key}")
+
+
+@contextmanager
+def naming_faults(place: str, positions: Sequence[int] = ()) -> Iterator[None]:
+    try:
+        yield
+    except msgspec.ValidationError as error:
+        index, problem = explain(error)
+        inside = "" if index is None else [positions[index] if positions else index]
+        raise BadInput(f"{place}{inside}{problem}") from None
+
+
+def explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
+    """The index of the object at fault, and the rest of the message from there on."""
+    problem, _, place = str(error).partition(" - at `$")
+    if "matching regex" in problem:
+        problem = "expected a quantity or count, such as 500m, 2Gi or 3"
+    inside = re.match(r"\[(\d+)\](.*)`", place)
+    text = f": {problem[:1].lower()}{problem[1:200]}."
+    return (int(inside[1]), inside[2] + text) if inside else (None, text)
 
 
 def _pods(array: bytes | msgspec.Raw) -> list[Manifest]:
     outline, shapes = pod_outline()
-    parts = {name: _Values(shape) for name, shape in shapes.items()}
-    of_volume = _Values(Any)
-    pods = outline.decode(array)
-    for pod in pods:
-        for section in (pod["metadata"], pod["spec"], pod.get("status") or {}):
-            for name in parts.keys() & section.keys():
-                section[name] = parts[name][bytes(section[name])]
-        # Each pod's token volume has a name of its own, and the same long source.
-        for volume in pod["spec"].get("volumes") or ():
-            for name, raw in volume.items():
-                volume[name] = of_volume[bytes(raw)]
+    parts, of_volume = {name: _Values(shape) for name, shape in shapes.items()}, _Values(Any)
+    try:
+        for pod in (pods := outline.decode(array)):
+            for section in (pod["metadata"], pod["spec"], pod.get("status") or {}):
+                for name in parts.keys() & section.keys():
+                    section[name] = parts[name][bytes(section[name])]
+            # Each pod's token volume has a name of its own, and the same long source.
+            for volume in pod["spec"].get("volumes") or ():
+                for name, raw in volume.items():
+                    volume[name] = of_volume[bytes(raw)]
+    except msgspec.ValidationError:
+        return shaped("Pod", array)  # Only a decoder of whole pods knows the place of the fault.
     return pods

@@ -8,6 +8,7 @@ and a short digest. The one exception is a field that an admission policy reads 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from evenkeel.apiserver.kept import Readers, param_values
@@ -18,7 +19,7 @@ from evenkeel.graph.resources import containers_of
 from evenkeel.graph.scopes import scope_of
 from evenkeel.kinds.entries import Kind
 from evenkeel.kinds.table import known_annotations
-from evenkeel.model.objects import Manifest, dig, pod_template, ref_of
+from evenkeel.model.objects import BUILT_IN_GROUPS, Manifest, dig, entry_of, pod_template, ref_of, values_at
 
 _TRUSTED_ANNOTATION = re.compile(
     r"(?:[a-z0-9.-]+\.)?(?:evenkeel\.dev|kubernetes\.io|k8s\.io|x-k8s\.io|karpenter\.sh|elotl\.co"
@@ -55,9 +56,8 @@ def scrub(manifest: Manifest, kind: Kind, services: Collection[Address], readers
     metadata.pop("managedFields", None)
     _scrub_annotations(metadata)
     if kind.name == "Secret" and "annotations" in metadata:
-        metadata["annotations"] = {
-            key: text for key, text in metadata["annotations"].items() if key in _OF_SECRETS
-        }
+        notes = metadata["annotations"]
+        metadata["annotations"] = {key: notes[key] for key in notes if key in _OF_SECRETS}
     if not kind.whole:
         manifest = _kept(manifest, ("apiVersion", "kind", "metadata", *_kept_paths(kind, manifest)))
     if summary:
@@ -123,27 +123,20 @@ def drop_guesses(objects: Mapping[str, Sequence[Manifest]]) -> None:
     named += ({"namespace": each.namespace, "name": each.name} for each in numbers)
     names = {name_digest(each["name"]) for each in named}
     namespaces = {"", "default", *(each.get("namespace") for each in named)}
-    for manifest in (
-        each for some in objects.values() for each in some if "references" in each.get(SUMMARY, ())
-    ):
-        is_guess = bool(ref_of(manifest).group) or manifest["kind"] in ("HelmRelease", "Rollout")
-        manifest[SUMMARY]["references"] = [
-            each
-            for each in manifest[SUMMARY]["references"]
-            if each.namespace in namespaces
-            and (
-                each.serves
-                or each.name_digest in names
-                or not (is_guess or each.kind in ("", "Service", "Middleware"))
-            )
-        ]
+    for manifest in (each for each in chain(*objects.values()) if "references" in each.get(SUMMARY, ())):
+        is_guess = entry_of(manifest).group not in BUILT_IN_GROUPS
+        kept = []
+        for each in manifest[SUMMARY]["references"]:
+            is_certain = each.serves or not (is_guess or each.kind in ("", "Service", "Middleware"))
+            if each.namespace in namespaces and (is_certain or each.name_digest in names):
+                kept.append(each)
+        manifest[SUMMARY]["references"] = kept
 
 
 def _managed_keys(secret: Manifest) -> list[str]:
     """The server lists each key's name among the managed fields, so the values need never be asked for."""
-    entries = dig(secret, "metadata", "managedFields", default=())
-    fields = (
-        dig(each, "fieldsV1", holder, default=()) for each in entries for holder in ("f:data", "f:stringData")
+    fields = values_at(
+        secret, *(f"metadata.managedFields.fieldsV1.f:{each}" for each in ("data", "stringData"))
     )
     return sorted({name.removeprefix("f:") for names in fields for name in names if name != "."})
 
@@ -193,21 +186,14 @@ def _services_named(text: str, key: str, namespace: str, services: Collection[Ad
     return " ".join(sorted(str(found) for found in addresses_in(text, namespace, key) if found in services))
 
 
-def _omit(value: Any, path: str) -> None:
+def _omit(value: Manifest, path: str) -> None:
     """A list on the way stands for each of its items."""
-    if isinstance(value, list):
-        for item in value:
-            _omit(item, path)
-    elif isinstance(value, dict):
-        key, _, rest = path.partition(".")
-        if rest:
-            _omit(value.get(key), rest)
-        else:
-            value.pop(key, None)
+    way, _, key = path.rpartition(".")
+    for holder in values_at(value, way) if way else [value]:
+        if isinstance(holder, dict):
+            holder.pop(key, None)
 
 
 def service_addresses(services: Collection[Manifest]) -> frozenset[Address]:
-    names = (
-        Address(each["metadata"].get("namespace") or "default", each["metadata"]["name"]) for each in services
-    )
+    names = (Address(ref.namespace, ref.name) for ref in map(ref_of, services))
     return frozenset((*names, *filter(None, map(cluster_ip, services))))

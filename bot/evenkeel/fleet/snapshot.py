@@ -1,30 +1,25 @@
-"""Cluster state in a file: `evenkeel.snapshot/v1`, or what kubectl prints."""
+"""Cluster state in a file: reads `evenkeel.snapshot/v1` or what kubectl prints, and writes the former."""
 
 import codecs
 import os
-import re
 import sys
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import msgspec
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from evenkeel.apiserver.kept import param_readers, take_crd_schemas
-from evenkeel.fleet.printed import EXPECTED, MAX_BYTES, as_one_list
-from evenkeel.fleet.saved import to_keep, validated
+from evenkeel.apiserver.kept import param_readers
+from evenkeel.fleet.printed import EXPECTED, MAX_BYTES, as_one_list, state_of_list
+from evenkeel.fleet.saved import NOT_JSON, objects_of
+from evenkeel.fleet.saved import explain as explain  # moved
 from evenkeel.fleet.scrub import drop_guesses, scrub, service_addresses
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.base import Frozen
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.documents import read_bytes, validate
 from evenkeel.model.errors import BadInput, OutsideFailure
-from evenkeel.model.objects import Manifest, dig, ref_of
 
 _FORMAT = "evenkeel.snapshot/v1"
 
@@ -74,26 +69,21 @@ class _Schema(msgspec.Struct):
     schema: Any
 
 
-class _Head(msgspec.Struct, frozen=True, gc=False):
-    apiVersion: str
-    kind: str
-
-
 def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterState:
     content = None if path.is_dir() else read_bytes(path, MAX_BYTES).removeprefix(codecs.BOM_UTF8)
     unreadable: dict[str, str] = {}
     try:
         try:
             top = _top_of(content or b"")
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except NOT_JSON:
             # Any other form is slower to read. Where the file is broken, this way names the line.
             listed, unreadable = as_one_list(path, content)
             top = _top_of(listed)
         if "schema" in top:
             return _from_snapshot(top, str(path), name, aliases)
         if "items" in top:
-            return _from_list(top["items"], str(path), name, unreadable)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return state_of_list(top["items"], str(path), name, unreadable)
+    except NOT_JSON:
         pass
     raise BadInput(f"{path}: {EXPECTED}.")
 
@@ -121,88 +111,15 @@ def _from_snapshot(top: dict[str, Any], where: str, name: str, aliases: tuple[st
             f"{where}: is a snapshot of {header.cluster!r}, but the config gives it for {name!r}. "
             f"Run `evenkeel snapshot {name}`, or list {header.cluster!r} under the cluster's `aliases`."
         )
-    objects = {}
-    for key, array in top["objects"].items():
-        try:
-            cut = validated(key, array)
-        except msgspec.ValidationError as error:
-            index, problem = explain(error)
-            raise BadInput(f"{where}: objects.{key}{'' if index is None else [index]}{problem}") from None
-        kind = key.partition(".")[0]
-        for index, each in enumerate(cut):
-            if each.get("kind") != kind or not each.get("apiVersion"):
-                raise BadInput(f"{where}: objects.{key}[{index}]: needs an apiVersion, and the kind {kind}.")
-        objects[key] = to_keep(key, cut, array, where)
-    apis = None if header.apis is None else frozenset(header.apis)
-    origin: Literal["list", "snapshot"] = "list" if header.from_list else "snapshot"
+    objects = {key: objects_of(key, array, where, f"objects.{key}") for key, array in top["objects"].items()}
     return ClusterState(
         name,
         objects,
-        header.taken_at,
-        origin,
-        header.unreadable,
-        apis,
-        header.version,
-        header.has_digests,
-        schemas,
+        origin="list" if header.from_list else "snapshot",
+        apis=None if header.apis is None else frozenset(header.apis),
+        schemas=schemas,
+        **header.model_dump(include={"taken_at", "unreadable", "version", "has_digests"}),
     )
-
-
-def _from_list(array: msgspec.Raw, where: str, name: str, unreadable: dict[str, str]) -> ClusterState:
-    try:
-        heads = msgspec.json.decode(array, type=list[_Head])
-    except msgspec.ValidationError as error:
-        index, problem = explain(error)
-        raise BadInput(f"{where}: items{'' if index is None else [index]}{problem}") from None
-    items = msgspec.json.decode(array, type=list[msgspec.Raw])
-    keys = {head: ref_of(msgspec.structs.asdict(head)).kind_key for head in set(heads)}
-    positions = defaultdict(list)
-    for position, head in enumerate(heads):
-        positions[keys[head]].append(position)
-    objects = {}
-    for key, held in positions.items():
-        text = msgspec.json.encode([items[position] for position in held])
-        try:
-            cut = validated(key, text)
-        except msgspec.ValidationError as error:
-            index, problem = explain(error)
-            raise BadInput(f"{where}: items[{held[index or 0]}]{problem}") from None
-        # `kubectl get all,pods` prints each pod twice.
-        names = ((each["metadata"].get("namespace"), each["metadata"]["name"]) for each in cut)
-        once = {name: index for index, name in enumerate(names)}.values()
-        if len(once) < len(cut):
-            cut = [cut[index] for index in once]
-            text = msgspec.json.encode([items[held[index]] for index in once])
-        objects[key] = to_keep(key, cut, text, where)
-    if "Secret" in objects:
-        # An annotation may repeat a Secret's values.
-        objects["Secret"] = [scrub(each, kind_at("Secret"), ()) for each in objects["Secret"]]
-    taken_at = _newest_heartbeat(objects.get("Node", []), where)
-    return ClusterState(name, objects, taken_at, "list", unreadable, schemas=take_crd_schemas(objects))
-
-
-def explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
-    """The index of the object at fault, and the rest of the message from there on."""
-    problem, _, place = str(error).partition(" - at `$")
-    if "matching regex" in problem:
-        problem = "expected a quantity or count, such as 500m, 2Gi or 3"
-    inside = re.match(r"\[(\d+)\](.*)`", place)
-    text = f": {problem[:1].lower()}{problem[1:200]}."
-    return (int(inside[1]), inside[2] + text) if inside else (None, text)
-
-
-def _newest_heartbeat(nodes: Iterable[Manifest], where: str) -> datetime | None:
-    times = []
-    for node in nodes:
-        for entry in dig(node, "status", "conditions", default=()):
-            if text := entry.get("lastHeartbeatTime"):
-                try:
-                    time = datetime.fromisoformat(text)
-                except ValueError:
-                    name = node["metadata"]["name"]
-                    raise BadInput(f"{where}: Node {name}: lastHeartbeatTime is not a time.") from None
-                times.append(time if time.tzinfo else time.replace(tzinfo=UTC))
-    return max(times, default=None)
 
 
 def encode_snapshot(state: ClusterState) -> bytes:
@@ -217,46 +134,30 @@ def encode_snapshot(state: ClusterState) -> bytes:
         unreadable=dict(state.unreadable),
         objects={},
     )
-    whole = {key: list(objects) for key, objects in state.objects.items()}
-    objects = _scrubbed(whole) if state.origin == "list" else whole
-    schemas = {key: msgspec.Raw(text) for key, text in state.schemas.items()}
-    return (
-        msgspec.json.encode(header.model_dump(mode="json") | {"schemas": schemas, "objects": objects}) + b"\n"
-    )
-
-
-def _scrubbed(whole: dict[str, list[Manifest]]) -> dict[str, list[Manifest]]:
-    """A List is as kubectl printed it."""
-    services, readers = service_addresses(whole.get("Service", ())), param_readers(whole)
-    objects = {
-        key: [
-            scrub(each, kind_at(key), services, readers)
-            for each in msgspec.json.decode(msgspec.json.encode(some))
-        ]
-        for key, some in whole.items()
-    }
-    drop_guesses(objects)
-    return objects
+    objects = {key: list(some) for key, some in state.objects.items()}
+    if state.origin == "list":
+        # A List is as kubectl printed it. Scrubbing changes objects, so it gets copies.
+        services, readers = service_addresses(objects.get("Service", ())), param_readers(objects)
+        for key, some in msgspec.json.decode(msgspec.json.encode(objects)).items():
+            objects[key] = [scrub(each, kind_at(key), services, readers) for each in some]
+        drop_guesses(objects)
+    body = {"schemas": {key: msgspec.Raw(text) for key, text in state.schemas.items()}, "objects": objects}
+    return msgspec.json.encode(header.model_dump(mode="json") | body) + b"\n"
 
 
 def write_snapshot(state: ClusterState, path: Path) -> None:
     """The file is replaced whole or not at all, and only its owner can read it."""
-    content, partial = encode_snapshot(state), None
+    content = encode_snapshot(state)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():
             raise BadInput(f"{path}: is not a plain file, so a snapshot cannot replace it.")
-        with tempfile.NamedTemporaryFile(
-            dir=path.resolve().parent, prefix=".snapshot-", delete=False
-        ) as file:
-            partial = file.name
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path.resolve())
+        with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".snapshot-") as folder:
+            descriptor, unfinished = tempfile.mkstemp(dir=folder)
+            with open(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(descriptor)
+            os.replace(unfinished, path.resolve())
     except OSError as error:
         raise OutsideFailure(f"{path}: cannot be written: {error.strerror}.") from None
-    finally:
-        if partial:
-            with suppress(FileNotFoundError):
-                os.unlink(partial)

@@ -3,27 +3,31 @@
 import json
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from evenkeel.fleet.api import IN_CLUSTER, Api, connect, load_kubeconfig
+from evenkeel.fleet.api import MALFORMED as MALFORMED
 from evenkeel.graph.resources import Resources, add_into, amounts
 from evenkeel.model.config.clusters import ClusterConfig
 from evenkeel.model.config.planning import UsageSettings
-from evenkeel.model.errors import BadInput, OutsideFailure
+from evenkeel.model.errors import OutsideFailure
 
 TOKEN_VARIABLE = "EVENKEEL_PROMETHEUS_TOKEN"
 TENANT_VARIABLE = "EVENKEEL_PROMETHEUS_TENANT"
 SAMPLES = 24
 PEAK_SAMPLES = 336
 TIMEOUT_SECONDS = 60
-MAX_REPLY_BYTES = 128 * 2**20
+MAX_REPLY_MIB = 128
 _LABELS = ("namespace", "pod", "container")
 
 Usage = dict[tuple[str, str], Resources]
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, BadInput)
 
 
 @dataclass
@@ -48,15 +52,28 @@ def read_usage(
     kubeconfig: str | None = None,
 ) -> Usage:
     """What each pod uses, by namespace and name. Raises `OutsideFailure`."""
-    origin = "Prometheus" if settings.prometheus else f"The metrics API of {name}"
-    try:
-        if settings.prometheus:
-            return _from_prometheus((name, *cluster.aliases), settings, now)
+    if settings.prometheus:
+        return _from_prometheus((name, *cluster.aliases), settings, now)
+    with _reading(f"The metrics API of {name}"):
         return _from_metrics_api(cluster.context, kubeconfig) if cluster.context else {}
+
+
+@contextmanager
+def _reading(origin: str) -> Iterator[None]:
+    try:
+        yield
     except OutsideFailure as failure:
         raise OutsideFailure(f"{origin} could not be read: {failure}.") from None
     except MALFORMED:
         raise OutsideFailure(f"{origin} could not be read: its reply is not in the expected form.") from None
+
+
+def _series(settings: UsageSettings, query: str, now: datetime) -> Iterator[tuple[dict[str, str], float]]:
+    """The labels and the value of each series that has a number."""
+    with _reading("Prometheus"):
+        for row in query_prometheus(str(settings.prometheus), query, now):
+            if math.isfinite(value := float(row["value"][1])):
+                yield msgspec.convert(row["metric"], dict[str, str]), value
 
 
 def _from_prometheus(names: tuple[str, ...], settings: UsageSettings, now: datetime) -> Usage:
@@ -72,10 +89,10 @@ def _from_prometheus(names: tuple[str, ...], settings: UsageSettings, now: datet
         containers = _by_container(names, settings, template)
         samples = f"(sum by (namespace, pod) ({containers}))[{window}s:{step}s]"
         query = f"quantile_over_time(0.5, {samples}) and count_over_time({samples}) >= {SAMPLES // 2}"
-        for row in query_prometheus(str(settings.prometheus), query, now):
-            labels, value = row["metric"], float(row["value"][1])
-            if math.isfinite(value):
-                usage.setdefault((labels.get("namespace"), labels.get("pod")), {})[resource] = round(value)
+        for labels, value in _series(settings, query, now):
+            usage.setdefault((labels.get("namespace", ""), labels.get("pod", "")), {})[resource] = round(
+                value
+            )
     return usage
 
 
@@ -103,17 +120,10 @@ def read_peaks(
         "was_killed": " or ".join(f"({each} > 0)" for each in kills),
     }
     found: dict[tuple[str, ...], ContainerUse] = {}
-    try:
-        for field, query in queries.items():
-            for row in query_prometheus(str(settings.prometheus), query, now):
-                labels, value = row["metric"], float(row["value"][1])
-                if math.isfinite(value):
-                    key = tuple(labels.get(f"exported_{each}") or labels.get(each, "") for each in _LABELS)
-                    setattr(found.setdefault(key, ContainerUse()), field, value)
-    except OutsideFailure as failure:
-        raise OutsideFailure(f"Prometheus could not be read: {failure}.") from None
-    except MALFORMED:
-        raise OutsideFailure("Prometheus could not be read: its reply is not in the expected form.") from None
+    for field, query in queries.items():
+        for labels, value in _series(settings, query, now):
+            key = tuple(labels.get(f"exported_{each}") or labels.get(each, "") for each in _LABELS)
+            setattr(found.setdefault(key, ContainerUse()), field, value)
     return found
 
 
@@ -147,19 +157,17 @@ def query_prometheus(url: str, query: str, now: datetime) -> Any:
             allow_redirects=False,
             stream=True,
         ) as reply:
-            if reply.status_code != 200:
+            if (status := reply.status_code) != 200:
                 hint = (
                     f"; check {TOKEN_VARIABLE}, and for Mimir {TENANT_VARIABLE}"
-                    if reply.status_code in (401, 403)
+                    if status in (401, 403)
                     else ""
                 )
-                raise OutsideFailure(f"it answered with HTTP {reply.status_code}{hint}")
+                raise OutsideFailure(f"it answered with HTTP {status}{hint}")
             for chunk in reply.iter_content(2**20):
                 body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise OutsideFailure(
-                        f"its reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB"
-                    )
+                if len(body) > MAX_REPLY_MIB * 2**20:
+                    raise OutsideFailure(f"its reply is larger than the limit of {MAX_REPLY_MIB} MiB")
     except requests.RequestException as error:
         # The library's message may quote the token.
         slow = isinstance(error, requests.Timeout)
@@ -175,7 +183,7 @@ def query_prometheus(url: str, query: str, now: datetime) -> Any:
 def _from_metrics_api(context: str, paths: str | None) -> Usage:
     usage: Usage = {}
     with connect(context, None if context == IN_CLUSTER else load_kubeconfig(paths)) as client:
-        reply = json.loads(Api(client).get("/apis/metrics.k8s.io/v1beta1/pods"))
+        reply = Api(client).json("/apis/metrics.k8s.io/v1beta1/pods")
     for pod in reply["items"] or ():
         used = usage.setdefault((pod["metadata"]["namespace"], pod["metadata"]["name"]), {})
         for container in pod.get("containers") or ():

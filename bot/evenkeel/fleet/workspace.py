@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from evenkeel.fleet.reader import read_fleet
+from evenkeel.fleet.reader import fleet_of, read_fleet
 from evenkeel.kinds.table import use_kinds
 from evenkeel.model.cache import Cache
 from evenkeel.model.cluster import ClusterState, Fleet
@@ -62,13 +62,10 @@ class Workspace:
     def _fleet(self, role: str, sources: dict[str, StateSource]) -> Fleet:
         if missing := {name: source for name, source in sources.items() if (role, name) not in self._read}:
             fleet = self.read(missing)
-            self._read.update({(role, name): state for name, state in fleet.states.items()})
-            self._read.update({(role, name): reason for name, reason in fleet.unscanned.items()})
-        found = {name: self._read[role, name] for name in sources}
-        return Fleet(
-            {name: state for name, state in found.items() if isinstance(state, ClusterState)},
-            {name: reason for name, reason in found.items() if isinstance(reason, str)},
-        )
+            self._read.update(
+                {(role, name): fleet.states.get(name) or fleet.unscanned[name] for name in missing}
+            )
+        return fleet_of({name: self._read[role, name] for name in sources})
 
 
 def open_workspace(repo: Path, config: Path | None = None) -> Workspace:
@@ -76,10 +73,6 @@ def open_workspace(repo: Path, config: Path | None = None) -> Workspace:
     if not repo.is_dir():
         raise BadInput(f"{repo}: no such folder.")
     here = repo.resolve()
-    marked = (
-        folder
-        for folder in (here, *here.parents)
-        if (folder / ".git").exists() or (folder / FILE_NAME).exists()
-    )
-    root = next(marked, here)
+    marks = (folder / name for folder in (here, *here.parents) for name in (".git", FILE_NAME))
+    root = next((mark.parent for mark in marks if mark.exists()), here)
     return Workspace(root, load_config(config or root / FILE_NAME))
