@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from evenkeel.delivery.nova.scheduling import scheduled_on
+from evenkeel.delivery.nova import scheduled_on
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.model.cluster import Fleet

@@ -12,7 +12,7 @@ from evenkeel.delivery.desired import (
     unread_sources,
 )
 from evenkeel.delivery.links import companions
-from evenkeel.delivery.nova.scheduling import is_scheduled_by_nova, scheduled_on
+from evenkeel.delivery.nova import is_scheduled_by_nova, scheduled_on
 from evenkeel.delivery.syncs.unread import unread_reached
 
 __all__ = [

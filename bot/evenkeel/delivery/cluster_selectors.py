@@ -1,46 +1,54 @@
-"""Label selectors over clusters: which ones they pick, and how to make them pick the target instead."""
+"""How an object names its clusters, in an annotation or by a label selector, and how to pick the target."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evenkeel.model.objects import dig
-from evenkeel.model.selectors import matches
+from evenkeel.delivery.placement import MoveTask
+from evenkeel.edit.yamledit.values import GONE, with_value
+from evenkeel.model.objects import Manifest, dig
+from evenkeel.model.selectors import is_selector, matches
 
-Labels = Mapping[str, Mapping[str, str]]
-"""By cluster."""
-
-
-def is_selector(value: Any) -> bool:
-    def all_text(values: Any) -> bool:
-        return isinstance(values, list) and all(isinstance(each, str) for each in values)
-
-    labels = dig(value, "matchLabels", default={})
-    terms = dig(value, "matchExpressions", default=[])
-    return (
-        isinstance(value, dict)
-        and value.keys() <= {"matchLabels", "matchExpressions"}
-        and isinstance(labels, dict)
-        and all_text([*labels.values()])
-        and isinstance(terms, list)
-        and all(
-            isinstance(dig(term, "key"), str) and all_text(dig(term, "values", default=[])) for term in terms
-        )
-    )
+Labels = Mapping[str, str]
+_WITH_METADATA = (
+    (),
+    ("spec", "template"),
+    ("spec", "jobTemplate"),
+    ("spec", "jobTemplate", "spec", "template"),
+)
 
 
-def picked(selector: Any, labels: Labels) -> set[str]:
+def names_in(annotation: object) -> list[str]:
+    return [name.strip() for name in str(annotation or "").split(",") if name.strip()]
+
+
+def without_annotations(manifest: Manifest, *keys: str) -> Manifest:
+    """The object apart from the annotations that place it, which `commonAnnotations` also put on its pods."""
+    for top in _WITH_METADATA:
+        annotations = dig(manifest, *top, "metadata", "annotations", default={})
+        if not annotations.keys().isdisjoint(keys):
+            rest = {key: value for key, value in annotations.items() if key not in keys}
+            manifest = with_value(manifest, (*top, "metadata", "annotations"), rest or GONE)
+    return manifest
+
+
+def is_well_formed(selector: Any) -> bool:
+    """Stricter than `is_selector`: every key and value is text."""
+    if not is_selector(selector):
+        return False
+    terms = selector.get("matchExpressions") or ()
+    lists = [[*dig(selector, "matchLabels", default={}).values()], [term.get("key") for term in terms]]
+    lists += (dig(term, "values", default=[]) for term in terms)
+    return all(isinstance(each, list) and all(isinstance(one, str) for one in each) for each in lists)
+
+
+def picked(selector: Any, labels: Mapping[str, Labels]) -> set[str]:
+    """The clusters whose labels match."""
     return {cluster for cluster, own in labels.items() if matches(selector, own)}
 
 
-def retargeted(
-    selector: Any,
-    source: Mapping[str, str],
-    target: Mapping[str, str],
-    *,
-    keep_source: bool,
-    add_target: bool,
-) -> dict[str, Any]:
+def retargeted(selector: Any, source: Labels, target: Labels, move: MoveTask) -> dict[str, Any]:
     """The selector with the target's label values where it has the source's. Check what it picks."""
+    keep_source, add_target = not move.removes, move.adds
 
     def values_for(key: str, values: list[str]) -> list[str]:
         ours, theirs = source.get(key), target.get(key)

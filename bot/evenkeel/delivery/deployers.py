@@ -11,12 +11,11 @@ from contextlib import suppress
 
 from evenkeel.delivery.desired import deliveries, unread_sources
 from evenkeel.delivery.management import overlay_folders
-from evenkeel.delivery.moves.questions import not_pruned, not_synced, sync_held
+from evenkeel.delivery.moves.handover import not_pruned, not_synced, sync_held
 from evenkeel.delivery.overlay.placement import NAME
 from evenkeel.delivery.placement import Delivery
-from evenkeel.delivery.syncs.discovery import feeds, found_on, sync_files
+from evenkeel.delivery.syncs.discovery import deploying, feeds, found_on, live_syncs, sync_files
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
-from evenkeel.delivery.syncs.live import deploying, live_syncs
 from evenkeel.delivery.syncs.sync import Sync
 from evenkeel.git.tree import Tree, inside, join, parent, root_of
 from evenkeel.model.change import Change

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from evenkeel.delivery import config_sync
+from evenkeel.delivery import config_sync, nova
 from evenkeel.delivery.management import (
     MANAGEMENT,
     management_folders,
@@ -16,7 +16,6 @@ from evenkeel.delivery.management import (
     management_renders,
     well_marked,
 )
-from evenkeel.delivery.nova import annotation, policy
 from evenkeel.delivery.overlay.placement import NAME
 from evenkeel.delivery.placement import Delivery
 from evenkeel.delivery.syncs.discovery import feeds, syncs_to
@@ -137,8 +136,8 @@ def _without(delivery: Delivery, refs: Collection[Ref]) -> Delivery:
 @cached
 def _of_management(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
     """What a Flux hub or Nova passes on to the cluster."""
-    placements = (_hub_releases, annotation.deliveries, policy.deliveries)
-    return [each for placement in placements for each in placement(tree, config, cluster)]
+    scheduled = (each for clusters, each in nova.deliveries(tree, config) if cluster in clusters)
+    return [*_hub_releases(tree, config, cluster), *scheduled]
 
 
 @cached

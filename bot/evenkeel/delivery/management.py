@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from evenkeel.delivery.this_repo import mounted
-from evenkeel.edit.yamledit.values import GONE, with_value
 from evenkeel.git.tree import Tree, is_glob, join, parent
 from evenkeel.model.cache import cached
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.errors import BadInput, nearest
-from evenkeel.model.objects import Manifest, Objects, dig
+from evenkeel.model.objects import Objects
 from evenkeel.render.manifests import SourceUnread
 from evenkeel.render.source import Source, render_sources
 
@@ -75,21 +74,6 @@ def require_management(tree: Tree, config: Config) -> None:
             raise BadInput(
                 f"{FILE_NAME}: `management` names {entry!r}, which is no folder in the repo.{hint}"
             )
-
-
-def without_annotations(manifest: Manifest, *keys: str) -> Manifest:
-    """The object apart from the annotations that place it, which `commonAnnotations` also put on its pods."""
-    for top in (
-        (),
-        ("spec", "template"),
-        ("spec", "jobTemplate"),
-        ("spec", "jobTemplate", "spec", "template"),
-    ):
-        annotations = dig(manifest, *top, "metadata", "annotations", default={})
-        if not annotations.keys().isdisjoint(keys):
-            rest = {key: value for key, value in annotations.items() if key not in keys}
-            manifest = with_value(manifest, (*top, "metadata", "annotations"), rest or GONE)
-    return manifest
 
 
 def overlay_folders(tree: Tree, config: Config, cluster: str) -> list[str]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from evenkeel.delivery.desired import declared
-from evenkeel.delivery.placement import MoveEdit, MoveScope
+from evenkeel.delivery.placement import MoveEdit, MoveScope, MoveTask
 from evenkeel.delivery.syncs.discovery import feeds
 from evenkeel.git.tree import Tree, relative, root_of
 from evenkeel.graph.masking import MASK, SecretValues
@@ -20,15 +20,16 @@ from evenkeel.model.errors import Refusal
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
-Edits = Callable[[Tree, Config, MoveScope], Iterator[MoveEdit]]
-
 _DECLARES = re.compile(r"^(?:apiVersion|resources):", re.MULTILINE)
 _HOLDS_SECRET = re.compile(r"""kind["']?: *["']?Secret\b|secretGenerator|/(?:data|stringData)/""")
 
 
-def in_order(edits: Edits, tree: Tree, config: Config, scope: MoveScope) -> Iterator[MoveEdit]:
+def in_order(
+    edits: Callable[[MoveTask], Iterator[MoveEdit]], tree: Tree, config: Config, scope: MoveScope
+) -> Iterator[MoveEdit]:
     """A placement's edits. One that reaches another repo says what to merge there, and when."""
-    for edit in edits(tree, config, scope):
+    move = MoveTask(**vars(scope), config=config, before=tree, after=tree)
+    for edit in edits(move):
         if not (theirs := _elsewhere(tree, edit.tree)):
             yield edit
             continue
@@ -41,7 +42,7 @@ def in_order(edits: Edits, tree: Tree, config: Config, scope: MoveScope) -> Iter
         first = edit.tree
         with suppress(Refusal):
             if scope.stage == "both":
-                first = next(edits(tree, config, replace(scope, stage="add")), edit).tree
+                first = next(edits(replace(move, stage="add")), edit).tree
         steps = [f"Merge this in {_diff(tree, first)}"] if _elsewhere(tree, first) else []
         steps += ["Run this command again, and merge its proposal."] if ours and steps else []
         if _elsewhere(first, edit.tree):

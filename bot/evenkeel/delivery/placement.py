@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.git.tree import Tree
 from evenkeel.graph.routes import is_route
 from evenkeel.model.change import Change
+from evenkeel.model.cluster_names import swapped
+from evenkeel.model.config import Config
 from evenkeel.model.decision import Proof
 from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, ref_of
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
+from evenkeel.render.folders import render
 from evenkeel.render.helm.chart import Chart
 from evenkeel.render.source import Source
 
@@ -68,6 +72,36 @@ class MoveScope:
     def homes(self) -> list[Delivery]:
         """The deliveries that hold one of the workloads."""
         return [each for each in self.deliveries if not self.workloads.isdisjoint(each.objects)]
+
+    @property
+    def adds(self) -> bool:
+        return self.stage != "remove"
+
+    @property
+    def removes(self) -> bool:
+        return self.stage != "add"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveTask(MoveScope):
+    """A move whose edit is being made."""
+
+    config: Config
+    before: Tree
+    after: Tree
+    """The repo with as much of the edit as has been made. At first it is `before`."""
+
+    def swapped(self, value: Any) -> Any:
+        """The value as it would read for the target."""
+        return swapped(self.config, value, self.source, self.target)
+
+    def built(self, tree: Tree, folder: str) -> Objects:
+        return render(tree, folder, self.config.kustomize) if tree.is_dir(folder) else {}
+
+    @property
+    def old_syncs(self) -> list[Sync]:
+        """The source's syncs that hold anything in the scope."""
+        return [each.sync.at(each.folder) for each in self.deliveries if each.sync]
 
 
 @dataclass(frozen=True)

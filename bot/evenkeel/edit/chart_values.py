@@ -19,9 +19,8 @@ from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Objects, Ref, dig
 from evenkeel.render.helm.chart import Chart, InlineValues, Parameter
-from evenkeel.render.helm.files import ChartFiles, mapping_in, unpacked
+from evenkeel.render.helm.files import ChartFiles, mapping_in, merged, unpacked, value_texts
 from evenkeel.render.helm.template import chart_files
-from evenkeel.render.helm.values import merged, value_texts
 from evenkeel.render.source import Source
 
 Values = dict[FieldPath, Any]

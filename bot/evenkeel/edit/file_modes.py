@@ -7,7 +7,8 @@ import os
 import posixpath
 from collections.abc import Collection
 
-from evenkeel.git.tree import FILE, LINK, PROGRAM, Tree, inside, join, parent, relative
+from evenkeel.git.listing import FILE, LINK, PROGRAM
+from evenkeel.git.tree import Tree, inside, join, parent, relative
 
 
 def with_modes_kept(before: Tree, after: Tree, leaving: Collection[str]) -> Tree:

@@ -6,7 +6,7 @@ from evenkeel.delivery import declared, unread_sources
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import Refusal
 from tests.builders.clusters import state
-from tests.builders.overlays import app, move
+from tests.builders.overlays import app, config_of, move
 from tests.builders.placements import application, application_set, hub_config, moved_with_diff, running_on
 from tests.builders.repos import kustomization, write_files
 
@@ -182,3 +182,34 @@ def test_what_such_a_set_would_make_of_edited_files_is_a_question(tmp_path):
     config = with_control_plane(east="envs/east", west="envs/west")
     moved = move(tmp_path, TWO_FOLDERS | web_set(generator, "{{path}}"), "web", config=config)
     assert moved.rules("unknown") == {"sync-unreadable"}
+
+
+def folders_set(name, cluster, *rules):
+    """A set over folders of `apps`. A rule that starts with `!` excludes."""
+    listed = [
+        {"path": f"apps/{each.lstrip('!')}"} | ({"exclude": True} if "!" in each else {}) for each in rules
+    ]
+    made = application_set({"git": {"directories": listed}}, name + "-{{path.basename}}", "{{path}}", cluster)
+    return made | {"metadata": made["metadata"] | {"name": name}}
+
+
+@pytest.mark.parametrize("on_hub", [False, True])
+@pytest.mark.parametrize(
+    ("east", "west", "diff"),
+    [
+        (["api", "web"], ["*", "!api", "!web"], ["-- path: apps/web", "-- path: apps/web", "-exclude: true"]),
+        (["*", "!db"], ["db"], ["+- path: apps/web", "+- path: apps/web", "+exclude: true"]),
+    ],
+)
+def test_a_folder_passes_from_one_clusters_set_to_the_others(tmp_path, east, west, diff, on_hub):
+    files = {f"apps/{name}/all.yaml": app(name) for name in ("api", "db", "web")}
+    for name, rules in (("east", east), ("west", west)):
+        own = folders_set(name, name if on_hub else "https://kubernetes.default.svc", *rules)
+        files[f"fleet/{name}.yaml" if on_hub else f"clusters/{name}/set.yaml"] = own
+    config = CONFIG if on_hub else config_of()
+    moved, lines = moved_with_diff(tmp_path / "once", files, "web", config)
+    assert (lines, moved.rules("unknown")) == (diff, set())
+    move(tmp_path / "staged", files, "web", config=config, stage="add")
+    assert running_on(tmp_path / "staged", config) == {"east": ["api", "web"], "west": ["db", "web"]}
+    move(tmp_path / "staged", {}, "web", config=config, stage="remove")
+    assert running_on(tmp_path / "staged", config) == {"east": ["api"], "west": ["db", "web"]}

@@ -131,3 +131,21 @@ def test_a_cluster_with_its_own_version_of_the_component_lists_that(tmp_path):
 def test_variables_from_a_secret_that_the_target_lacks_are_a_question(tmp_path):
     files = repo(postBuild={"substituteFrom": [{"kind": "Secret", "name": "web-vars"}]})
     assert move(tmp_path, files, "web").rules("unknown") == {"flux-input"}
+
+
+def test_workloads_that_go_along_bring_their_companions_from_the_folder_above(tmp_path):
+    names = ("web", "api", "other")
+    readers = {name: app(name, volumes=[{"name": "v", "configMap": {"name": name}}]) for name in names}
+    files = {f"clusters/{name}/apps.yaml": flux_sync("apps", f"./apps/{name}") for name in ("east", "west")}
+    files |= {
+        "apps/east/kustomization.yaml": kustomization("all.yaml", "sync.yaml"),
+        "apps/east/all.yaml": [*(manifest("v1", "ConfigMap", name) for name in names), *readers["other"]],
+        "apps/east/sync.yaml": flux_sync("releases", "./apps/east/releases"),
+        "apps/east/releases/all.yaml": [*readers["web"], *readers["api"]],
+        "apps/west/kustomization.yaml": kustomization(),
+    }
+    moved = move(tmp_path, files, "web")
+    assert running_on(tmp_path, config_of()) == {"east": ["other"], "west": ["api", "web"]}
+    for objects in (moved.relocation.removed, moved.relocation.added):
+        assert {ref.name for ref in objects if ref.kind == "ConfigMap"} == {"api", "web"}
+    assert "moves-along" in moved.rules("risk")

@@ -6,8 +6,7 @@ import re
 import pytest
 
 from evenkeel.delivery import unread_sources
-from evenkeel.delivery.moves.flux.preflight import on_deletion
-from evenkeel.delivery.moves.questions import SyncedMove
+from evenkeel.delivery.moves.flux import on_deletion
 from evenkeel.delivery.syncs.discovery import found_on
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import Refusal
@@ -260,8 +259,8 @@ def test_a_kustomization_that_is_deleted_with_its_account_cannot_prune(tmp_path)
     files = repo() | {"clusters/east/apps.yaml": source(), "clusters/east/web.yaml": [account, web]}
     before = Tree.of_folder(write_files(tmp_path, files))
     (sync,) = found_on(before, config_of(), "east").syncs
-    deleted = SyncedMove(before, before.edited({"clusters/east/web.yaml": None}), config_of(), None, ())
-    assert [each.rule for each in on_deletion(deleted, sync)] == ["not-pruned"]
+    after = before.edited({"clusters/east/web.yaml": None})
+    assert [each.rule for each in on_deletion(before, after, config_of(), sync)] == ["not-pruned"]
 
 
 def test_a_path_that_climbs_out_of_the_artifact_stops_at_its_root(tmp_path):

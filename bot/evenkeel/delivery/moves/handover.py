@@ -1,45 +1,41 @@
-"""Giving a sync to another cluster, and taking it from its own.
+"""What Argo CD and Flux have in common when a sync is given to another cluster, and what is asked about it.
 
-A sync is never just pointed elsewhere: both Argo CD and Flux would leave the old copy running. The target
-gets one with another name, and deleting the old one is what cleans up.
+A sync is never just pointed elsewhere: both would leave the old copy running. The target gets one with
+another name, and deleting the old one is what cleans up.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evenkeel.delivery.placement import MoveEdit
-from evenkeel.delivery.syncs.sync import Sync, source_fields
+from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.syncs.argocd import application
+from evenkeel.delivery.syncs.discovery import covers, found_on, read_syncs, written_syncs
+from evenkeel.delivery.syncs.flux import kustomization
+from evenkeel.delivery.syncs.sync import Sync, SyncContext, source_fields
 from evenkeel.edit.fields import Fields, set_fields
 from evenkeel.edit.merge import FieldPath
 from evenkeel.edit.objects import add_copy, remove_object
 from evenkeel.edit.yamledit.values import value_at
 from evenkeel.git.tree import Tree, join, relative
-from evenkeel.model.cluster_names import swapped
+from evenkeel.graph.ownership import tracked_by
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Ref, dig
+from evenkeel.model.objects import Ref, dig, labels_of, ref_of
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
-from evenkeel.render.folders import render
+from evenkeel.model.wording import sorted_list
 
 
-@dataclass(frozen=True)
-class SyncHandover:
-    before: Tree
-    """The repo without any part of the move."""
-    config: Config
+@dataclass(frozen=True, kw_only=True)
+class SyncMove(MoveTask):
+    """A move that gives one of the source's syncs to the target."""
+
     sync: Sync
-    source: str
-    target: str
-    stage: Stage
     folder: str
     """The folder that the target's sync is to point at."""
 
-    def swapped(self, value: Any) -> Any:
-        return swapped(self.config, value, self.source, self.target)
-
-    def paths(self, tree: Tree) -> dict[FieldPath, Any]:
+    def paths(self) -> dict[FieldPath, Any]:
         """The sync's fields that name its folder or values files, with the values that the target needs."""
         sync, fields = self.sync, dict[FieldPath, Any]()
         for at in source_fields(sync.manifest):
@@ -53,29 +49,23 @@ class SyncHandover:
         fields[sync.path_field] = new
         # A component is named from the folder. Where the target has none like it, the source's is used.
         for index, component in enumerate(sync.kustomize.get("components", ())):
-            if not tree.is_dir(join(self.folder, component)):
+            if not self.after.is_dir(join(self.folder, component)):
                 path = relative(join(sync.folder, component), self.folder)
                 fields[*sync.kustomize_field, "components", index] = path
         return fields
 
-    def rewritten(self, tree: Tree, fields: Fields, remarks: Iterable[Remark]) -> MoveEdit:
-        """Edits a sync that is written out in the repo. `fields` turn it into the target's."""
-        home, ref = self.sync.home, self.sync.owner
-        if self.stage == "remove":
-            return MoveEdit(remove_object(tree, self.config, home, ref), placement_objects=frozenset({ref}))
-        return replaced(tree, self.config, home, ref, {**fields, **self.paths(tree)}, self.stage, remarks)
 
-
-def replaced(
-    tree: Tree, config: Config, home: str, ref: Ref, fields: Fields, stage: Stage, remarks: Iterable[Remark]
-) -> MoveEdit:
+def replaced(move: MoveTask, home: str, ref: Ref, fields: Fields, remarks: Iterable[Remark]) -> MoveEdit:
+    """Edit a sync or a HelmRelease that is written out in `home`. `fields` turn it into the target's."""
+    if not move.adds:
+        return MoveEdit(remove_object(move.after, move.config, home, ref), placement_objects=frozenset({ref}))
     new = ref._replace(name=fields["metadata", "name"])
-    if new in render(tree, home, config.kustomize):
+    if new in move.built(move.after, home):
         raise Refusal(f"{home} already declares {new}, the name that the target's {ref.kind} would get.")
-    if stage == "add":
-        edited, how = add_copy(tree, config, home, ref, fields), "is added beside"
+    if move.removes:
+        edited, how = set_fields(move.after, move.config, home, {ref: fields}), "replaces"
     else:
-        edited, how = set_fields(tree, config, home, {ref: fields}), "replaces"
+        edited, how = add_copy(move.after, move.config, home, ref, fields), "is added beside"
     text = f"{new} {how} {ref}. Changing only its cluster would leave the old copy running."
     note = Remark("note", "sync-replaced", text)
     return MoveEdit(edited, (note, *remarks), placement_objects=frozenset({ref, new}))
@@ -83,12 +73,67 @@ def replaced(
 
 def renamed(tree: Tree, old: str, new: str, stage: Stage) -> Tree:
     """The folder under its new name. One that the target has already stays as it is."""
-    changes: dict[str, bytes | None] = {}
-    modes = {}
-    for path in tree.files_under(old) if old != new else ():
-        if stage != "remove" and not tree.is_dir(new):
-            copy = join(new, relative(path, old))
-            changes[copy], modes[copy] = tree.read(path), tree.mode(path)
-        if stage != "add":
-            changes[path] = None
-    return tree.edited(changes, modes)
+    files = list(tree.files_under(old)) if old != new else []
+    is_copied = stage != "remove" and not tree.is_dir(new)
+    copies = {join(new, relative(path, old)): path for path in files if is_copied}
+    changes = {copy: tree.read(path) for copy, path in copies.items()} | dict.fromkeys(
+        files if stage != "add" else ()
+    )
+    return tree.edited(changes, {copy: tree.mode(path) for copy, path in copies.items()})
+
+
+def not_pruned(fact: str, key: object) -> Remark:
+    text = f"{fact} The old copy would keep running. Change that first, or accept and delete it by hand."
+    return Remark("unknown", "not-pruned", text, str(key))
+
+
+def not_deleted(sync: Sync, what: object, reason: str) -> Remark:
+    return not_pruned(f"{sync.ref} will not delete {what}: {reason}.", sync.ref)
+
+
+def sync_held(sync: Sync, cluster: str, reason: str) -> Remark:
+    text = f"{sync.ref} will not deploy the workload to {cluster} on merge: {reason}. Will you see to that?"
+    return Remark("unknown", "sync-held", text, str(sync.ref))
+
+
+def not_synced(folder: str, cluster: str) -> Remark:
+    text = f"Nothing in the repo or on the cluster is seen to sync {folder} to {cluster}."
+    return Remark("unknown", "not-synced", f"{text} Does something else?", folder)
+
+
+def applying(tree: Tree, config: Config, folder: str, host: str | None) -> Sync | None:
+    """The sync in the repo that deploys the folder."""
+    syncs = (*found_on(tree, config, host).syncs, *written_syncs(tree, config))
+    return next((sync for sync in syncs if covers(tree, sync, folder)), None)
+
+
+def deletion_remarks(
+    move: MoveTask, ref: Ref, home: str, above: Sync | None, host: str | None
+) -> Iterator[Remark]:
+    """Whether a sync or a HelmRelease that leaves the folder `home` is also deleted from its controller.
+
+    `above` is the sync in the repo that applies it. A root is often applied by hand, so without one the
+    controller's `host` and the move's clusters are asked.
+    """
+    states = () if above else map(move.config.state_of, dict.fromkeys((host, move.source, move.target)))
+    for state in filter(None, states):
+        if not (
+            live := next((each for each in state.of(ref.kind_key) if ref_of(each).name == ref.name), None)
+        ):
+            continue
+        flux_parent = labels_of(live).get("kustomize.toolkit.fluxcd.io/name")
+        kind, name = (
+            (kustomization.KIND, flux_parent) if flux_parent else (application.KIND, tracked_by(live))
+        )
+        parents = {ref_of(each): each for each in state.of(kind) if ref_of(each).name == name}
+        if not parents and not flux_parent:
+            yield not_pruned(f"No Application on {state.name} applies {ref}, or will delete it.", ref)
+            return
+        if above := next(read_syncs(SyncContext(move.before, move.config, {}), parents), None):
+            break
+    if above is None:
+        text = f"The old copy goes when {ref} is deleted. Whatever applies {home} has to prune it."
+        question = f"{text} Otherwise {sorted_list(move.workloads)} runs twice. Does it?"
+        yield Remark("unknown", "sync-pruning", question, home)
+    elif reason := above.keeps_removed or above.held:
+        yield not_deleted(above, ref, reason)

@@ -1,50 +1,50 @@
 """Moves what is in a folder: between two clusters' folders, or by handing over the sync that deploys it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from evenkeel.delivery.desired import declared
+from evenkeel.delivery.desired import declared, deliveries
 from evenkeel.delivery.links import companions
-from evenkeel.delivery.moves.argocd.generators import generator_edits
-from evenkeel.delivery.moves.argocd.handover import target_fields, with_cluster_files
+from evenkeel.delivery.moves.argocd import target_fields, with_cluster_files
 from evenkeel.delivery.moves.flags import by_its_flag, chart_edits
-from evenkeel.delivery.moves.flux import hub
-from evenkeel.delivery.moves.handover import SyncHandover, renamed
+from evenkeel.delivery.moves.flux import hub_sync_edit
+from evenkeel.delivery.moves.generators import generator_edits
+from evenkeel.delivery.moves.handover import SyncMove, renamed, replaced
 from evenkeel.delivery.moves.preflight import preflight
 from evenkeel.delivery.moves.settings import with_settings
 from evenkeel.delivery.overlay import placement as overlay
-from evenkeel.delivery.placement import Delivery, MoveEdit, MoveScope
+from evenkeel.delivery.placement import MoveEdit, MoveTask
 from evenkeel.delivery.syncs.discovery import feeds, syncs_to
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
 from evenkeel.delivery.syncs.overrides import own_kustomization
 from evenkeel.delivery.syncs.sync import Feed, Sync
-from evenkeel.edit.fields import Fields, set_fields
+from evenkeel.edit.fields import set_fields
 from evenkeel.edit.yamledit.values import value_at
 from evenkeel.git.tree import Tree, inside, join
-from evenkeel.model.cluster_names import object_name_for, swapped
-from evenkeel.model.config import Config
+from evenkeel.model.cluster_names import object_name_for
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref, is_workload, ref_of
 from evenkeel.model.steps import Stage
-from evenkeel.render.folders import render
+from evenkeel.render.source import Render
 
-NAME = "overlay"
+NAME = overlay.NAME
+Edits = Iterator[MoveEdit]
 
 
-def edits(tree: Tree, config: Config, scope: MoveScope) -> Iterator[MoveEdit]:
+def edits(move: MoveTask) -> Edits:
     """Moves the workload alone if the target has a folder for it, or else all that its sync delivers."""
-    refusals = []
-    ways = [between_folders, with_its_sync]
+    ways = [(between_folders, move), (with_its_sync, _with_all_of_its_syncs(move))]
     # After an `add`, the target has a folder too. An app's own sync still goes, and is not left empty.
-    if scope.stage == "remove" and _has_its_own_syncs(scope):
+    if not move.adds and _has_its_own_syncs(move):
         ways.reverse()
-    for way in (by_its_flag, *ways):
+    refusals = []
+    for way, scope in ((by_its_flag, move), *ways):
         try:
-            for candidate in way(tree, config, scope):
+            for candidate in way(scope):
                 try:
-                    yield preflight(tree, config, scope, candidate)
+                    yield preflight(scope, candidate)
                 except Refusal as refusal:
                     refusals.append(refusal)
         except Refusal as refusal:
@@ -53,364 +53,314 @@ def edits(tree: Tree, config: Config, scope: MoveScope) -> Iterator[MoveEdit]:
         raise refusals[0]
 
 
-def _has_its_own_syncs(scope: MoveScope) -> bool:
+def _has_its_own_syncs(move: MoveTask) -> bool:
     """Each sync of the workloads is named for one of them, and holds no other."""
     return all(
         each.via
-        and all(ref in scope.workloads for ref in each.objects if is_workload(ref))
-        and any(ref.name in ref_of(each.via).name or ref.name in each.folder for ref in scope.workloads)
-        for each in scope.homes
+        and all(ref in move.workloads for ref in each.objects if is_workload(ref))
+        and any(ref.name in ref_of(each.via).name or ref.name in each.folder for ref in move.workloads)
+        for each in move.homes
     )
 
 
-def between_folders(tree: Tree, config: Config, scope: MoveScope) -> Iterator[MoveEdit]:
+def _with_all_of_its_syncs(move: MoveTask) -> Move:
+    """The move with the other workloads of its syncs, which go along, and with their companions."""
+    syncs = {each.sync.ref for each in move.homes if each.sync}
+    folders = [each for each in deliveries(move.before, move.config, move.source) if each.placement == NAME]
+    held = (ref for each in folders if each.sync and each.sync.ref in syncs for ref in each.objects)
+    if (workloads := move.workloads.union(filter(is_workload, held))) == move.workloads:
+        return move
+    leaving, shared = companions(declared(move.before, move.config, move.source), workloads, move.kept)
+    shared -= {*move.left_out}
+    holders = tuple(each for each in folders if not (leaving | shared).isdisjoint(each.objects))
+    return replace(move, workloads=workloads, leaving=leaving, shared=shared, deliveries=holders)
+
+
+def between_folders(move: MoveTask) -> Edits:
     """Edit the kustomizations, then keep whatever points at a folder that came or went in step."""
+    homes = [each for each in move.deliveries if not move.leaving.isdisjoint(each.objects)]
+    move = replace(move, deliveries=tuple(each for each in move.deliveries if not each.source.chart))
     # A release moves whole or not at all. The proof tells if a companion is missed for being in one.
-    if any(each.source.chart and not scope.leaving.isdisjoint(each.objects) for each in scope.deliveries):
+    if not move.deliveries or any(each.source.chart for each in homes):
         return
-    scope = replace(scope, deliveries=tuple(each for each in scope.deliveries if not each.source.chart))
-    if not scope.deliveries:
-        return
-    named = {feed.folder for feed in feeds(tree, config, scope.source) if feed.is_overlay}
-    involved = [Feed(each.folder, each.sync, each.folder in named) for each in scope.deliveries]
-    is_named = all(feed.is_overlay for feed in involved) and config.clusters[scope.target].overlay
-    if is_named and not _told_apart_by_syncs(tree, config, scope):
-        view = config
-    else:
-        theirs = {feed.folder: _counterpart(tree, config, scope, feed) for feed in involved}
-        homes = [each.folder for each in scope.deliveries if not scope.leaving.isdisjoint(each.objects)]
-        if scope.stage != "remove" and not all(theirs[home] for home in homes):
-            if any(feed.sync for feed in involved):
+    named = {feed.folder for feed in feeds(move.before, move.config, move.source) if feed.is_overlay}
+    involved = [Feed(each.folder, each.sync, each.folder in named) for each in move.deliveries]
+    syncs, pairs = [feed.sync for feed in involved if feed.sync], None
+    is_named = all(feed.is_overlay for feed in involved) and move.config.clusters[move.target].overlay
+    if not is_named or _told_apart_by_syncs(move):
+        theirs = {feed.folder: _counterpart(move, feed) for feed in involved}
+        if move.adds and not all(theirs[each.folder] for each in homes):
+            if syncs:
                 return
-            raise Refusal(
-                f"{scope.target} has no `overlay` in the config, so there is no folder to write to."
-            )
-        pairs = {folder: other for folder, other in theirs.items() if other or folder in homes}
-        view = _with_overlays(
-            config, {scope.source: [*pairs], scope.target: [each for each in pairs.values() if each]}
-        )
-        scope = replace(scope, deliveries=tuple(each for each in scope.deliveries if each.folder in pairs))
-    syncs = [feed.sync for feed in involved if feed.sync]
-    for plain in _overlay_edits(tree, view, scope):
-        for candidate in with_settings(tree, config, scope, plain):
-            yield from _followed(tree, config, scope, candidate, syncs)
+            raise Refusal(f"{move.target} has no `overlay` in the config, so there is no folder to write to.")
+        pairs = {
+            ours: other for ours, other in theirs.items() if other or any(ours == e.folder for e in homes)
+        }
+        move = replace(move, deliveries=tuple(each for each in move.deliveries if each.folder in pairs))
+    origins = {ref: each.origins.get(ref, ref) for each in move.deliveries for ref in each.objects}
+    for plain in _overlay_edits(move, origins, pairs):
+        for candidate in with_settings(move, plain):
+            yield from _followed(move, candidate, syncs)
 
 
-def with_its_sync(tree: Tree, config: Config, scope: MoveScope) -> Iterator[MoveEdit]:
-    """Move all that the workloads' sync delivers. A folder that is named for the source is renamed."""
-    syncs = [each.sync for each in scope.homes]
-    if not syncs or not all(syncs):
-        return
-    distinct = list({sync.ref: sync for sync in syncs if sync}.values())
-    for candidate in _each_sync(MoveEdit(tree), config, scope, distinct):
-        with suppress(Refusal):  # The proof then says what is missing.
-            yield from map(candidate.then, _other_companions(candidate, config, scope))
-        yield candidate
-
-
-def _other_companions(candidate: MoveEdit, config: Config, scope: MoveScope) -> Iterator[MoveEdit]:
-    """Edits that move the companions which are not in the sync that moved."""
-    there = declared(candidate.tree, config, scope.target)
-    shared = frozenset(
-        ref
-        for ref in scope.shared - candidate.along - candidate.copied
-        if ref not in there and scope.stage != "remove"
-    )
-    leaving = scope.leaving - candidate.along
-    folders = {feed.folder for feed in feeds(candidate.tree, config, scope.source)}
-    holders = tuple(
-        each
-        for each in scope.deliveries
-        if each.folder in folders and (leaving | shared) & each.objects.keys()
-    )
-    if holders:
-        rest = replace(scope, workloads=frozenset(), leaving=leaving, shared=shared, deliveries=holders)
-        yield from between_folders(candidate.tree, config, rest)
-
-
-def _told_apart_by_syncs(tree: Tree, config: Config, scope: MoveScope) -> bool:
+def _told_apart_by_syncs(move: MoveTask) -> bool:
     """Whether other folders render the same names, and only their syncs' namespaces keep them apart."""
-    plain = {
-        each.origins[ref]
-        for each in scope.deliveries
-        for ref in scope.leaving
-        if each.origins.get(ref, ref) != ref
-    }
-    ours = {each.folder for each in scope.deliveries}
-    others = (feed for cluster in (scope.source, scope.target) for feed in feeds(tree, config, cluster))
+    names = ((ref, each.origins.get(ref, ref)) for each in move.deliveries for ref in move.leaving)
+    plain, ours = (
+        {origin for ref, origin in names if origin != ref},
+        {each.folder for each in move.deliveries},
+    )
     return any(
-        not plain.isdisjoint(render(tree, feed.folder, config.kustomize))
-        for feed in others
+        not plain.isdisjoint(move.built(move.before, feed.folder))
+        for cluster in (move.source, move.target)
+        for feed in feeds(move.before, move.config, cluster)
         if plain and feed.folder not in ours and not feed.source.chart
     )
 
 
-def _each_sync(done: MoveEdit, config: Config, scope: MoveScope, syncs: list[Sync]) -> Iterator[MoveEdit]:
+def _counterpart(move: MoveTask, feed: Feed) -> str | None:
+    """The target's folder that corresponds to this folder of the source, by its path or its sync's name."""
+    ours = {each.folder for each in feeds(move.after, move.config, move.source)}
+    theirs = feeds(move.after, move.config, move.target)
+    theirs = [each for each in theirs if each.folder not in ours and not each.source.chart]
+    folder, sync = move.swapped(feed.folder), feed.sync
+    if any(each.folder == folder for each in theirs):
+        return str(folder)
+    if sync and sync.is_generated and folder != feed.folder:
+        # Where a set gives each cluster a folder of its own, any other is a default that clusters share.
+        theirs = [each for each in theirs if not (each.sync and each.sync.owner == sync.owner)]
+    names = (
+        (sync.ref.name, object_name_for(move.config, sync.ref.name, move.source, move.target)) if sync else ()
+    )
+    named = [each.folder for each in theirs if each.is_overlay]
+    only = named[0] if feed.is_overlay and len(named) == 1 and not inside(folder, named[0]) else None
+    return next((each.folder for each in theirs if each.sync and each.sync.ref.name in names), only)
+
+
+def _overlay_edits(
+    move: MoveTask, origins: Mapping[Ref, Ref], pairs: Mapping[str, str | None] | None
+) -> Edits:
+    """The overlay editor's edits. It knows objects as their folders render them, which `origins` tells.
+
+    `pairs` are the source's folders with the target's, to use in place of the overlays in the config.
+    """
+    config, delivered = move.config, {origin: ref for ref, origin in origins.items()}
+    if pairs is not None:
+        overlays = {move.source: tuple(pairs), move.target: tuple(filter(None, pairs.values()))}
+        own = {
+            name: config.clusters[name].model_copy(update={"overlay": overlays[name]}) for name in overlays
+        }
+        config = config.model_copy(update={"clusters": config.clusters | own})
+
+    def through(names: Mapping[Ref, Ref], refs: frozenset[Ref]) -> frozenset[Ref]:
+        return frozenset(names.get(ref, ref) for ref in refs)
+
+    workloads, leaving, shared = (
+        through(origins, each) for each in (move.workloads, move.leaving, move.shared)
+    )
+    plain = replace(move, config=config, workloads=workloads, leaving=leaving, shared=shared)
+    for edit in overlay.edits(plain):
+        yield replace(edit, along=through(delivered, edit.along), copied=through(delivered, edit.copied))
+
+
+def _followed(move: MoveTask, edit: MoveEdit, syncs: list[Sync]) -> Edits:
+    """The edit with each of these syncs following its folder, where the edit adds or removes that."""
+    if not syncs:
+        yield edit
+        return
+    sync, *rest = syncs
+    unsynced = [feed.folder for feed in feeds(edit.tree, move.config, move.target) if not feed.sync]
+    new, expected = [each for each in unsynced if not move.before.is_dir(each)], move.swapped(sync.folder)
+    folder = expected if expected in new else new[0] if len(new) == len(syncs) == 1 else None
+    is_gone = not edit.tree.is_dir(sync.folder)
+    follows_folders = [each.kind for each in sync.generators] == ["directory"]
+    own = SyncMove(**vars(move), sync=sync, folder=expected)
+    if follows_folders and sync.generators[0].file == sync.folder and sync.folder != expected:
+        edit = replace(edit, tree=with_cluster_files(own, edit.tree))
+    if follows_folders or not (folder or is_gone):
+        yield from _followed(move, edit, rest)
+        return
+    stage: Stage = "both" if folder and is_gone else "add" if folder else "remove"
+    for handed in _handed(replace(own, after=edit.tree, stage=stage, folder=folder or sync.folder)):
+        yield from _followed(move, edit.then(handed), rest)
+
+
+def with_its_sync(move: MoveTask) -> Edits:
+    """Move all that the workloads' sync delivers. A folder that is named for the source is renamed."""
+    syncs = [each.sync for each in move.homes]
+    if not syncs or not all(syncs):
+        return
+    for edit in _each_sync(
+        move, MoveEdit(move.after), list({each.ref: each for each in syncs if each}.values())
+    ):
+        with suppress(Refusal):  # The proof then says what is missing.
+            yield from map(edit.then, _other_companions(move, edit))
+        yield edit
+
+
+def _other_companions(move: MoveTask, edit: MoveEdit) -> Edits:
+    """Edits that move the companions which are not in the sync that moved."""
+    there = declared(edit.tree, move.config, move.target)
+    shared = frozenset(
+        ref for ref in move.shared - edit.along - edit.copied if ref not in there and move.adds
+    )
+    leaving = move.leaving - edit.along
+    folders = {feed.folder for feed in feeds(edit.tree, move.config, move.source)}
+    holders = (
+        each
+        for each in move.deliveries
+        if each.folder in folders and (leaving | shared) & each.objects.keys()
+    )
+    rest = replace(move, workloads=frozenset(), leaving=leaving, shared=shared, deliveries=tuple(holders))
+    return between_folders(replace(rest, before=edit.tree, after=edit.tree))
+
+
+def _each_sync(move: MoveTask, done: MoveEdit, syncs: list[Sync]) -> Edits:
     if not syncs:
         yield done
         return
-    tree = done.tree
+    tree, (first, *rest) = done.tree, syncs
     # An earlier edit may have shifted a generator's elements, so the sync is looked up again.
-    parts = [
-        feed.sync for feed in feeds(tree, config, scope.source) if feed.sync and feed.sync.ref == syncs[0].ref
-    ]
-    if not parts:
-        yield from _each_sync(done, config, scope, syncs[1:])
+    found = (feed.sync for feed in feeds(tree, move.config, move.source))
+    if not (parts := [each for each in found if each and each.ref == first.ref]):
+        yield from _each_sync(move, done, rest)
         return
-    sync = next((each for each in parts if each.folder == syncs[0].folder), parts[0])
-    along = frozenset(ref for each in parts for ref in each.render(tree, config).objects)
-    for moved, folder in _target_folders(tree, config, scope, sync):
-        handover = SyncHandover(tree, config, sync, scope.source, scope.target, scope.stage, folder)
-        candidates: Iterable[MoveEdit] = _handed(moved, handover)
+    sync = next((each for each in parts if each.folder == first.folder), parts[0])
+    along = frozenset(ref for each in parts for ref in each.render(tree, move.config).objects)
+    for folder in dict.fromkeys((move.swapped(sync.folder), sync.folder)):
+        moved = renamed(tree, sync.folder, folder, move.stage)
+        if move.adds and folder != sync.folder and not _finds_its_bases(moved, folder):
+            continue
+        own = SyncMove(**vars(replace(move, before=tree, after=moved)), sync=sync, folder=folder)
+        candidates: Iterable[MoveEdit] = _handed(own)
         # The target's sync may be waiting for the folder already, as when another repo declares it.
         if not tree.is_dir(folder) and any(
-            each.folder == folder for each in syncs_to(tree, config, scope.target)
+            e.folder == folder for e in syncs_to(tree, move.config, move.target)
         ):
-            is_added = scope.stage == "add"
-            candidates = [MoveEdit(moved)] if is_added else _handed(moved, replace(handover, stage="remove"))
-        for candidate in candidates:
-            yield from _each_sync(
-                done.then(replace(candidate, along=candidate.along | along)), config, scope, syncs[1:]
-            )
+            candidates = _handed(replace(own, stage="remove")) if move.removes else [MoveEdit(moved)]
+        for each in candidates:
+            yield from _each_sync(move, done.then(replace(each, along=each.along | along)), rest)
 
 
-def _target_folders(tree: Tree, config: Config, scope: MoveScope, sync: Sync) -> Iterator[tuple[Tree, str]]:
-    """The folders that the target's sync may point at, each with the tree that has it."""
-    if (folder := swapped(config, sync.folder, scope.source, scope.target)) != sync.folder:
-        copied = renamed(tree, sync.folder, folder, scope.stage)
-        yield from [(copied, folder)] if _builds_there(copied, folder, scope.stage) else []
-    yield tree, sync.folder
-
-
-def _builds_there(tree: Tree, folder: str, stage: Stage) -> bool:
+def _finds_its_bases(tree: Tree, folder: str) -> bool:
     """Whether a copied folder finds the neighbours that it names, such as `../base`, in its new place."""
-    listed = (own_kustomization(tree, folder).get("resources") or ()) if stage != "remove" else ()
-    return all(tree.exists(join(folder, each)) for each in map(str, listed) if each.startswith("../"))
+    listed = map(str, own_kustomization(tree, folder).get("resources") or ())
+    return all(tree.exists(join(folder, each)) for each in listed if each.startswith("../"))
 
 
-def _followed(
-    tree: Tree, config: Config, scope: MoveScope, candidate: MoveEdit, syncs: list[Sync]
-) -> Iterator[MoveEdit]:
-    """The edit with each of these syncs following its folder, where the edit adds or removes that."""
-    if not syncs:
-        yield candidate
-        return
-    sync = syncs[0]
-    unsynced = [feed.folder for feed in feeds(candidate.tree, config, scope.target) if not feed.sync]
-    new = [folder for folder in unsynced if not tree.is_dir(folder)]
-    expected = swapped(config, sync.folder, scope.source, scope.target)
-    folder = expected if expected in new else new[0] if len(new) == len(syncs) == 1 else None
-    is_gone = not candidate.tree.is_dir(sync.folder)
-    follows_folders = [each.kind for each in sync.generators] == ["directory"]
-    if follows_folders and sync.generators[0].file == sync.folder and sync.folder != expected:
-        handover = SyncHandover(tree, config, sync, scope.source, scope.target, scope.stage, expected)
-        candidate = replace(candidate, tree=with_cluster_files(candidate.tree, handover))
-    if follows_folders or not (folder or is_gone):
-        yield from _followed(tree, config, scope, candidate, syncs[1:])
-        return
-    stage: Stage = "both" if folder and is_gone else "add" if folder else "remove"
-    for handed in _handed(
-        candidate.tree,
-        SyncHandover(tree, config, sync, scope.source, scope.target, stage, folder or sync.folder),
-    ):
-        yield from _followed(tree, config, scope, candidate.then(handed), syncs[1:])
-
-
-def _handed(tree: Tree, handover: SyncHandover) -> Iterator[MoveEdit]:
-    sync = handover.sync
+def _handed(move: SyncMove) -> Edits:
+    """The edits of the sync's own declaration."""
+    sync = move.sync
     if sync.is_in_chart:
-        edits: Iterable[MoveEdit] = chart_edits(tree, handover)
+        edits: Iterable[MoveEdit] = chart_edits(move)
     elif sync.host and not any(each.file for each in sync.generators):
-        edits = _between_hosts(tree, handover)
+        edits = _between_hosts(move)
     elif sync.controller is FLUX:
-        edits = hub.hand_over(tree, handover)
+        edits = [hub_sync_edit(move)]
     else:
-        edits = generator_edits(tree, handover) if sync.is_generated else _application_edits(tree, handover)
+        edits = generator_edits(move) if sync.is_generated else _on_argo_hub(move)
     for each in edits:
-        yield replace(each, tree=with_cluster_files(each.tree, handover))
+        yield replace(each, tree=with_cluster_files(move, each.tree))
 
 
-def _application_edits(tree: Tree, handover: SyncHandover) -> Iterator[MoveEdit]:
-    fields, remarks = target_fields(tree, handover)
-    with suppress(Refusal):
-        for edit in _refiled(tree, handover, fields):
-            yield replace(edit, remarks=(*edit.remarks, *remarks))
-    yield handover.rewritten(tree, fields, remarks)
+def _refiled(move: SyncMove, home: str, origins: Mapping[Ref, Ref]) -> Iterator[tuple[MoveEdit, list[Ref]]]:
+    """Edits that take the scope from the sync's own folder to `home`, each with what arrives there."""
+    had = move.built(move.after, home)
+    for edit in _overlay_edits(move, origins, {move.sync.home: home}):
+        yield edit, [ref for ref in move.built(edit.tree, home) if ref not in had]
 
 
-def _refiled(tree: Tree, handover: SyncHandover, fields: Fields) -> Iterator[MoveEdit]:
-    """Moves the sync's file too, where a hub has a folder for each cluster. `fields` are the target's."""
-    sync, config = handover.sync, handover.config
-    peers = (each for each in syncs_to(tree, config, handover.target) if not each.host)
+def _on_argo_hub(move: SyncMove) -> Edits:
+    """The Application is rewritten. Where the hub has a folder for each cluster, its file moves too."""
+    tree, sync, only = move.after, move.sync, frozenset({move.sync.ref})
+    fields, remarks = target_fields(move)
+    fields |= move.paths()
+    peers = (each for each in syncs_to(tree, move.config, move.target) if not each.host)
     homes = Counter(each.home for each in peers if not (each.is_generated or each.is_in_chart))
-    if (home := handover.swapped(sync.home)) == sync.home or not tree.is_dir(home):
+    if (home := move.swapped(sync.home)) == sync.home or not tree.is_dir(home):
         home = sync.home if sync.home in homes else max(homes, key=homes.__getitem__, default=sync.home)
-    if home == sync.home or handover.stage == "remove":
-        return
-    ours, had = Feed(sync.home, sync.parent).render(tree, config), render(tree, home, config.kustomize)
-    only, delivery = frozenset({sync.ref}), Delivery("", sync.home, ours.objects, origins=ours.origins)
-    scope = MoveScope(handover.source, handover.target, only, only, frozenset(), (delivery,), handover.stage)
-    view = _with_overlays(config, {handover.source: [sync.home], handover.target: [home]})
-    for candidate in _overlay_edits(tree, view, scope) if sync.ref in ours.objects else ():
-        new = render(candidate.tree, home, config.kustomize).keys() - had.keys()
-        if len(new) != 1:
-            continue
-        (arrived,) = new
-        changes = {**fields, **handover.paths(tree)}
-        # The folder may give it a name of its own, with a suffix.
-        if arrived.name != sync.ref.name:
-            del changes["metadata", "name"]
-        named = sync.ref._replace(name=changes.get(("metadata", "name"), arrived.name))
-        edited = set_fields(candidate.tree, config, home, {arrived: changes})
-        yield MoveEdit(edited, placement_objects=only | {named})
+    ours = (
+        Feed(sync.home, sync.parent).render(tree, move.config)
+        if home != sync.home and move.adds
+        else Render()
+    )
+    alone = replace(move, workloads=only, leaving=only, shared=frozenset(), left_out=())
+    with suppress(Refusal):
+        for edit, new in _refiled(alone, home, ours.origins) if sync.ref in ours.objects else ():
+            if len(new) == 1:
+                # The folder may give it a name of its own, with a suffix.
+                name = fields["metadata", "name"] if new[0].name == sync.ref.name else new[0].name
+                edited = set_fields(
+                    edit.tree, move.config, home, {new[0]: fields | {("metadata", "name"): name}}
+                )
+                yield MoveEdit(
+                    edited, tuple(remarks), placement_objects=only | {sync.ref._replace(name=name)}
+                )
+    yield replaced(move, sync.home, sync.owner, fields, remarks)
 
 
-def _between_hosts(tree: Tree, handover: SyncHandover) -> Iterator[MoveEdit]:
+def _between_hosts(move: SyncMove) -> Edits:
     """A sync that runs on the source itself is moved like any other object there."""
-    sync, config = handover.sync, handover.config
+    tree, sync, config = move.after, move.sync, move.config
     if sync.is_generated:
         raise Refusal(
-            f"{sync.owner} runs on {handover.source} itself, "
-            f"and {handover.target} has no folder like {sync.folder}."
+            f"{sync.owner} runs on {move.source} itself, and {move.target} has no folder like {sync.folder}."
         )
-    scope = _scope_of_sync(tree, handover)
     above = next(
-        (feed for feed in feeds(tree, config, handover.source) if feed.folder == sync.home),
-        Feed(sync.home),
+        (each for each in feeds(tree, config, move.source) if each.folder == sync.home), Feed(sync.home)
     )
-    home = _counterpart(tree, config, scope, above) or handover.swapped(sync.home)
+    home = _counterpart(move, above) or move.swapped(sync.home)
     if home == sync.home or not tree.is_dir(home):
-        raise Refusal(f"{handover.target} has no folder like {sync.home}, to hold {sync.ref}.")
+        raise Refusal(f"{move.target} has no folder like {sync.home}, to hold {sync.ref}.")
+    scope, origins = _scope_of_sync(move)
     # The sync's new folder may lie inside `home`, where it would pass for plain manifests until it is listed.
-    files = {
-        path: tree.read(path)
-        for path in tree.files_under(handover.folder)
-        if not handover.before.exists(path)
-    }
-    tree = tree.edited(dict.fromkeys(files))
-    (delivery,), had = scope.deliveries, render(tree, home, config.kustomize)
-    ref = delivery.origins.get(sync.ref, sync.ref)
-    written = render(tree, sync.home, config.kustomize).get(ref, {})
+    files = {path: tree.read(path) for path in tree.files_under(move.folder) if not move.before.exists(path)}
+    scope = replace(scope, after=tree.edited(dict.fromkeys(files)))
+    ref = origins.get(sync.ref, sync.ref)
+    written = move.built(scope.after, sync.home).get(ref, {})
     # What a variable spells, such as `./apps/${CLUSTER}`, is the target's to fill in.
-    paths = {
-        at: new
-        for at, new in handover.paths(tree.edited(files)).items()
-        if "${" not in str(value_at(written, at))
-    }
-    view = _with_overlays(config, {handover.source: [sync.home], handover.target: [home]})
-    for candidate in _overlay_edits(tree, view, scope):
-        new = render(candidate.tree, home, config.kustomize).keys() - had.keys()
+    paths = {at: new for at, new in move.paths().items() if "${" not in str(value_at(written, at))}
+    for edit, new in _refiled(scope, home, origins):
         arrived = [each for each in new if each.kind_key == ref.kind_key]
         own = [each for each in arrived if each.name == ref.name] or arrived
-        edited = set_fields(candidate.tree, config, home, dict.fromkeys(own if paths else (), paths))
-        candidate = replace(
-            candidate,
-            along=candidate.along | (scope.leaving - scope.workloads),
-            copied=candidate.copied | scope.shared,
-            placement_objects=frozenset({ref, sync.ref, *arrived}),
-        )
-        for each in _with_its_folder(edited.edited(files), handover, home, own):
-            yield replace(candidate, tree=each)
+        edited = set_fields(edit.tree, config, home, dict.fromkeys(own if paths else (), paths))
+        along, placed = scope.leaving - scope.workloads, frozenset({ref, sync.ref, *arrived})
+        for each in _with_its_folder(move, edited.edited(files), home, own):
+            yield edit.then(MoveEdit(each, along=along, copied=scope.shared, placement_objects=placed))
 
 
-def _with_its_folder(tree: Tree, handover: SyncHandover, home: str, arrived: list[Ref]) -> Iterator[Tree]:
+def _with_its_folder(move: SyncMove, tree: Tree, home: str, arrived: list[Ref]) -> Iterator[Tree]:
     """Where the target's variables lead the path elsewhere: copy the folder there, or spell the path out."""
-    sync, config = handover.sync, handover.config
-    syncs = syncs_to(tree, config, handover.target) if arrived else ()
-    folder = next(
-        (each.folder for each in syncs if each.ref == sync.ref and each.path_field == sync.path_field), ""
-    )
-    if folder in ("", handover.folder) or "${" in folder:
+    sync, theirs = move.sync, syncs_to(tree, move.config, move.target) if arrived else ()
+    folder = next((e.folder for e in theirs if e.ref == sync.ref and e.path_field == sync.path_field), "")
+    if folder in ("", move.folder) or "${" in folder:
         yield tree
         return
-    if not tree.is_dir(folder) and _builds_there(
-        copied := renamed(tree, handover.folder, folder, "add"), folder, "add"
+    if not tree.is_dir(folder) and _finds_its_bases(
+        copied := renamed(tree, move.folder, folder, "add"), folder
     ):
         yield copied
     yield set_fields(
-        tree, config, home, {each: {sync.path_field: f"./{handover.folder}"} for each in arrived}
+        tree, move.config, home, {each: {sync.path_field: f"./{move.folder}"} for each in arrived}
     )
 
 
-def _scope_of_sync(tree: Tree, handover: SyncHandover) -> MoveScope:
-    """The sync, with what it needs from beside it and the target lacks, such as its variables."""
-    sync, config = handover.sync, handover.config
-    ours, theirs = (declared(handover.before, config, name) for name in (handover.source, handover.target))
-    home = Feed(sync.home, sync.parent).render(tree, config)
+def _scope_of_sync(move: SyncMove) -> tuple[SyncMove, Mapping[Ref, Ref]]:
+    """A move of the sync itself, with what it needs from beside it, and their names in their own folder."""
+    sync, config = move.sync, move.config
+    ours, theirs = (declared(move.before, config, name) for name in (move.source, move.target))
+    home = Feed(sync.home, sync.parent).render(move.after, config)
     if sync.ref not in home.objects:
-        home = Feed(sync.home).render(tree, config)
-    ref = next(
-        (each for each in home.objects if each._replace(namespace=sync.ref.namespace) == sync.ref), sync.ref
-    )
-    ref = sync.ref if sync.ref in home.objects else ref
-    workloads = filter(is_workload, sync.render(handover.before, config).objects)
-    leaving, shared = companions(ours, [ref, *workloads])
+        home = Feed(sync.home).render(move.after, config)
+    namesakes = (each for each in home.objects if each._replace(namespace=sync.ref.namespace) == sync.ref)
+    ref = sync.ref if sync.ref in home.objects else next(namesakes, sync.ref)
+    leaving, shared = companions(ours, [ref, *filter(is_workload, sync.render(move.before, config).objects)])
     needed = frozenset().union(*companions(ours, [ref])) & home.objects.keys()
-    if handover.stage == "remove":
-        needed = frozenset(each for each in needed & leaving if theirs.get(each) == ours[each])
-    else:
+    if move.adds:
         needed -= theirs.keys()
-    delivery = Delivery("", sync.home, home.objects, origins=home.origins)
+    else:
+        needed = frozenset(each for each in needed & leaving if theirs.get(each) == ours[each])
     leaving, shared = (leaving & needed) | {ref}, shared & needed
-    return MoveScope(
-        handover.source, handover.target, frozenset({ref}), leaving, shared, (delivery,), handover.stage
-    )
-
-
-def _counterpart(tree: Tree, config: Config, scope: MoveScope, feed: Feed) -> str | None:
-    """The target's folder that corresponds to this folder of the source, by its path or its sync's name."""
-    ours = {each.folder for each in feeds(tree, config, scope.source)}
-    theirs = [
-        each
-        for each in feeds(tree, config, scope.target)
-        if each.folder not in ours and not each.source.chart
-    ]
-    folder = swapped(config, feed.folder, scope.source, scope.target)
-    if feed.sync and feed.sync.is_generated and folder != feed.folder:
-        # Where a set gives each cluster a folder of its own, any other is a default that clusters share.
-        theirs = [
-            each
-            for each in theirs
-            if each.folder == folder or not (each.sync and each.sync.owner == feed.sync.owner)
-        ]
-    name = feed.sync.ref.name if feed.sync else None
-    names = (name, object_name_for(config, name, scope.source, scope.target)) if name else ()
-    named = [each.folder for each in theirs if each.is_overlay]
-    candidates = (
-        *(each.folder for each in theirs if each.folder == folder),
-        *(each.folder for each in theirs if each.sync and each.sync.ref.name in names),
-        *(named if feed.is_overlay and len(named) == 1 and not inside(folder, named[0]) else ()),
-    )
-    return next(iter(candidates), None)
-
-
-def _with_overlays(config: Config, overlays: dict[str, list[str]]) -> Config:
-    changed = {
-        name: config.clusters[name].model_copy(update={"overlay": tuple(each)})
-        for name, each in overlays.items()
-    }
-    return config.model_copy(update={"clusters": config.clusters | changed})
-
-
-def _overlay_edits(tree: Tree, view: Config, scope: MoveScope) -> Iterator[MoveEdit]:
-    """The overlay editor knows objects as their folders render them, before a sync renames any."""
-    origins = {ref: each.origins.get(ref, ref) for each in scope.deliveries for ref in each.objects}
-    delivered = {origin: ref for ref, origin in origins.items()}
-
-    def through(names: dict[Ref, Ref], refs: frozenset[Ref]) -> frozenset[Ref]:
-        return frozenset(names.get(ref, ref) for ref in refs)
-
-    plain = replace(
-        scope,
-        workloads=through(origins, scope.workloads),
-        leaving=through(origins, scope.leaving),
-        shared=through(origins, scope.shared),
-        deliveries=tuple(
-            Delivery(each.placement, each.folder, render(tree, each.folder, view.kustomize))
-            for each in scope.deliveries
-        ),
-    )
-    for candidate in overlay.edits(tree, view, plain):
-        yield replace(
-            candidate, along=through(delivered, candidate.along), copied=through(delivered, candidate.copied)
-        )
+    return replace(
+        move, workloads=frozenset({ref}), leaving=leaving, shared=shared, left_out=()
+    ), home.origins

@@ -14,10 +14,9 @@ from evenkeel.delivery.overlay.add.copier import same_component
 from evenkeel.delivery.overlay.add.search import AdditionSearch
 from evenkeel.delivery.overlay.cluster_overlay import Overlay, is_named_for
 from evenkeel.delivery.overlay.remove import removal_of
-from evenkeel.delivery.placement import MoveEdit, MoveScope
+from evenkeel.delivery.placement import MoveEdit, MoveScope, MoveTask
 from evenkeel.edit.trace.layers import TracedObject
-from evenkeel.git.tree import Tree, parent
-from evenkeel.model.config import Config
+from evenkeel.git.tree import parent
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref
 from evenkeel.model.verdict import Remark
@@ -146,7 +145,8 @@ def _units(source: Overlay, item: TracedObject) -> set[str]:
 NAME = "overlay"
 
 
-def edits(tree: Tree, config: Config, scope: MoveScope) -> Iterator[MoveEdit]:
+def edits(scope: MoveTask) -> Iterator[MoveEdit]:
+    tree, config = scope.after, scope.config
     source = Overlay(tree, config, scope.source, peer=scope.target)
     target = Overlay(tree, config, scope.target, peer=scope.source)
     if scope.stage != "remove" and not config.cluster(scope.target).overlay:

@@ -1,6 +1,6 @@
 """What an edit should do to the plain data. The edited text is held to this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 Path = Sequence[str | int]
@@ -32,6 +32,15 @@ def with_value(data: Any, path: Path, value: Any) -> Any:
     else:
         copy[part] = with_value(data.get(part) if isinstance(data, dict) else data[part], rest, value)
     return copy
+
+
+def walk(data: Any, at: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Every value within the data, with its path. Each comes before those that it holds."""
+    for key, value in (
+        data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
+    ):
+        yield (*at, key), value
+        yield from walk(value, (*at, key))
 
 
 def pointer_to(path: Path) -> str:

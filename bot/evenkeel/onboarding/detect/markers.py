@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from evenkeel.delivery.config_sync import BY_NAME
-from evenkeel.delivery.nova.scheduling import NAME_LABEL, annotated_clusters
+from evenkeel.delivery.nova import NAME_LABEL, annotated_clusters
 from evenkeel.git.tree import Tree, inside, join, parent, relative
 from evenkeel.model.objects import Manifest, annotations_of, dig, is_workload, ref_of, values_at
 from evenkeel.onboarding.detect.found import NO_CLUSTER, FoundCluster

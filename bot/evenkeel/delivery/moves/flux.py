@@ -1,0 +1,281 @@
+"""Moves on a Flux hub, and whether Flux on the target will do what Flux on the source did.
+
+On a hub, the `kubeConfig` of a Kustomization or HelmRelease names its cluster.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from evenkeel.delivery.charts.releases import release_name
+from evenkeel.delivery.desired import declared
+from evenkeel.delivery.management import management_objects
+from evenkeel.delivery.moves.handover import (
+    SyncMove,
+    applying,
+    deletion_remarks,
+    not_pruned,
+    replaced,
+    sync_held,
+)
+from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.syncs.discovery import found_on, syncs_to
+from evenkeel.delivery.syncs.fields import field_questions
+from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
+from evenkeel.delivery.syncs.flux.kustomization import (
+    build,
+    dependents,
+    kubeconfig_of,
+    missing_dependencies,
+    needed_to_delete,
+    required_inputs,
+)
+from evenkeel.delivery.syncs.flux.variables import Expression, Outcome, Variables, expressions_in
+from evenkeel.delivery.syncs.sync import Sync
+from evenkeel.edit.fields import NAME, with_fields
+from evenkeel.edit.merge import FieldPath
+from evenkeel.edit.objects import remove_object
+from evenkeel.git.tree import Tree
+from evenkeel.graph.masking import sops_ciphertext
+from evenkeel.graph.references import produced_by
+from evenkeel.model.cluster_names import cluster_within, object_name_for
+from evenkeel.model.config import Config
+from evenkeel.model.errors import Refusal
+from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, dig, labels_of, ref_of
+from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
+from evenkeel.render.inputs import inputs_of
+
+_DOMAIN = "kustomize.toolkit.fluxcd.io"
+_NEVER_APPLIED = {(f"{_DOMAIN}/reconcile", "disabled"), (f"{_DOMAIN}/ssa", "ignore")}
+_NEVER_PRUNED = {*_NEVER_APPLIED, (f"{_DOMAIN}/prune", "disabled")}
+
+
+def hub_release_edits(move: MoveTask) -> Iterator[MoveEdit]:
+    edit = MoveEdit(move.after)
+    for delivery in move.deliveries:
+        for ref in sorted(move.workloads & delivery.objects.keys()):
+            rest = replace(move, before=edit.tree, after=edit.tree)
+            edit = edit.then(_hub_release(rest, delivery.folder, ref, delivery.objects[ref]))
+    yield edit
+
+
+def _hub_release(move: MoveTask, home: str, ref: Ref, release: Manifest) -> MoveEdit:
+    hub, remarks = management_objects(move.after, move.config), list[Remark]()
+    if move.removes:
+        remarks += deletion_remarks(move, ref, home, applying(move.after, move.config, home, None), None)
+        remarks += (*dependents(release, hub), *_orphaned({ref: release}))
+    if dig(release, "spec", "suspend"):
+        text = f"{ref} is suspended, so Flux will neither install nor uninstall it. Will you see to that?"
+        remarks.append(Remark("unknown", "sync-held", text, str(ref)))
+    if not move.adds:
+        return MoveEdit(remove_object(move.after, move.config, home, ref), tuple(remarks))
+    fields, questions = _target_fields(move, release, hub)
+    if not dig(release, "spec", "releaseName"):
+        # The release is named for the HelmRelease unless told otherwise, and its Services for the release.
+        fields["spec", "releaseName"] = release_name(release)
+    edit = replaced(move, home, ref, fields, remarks + questions)
+    return MoveEdit(edit.tree, edit.remarks, renamed={ref: ref._replace(name=fields[NAME])})
+
+
+def hub_sync_edit(move: SyncMove) -> MoveEdit:
+    """Give a hub's Kustomization to the target."""
+    sync = move.sync
+    hub = {**move.built(move.after, sync.home), **found_on(move.after, move.config, None).objects}
+    fields, remarks = _target_fields(move, sync.manifest, hub) if move.adds else ({}, [])
+    return replaced(move, sync.home, sync.owner, fields | move.paths(), remarks)
+
+
+def _target_fields(
+    move: MoveTask, manifest: Manifest, hub: Objects
+) -> tuple[dict[FieldPath, Any], list[Remark]]:
+    """The fields of a new object that does on the target what this one does on the source."""
+    config, target, ref, spec = move.config, move.target, ref_of(manifest), manifest["spec"]
+    if cluster_within(config, kubeconfig_of(manifest).name) != move.source:
+        raise Refusal(
+            f"The `kubeConfig` of {ref} is not named for {move.source}, so there is no telling which one is "
+            f"{target}'s. Give {target} a Kustomization and a folder like it."
+        )
+    beside = {other: each for other, each in hub.items() if other.namespace == ref.namespace}
+    peers = [each for each in beside.values() if cluster_within(config, kubeconfig_of(each).name) == target]
+    fields: dict[FieldPath, Any] = {
+        NAME: object_name_for(config, ref.name, move.source, target),
+        ("spec", "kubeConfig"): peers[0]["spec"]["kubeConfig"] if peers else move.swapped(spec["kubeConfig"]),
+    }
+    wanted = set() if peers else {kubeconfig_of(with_fields(manifest, fields)).name}
+    for key in ("postBuild", "dependsOn", "valuesFrom"):
+        if key in spec and (new := move.swapped(spec[key])) != spec[key]:
+            fields["spec", key] = new
+            wanted |= _names_in(new) - _names_in(spec[key])
+    remarks = []
+    for name in sorted(wanted - {other.name for other in beside}):
+        text = f"For {target}, {ref} needs {name}, which the repo does not declare. Is it on the hub?"
+        remarks.append(Remark("unknown", "flux-input", text, name))
+    return fields, remarks
+
+
+def _names_in(value: Any) -> set[str]:
+    entries = value if isinstance(value, list) else dig(value, "substituteFrom", default=())
+    return {str(dig(each, "name")) for each in entries}
+
+
+def marks(manifest: Manifest) -> set[tuple[str, str]]:
+    """Flux reads these from labels and annotations alike, in any letter case."""
+    pairs = (*labels_of(manifest).items(), *annotations_of(manifest).items())
+    return {(key, str(value).lower()) for key, value in pairs}
+
+
+def is_protected(manifest: Manifest, is_deleted: bool) -> bool:
+    return not _NEVER_PRUNED.isdisjoint(marks(manifest))
+
+
+def on_departure(move: MoveTask, sync: Sync, still: Sync | None, gone: Objects) -> Iterator[Remark]:
+    yield from _source_fields(move.before, move.config, sync)
+    yield from _orphaned(gone)
+
+
+def _orphaned(gone: Objects) -> Iterator[Remark]:
+    for ref in (ref for ref in gone if ref.kind_key == "HelmRelease"):
+        if dig(gone[ref], "spec", "uninstall", "deletionPropagation") == "orphan":
+            yield not_pruned(
+                f"{ref} is uninstalled with `deletionPropagation: orphan`, so its pods stay.", ref
+            )
+
+
+def on_deletion(before: Tree, after: Tree, config: Config, sync: Sync) -> Iterator[Remark]:
+    had, kept = (found_on(tree, config, sync.host).objects for tree in (before, after))
+    yield from dependents(sync.manifest, kept)
+    for ref in needed_to_delete(sync.manifest, kept, had):
+        yield not_pruned(f"{ref} goes too, and without it Flux cannot delete what {sync.ref} applied.", ref)
+
+
+def on_arrival(move: MoveTask, sync: Sync, is_new: bool) -> Iterator[Remark]:
+    config, target = move.config, move.target
+    earlier = next((each for each in syncs_to(move.before, config, target) if each.ref == sync.ref), None)
+    if earlier is None and not is_new and move.before.is_dir(sync.folder):
+        earlier = sync
+    had = build(move.before, config, earlier).objects if earlier and not earlier.source.unread else {}
+    _refuse_unseen_files(move, sync)
+    arriving = {ref: each for ref, each in build(move.after, config, sync).objects.items() if ref not in had}
+    yield from _source_fields(move.after, config, sync)
+    yield from _variables(move, sync, arriving)
+    if skipped := sorted_list(ref for ref, each in arriving.items() if _NEVER_APPLIED & marks(each)):
+        yield sync_held(sync, target, f"an annotation makes it skip {skipped}")
+    yield from _not_decrypted(move, sync, arriving)
+    if is_new:
+        there = {*found_on(move.after, config, sync.host).objects}
+        there.update(each.ref for each in syncs_to(move.after, config, target))
+        yield from missing_dependencies(sync.manifest, there, target)
+        yield from _missing_inputs(move, sync) if sync.host == target else ()
+
+
+def _source_fields(tree: Tree, config: Config, sync: Sync) -> Iterator[Remark]:
+    objects = found_on(tree, config, sync.host).objects
+    for ref in sync.options["artifact"].sources:
+        yield from field_questions(FLUX_FIELDS, objects[ref]) if ref in objects else ()
+
+
+def _refuse_unseen_files(move: MoveTask, sync: Sync) -> None:
+    artifact = sync.options["artifact"]
+    loose, _ = inputs_of(move.after, sync.folder).members or ([], [])
+    # An ignored file of a plain folder is merely left out. One that a kustomization names fails the build.
+    needed = sync.files(move.after) - {path for path in loose if move.before.exists(path)}
+    if unseen := sorted_list(artifact.lacks(move.after, needed), 2):
+        fix = f"Change what {artifact.sources[0]} and `.sourceignore` leave out"
+        if artifact.sources[0].kind == "ExternalArtifact":
+            fix = "Add that folder to its ArtifactGenerator"
+        raise Refusal(
+            f"The artifact that {sync.ref} reads on {move.target} would lack {unseen}. {fix} first."
+        )
+    if skipped := sorted_list(path for path in needed & set(loose) if path.endswith(".json")):
+        raise Refusal(f"Flux would skip {skipped}: without a kustomization it reads only YAML files.")
+
+
+def _missing_inputs(move: MoveTask, sync: Sync) -> Iterator[Remark]:
+    """Asks about what a new Kustomization on the target needs, and the target lacks."""
+    there = _available(move.after, move)
+    for other in found_on(move.before, move.config, move.target).syncs:
+        there.update(required_inputs(other.manifest))
+    for ref in sorted(set(required_inputs(sync.manifest)) - there):
+        if ref.name != "flux-system":
+            text = (
+                f"{sync.ref} needs {ref}, which the repo does not declare on {move.target} and nothing there "
+                "uses. Flux deploys nothing without it. Is it there?"
+            )
+            yield Remark("unknown", "flux-input", text, ref.name)
+
+
+def _available(tree: Tree, move: MoveTask) -> set[Ref]:
+    """What the target is given, and the Secrets that operators make from that."""
+    objects = declared(tree, move.config, move.target)
+    return {*objects, *filter(None, (produced_by(ref, each) for ref, each in objects.items()))}
+
+
+def _variables(move: MoveTask, sync: Sync, arriving: Objects) -> Iterator[Remark]:
+    """Each expression whose value would be lost, or would appear, on the way."""
+    on_source, problems = _outcomes_on_source(move), defaultdict(set)
+    for ref, manifest in arriving.items():
+        for expression in set(expressions_in(manifest)):
+            now = sync.options["variables"].outcome(expression, manifest)
+            for was in on_source.get((ref.kind, expression), {"set"} if now == "empty" else {now}):
+                if problem := _problem(move, sync, expression, was, now):
+                    problems[problem].add(expression.name or expression.text)
+    for problem, found in problems.items():
+        text = f"{sync.ref} on {move.target} {problem.format(sorted_list(found))}"
+        yield Remark("unknown", "variable-unset", text, sorted_list(found))
+
+
+def _outcomes_on_source(move: MoveTask) -> dict[tuple[str, Expression], set[Outcome]]:
+    """What becomes of each expression in the objects that may move, by the kind that holds it."""
+    found = defaultdict(set)
+    for delivery in move.deliveries:
+        sync = delivery.sync and delivery.sync.at(delivery.folder)
+        variables = sync.options.get("variables") if sync else None
+        objects = build(move.before, move.config, sync).objects if sync and variables else delivery.objects
+        for ref, manifest in objects.items():
+            for expression in expressions_in(manifest):
+                found[ref.kind, expression].add((variables or Variables()).outcome(expression, manifest))
+    return found
+
+
+def _problem(move: MoveTask, sync: Sync, expression: Expression, was: Outcome, now: Outcome) -> str:
+    """What to ask about one expression, or nothing. The proof asks about a value that turns into `${…}`."""
+    if was == "literal" and now != "literal":
+        if not expression.name and expression.text != "$$":
+            return "substitutes variables, and would fail on a `{}` that is none. Go ahead as it is?"
+        return f"would substitute {{}}, which stays as written on {move.source}. Is that intended?"
+    if now == "literal" and was != "literal" and not expression.name:
+        return f"would leave {{}} as written, which is one `$` on {move.source}. Is that intended?"
+    if (now in ("literal", "empty") and was in ("secret", "unknown")) or (now, was) == ("empty", "set"):
+        return "does not set {}. Go ahead without?"
+    if now == "default" and was in ("set", "secret", "unknown"):
+        return (
+            f"does not set {{}}, so the default would replace the value on {move.source}. Is that intended?"
+        )
+    if now == "unknown" and was != "empty" and not _is_likely_set(move, sync, expression, was):
+        return "can get {} only from a ConfigMap or Secret that the repo does not show. Is it set there?"
+    return ""
+
+
+def _is_likely_set(move: MoveTask, sync: Sync, expression: Expression, was: Outcome) -> bool:
+    """Whether the target's unread inputs are known to hold the variable, or it does not matter."""
+    if expression.has_default:
+        return was in ("default", "unknown")
+    unread = set(sync.options["variables"].unread)
+    if was == "set" or unread & (_available(move.after, move) - _available(move.before, move)):
+        return True
+    # What the target runs already is the witness.
+    had = declared(move.before, move.config, move.target)
+    return any(each.name == expression.name for manifest in had.values() for each in expressions_in(manifest))
+
+
+def _not_decrypted(move: MoveTask, sync: Sync, arriving: Objects) -> Iterator[Remark]:
+    decrypts = [bool(dig(each.manifest, "spec", "decryption")) for each in (sync, *move.old_syncs)]
+    encrypted = sorted_list(ref for ref, each in arriving.items() if sops_ciphertext(each))
+    if encrypted and any(decrypts) and not decrypts[0]:
+        text = (
+            f"{sync.ref} on {move.target} has no `decryption`, so it would fail on {encrypted} or "
+            "apply it encrypted. Add that first. Go ahead as it is?"
+        )
+        yield Remark("unknown", "not-decrypted", text, f"{sync.ref} {encrypted}")

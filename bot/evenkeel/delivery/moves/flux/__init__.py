@@ -1,1 +1,0 @@
-"""What a move edits in Flux, and what may keep Flux from following."""

@@ -1,1 +1,0 @@
-"""Placement by Nova: annotations and SchedulePolicies."""
