@@ -63,7 +63,7 @@ def _has_its_own_syncs(move: MoveTask) -> bool:
     )
 
 
-def _with_all_of_its_syncs(move: MoveTask) -> Move:
+def _with_all_of_its_syncs(move: MoveTask) -> MoveTask:
     """The move with the other workloads of its syncs, which go along, and with their companions."""
     syncs = {each.sync.ref for each in move.homes if each.sync}
     folders = [each for each in deliveries(move.before, move.config, move.source) if each.placement == NAME]
