@@ -17,6 +17,7 @@ from evenkeel.model.cluster_names import cluster_within
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of, values_at
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.render.inputs import inputs_of
 from evenkeel.render.manifests import applied_in, kustomization_file
 from evenkeel.render.source import Render, Source
@@ -114,21 +115,24 @@ def kubeconfig_of(manifest: Manifest) -> Ref:
 
 def dependents(manifest: Manifest, objects: Objects) -> Iterator[Remark]:
     ref = ref_of(manifest)
-    for other, each in objects.items():
-        if other.kind_key == ref.kind_key and ref in _dependencies(each):
-            text = f"{other} depends on {ref}, and Flux will not reconcile it once that is gone. Go ahead?"
-            yield Remark("unknown", "flux-dependent", text, str(other))
+    alike = (other for other in objects if other.kind_key == ref.kind_key)
+    if waiting := [other for other in alike if ref in _dependencies(objects[other])]:
+        text = (
+            f"Once {ref} is gone, Flux will not reconcile what depends on it: {sorted_list(waiting)}. "
+            "Go ahead?"
+        )
+        yield Remark("unknown", "flux-dependent", text, sorted_list(waiting, most=len(waiting)))
 
 
 def missing_dependencies(manifest: Manifest, there: Collection[Ref], cluster: str) -> Iterator[Remark]:
-    """Asks about each `dependsOn` that the cluster lacks. `hub` does so for an object with a `kubeConfig`."""
-    for need in _dependencies(manifest) if not dig(manifest, "spec", "kubeConfig") else ():
-        if need not in there:
-            text = (
-                f"{ref_of(manifest)} depends on {need}, which the repo does not declare on {cluster}. "
-                "Flux deploys nothing until that is ready. Is it there?"
-            )
-            yield Remark("unknown", "flux-dependency", text, str(need))
+    """Asks about the `dependsOn` that the cluster lacks. `hub` does so for an object with a `kubeConfig`."""
+    missing = [need for need in _dependencies(manifest) if need not in there]
+    if missing and not dig(manifest, "spec", "kubeConfig"):
+        text = (
+            f"{ref_of(manifest)} depends on {sorted_list(missing)}, which the repo does not declare on "
+            f"{cluster}. Flux deploys nothing until that is ready. Is it there?"
+        )
+        yield Remark("unknown", "flux-dependency", text, sorted_list(missing, most=len(missing)))
 
 
 def _dependencies(manifest: Manifest) -> list[Ref]:
