@@ -172,6 +172,30 @@ def test_bad_input_is_named_with_its_place(fleet):
     assert "The base, HEAD, does not render: apps/web/web.yaml, line 4" in error("--base", "HEAD")
 
 
+def test_a_fault_that_the_base_has_too_leaves_only_its_folder_unread(tmp_path):
+    def settings(name, value):
+        return manifest("v1", "ConfigMap", name, data={"a": value})
+
+    files = {
+        "clusters/east/apps.yaml": application("web", "clusters/east/web", "in-cluster"),
+        "clusters/east/web/web.yaml": settings("web", "1"),
+        "clusters/east/old/one.yaml": settings("twice", "1"),
+        "clusters/east/old/two.yaml": settings("twice", "2"),
+    }
+    repo = git_repo(tmp_path, config(["east"]) | files)
+
+    def diff(more):
+        write_files(repo, more)
+        return evenkeel("diff", "--repo", repo, "-o", "json")
+
+    apart = diff({"clusters/east/web/web.yaml": settings("web", "2")}).json
+    assert [each["object"]["name"] for each in apart["changes"]] == ["web"] and not apart["questions"]
+    assert "clusters/east is unread" in str(apart["risks"])
+    [question] = diff({"clusters/east/old/more.yaml": settings("more", "1")}).json["questions"]
+    assert "old/two.yaml: declares shop/ConfigMap/twice" in question["text"]
+    assert diff({"clusters/east/web/web.yaml": "kind: [ConfigMap"}).code == 2
+
+
 def test_the_hook_stops_a_commit_with_an_open_question(fleet):
     (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     script = fleet / ".git/hooks/pre-commit"

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import product
 
 from evenkeel.delivery import declared_on_each
+from evenkeel.delivery.syncs.unread import broken_in_both
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.listing import LINK
 from evenkeel.git.merge import three_way
@@ -16,6 +17,7 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.decision import Question
 from evenkeel.model.documents import decode, parse_yaml, read_bytes
 from evenkeel.model.errors import BadInput, nearest
+from evenkeel.model.evidence import Evidence
 from evenkeel.model.verdict import stable_id
 from evenkeel.model.wording import counted, listed, said_once, sorted_list
 from evenkeel.proof.diff import compare
@@ -32,7 +34,11 @@ def draft_edit(ws: Workspace, start: Draft, edited: Tree) -> Draft:
     try:
         diff = compare(start.tree, edited, ws.config)
     except RenderError as error:
-        raise _with_place(error, start.tree, edited) from None
+        if not (broken := broken_in_both(start.tree, edited, ws.config)):
+            raise _with_place(error, start.tree, edited) from None
+        risks = [f"{folder} is unread, with or without this edit: {why}" for folder, why in broken.items()]
+        ws = replace(ws, config=ws.config.with_broken(broken))
+        return draft_edit(ws, start.adding(Evidence(risks=risks)), edited)
     if not diff.changes and not diff.unread:
         return start.with_rationale(NO_CLUSTER)
     draft = _saying_once(draft_found(ws, start, diff), ws.config.clusters.keys())
