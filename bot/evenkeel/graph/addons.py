@@ -9,10 +9,8 @@ from fnmatch import fnmatchcase
 from evenkeel.graph.catalog import pod_labels
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of, owner_of
-from evenkeel.graph.pod_specs import account_of, claim_names
-from evenkeel.graph.references import named
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.routes import is_entrance
+from evenkeel.graph.pods import account_of, claim_names, containers_of
+from evenkeel.graph.references import is_entrance, named
 from evenkeel.kinds.entries import BUILT_IN_GROUPS
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, pod_template, ref_of
 from evenkeel.model.wording import sorted_list

@@ -1,28 +1,20 @@
-"""Finding the names of Services in environment values, arguments and configuration files.
+"""Host names: the Services that a workload's settings name, and the records that external-dns publishes.
 
-These are candidates: a word is a call only if a Service of that name exists. Addresses that a program
-builds at run time, or reads from a Secret, are not found.
+A name in a setting is a candidate: it is a call only if a Service of that name exists. Addresses that a
+program builds at run time, or reads from a Secret, are not found.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from evenkeel.model.objects import Manifest, dig
+from evenkeel.graph.pods import containers_of
+from evenkeel.graph.references import hosts_of
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, pod_template, ref_of
 
 BY_IP = "IP"
 """In place of a namespace, for a Service that is dialled by its cluster IP."""
-
-
-class Address(NamedTuple):
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return self.name if self.namespace == BY_IP else f"{self.name}.{self.namespace}.svc"
-
-
 _WORD = re.compile(r"[\w.-]+")
 _IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _PORT = re.compile(r":(?:\d|\$|\{)")
@@ -37,6 +29,17 @@ _NOT_A_HOST_KEY = re.compile(
 _LINK_VARIABLE = re.compile(r"\b([a-z0-9_]{1,63})_service_(?:host|port)\b")
 _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 _LONGEST_CACHED = 512
+# The default lost its `alpha` in v0.22. A flag can set any other, and an instance reads only one.
+_PREFIXES = ("external-dns.kubernetes.io/", "external-dns.alpha.kubernetes.io/")
+WEIGHT, IDENTIFIER = "aws-weight", "set-identifier"
+
+
+class Address(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return self.name if self.namespace == BY_IP else f"{self.name}.{self.namespace}.svc"
 
 
 def addresses_in(text: str, namespace: str, key: str = "") -> frozenset[Address]:
@@ -100,3 +103,87 @@ def command_line(container: Manifest) -> str:
         *(dig(each, "exec", "command") for each in handlers),
     )
     return " ".join(str(word) for part in parts if isinstance(part, list) for word in part)
+
+
+class Setting(NamedTuple):
+    place: str
+    """For a remark, which never quotes the text."""
+    key: str
+    text: str
+
+
+def settings_of(workload: Manifest, find: Callable[[Ref], Manifest | None]) -> Iterator[Setting]:
+    def entries(name: Any, only: list[Any] | None = None, key: str = "") -> Iterator[Setting]:
+        if name:
+            config_map = find(Ref("ConfigMap", ref_of(workload).namespace, str(name)))
+            for entry, text in dig(config_map, "data", default={}).items():
+                if not only or entry in only:
+                    yield Setting(f"{entry} in ConfigMap {name}", key or str(entry), str(text))
+
+    if workload.get("kind") == "HelmRelease":
+        yield from _values(dig(workload, "spec", "values"), "values", "")
+    spec = dig(pod_template(workload), "spec", default={})
+    for container in containers_of(spec):
+        if ".svc" in (registry := str(container.get("image")).partition("/")[0]):
+            yield Setting(f"the image of container {container.get('name')}", "", registry)
+        if line := command_line(container):
+            yield Setting(f"the arguments of container {container.get('name')}", "", line)
+        for variable in container.get("env") or ():
+            name = str(variable.get("name"))
+            if variable.get("value"):
+                yield Setting(f"the variable {name}", name, str(variable["value"]))
+            elif source := dig(variable, "valueFrom", "configMapKeyRef"):
+                yield from entries(dig(source, "name"), [dig(source, "key")], name)
+        for source in container.get("envFrom") or ():
+            yield from entries(dig(source, "configMapRef", "name"))
+    for volume in spec.get("volumes") or ():
+        for source in (volume, *dig(volume, "projected", "sources", default=())):
+            keys = [dig(item, "key") for item in dig(source, "configMap", "items", default=())]
+            yield from entries(dig(source, "configMap", "name"), keys)
+
+
+def mentions(workload: Manifest, find: Callable[[Ref], Manifest | None]) -> frozenset[Address]:
+    """The Services that the workload's settings may name."""
+    namespace, settings = ref_of(workload).namespace, settings_of(workload, find)
+    return frozenset(address for each in settings for address in addresses_in(each.text, namespace, each.key))
+
+
+def _values(value: object, path: str, key: str) -> Iterator[Setting]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            # In a list of variables, the key that matters is the sibling `name`.
+            yield from _values(
+                inner, f"{path}.{name}", str(value.get("name", name) if name == "value" else name)
+            )
+    elif isinstance(value, list):
+        for item in value:
+            yield from _values(item, path, key)
+    elif isinstance(value, str):
+        yield Setting(path, key, value)
+
+
+class DnsRecord(NamedTuple):
+    """As an instance with one prefix sees the object. A record is keyed by its name and its identifier."""
+
+    names: frozenset[str]
+    identifier: str
+    weight: int | None
+    ttl: str
+
+
+def records_of(manifest: Manifest) -> dict[str, DnsRecord]:
+    """By prefix."""
+    annotations = {str(key): str(value) for key, value in annotations_of(manifest).items()}
+    keys = (key for key in annotations if key.startswith(_PREFIXES) or key.endswith(f"/{IDENTIFIER}"))
+    found = {}
+    for prefix in sorted({key.rpartition("/")[0] + "/" for key in keys}):
+        hosts, identifier, weight, ttl = (
+            annotations.get(prefix + each, "") for each in ("hostname", IDENTIFIER, WEIGHT, "ttl")
+        )
+        names = frozenset(name.strip().rstrip(".") for name in (*hosts_of(manifest), *hosts.split(","))) - {
+            ""
+        }
+        found[prefix] = DnsRecord(
+            names, identifier, int(weight) if identifier and weight.isdecimal() else None, ttl
+        )
+    return found

@@ -11,10 +11,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from evenkeel.graph.addresses import Address
-from evenkeel.graph.catalog import Catalog, address_of, pod_labels
-from evenkeel.graph.overrides import primaries
-from evenkeel.graph.ownership import helm_release_of, installed_by, owners_of
-from evenkeel.graph.referrers import Referrer
+from evenkeel.graph.catalog import Catalog, Referrer, address_of, pod_labels
+from evenkeel.graph.ownership import helm_release_of, installed_by, owners_of, primaries
 from evenkeel.model.cache import Cache, cached
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState

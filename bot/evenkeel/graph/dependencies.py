@@ -1,30 +1,34 @@
-"""Every reference that an object makes, in a form that a snapshot can hold without holding its values.
+"""All that an object of any kind names or selects, in a form that a snapshot can hold without its values.
 
 Any field of a custom resource may hold a credential, and one that looks like a name may be one. So a name
-is kept as its digest, and only if some object has that name.
+is kept as its digest, and only if some object has that name. Selectors are no secrets, and are kept whole.
 """
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evenkeel.graph.addresses import addresses_in
 from evenkeel.graph.digests import SUMMARY, digest, domains_of
-from evenkeel.graph.harmless import is_descriptive, is_harmless
+from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import bound_namespaces, fields_of, named, needed_by, served_by
-from evenkeel.graph.resources import containers_of
 from evenkeel.kinds.table import kind_at, kinds_where, known_annotations, known_fields
+from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import (
     Manifest,
     Ref,
     annotations_of,
     dig,
     is_cluster_scoped,
+    is_descriptive,
+    is_harmless,
     pod_template,
     ref_of,
 )
+from evenkeel.model.selectors import is_selector, parse_selector
 
 _NAME = re.compile(r"(?:k8s://)?(?:([a-z0-9-]{1,63})/)?([a-z0-9][a-z0-9.-]{0,252})")
 _ACCOUNT = re.compile(
@@ -38,6 +42,12 @@ _REF_FIELD = re.compile(r"(\w*?)Refs?")
 _SETTINGS = ("Secret", "ConfigMap")
 _SYNC_GROUPS = ("argoproj.io", "fluxcd.io", "configsync.gke.io", "elotl.co")
 _WITHOUT_REFERENCES = {"ConfigMap", "Secret", "CustomResourceDefinition", "SealedSecret", "Namespace", "Node"}
+_SELECTS = re.compile(r"selectors?$|^podlabels$")
+_LISTS_NAMESPACES = re.compile(r"^(?:included?|target|watch|allowed)?namespaces$|^matchnames$")
+# These are about where its own pods run, or about what it leaves alone.
+_BESIDE_THE_POINT = re.compile(r"^node|affinity$|^topologyspread|^exclude|^patches$|^destination")
+_NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
 
 class Reference(NamedTuple):
@@ -204,3 +214,44 @@ def _qualified(names: list[str], kind: str, namespace: str) -> Iterator[Ref]:
 
 def _called(text: str, namespace: str, key: str) -> Iterator[Ref]:
     return (Ref("Service", *address) for address in addresses_in(text, namespace, key))
+
+
+class Reach(NamedTuple):
+    selectors: list[Manifest]
+    namespace_selectors: list[Manifest]
+
+
+def scope_of(manifest: Manifest) -> Reach:
+    """Which pods and namespaces a custom resource applies to, going by the selectors in it."""
+    if (stored := dig(manifest, SUMMARY, "scope")) is not None:
+        return Reach(*stored)
+    scope = Reach([], [])
+    for key, selector in _selectors(manifest.get("spec"), "") if ref_of(manifest).group else ():
+        if "namespace" in key or key == "matchnames":
+            scope.namespace_selectors.append(selector)
+        elif any(selector.values()):
+            scope.selectors.append(selector)
+    return scope
+
+
+def _selectors(value: Any, key: str) -> Iterator[tuple[str, Manifest]]:
+    if isinstance(value, list) and _LISTS_NAMESPACES.search(key):
+        if names := [each for each in value if isinstance(each, str) and _NAMESPACE.fullmatch(each)]:
+            term = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": names}
+            yield key, {"matchExpressions": [term]}
+    elif isinstance(value, list):
+        yield from (found for item in value for found in _selectors(item, key))
+    elif isinstance(value, str) and _SELECTS.search(key) and "=" in value:
+        with suppress(BadInput):
+            # Calico quotes its values, and joins terms with `&&`.
+            yield key, parse_selector(re.sub("['\"]", "", value).replace("&&", ","))
+    elif is_selector(value) and (value or _SELECTS.search(key)):
+        if all(each.get("operator") in _OPERATORS for each in value.get("matchExpressions") or ()):
+            yield key, value
+    elif isinstance(value, dict):
+        if _SELECTS.search(key) and all(isinstance(each, str) for each in value.values()):
+            yield key, {"matchLabels": value}
+        for name, inner in value.items():
+            if not _BESIDE_THE_POINT.search(str(name).lower()):
+                is_selector_too = name == "labels" and key.endswith(("select", "selector", "match"))
+                yield from _selectors(inner, f"{key}selector" if is_selector_too else str(name).lower())

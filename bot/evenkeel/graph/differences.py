@@ -1,15 +1,24 @@
-"""Where two renders of one object differ, field by field, without showing what a Secret holds."""
+"""Where two renders of one object differ, and what that means to a reviewer. No Secret's value is shown."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
-from evenkeel.graph.masking import MASK, SECRET_KINDS, SecretValues
-from evenkeel.model.objects import Manifest
+from evenkeel.graph.masking import MASK, RANDOM, SECRET_KINDS, SecretValues
+from evenkeel.graph.pairing import stem
+from evenkeel.model.change import Change, Place
+from evenkeel.model.decision import Effect, FieldChange, ObjectChange
+from evenkeel.model.objects import Manifest, Ref, dig, is_scalable, pod_template, replicas_of
+from evenkeel.model.wording import counted, sorted_list
 
 _OPEN_IN_SECRETS = (("metadata", "name"), ("metadata", "namespace"), ("metadata", "labels"), ("type",))
 _MAX_SHOWN = 120
+_CHECKSUM = re.compile(r"(^|[./_-])(checksum|hash)([./_-]|$)", re.IGNORECASE)
+_VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version")
+_HOST_ACCESS = ("hostNetwork", "hostPID", "hostIPC")
 
 
 @dataclass(frozen=True)
@@ -104,3 +113,168 @@ def _fields(value: Any) -> dict[str, Any] | None:
         return None
     named = {f"[{item['name']}]": item for item in value if "name" in item}
     return named if len(named) == len(value) else {f"[{index}]": item for index, item in enumerate(value)}
+
+
+def summarise(
+    changes: Iterable[Change], secrets: Iterable[Manifest] = (), kept: Mapping[Place, str] | None = None
+) -> tuple[ObjectChange, ...]:
+    """The Secrets among the changes always count. `kept` says why a removed object stays on its cluster."""
+    changes = sorted(changes, key=lambda each: each.key)
+    known = SecretValues.of([*secrets, *(side for each in changes for side in (each.before, each.after))])
+    # A generator gives changed content a new name. The new object shows how it differs from the old.
+    replaced = {(each.cluster, stem(each.ref)): each.before for each in changes if each.after is None}
+    return tuple(
+        _entry(
+            each,
+            each.before or replaced.get((each.cluster, stem(each.ref))),
+            known,
+            (kept or {}).get(each.key),
+        )
+        for each in changes
+    )
+
+
+def _entry(change: Change, before: Manifest | None, secrets: SecretValues, kept: str | None) -> ObjectChange:
+    caused = [Effect("orphan", kept)] if kept else effects(change)
+    found = differences(before, change.after) if before and change.after else []
+    noise = {*map(_noise, found), "random values" if RANDOM in repr(change.after) else ""}
+    return ObjectChange(
+        cluster=change.cluster,
+        object=change.ref,
+        action="create" if change.before is None else "delete" if change.after is None else "update",
+        fields=tuple(_field(one, secrets) for one in found if not _noise(one)),
+        effects=tuple(replace(each, text=secrets.redacted(each.text)) for each in caused),
+        left_out=tuple(sorted(filter(None, noise))),
+    )
+
+
+def _noise(one: Difference) -> str:
+    """What kind of noise the field is, if any. A selector is never noise."""
+    match one.path[-3:]:
+        case ("metadata", "annotations", key) if _CHECKSUM.search(key):
+            return "checksums"
+        case ("metadata", "labels", key) if key in _VERSION_LABELS:
+            return "version labels"
+    return ""
+
+
+def _field(one: Difference, secrets: SecretValues) -> FieldChange:
+    hidden = one.hidden or secrets.hide(one.path, [one.before, one.after])
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, str) and one.path[-1] == "image" and "containers" in one.path and not one.hidden:
+            return secrets.redacted(value)
+        if hidden and value is not None:
+            return MASK
+        return value.replace(RANDOM, "(random)") if isinstance(value, str) else value
+
+    return FieldChange(path=one.field, before=shown(one.before), after=shown(one.after))
+
+
+def effects(change: Change) -> tuple[Effect, ...]:
+    before, after = change.before or {}, change.after or {}
+    return (
+        *(Effect("image", text) for text in _images(before, after)),
+        *(Effect("pods", text) for text in _pods(change.ref, before, after)),
+        *(Effect("rights", text) for text in rights_gained(change.ref.kind, before, after)),
+    )
+
+
+def _containers(manifest: Manifest) -> dict[str, Manifest]:
+    spec = dig(pod_template(manifest), "spec", default={})
+    return {
+        str(each.get("name")): each for key in ("initContainers", "containers") for each in _items(spec, key)
+    }
+
+
+def _items(parent: object, key: str) -> list[Manifest]:
+    found = dig(parent, key)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def _words(parent: object, *path: str) -> list[str]:
+    found = dig(parent, *path)
+    return [str(each) for each in found] if isinstance(found, list) else []
+
+
+def _images(before: Manifest, after: Manifest) -> Iterator[str]:
+    old = _containers(before)
+    for name, container in _containers(after).items():
+        was, image = dig(old, name, "image"), container.get("image")
+        if image and image != was:
+            yield f"{was} → {image}" if was else str(image)
+
+
+def _pods(ref: Ref, before: Manifest, after: Manifest) -> Iterator[str]:
+    if ref.kind == "ReplicaSet" or not (is_scalable(ref) or ref.kind_key == "DaemonSet"):
+        return
+    old, new = (replicas_of(each) if each else 0 for each in (before, after))
+    # Without `replicas`, the nodes or an autoscaler set the count.
+    if old is None or new is None:
+        if not (before and after):
+            yield "starts its pods" if after else "stops its pods"
+        elif _is_rolled(before, after):
+            yield "restarts its pods"
+        return
+    if min(old, new) and _is_rolled(before, after):
+        yield f"restarts {counted(min(old, new), 'pod')}"
+    if old != new:
+        yield f"{'starts' if new > old else 'stops'} {counted(abs(new - old), 'pod')}"
+
+
+def _is_rolled(before: Manifest, after: Manifest) -> bool:
+    waits = dig(after, "spec", "updateStrategy", "type") == "OnDelete" or dig(after, "spec", "paused")
+    return not waits and pod_template(before) != pod_template(after)
+
+
+def rights_gained(kind: str, before: Manifest, after: Manifest) -> Iterator[str]:
+    if kind in ("Role", "ClusterRole"):
+        held = _grants(before)
+        verbs: dict[str, set[str]] = {}
+        for group, resource, verb, name in sorted(_grants(after)):
+            wider = product((group, "*"), (resource, "*"), (verb, "*"), (name, ""))
+            if held.isdisjoint(wider):
+                what = ".".join(filter(None, (resource, group))) + (f" named {name}" if name else "")
+                verbs.setdefault(what, set()).add(verb)
+        yield from (f"allows {sorted_list(some, 10)} on {what}" for what, some in verbs.items())
+    elif kind in ("RoleBinding", "ClusterRoleBinding"):
+        yield from sorted(_bindings(after) - _bindings(before))
+    else:
+        yield from sorted(_privileges(after) - _privileges(before))
+
+
+def _grants(role: Manifest) -> set[tuple[str, ...]]:
+    return {
+        grant
+        for rule in _items(role, "rules")
+        for grant in product(
+            _words(rule, "apiGroups") or [""],
+            _words(rule, "resources") + _words(rule, "nonResourceURLs"),
+            _words(rule, "verbs"),
+            _words(rule, "resourceNames") or [""],
+        )
+    }
+
+
+def _bindings(binding: Manifest) -> set[str]:
+    role = f"{dig(binding, 'roleRef', 'kind')} {dig(binding, 'roleRef', 'name')}"
+    return {
+        f"gives {role} to {each.get('kind')} {each['namespace'] + '/' if each.get('namespace') else ''}"
+        f"{each.get('name')}"
+        for each in _items(binding, "subjects")
+    }
+
+
+def _privileges(manifest: Manifest) -> set[str]:
+    spec = dig(pod_template(manifest), "spec", default={})
+    found = {f"uses {key}" for key in _HOST_ACCESS if spec.get(key)}
+    paths = (dig(volume, "hostPath", "path") for volume in _items(spec, "volumes"))
+    found |= {f"mounts the node's {path}" for path in paths if path}
+    for name, container in _containers(manifest).items():
+        context = container.get("securityContext")
+        found |= {f"gives {name} the capability {each}" for each in _words(context, "capabilities", "add")}
+        if dig(context, "privileged"):
+            found.add(f"runs {name} privileged")
+        if dig(context, "runAsUser", default=dig(spec, "securityContext", "runAsUser")) == 0:
+            found.add(f"runs {name} as root")
+    return found

@@ -11,9 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from evenkeel.graph.harmless import is_descriptive, is_harmless
-from evenkeel.graph.pod_specs import account_name
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import account_name, containers_of
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import (
     Manifest,
@@ -21,6 +19,8 @@ from evenkeel.model.objects import (
     dig,
     entry_of,
     field_at,
+    is_descriptive,
+    is_harmless,
     labels_of,
     pod_template,
     ref_of,

@@ -7,7 +7,7 @@ is not listed may decide scheduling in a way that nothing here models.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from evenkeel.graph.pod_specs import PREFERRED, REQUIRED
+from evenkeel.graph.pods import PREFERRED, REQUIRED
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.model.quantity import parse_quantity

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenkeel.graph.pod_specs import REQUIRED, node_terms, tolerates
+from evenkeel.graph.pods import REQUIRED, node_terms, tolerates
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, labels_of, pod_template, ref_of, values_at, with_pod_spec

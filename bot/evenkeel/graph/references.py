@@ -1,4 +1,4 @@
-"""What one object names: the objects that it needs, those that it serves, and the Secret that it produces.
+"""What one object names: the objects that it needs, serves or routes to, and the Secret that it produces.
 
 These decide what moves with a workload. `dependencies` adds what belongs to a cluster and never moves.
 """
@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from evenkeel.graph.pod_specs import account_of
-from evenkeel.graph.resources import containers_of
-from evenkeel.kinds.table import kind_at, known_annotations, known_fields
+from evenkeel.graph.pods import account_of, containers_of
+from evenkeel.kinds.table import keys_where, kind_at, known_annotations, known_fields
 from evenkeel.model.objects import (
     Manifest,
     Ref,
@@ -214,3 +213,31 @@ def named(value: Any, kind: str, namespace: str) -> Iterator[Ref]:
             its_kind = str(dig(each, "kind", default=kind))
             its_namespace = "" if is_cluster_scoped(its_kind) else dig(each, "namespace", default=namespace)
             yield Ref(its_kind, str(its_namespace), name)
+
+
+def route_kinds() -> list[str]:
+    """The `Ref.kind_key` of every kind of route."""
+    return keys_where(lambda kind: kind.routes)
+
+
+def is_route(ref: Ref) -> bool:
+    return kind_at(ref.kind_key).routes is not None
+
+
+def is_entrance(manifest: Manifest) -> bool:
+    """Whether it is a route for callers outside the cluster, and not one that steers calls in a mesh."""
+    if (routes := entry_of(manifest).routes) is None:
+        return False
+    parents = [dig(each, "kind", default=each) for each in values_at(manifest, routes.parents)]
+    return any(each not in routes.inner_parents for each in parents) if parents else routes.entrance
+
+
+def hosts_of(manifest: Manifest) -> list[str]:
+    """The hosts that a route serves. Empty if it serves any host, or if the object is no route."""
+    routes = entry_of(manifest).routes
+    return [str(host) for host in values_at(manifest, *routes.hosts) if host] if routes else []
+
+
+def services_behind(route: Manifest) -> set[Ref]:
+    """A backend of another kind, such as a ServiceImport, counts as the Service of its name."""
+    return {each._replace(kind="Service") for each in backends_of(route)}

@@ -12,11 +12,20 @@ from itertools import permutations
 from typing import NamedTuple
 
 from evenkeel.graph.cluster import NOWHERE, Graph
-from evenkeel.graph.overrides import borrowers, live_count, number_in, template_holder
-from evenkeel.graph.ownership import helm_release_of, installed_by, is_kept_by_helm, pods_of
+from evenkeel.graph.ownership import (
+    borrowers,
+    helm_release_of,
+    installed_by,
+    is_kept_by_helm,
+    live_count,
+    number_in,
+    pods_of,
+    scaled_by,
+    template_holder,
+)
 from evenkeel.graph.pairing import is_copy_of, pair_workloads
-from evenkeel.graph.resources import containers_of, pod_request
-from evenkeel.graph.scaling import HPA, bounds_of, scaled_by
+from evenkeel.graph.pods import containers_of, pod_request
+from evenkeel.graph.replicas import HPA, bounds_of
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import Cache
 from evenkeel.model.change import Change, Place, added_to, changes_between, removed_from

@@ -1,7 +1,7 @@
-"""The result of every command: `evenkeel.decision/v1`. Fields are added, never renamed."""
+"""What commands return: a decision or a rehearsal, in version 1. Fields are added, never renamed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 from pydantic import Field, computed_field
@@ -9,8 +9,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from evenkeel.model.base import Frozen, Subject
 from evenkeel.model.migration import Migration
-from evenkeel.model.plan import Load, PlanSummary
-from evenkeel.model.sizing import Resize
+from evenkeel.model.plan import Load, PlannedMove, PlanSummary, RoomNeeded
+from evenkeel.model.reports import Resize
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import EvacuationCard, HostCard
 
@@ -260,3 +260,78 @@ def extended(held: Sequence[Item], more: Iterable[Item]) -> tuple[Item, ...]:
 
 def _only(names: set[str]) -> str | None:
     return names.pop() if len(names) == 1 else None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What drafting has found so far. It becomes a `Decision`, where each field is described."""
+
+    rationale: str = ""
+    plan: PlanSummary | None = None
+    moves: Sequence[Move] = ()
+    migrations: Sequence[Migration] = ()
+    resizes: Sequence[Resize] = ()
+    blockers: Sequence[Blocker] = ()
+    questions: Sequence[Question] = ()
+    accepted: Sequence[Question] = ()
+    exclusions: Sequence[Exclusion] = ()
+    findings: Sequence[Finding] = ()
+    unscanned: Sequence[str] = ()
+    loads: Sequence[Load] = ()
+    proofs: Sequence[Proof] = ()
+    changes: Sequence[ObjectChange] = ()
+    later_stages: Sequence[LaterStage] = ()
+    risks: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    unchecked: Sequence[str] = ()
+
+    def __add__(self, more: "Evidence") -> "Evidence":
+        """Lists are extended without repeats, and rationales are joined."""
+        lists: dict[str, Any] = {
+            name: extended(getattr(self, name), items)
+            for name, items in vars(more).items()
+            if items and name not in ("rationale", "plan")
+        }
+        rationale = f"{self.rationale} {more.rationale}".strip()
+        return replace(self, rationale=rationale, plan=more.plan or self.plan, **lists)
+
+    @property
+    def is_green(self) -> bool:
+        return not self.blockers and not self.questions
+
+    def objections_since(self, earlier: "Evidence") -> "Evidence":
+        """The blockers and open questions that `earlier` did not have."""
+        return Evidence(
+            blockers=[each for each in self.blockers if each not in earlier.blockers],
+            questions=[each for each in self.questions if each not in earlier.questions],
+        )
+
+    def decision(self, *, has_work: bool, headline: str = "") -> Decision:
+        fields: dict[str, Any] = vars(self) | {"blockers": (), "headline": headline}
+        return Decision(**fields).with_reds(self.blockers).settled(has_work=has_work)
+
+
+class Loss(Frozen):
+    lost: str
+    """A cluster or a zone."""
+    kind: Literal["cluster", "zone"] = "cluster"
+    survives: bool
+    """Whether all that ran there is sure to run again. What is not known does not survive."""
+    stranded: tuple[Exclusion, ...] = ()
+    room_needed: tuple[RoomNeeded, ...] = ()
+    """What the stranded workloads that lack only room would request."""
+    unknown: tuple[str, ...] = ()
+    """What else keeps the loss from counting as survived."""
+    moves: tuple[PlannedMove, ...] = ()
+    """What a failover would move or scale up."""
+    loads: tuple[Load, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Rehearsal(Frozen):
+    format: Literal["evenkeel.rehearsal/v1"] = Field("evenkeel.rehearsal/v1", alias="schema")
+    losses: tuple[Loss, ...]
+
+    @property
+    def survives(self) -> bool:
+        return all(loss.survives for loss in self.losses)

@@ -1,6 +1,7 @@
 """Kubernetes objects as plain dicts, and how to name them. Nothing here validates a manifest."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from evenkeel.kinds.entries import BUILT_IN_GROUPS as BUILT_IN_GROUPS
@@ -8,6 +9,13 @@ from evenkeel.kinds.entries import Kind
 from evenkeel.kinds.table import keys_where, kind_at, table
 
 Manifest = dict[str, Any]
+_DESCRIPTIVE = re.compile(
+    r"(?:app\.kubernetes\.io|(?:meta\.)?helm\.sh|[a-z.]*fluxcd\.io|(?:argocd\.)?argoproj\.io|evenkeel\.dev"
+    r"|(?:kubectl|deployment|batch|(?:internal\.)?config)\.kubernetes\.io|config\.k8s\.io|[a-z.]*elotl\.co"
+    r"|config(?:management|sync)\.gke\.io|prometheus\.io|backstage\.io|gethomepage\.dev|checksum"
+    r"|(?:tags|ad)\.datadoghq\.com|[a-z.]*(?:kube-linter\.io|reloader\.stakater\.com)|cattle\.io|kapp\.k14s\.io)/"
+    r"|kubernetes\.io/(?:metadata\.name|description|change-cause)$"
+)
 
 
 class Ref(NamedTuple):
@@ -156,3 +164,21 @@ def condition(manifest: Manifest, name: str) -> str | None:
         if entry.get("type") == name:
             return str(entry.get("status"))
     return None
+
+
+def is_harmless(ref: Ref, also: Collection[str]) -> bool:
+    """Whether the kind is known to run no pods, hold no data and stand for no cloud resource.
+
+    `also` is `policy.harmless_kinds`. Kubernetes' own kinds have rules of their own.
+    """
+    return (
+        not ref.group
+        or kind_at(ref.kind_key).prune == "safe"
+        or ref.kind_key in also
+        or f"*.{ref.group}" in also
+    )
+
+
+def is_descriptive(key: str) -> bool:
+    """Whether a label or annotation only says what an object is, or who manages it."""
+    return "/" not in key or bool(_DESCRIPTIVE.match(key))

@@ -1,21 +1,31 @@
-"""The pods that a move brings to the target: one set for most workloads, several for a HelmRelease."""
+"""The pods that a handover starts: what they are, how many, and how many more during a rolling update."""
 
+import math
+import re
 from collections.abc import Sequence
 
-from evenkeel.checks.scheduler import admission
-from evenkeel.checks.scheduler.admission.claims import resolve_claims
-from evenkeel.checks.scheduler.filters.nodes import health
-from evenkeel.checks.scheduler.pods import Pods
-from evenkeel.checks.scheduler.replicas import pod_count
+from evenkeel.checks.scheduler.claims import resolve_claims
+from evenkeel.checks.scheduler.fit import Pods, index_of, slots_in
+from evenkeel.checks.scheduler.node_filters import eligible_nodes, health, rules_key
+from evenkeel.checks.scheduler.pod_admission import admit
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.overrides import template_holder
-from evenkeel.graph.ownership import installed_by, owners_of, pods_of
+from evenkeel.graph.ownership import installed_by, owners_of, pods_of, template_holder
 from evenkeel.graph.pod_schema import faults_in
-from evenkeel.graph.resources import containers_of, pod_request
-from evenkeel.graph.transition import Handover
+from evenkeel.graph.pods import Resources, add_into, containers_of, pod_request
+from evenkeel.graph.replicas import bounds_of, live_autoscalers
+from evenkeel.graph.transition import Handover, running_count
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, is_workload, labels_of, pod_template, ref_of
+from evenkeel.model.objects import (
+    Manifest,
+    Ref,
+    dig,
+    is_workload,
+    labels_of,
+    pod_template,
+    ref_of,
+    replicas_of,
+)
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import listed, sized
 
@@ -40,7 +50,7 @@ def arrivals(move: Handover, target: Target) -> list[Pods]:
         return []
     before = template_of(move.leaving, move.source) or template
     spec, injected = with_sidecars(template["spec"], before, live_pods(move.source.state, move.leaving), move)
-    spec, admitted = admission.admit(spec, ref, target)
+    spec, admitted = admit(spec, ref, target)
     replicas = pod_count(move)
     claims, stored = resolve_claims(spec, move.arriving, replicas, target, move.source.state)
     placed = [pod for pod in held_already(move, target) if _has_a_working_node(pod, target.state)]
@@ -134,3 +144,90 @@ def with_sidecars(
 def _size(container: Manifest) -> tuple[int, int]:
     request = pod_request({"containers": [container]})
     return request.get("cpu", 0), request.get("memory", 0)
+
+
+def pod_count(move: Handover) -> int:
+    """Where an autoscaler owns the count, or none is stated, what runs on the source comes along."""
+    spec = move.arriving.get("spec")
+    if move.arriving.get("kind") in ("Job", "CronJob"):
+        job = dig(spec, "jobTemplate", "spec", default=spec)
+        at_once = whole(dig(job, "parallelism"), 1)
+        return min(at_once, whole(dig(job, "completions"), at_once))
+    declared, autoscaler = replicas_of(move.arriving), autoscaler_of(move)
+    is_scaled = move.start is not None and not (move.arrives or move.replaces)
+    if declared is not None and (is_scaled or not autoscaler):
+        return max(0, declared)
+    least = max(whole(declared, 1), bounds_of(autoscaler)[0] if autoscaler else 1)
+    wanted = whole(dig(autoscaler, "status", "desiredReplicas"), 0)
+    return max(least, running_replicas(move), wanted) if _takes_all_load(move) else least
+
+
+def _takes_all_load(move: Handover) -> bool:
+    return move.replaces or move.remaining == 0
+
+
+def running_replicas(move: Handover) -> int:
+    is_counted = move.leaving.get("kind") not in ("HelmRelease", "DaemonSet")
+    return running_count(move.source, move.leaving) or 0 if is_counted else 0
+
+
+def autoscaler_of(move: Handover) -> Manifest | None:
+    """The target's, or else the source's live one, which an operator may have made."""
+    declared, state = move.target.autoscaler_of(ref_of(move.arriving)), move.source.state
+    return declared or (live_autoscalers(state).get(move.ref) if state and _takes_all_load(move) else None)
+
+
+def rolls_by_itself(workload: Manifest) -> bool:
+    strategy = dig(workload, "spec", "updateStrategy")
+    is_held = dig(strategy, "type") == "OnDelete" or dig(strategy, "rollingUpdate", "partition")
+    return not is_held and not dig(workload, "spec", "paused")
+
+
+def down_at_once(workload: Manifest, pods: int) -> int:
+    """How many of its pods a rollout may have missing."""
+    return surge_of(workload, pods)[1] if workload["kind"] in ("Deployment", "Rollout") else min(pods, 1)
+
+
+def surge_of(workload: Manifest, replicas: int) -> tuple[int, int]:
+    """How many pods a rolling update may add, and how many it may take away first."""
+    strategy = dig(workload, "spec", "strategy", default={})
+    if workload.get("kind") not in ("Deployment", "Rollout") or dig(strategy, "type") == "Recreate":
+        return 0, replicas
+    if dig(strategy, "blueGreen") is not None:
+        return replicas, 0
+    pace = dig(strategy, "rollingUpdate") or dig(strategy, "canary")
+    surge = math.ceil(_share(dig(pace, "maxSurge"), replicas))
+    unavailable = math.floor(_share(dig(pace, "maxUnavailable"), replicas))
+    return surge, unavailable if surge or unavailable else 1
+
+
+def _share(value: object, replicas: int) -> float:
+    if isinstance(value, int):
+        return value
+    percent = re.fullmatch(r"([0-9]{1,9})%", str(value))
+    return replicas * (int(percent[1]) if percent else 25) / 100
+
+
+def whole(value: object, default: int) -> int:
+    return value if isinstance(value, int) and value >= 0 else default
+
+
+def shape_of(pod_spec: Manifest) -> object:
+    """Equal for pods of one size that may use the same nodes."""
+    return rules_key(pod_spec), frozenset(pod_request(pod_spec).items())
+
+
+def places_for(pod_spec: Manifest, state: ClusterState) -> int:
+    """Rules about other pods are left out. They could only lower it."""
+    need = {name: value for name, value in pod_request(pod_spec).items() if value > 0} | {"pods": 1}
+    free = index_of(state).free
+    return sum(slots_in(free[node["metadata"]["name"]], need) for node in eligible_nodes(pod_spec, state))
+
+
+def demand(move: Handover) -> Resources:
+    """What the pods that are still to start request, as the target would admit them."""
+    total: Resources = {}
+    for pods in arrivals(move, Target(move)) if move.start else ():
+        further = pods.count if move.arrives or move.replaces else min(pods.count, pods.replicas - move.had)
+        add_into(total, pods.request, further)
+    return total

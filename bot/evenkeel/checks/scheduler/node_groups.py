@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenkeel.checks.scheduler.filters.nodes import node_affinity, node_name, node_selector, taints
+from evenkeel.checks.scheduler.node_filters import node_affinity, node_name, node_selector, taints
 from evenkeel.graph.ownership import controller_of
-from evenkeel.graph.pod_specs import ZONE, node_terms
+from evenkeel.graph.pods import ZONE, Resources, add_into, amounts, held_by, node_terms
 from evenkeel.graph.pools import KARPENTER, NODE_POOL, pools_of
-from evenkeel.graph.resources import Resources, add_into, amounts, held_by
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.documents import parse_yaml

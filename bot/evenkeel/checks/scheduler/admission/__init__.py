@@ -1,5 +1,1 @@
-"""From a pod template to the pod that the target's API server would store, in the server's own order."""
-
-from evenkeel.checks.scheduler.admission.chain import admit
-
-__all__ = ["admit"]
+"""Only forwarding stubs are left here. The folder goes with the last of them."""

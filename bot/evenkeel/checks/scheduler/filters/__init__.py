@@ -1,1 +1,1 @@
-"""The scheduler's hard filters. Each narrows a `Fit`; the first to close a node gives the reason for it."""
+"""Only forwarding stubs are left here. The folder goes with the last of them."""

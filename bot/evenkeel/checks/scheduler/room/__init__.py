@@ -1,1 +1,1 @@
-"""How many pods a cluster is sure to take, and how many it could take, whatever order they come in."""
+"""Only forwarding stubs are left here. The folder goes with the last of them."""

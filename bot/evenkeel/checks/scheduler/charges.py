@@ -1,0 +1,92 @@
+"""What a pod or another object costs in quota, under every name by which a ResourceQuota may cap it."""
+
+import re
+from collections.abc import Iterable
+
+from evenkeel.checks.scheduler.claims import class_of
+from evenkeel.checks.scheduler.target import Target
+from evenkeel.graph.pods import PREFERRED, REQUIRED, Resources, containers_of, pod_request
+from evenkeel.model.objects import Manifest, dig, group_of
+from evenkeel.model.quantity import amount
+from evenkeel.model.selectors import expression_holds
+
+MUST_BE_STATED = {
+    f"{prefix}{name}": (field, name)
+    for prefix, field in (("", "requests"), ("requests.", "requests"), ("limits.", "limits"))
+    for name in ("cpu", "memory")
+}
+
+
+def charge_of_pod(spec: Manifest) -> Resources:
+    charge = {"pods": 1, "count/pods": 1}
+    for name, value in pod_request(spec).items():
+        charge[f"requests.{name}"] = value
+        if "/" not in name:
+            charge[name] = value
+    limits = pod_request(spec, "limits")
+    return charge | {
+        f"limits.{name}": limits[name] for name in limits.keys() & {"cpu", "memory", "ephemeral-storage"}
+    }
+
+
+def charge_of_object(manifest: Manifest, target: Target) -> Resources:
+    kind, group, spec = str(manifest.get("kind")), group_of(manifest), manifest.get("spec")
+    plural = (
+        re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(ss|x|ch|sh|us)$", r"\1e", kind.lower())).removesuffix("s")
+        + "s"
+    )
+    if group:
+        return {f"count/{plural}.{group}": 1}
+    charge = {plural: 1, f"count/{plural}": 1}
+    if kind == "Service" and dig(spec, "type") in ("NodePort", "LoadBalancer"):
+        ports = dig(spec, "ports", default=())
+        allocates = dig(spec, "allocateLoadBalancerNodePorts", default=True)
+        charge["services.nodeports"] = sum(bool(allocates or dig(port, "nodePort")) for port in ports)
+        charge["services.loadbalancers"] = int(dig(spec, "type") == "LoadBalancer")
+    if kind == "PersistentVolumeClaim":
+        size = amount("storage", dig(spec, "resources", "requests", "storage", default=0))
+        prefix = f"{class_of(manifest, target)}.storageclass.storage.k8s.io/"
+        charge |= {"requests.storage": size, f"{prefix}requests.storage": size, f"{prefix}{plural}": 1}
+    return charge
+
+
+def unstated(spec: Manifest, capped: Iterable[str]) -> list[str]:
+    """Where CPU or memory is capped, each container must state it, unless the pod is sized as a whole."""
+    if any(dig(spec, "resources", field) for field in ("requests", "limits")):
+        return []
+    return sorted(
+        {
+            f"{field}.{name}"
+            for field, name in (MUST_BE_STATED[key] for key in capped if key in MUST_BE_STATED)
+            if any(dig(container, "resources", field, name) is None for container in containers_of(spec))
+        }
+    )
+
+
+def in_scope(quota: Manifest, spec: Manifest | None) -> bool:
+    """Whether the quota's scopes cover a pod's spec. None stands for an object that is no pod."""
+    scopes = [{"scopeName": name, "operator": "Exists"} for name in dig(quota, "spec", "scopes", default=())]
+    scopes += dig(quota, "spec", "scopeSelector", "matchExpressions", default=())
+    return all(spec is not None and _matches_scope(scope, spec) for scope in scopes)
+
+
+def _matches_scope(scope: Manifest, spec: Manifest) -> bool:
+    match name := str(scope.get("scopeName")):
+        case "Terminating" | "NotTerminating":
+            return (spec.get("activeDeadlineSeconds") is not None) == (name == "Terminating")
+        case "BestEffort" | "NotBestEffort":
+            sizes = [pod_request({**spec, "overhead": None}, field) for field in ("requests", "limits")]
+            return any(size.get("cpu") or size.get("memory") for size in sizes) == (name == "NotBestEffort")
+        case "PriorityClass":
+            labels = {"class": spec["priorityClassName"]} if spec.get("priorityClassName") else {}
+            return expression_holds({**scope, "key": "class"}, labels)
+        case "CrossNamespacePodAffinity":
+            rules = [dig(spec, "affinity", kind) for kind in ("podAffinity", "podAntiAffinity")]
+            terms = [term for rule in rules for term in dig(rule, REQUIRED, default=())]
+            terms += [
+                dig(each, "podAffinityTerm") for rule in rules for each in dig(rule, PREFERRED, default=())
+            ]
+            return any(
+                dig(term, "namespaces") or dig(term, "namespaceSelector") is not None for term in terms
+            )
+    return name != "VolumeAttributesClass"

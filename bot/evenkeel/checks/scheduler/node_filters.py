@@ -1,0 +1,267 @@
+"""The filters that look at one node: its health, cordon, taints, labels, host ports and volumes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from evenkeel.checks.scheduler.fit import (
+    THE_NODE,
+    UNBOUNDED,
+    Claim,
+    Fit,
+    HostPort,
+    Index,
+    Limit,
+    Pods,
+    Reason,
+    host_ports,
+    index_of,
+    node_of,
+)
+from evenkeel.graph.pods import REQUIRED, SHARED_ACCESS, ZONE, tolerates
+from evenkeel.model.cache import cached
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
+from evenkeel.model.selectors import expression_holds
+from evenkeel.model.wording import listed
+
+PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+
+
+def health(_: Manifest, node: Manifest) -> Reason | None:
+    """Stricter than the scheduler, which waits for a taint: a pod on such a node would not run."""
+    if dig(node, "metadata", "deletionTimestamp"):
+        return Reason("are being deleted", "add nodes")
+    for entry in dig(node, "status", "conditions", default=()):
+        kind, holds = entry.get("type"), str(entry.get("status")) == "True"
+        if kind == "Ready" and not holds:
+            return Reason("are not ready", "repair the nodes")
+        if holds and kind in PRESSURES:
+            return Reason(f"report {kind}", "repair the nodes")
+    return None
+
+
+def cordon(spec: Manifest, node: Manifest) -> Reason | None:
+    if dig(node, "spec", "unschedulable") and not _tolerates(spec, CORDON):
+        return Reason("are cordoned", "uncordon nodes")
+    return None
+
+
+def taints(spec: Manifest, node: Manifest) -> Reason | None:
+    for taint in dig(node, "spec", "taints", default=()):
+        if taint.get("effect") in ("NoSchedule", "NoExecute") and not _tolerates(spec, taint):
+            name = "=".join(str(part) for part in (taint.get("key"), taint.get("value")) if part)
+            return Reason(f"carry the taint {name}", f"tolerate {name}")
+    return None
+
+
+def node_name(spec: Manifest, node: Manifest) -> Reason | None:
+    if (name := spec.get("nodeName")) and name != node["metadata"]["name"]:
+        return Reason(f"are not the node {name}", "leave `nodeName` out")
+    return None
+
+
+def node_selector(spec: Manifest, node: Manifest) -> Reason | None:
+    for key, value in (spec.get("nodeSelector") or {}).items():
+        if labels_of(node).get(key) != value:
+            return Reason(f"lack the label {key}={value}", f"add nodes with {key}={value}")
+    return None
+
+
+def node_affinity(spec: Manifest, node: Manifest) -> Reason | None:
+    required = dig(spec, "affinity", "nodeAffinity", REQUIRED)
+    if required is not None and not matches_a_term(required.get("nodeSelectorTerms") or (), node):
+        return Reason("do not match the node affinity", "widen the node affinity")
+    return None
+
+
+NODE_FILTERS: tuple[Callable[[Manifest, Manifest], Reason | None], ...] = (
+    health,
+    cordon,
+    taints,
+    node_name,
+    node_selector,
+    node_affinity,
+)
+
+
+def rules_key(spec: Manifest) -> str:
+    fields = (spec.get(field) or None for field in ("tolerations", "nodeName", "nodeSelector"))
+    return repr((*fields, dig(spec, "affinity", "nodeAffinity", REQUIRED)))
+
+
+def refusals(spec: Manifest, state: ClusterState) -> Mapping[str, Reason]:
+    def first_reasons() -> dict[str, Reason]:
+        found = {}
+        for node in state.of("Node"):
+            if reason := next(filter(None, (rule(spec, node) for rule in NODE_FILTERS)), None):
+                found[node["metadata"]["name"]] = reason
+        return found
+
+    return state.remembered(("refusals", rules_key(spec)), first_reasons)
+
+
+def eligible_nodes(pod_spec: Manifest, state: ClusterState) -> list[Manifest]:
+    """The nodes that such a pod could use, were they empty."""
+    refused = refusals(pod_spec, state)
+    return [node for node in state.of("Node") if node["metadata"]["name"] not in refused]
+
+
+def matches_a_term(terms: Iterable[Manifest], node: Manifest) -> bool:
+    """A term that demands nothing matches no node."""
+    labels, fields = labels_of(node), {"metadata.name": node["metadata"]["name"]}
+    return any(
+        (term.get("matchExpressions") or term.get("matchFields"))
+        and all(expression_holds(each, labels) for each in term.get("matchExpressions") or ())
+        and all(expression_holds(each, fields) for each in term.get("matchFields") or ())
+        for term in terms
+    )
+
+
+def _tolerates(spec: Manifest, taint: Mapping[str, str]) -> bool:
+    return any(tolerates(each, taint) for each in spec.get("tolerations") or ())
+
+
+def free_ports(fit: Fit, pods: Pods, state: ClusterState) -> None:
+    if not pods.ports:
+        return
+    in_use = _ports_by_node(state)
+    numbers = listed(sorted({number for _, _, number in pods.ports}))
+    reason = Reason(f"have host port {numbers} taken", "use a Service instead of a host port")
+    for node in list(fit.slots):
+        fit.cap(node, 0 if ports_clash(pods.ports, in_use.get(node, ())) else 1, reason)
+
+
+def ports_clash(ours: Iterable[HostPort], theirs: Sequence[HostPort]) -> bool:
+    return any(
+        one[1:] == other[1:] and (one[0] == other[0] or "0.0.0.0" in (one[0], other[0]))
+        for one in ours
+        for other in theirs
+    )
+
+
+@cached
+def _ports_by_node(state: ClusterState) -> dict[str, list[HostPort]]:
+    found: dict[str, list[HostPort]] = defaultdict(list)
+    for residents in index_of(state).residents.values():
+        for pod in residents:
+            if ports := host_ports(pod["spec"]):
+                found[node_of(pod)] += ports
+    return dict(found)
+
+
+def topology(fit: Fit, pods: Pods, _: ClusterState) -> None:
+    for claim in pods.claims:
+        reaching = _reaching(claim, fit.index)
+        fit.keep(
+            reaching.__contains__, Reason(f"cannot reach the volume of {claim.name}", "add nodes in its zone")
+        )
+        if claim.made_early:
+            zones = defaultdict(set)
+            for node in reaching:
+                zones[fit.index.domain(node, ZONE)].add(node)
+            fit.volume_zones += map(frozenset, zones.values())
+
+
+def access_modes(fit: Fit, pods: Pods, _: ClusterState) -> None:
+    """The scheduler would part pods that share a ReadWriteOnce volume, but some would hang."""
+    for claim in pods.claims:
+        if claim.per_pod or not claim.access or SHARED_ACCESS & set(claim.access):
+            continue
+        residents = fit.index.residents.get(pods.namespace, ())
+        users = {node_of(pod) for pod in residents if claim.name in _claim_names(pod)}
+        fix = "give each replica its own claim"
+        if "ReadWriteOncePod" in claim.access:
+            reason = Reason(f"cannot share the claim {claim.name}, which serves one pod", fix)
+            fit.add_limit(
+                Limit(reason, dict.fromkeys(fit.slots, claim.name), counts={claim.name: len(users)})
+            )
+        elif users:
+            fit.keep(users.__contains__, Reason(f"are not where the claim {claim.name} is attached", fix))
+        else:
+            fit.anchors.append(THE_NODE)
+
+
+def attach_limits(fit: Fit, pods: Pods, state: ClusterState) -> None:
+    """Attachments become one more resource, so that competitors compete for them like for any other."""
+    for driver in sorted({claim.driver for claim in pods.claims} - {""}):
+        if not (limits := _limits(state).get(driver)):
+            continue
+        fit.keep(limits.__contains__, Reason(f"do not run the driver {driver}", f"install {driver} on them"))
+        claims = [claim for claim in pods.claims if claim.driver == driver]
+        each, name = sum(claim.per_pod for claim in claims), attachments_of(driver)
+        reason = Reason(f"are at their limit of {driver} volumes", "add nodes")
+        attached, free = _attached(state), dict(fit.free)
+        for node in list(fit.slots):
+            there = attached.get((node, driver), set())
+            shared = sum(not claim.per_pod and claim.volume not in there for claim in claims)
+            left = limits[node] - len(there) - shared
+            if each:
+                fit.cap(node, left // each, reason)
+            elif shared and left < 0:
+                fit.cap(node, 0, reason)
+            free[node] = free[node] | {name: left}
+        if each:
+            fit.free, fit.need[name] = free, each
+        else:
+            fit.spare[name] = min((free[node][name] for node in fit.slots), default=0)
+
+
+def attachments_of(driver: str) -> str:
+    return f"attachments/{driver}"
+
+
+def claims_of_live_pod(pod: Manifest, state: ClusterState) -> Iterator[Claim]:
+    """Only as far as attach limits need them: with the driver, and the volume or else the claim's name."""
+    for name in _claim_names(pod):
+        claim = state.get(Ref("PersistentVolumeClaim", ref_of(pod).namespace, name))
+        volume = dig(claim, "spec", "volumeName", default="")
+        storage_class = Ref("StorageClass", "", dig(claim, "spec", "storageClassName", default=""))
+        if driver := _driver(volume, state) or dig(state.get(storage_class), "provisioner"):
+            yield Claim(
+                name, per_pod=False, driver=driver, volume=volume or f"{ref_of(pod).namespace}/{name}"
+            )
+
+
+def _reaching(claim: Claim, index: Index) -> set[str]:
+    nodes = index.nodes.items()
+    return {name for name, node in nodes if all(matches_a_term(terms, node) for terms in claim.node_terms)}
+
+
+def _claim_names(pod: Manifest) -> Iterator[str]:
+    for volume in pod["spec"].get("volumes") or ():
+        if "ephemeral" in volume:
+            yield f"{pod['metadata'].get('name')}-{volume.get('name')}"
+        elif "persistentVolumeClaim" in volume:
+            yield dig(volume, "persistentVolumeClaim", "claimName", default="")
+
+
+def _driver(volume: str, state: ClusterState) -> str:
+    return str(dig(state.get(Ref("PersistentVolume", "", volume)), "spec", "csi", "driver", default=""))
+
+
+@cached
+def _limits(state: ClusterState) -> dict[str, dict[str, int]]:
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    nodes = index_of(state).nodes
+    for node in state.of("CSINode"):
+        for driver in dig(node, "spec", "drivers", default=()) if ref_of(node).name in nodes else ():
+            found[driver.get("name")][ref_of(node).name] = dig(
+                driver, "allocatable", "count", default=UNBOUNDED
+            )
+    return dict(found)
+
+
+@cached
+def _attached(state: ClusterState) -> dict[tuple[str, str], set[str]]:
+    """By node and driver. A volume stays attached for a while after its pod has gone."""
+    found = defaultdict(set)
+    for residents in index_of(state).residents.values():
+        for pod in residents:
+            for claim in claims_of_live_pod(pod, state):
+                found[node_of(pod), claim.driver].add(claim.volume)
+    for attachment in state.of("VolumeAttachment"):
+        spec = dig(attachment, "spec", default={})
+        if volume := dig(spec, "source", "persistentVolumeName"):
+            found[spec.get("nodeName"), spec.get("attacher")].add(volume)
+    return dict(found)
