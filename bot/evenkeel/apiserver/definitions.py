@@ -10,6 +10,7 @@ from evenkeel.apiserver.formats import is_valid, regex
 from evenkeel.apiserver.schemas import INT_OR_STRING, KEEPS_UNKNOWN, LIST_TYPE, RULES, Fault, Path
 from evenkeel.model.objects import Manifest, dig
 
+_LOOP = re.compile(r"(?<![\w.])([\w.]+)\.(?:all|exists|exists_one|filter|map)\((\w+),(?! *\w+,)")
 _SAMPLES = {
     "integer": "1",
     "number": "1.0",
@@ -98,11 +99,8 @@ def _flaws(schema: Manifest) -> Iterator[str]:
         yield f"{LIST_TYPE}: must be atomic, set or map, and on an array"
     if (list_type == "map") != bool(keys) or len(set(keys)) < len(keys):
         yield "x-kubernetes-list-map-keys: a list of type map, and no other, needs distinct keys"
-    if (
-        list_type == "set"
-        and dig(item, "type") == "object"
-        and dig(item, "x-kubernetes-map-type") != "atomic"
-    ):
+    is_atomic = dig(item, "type") != "object" or dig(item, "x-kubernetes-map-type") == "atomic"
+    if list_type == "set" and not is_atomic:
         yield "items: must be atomic in a list of type set"
     for key in keys:
         field = dig(item, "properties", key, default={})
@@ -135,14 +133,11 @@ def _rule_faults(rule: str, schema: Manifest, path: Path, has_old: bool) -> Iter
         value = of_format or _SAMPLES.get(found.get("type", ""))
         return text if text.startswith("has(") or "null" in rule or not value else f"({value})"
 
-    for chain, name in re.findall(
-        r"(?<![\w.])([\w.]+)\.(?:all|exists|exists_one|filter|map)\((\w+),(?! *\w+,)", rule
-    ):
+    for chain, name in _LOOP.findall(rule):
         if len(re.findall(rf"\(\s*{name}\s*,", rule)) == 1:
             roots[name] = field(chain).get("items") or {}
-    typed = rewritten(
-        rule, rf"(?:has\(\s*)?(?:self\b|(?:{'|'.join(roots)})(?=\.\w+\b(?!\()))(?:\.\w+\b(?!\())*", sample
-    )
+    step = r"\.\w+\b(?!\()"
+    typed = rewritten(rule, rf"(?:has\(\s*)?(?:self\b|(?:{'|'.join(roots)})(?={step}))(?:{step})*", sample)
     yield from (Fault(path, f"compilation failed: undefined field '{name}'") for name in missing)
     if "oldSelf" in rule and not has_old:
         yield Fault(path, "oldSelf cannot be used on the uncorrelatable portion of the schema")

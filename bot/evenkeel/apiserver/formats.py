@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from uuid import UUID
 
 from evenkeel.model.errors import BadInput
-from evenkeel.model.quantity import parse_quantity
+from evenkeel.model.quantity import SUFFIXES, parse_quantity
 
 _SECONDS = {
     "ns": 1e-9,
@@ -70,11 +70,10 @@ def quantity(value: object) -> Fraction:
 def canonical_quantity(value: object) -> str:
     """The quantity as the server writes it back: `0.5` is `500m`, and `1024Mi` is `1Gi`."""
     size = quantity(value)
-    binary = [
-        (f"{prefix}i", 1024**power) for power, prefix in enumerate("KMGTPE", 1) if str(value)[-1] == "i"
-    ]
-    decimal = [(suffix, Fraction(1000) ** power) for power, suffix in enumerate((*"num", "", *"kMGTPE"), -3)]
-    units = reversed([*decimal[:4], *binary] if binary else decimal)
+    is_binary = str(value).endswith("i")
+    units = (
+        (key, unit) for key, unit in reversed(SUFFIXES.items()) if unit <= 1 or ("i" in key) == is_binary
+    )
     whole = (f"{size / unit}{suffix}" for suffix, unit in units if (size / unit).denominator == 1)
     return next(whole, str(value)) if size else "0"
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evenkeel.apiserver.schemas import KEEPS_UNKNOWN, LIST_TYPE
-from evenkeel.model.objects import Manifest, dig, labels_of, ref_of
+from evenkeel.model.objects import Manifest, dig, labels_of, ref_of, values_at
 from evenkeel.model.selectors import matches
 
 POLICY, BINDING = "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
@@ -52,9 +52,8 @@ def built_in_schemas(components: Mapping[str, Manifest]) -> dict[str, str]:
         if name := (schema.get("allOf") or [schema])[0].get("$ref", "").rpartition("/")[2]:
             if (short := name.removeprefix("io.k8s.")) not in found:
                 found[short] = ""
-                found[short] = _text(
-                    small(components[name]) | ({"format": "x-quantity"} if name.endswith(".Quantity") else {})
-                )
+                marks = {"format": "x-quantity"} if name.endswith(".Quantity") else {}
+                found[short] = _text(small(components[name]) | marks)
             return {"$ref": short}
         kept: Manifest = {key: schema[key] for key in ("type", "format", "enum", "required") if key in schema}
         if "oneOf" in schema:
@@ -77,13 +76,8 @@ def built_in_schemas(components: Mapping[str, Manifest]) -> dict[str, str]:
 
 def param_paths(policy: Manifest) -> list[list[str]]:
     """The fields of its parameter that a policy reads."""
-    spec = policy.get("spec")
-    parts = (
-        each for key in ("matchConditions", "variables", "validations") for each in dig(spec, key, default=())
-    )
-    text = "\n".join(
-        str(dig(each, key, default="")) for each in parts for key in ("expression", "messageExpression")
-    )
+    parts = values_at(policy, "spec.matchConditions", "spec.variables", "spec.validations")
+    text = "\n".join(str(one) for each in parts for one in values_at(each, "expression", "messageExpression"))
     chains = re.findall(rf"(?<![\w.])params\b(?!\s*[!=]=\s*null)((?:{_STEP})*)", text)
     return [["".join(step) for step in re.findall(_STEP, chain)] for chain, *_ in chains]
 
@@ -101,10 +95,8 @@ def param_readers(objects: Mapping[str, Sequence[Manifest]]) -> Readers:
     policies = {ref_of(each).name: each for each in objects.get(POLICY, ())}
     for spec in (each.get("spec") or {} for each in objects.get(BINDING, ())):
         policy = policies.get(dig(spec, "policyName"), {})
-        has_params = dig(policy, "spec", "paramKind", "kind") not in (None, "Secret") and dig(
-            spec, "paramRef"
-        )
-        if has_params and "Deny" in dig(spec, "validationActions", default=()):
+        has_params = dig(policy, "spec", "paramKind", "kind") not in (None, "Secret")
+        if has_params and dig(spec, "paramRef") and "Deny" in dig(spec, "validationActions", default=()):
             found.append((spec["paramRef"], policy))
     return found
 

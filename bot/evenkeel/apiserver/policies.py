@@ -11,7 +11,7 @@ from evenkeel.apiserver.kept import BINDING, POLICY, is_named_by, param_paths
 from evenkeel.apiserver.schemas import Fault
 from evenkeel.apiserver.server import ApiServer
 from evenkeel.graph.digests import SUMMARY
-from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, group_of, labels_of, ref_of
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, group_of, labels_of, ref_of, values_at
 from evenkeel.model.selectors import matches
 
 # The server fills these in, with values that we do not work out.
@@ -52,10 +52,7 @@ def is_matched(server: ApiServer, request: AdmissionRequest, match: Manifest) ->
         return True
     name = ref_of(request.subject).name if is_namespace else server.namespace(request.subject)
     namespace = request.subject if is_namespace else server.get(Ref("Namespace", "", name))
-    keys = {
-        *(selector.get("matchLabels") or ()),
-        *(each["key"] for each in selector.get("matchExpressions") or ()),
-    }
+    keys = {*(selector.get("matchLabels") or ()), *values_at(selector, "matchExpressions.key")}
     if not namespace and not server.has_listed("Namespace") and keys - {"kubernetes.io/metadata.name"}:
         return None
     return matches(selector, server.graph.namespace_labels(name) | labels_of(namespace or {}))
@@ -64,11 +61,8 @@ def is_matched(server: ApiServer, request: AdmissionRequest, match: Manifest) ->
 def _covers(server: ApiServer, request: AdmissionRequest, rule: Manifest, is_exact: bool) -> bool:
     subject = request.subject
     version = str(subject["apiVersion"]).rpartition("/")[2]
-    stated = {
-        "operations": request.operation,
-        "apiGroups": group_of(subject),
-        "resources": server.plural(subject),
-    }
+    group, resource = group_of(subject), server.plural(subject)
+    stated = {"operations": request.operation, "apiGroups": group, "resources": resource}
     versions = {version} if is_exact else _versions(server, subject) | {version}
     return (
         all({value, "*", "*/*", f"{value}/*"} & set(rule.get(key) or "*") for key, value in stated.items())
@@ -80,10 +74,8 @@ def _covers(server: ApiServer, request: AdmissionRequest, rule: Manifest, is_exa
 
 def _versions(server: ApiServer, subject: Manifest) -> set[str]:
     """A rule for another version of the kind covers it too."""
-    versions = dig(server.definition(subject), "spec", "versions", default=())
-    return (
-        {"v1", "v2"} if subject["kind"] == "HorizontalPodAutoscaler" else {each["name"] for each in versions}
-    )
+    versions = values_at(server.definition(subject), "spec.versions.name")
+    return {"v1", "v2"} if subject["kind"] == "HorizontalPodAutoscaler" else set(versions)
 
 
 def denials(server: ApiServer, request: AdmissionRequest) -> Iterator[Fault]:
@@ -183,12 +175,9 @@ def _values(server: ApiServer, request: AdmissionRequest) -> tuple[Manifest, str
     if not found and not server.has_listed("Namespace"):
         return values, r"namespaceObject\b"
     labels = server.graph.namespace_labels(name)
-    values["namespaceObject"] = {
-        "metadata": dig(found, "metadata", default={}) | {"name": name, "labels": labels}
-    }
-    return values, _ANNOTATIONS if not _whole(server, ref) and "" in annotations_of(
-        found or {}
-    ).values() else ""
+    metadata = dig(found, "metadata", default={}) | {"name": name, "labels": labels}
+    is_scrubbed = not _whole(server, ref) and "" in annotations_of(found or {}).values()
+    return values | {"namespaceObject": {"metadata": metadata}}, _ANNOTATIONS if is_scrubbed else ""
 
 
 def _whole(server: ApiServer, ref: Ref) -> Manifest | None:
@@ -211,11 +200,8 @@ def _params(
         return [None]
     namespace = reference.get("namespace") or server.namespace(request.subject)
     key = ref_of(kind).kind_key
-    found = [
-        each
-        for each in server.of(key)
-        if server.namespace(each) in ("", namespace) and is_named_by(reference, each)
-    ]
+    nearby = (each for each in server.of(key) if server.namespace(each) in ("", namespace))
+    found = [each for each in nearby if is_named_by(reference, each)]
     if not found and not server.has_listed(key):
         return [{}]
     if not found and reference.get("parameterNotFoundAction") != "Allow":

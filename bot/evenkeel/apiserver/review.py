@@ -18,6 +18,7 @@ from evenkeel.apiserver.server import (
     is_built_in,
     made_by,
 )
+from evenkeel.graph.pods import containers_by_name
 from evenkeel.model.change import Change
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import (
@@ -94,9 +95,9 @@ def _remarks(server: ApiServer, change: Change, model: Manifest | None) -> Itera
     is_unseen = not live and server.has_listed(ref.kind_key)
     if is_hook(after) or (is_unseen and server.state.origin == "live"):
         old = live = None
-    faults = invalid(server, after, old, before or model)
-    yield from _said(server, "schema", ref, faults)
-    if not all(each.doubt for each in faults) or not (old or live or server.of(BINDING)):
+    wrong = invalid(server, after, old, before or model)
+    yield from _said(server, "schema", ref, wrong)
+    if not all(each.doubt for each in wrong) or not (old or live or server.of(BINDING)):
         return
     new = updated(server, before if old else None, after)
     fixed = list(forbidden_updates(server, old, new)) if old or live else []
@@ -231,16 +232,12 @@ def is_forced(manifest: Manifest) -> bool:
 def updated(server: ApiServer, before: Manifest | None, after: Manifest) -> Manifest:
     """The object as it is stored after an update, which keeps an earlier image's default pull policy."""
     new = server.as_stored(after)
-    stated, wanted, old, result = map(_containers, (before, after, before and server.as_stored(before), new))
+    versions = before, after, before and server.as_stored(before), new
+    stated, wanted, old, result = map(containers_by_name, versions)
     for name in result.keys() & old.keys() if is_built_in(new) else ():
         if not any(dig(each, name, _PULL) for each in (stated, wanted)):
             result[name][_PULL] = old[name].get(_PULL)
     return new
-
-
-def _containers(workload: Manifest | None) -> dict[str, Manifest]:
-    found = values_at(pod_template(workload or {}), "spec.containers", "spec.initContainers")
-    return {str(each.get("name")): each for each in found if isinstance(each, dict)}
 
 
 def forbidden_updates(server: ApiServer, before: Manifest | None, after: Manifest) -> Iterator[Fault]:
@@ -260,37 +257,22 @@ def forbidden_updates(server: ApiServer, before: Manifest | None, after: Manifes
     if ref.kind_key == "PersistentVolumeClaim":
         yield from _resize(server, before, after, running)
     if ref.kind_key == CRD:
-        stored = dig(running, "status", "storedVersions") or [
-            each["name"]
-            for each in dig(running or before, "spec", "versions", default=())
-            if each.get("storage")
-        ]
+        storing = [one["name"] for one in values_at(running or before, "spec.versions") if one.get("storage")]
+        stored = dig(running, "status", "storedVersions") or storing
         for name in sorted(set(stored) - {each["name"] for each in after["spec"]["versions"]}):
-            yield Fault(
-                ("status", "storedVersions"), f'Invalid value: "{name}": must appear in spec.versions'
-            )
-    if (
-        ref.kind_key == "Deployment"
-        and before
-        and dig(after, "spec", "strategy", "type") == "Recreate"
-        and dig(live or before, "spec", "strategy", "type") != "Recreate"
-    ):
+            message = f'Invalid value: "{name}": must appear in spec.versions'
+            yield Fault(("status", "storedVersions"), message)
+    was, now = (dig(each, "spec", "strategy", "type") for each in (live or before, after))
+    if ref.kind_key == "Deployment" and before and was != now == "Recreate":
         doubt = "Server-side apply keeps the defaults of the old strategy, and other clients drop them"
-        yield Fault(
-            ("spec", "strategy", "rollingUpdate"),
-            "may not be specified when strategy `type` is 'Recreate'",
-            doubt,
-        )
+        message = "may not be specified when strategy `type` is 'Recreate'"
+        yield Fault(("spec", "strategy", "rollingUpdate"), message, doubt)
 
 
 def _leeway(ref: Ref, place: str, old: Any, before: Manifest, after: Manifest) -> str:
     if ref.kind == "Job" and place == "spec.template" and dig(before, "spec", "suspend"):
         return "A suspended Job may change where it runs and, on newer servers, its resources"
-    if (
-        ref.kind == "Job"
-        and place == "spec.completions"
-        and dig(after, "spec", "completionMode") == "Indexed"
-    ):
+    if place == "spec.completions" and dig(after, "spec", "completionMode") == "Indexed":
         return "An indexed Job may change it together with its parallelism"
     if ref.kind == "Service" and old is None:
         return "It may be the value that the Service has"
@@ -328,10 +310,5 @@ def _resize(
         yield Fault(_STORAGE, "field can not be less than previous value")
     elif new > old and not dig(storage_class, "allowVolumeExpansion"):
         message = "the storageclass that provisions the pvc must support resize"
-        yield Fault(
-            _STORAGE,
-            message,
-            ""
-            if storage_class or (live and server.has_listed("StorageClass"))
-            else "Its StorageClass is not known",
-        )
+        is_known = storage_class or (live and server.has_listed("StorageClass"))
+        yield Fault(_STORAGE, message, "" if is_known else "Its StorageClass is not known")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from evenkeel.apiserver.cel import Fails, Unknown, evaluate, time_value
 from evenkeel.apiserver.formats import FORMATS, canonical_quantity, is_valid, regex
-from evenkeel.model.objects import Manifest
+from evenkeel.model.objects import Manifest, dig
 
 RULES = "x-kubernetes-validations"
 LIST_TYPE = "x-kubernetes-list-type"
@@ -93,9 +93,7 @@ def defaulted(value: Any, schema: Manifest) -> Any:
 
 
 def _is_omitted(value: Any, schema: Manifest) -> bool:
-    if not schema.get("x-omit-empty") or value:
-        return False
-    return bool(_TYPES[type(value)] in schema["type"])
+    return bool(schema.get("x-omit-empty") and not value and _TYPES[type(value)] in schema["type"])
 
 
 def nodes(
@@ -106,9 +104,7 @@ def nodes(
     if isinstance(value, dict):
         for key, each in value.items():
             if (inner := schema_of(key, schema)) is not None:
-                yield from nodes(
-                    each, inner, old.get(key) if isinstance(old, dict) else None, (*path, key), same
-                )
+                yield from nodes(each, inner, dig(old, key), (*path, key), same)
     elif isinstance(value, list) and "items" in schema:
         is_map = schema.get(LIST_TYPE) == "map" and isinstance(old, list)
         earlier = {_identity(each, schema): each for each in old} if is_map else {}
@@ -125,9 +121,8 @@ def _identity(item: Any, schema: Manifest) -> str:
 def unknown_fields(value: Any, schema: Manifest) -> Iterator[Fault]:
     doubt = "Server-side apply refuses that, and other clients drop the field"
     for node in nodes(value, schema):
-        is_open = node.schema.get(KEEPS_UNKNOWN) or (
-            node.path[-1:] == ("metadata",) and not node.schema.get("properties")
-        )
+        is_bare_metadata = node.path[-1:] == ("metadata",) and not node.schema.get("properties")
+        is_open = node.schema.get(KEEPS_UNKNOWN) or is_bare_metadata
         if isinstance(node.value, dict) and node.schema.get("type") == "object" and not is_open:
             implied = ("apiVersion", "kind", "metadata") if not node.path or node.schema.get(EMBEDDED) else ()
             for key in node.value:
@@ -156,36 +151,28 @@ def faults(value: Any, schema: Manifest, old: Any = None, *, shows_values: bool 
 def _worded(error: Any, shows_values: bool) -> Iterator[Fault]:
     path, keyword, value = tuple(error.path), error.validator, error.instance
     if keyword == "required":
-        doubt = error.schema.get("x-doubt", "")
-        yield from (
-            Fault((*path, key), "Required value", doubt) for key in error.validator_value if key not in value
-        )
+        missing = (key for key in error.validator_value if key not in value)
+        yield from (Fault((*path, key), "Required value", error.schema.get("x-doubt", "")) for key in missing)
         return
     if keyword == "type":
         message = f'Invalid value: "{_TYPES.get(type(value), "null")}": must be of type {error.message}'
     else:
         own = error.schema.get("x-message")
-        message = (
-            f"Invalid value: {{value}}: {own}" if own else _MESSAGES.get(keyword, "Invalid value")
-        ).format(
+        form = f"Invalid value: {{value}}: {own}" if own else _MESSAGES.get(keyword, "Invalid value")
+        message = form.format(
             value=json.dumps(value)[:80] if shows_values and not isinstance(value, dict | list) else "…",
             limit=json.dumps(error.validator_value).strip("[]").replace('"x-', '"'),
             or_equal="" if error.schema.get(f"exclusive{keyword.title()}") else "or equal to ",
         )
     doubt = "Some kinds take a null for an empty value" if value is None else ""
-    yield Fault(
-        path,
-        message,
-        "It holds a variable that may be filled in" if isinstance(value, str) and "${" in value else doubt,
-    )
+    if isinstance(value, str) and "${" in value:
+        doubt = "It holds a variable that may be filled in"
+    yield Fault(path, message, doubt)
 
 
 def _duplicates(node: Place) -> Iterator[Fault]:
-    if (
-        node.schema.get(LIST_TYPE) in ("map", "set")
-        and isinstance(node.value, list)
-        and not node.is_unchanged
-    ):
+    must_be_unique = node.schema.get(LIST_TYPE) in ("map", "set")
+    if must_be_unique and isinstance(node.value, list) and not node.is_unchanged:
         counts = Counter(_identity(each, node.schema) for each in node.value)
         for identity in (identity for identity, count in counts.items() if count > 1):
             yield Fault(node.path, f"Duplicate value: {identity[:80]}", node.schema.get("x-doubt", ""))

@@ -1,21 +1,38 @@
 """One cluster's API server after a change: its objects, its APIs, their schemas, and what it adds to pods."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.resources import files
 
+import yaml
+
 from evenkeel.apiserver.schemas import LIST_TYPE, RULES, defaulted
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.pods import default_sizes
+from evenkeel.kinds.table import plural_of
 from evenkeel.model.cache import Cache
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import BUILT_IN_GROUPS, Manifest, Ref, dig, group_of, pod_template, ref_of
+from evenkeel.model.objects import (
+    BUILT_IN_GROUPS,
+    Manifest,
+    Ref,
+    dig,
+    group_of,
+    labels_of,
+    pod_template,
+    ref_of,
+    with_field,
+)
 
 CRD = "CustomResourceDefinition"
 _TOKEN = "kube-api-access-abcde"
-_TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
+_TOKEN_MOUNT = {
+    "name": _TOKEN,
+    "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount",
+    "readOnly": True,
+}
 _TOKEN_SOURCES = [
     {"serviceAccountToken": {"path": "token", "expirationSeconds": 3607}},
     {"configMap": {"name": "kube-root-ca.crt"}},
@@ -40,9 +57,7 @@ class ApiServer:
         return None if ref in self.graph.gone else found
 
     def of(self, kind_key: str) -> list[Manifest]:
-        return self.cache.get(
-            kind_key, lambda: list(filter(None, map(self.get, self.graph.of_kinds(kind_key))))
-        )
+        return self.cache.get(kind_key, lambda: [*filter(None, map(self.get, self.graph.of_kinds(kind_key)))])
 
     def declared(self) -> Iterator[tuple[Ref, Manifest]]:
         """What the repo gave the cluster before the change."""
@@ -64,16 +79,12 @@ class ApiServer:
         return kind_key in self.state.objects and not self.state.assumed_empty(kind_key)
 
     def plural(self, manifest: Manifest) -> str:
-        regular = re.sub("(?<=[^aeiou])y$", "ie", re.sub("ss$", "sse", str(manifest["kind"]).lower()))
-        return str(
-            dig(self.definition(manifest), "spec", "names", "plural") or f"{regular.removesuffix('s')}s"
-        )
+        return str(dig(self.definition(manifest), "spec", "names", "plural") or plural_of(manifest["kind"]))
 
     def namespace(self, manifest: Manifest) -> str:
         """The object's namespace, or the empty string if it is cluster-scoped."""
-        return (
-            "" if dig(self.definition(manifest), "spec", "scope") == "Cluster" else ref_of(manifest).namespace
-        )
+        is_cluster_wide = dig(self.definition(manifest), "spec", "scope") == "Cluster"
+        return "" if is_cluster_wide else ref_of(manifest).namespace
 
     def serves(self, manifest: Manifest) -> bool | None:
         """Whether the cluster serves the object's API version and kind. None if its APIs are not known."""
@@ -154,10 +165,8 @@ def _model(name: str) -> Manifest:
     if model is None:
         return {"int": {"type": "integer"}, "bool": {"type": "boolean"}}.get(name, {})
     fields = {model.attribute_map[key]: each for key, each in model.openapi_types.items()}
-    return {
-        "type": "object",
-        "properties": {key: {} if key == "status" else _model(each) for key, each in fields.items()},
-    }
+    properties = {key: {} if key == "status" else _model(each) for key, each in fields.items()}
+    return {"type": "object", "properties": properties}
 
 
 def built_in(manifest: Manifest) -> Manifest:
@@ -168,8 +177,6 @@ def built_in(manifest: Manifest) -> Manifest:
 
 @cache
 def _built_in() -> dict[str, Manifest]:
-    import yaml
-
     text = files(__package__).joinpath("built_in.yaml").read_text(encoding="utf-8")
     kinds = yaml.load(text, yaml.CSafeLoader)["kinds"]
     common = kinds["*"]["properties"]
@@ -186,10 +193,8 @@ def _expanded(short: Manifest) -> Manifest:
         if keyword in schema:
             schema |= {keyword: _expanded(schema[keyword]), "type": implied}
     if "properties" in schema:
-        schema |= {
-            "properties": {key: _expanded(each) for key, each in short["properties"].items()},
-            "type": "object",
-        }
+        fields = {key: _expanded(each) for key, each in short["properties"].items()}
+        schema |= {"properties": fields, "type": "object"}
     if "unique" in schema:
         schema |= {LIST_TYPE: "map", "x-kubernetes-list-map-keys": schema.pop("unique")}
     schema[RULES] = schema.pop("rules", ())
@@ -202,13 +207,9 @@ def made_by(server: ApiServer, workload: Manifest) -> Iterator[Manifest]:
     if not spec or not template or kind == "Pod" or spec.get("replicas") == 0:
         return
     if kind == "Deployment":
-        labels = dig(template, "metadata", "labels", default={}) | {"pod-template-hash": "abcde"}
-        metadata = dig(template, "metadata", default={}) | {"labels": labels}
-        inner = {
-            "replicas": spec.get("replicas"),
-            "selector": spec.get("selector"),
-            "template": template | {"metadata": metadata},
-        }
+        labels = labels_of(template) | {"pod-template-hash": "abcde"}
+        inner = {key: spec.get(key) for key in ("replicas", "selector")}
+        inner["template"] = with_field(template, "metadata.labels", labels)
         child = _child(workload, "apps/v1", "ReplicaSet", {"metadata": {"labels": labels}, "spec": inner})
     elif kind == "CronJob":
         child = _child(workload, "batch/v1", "Job", spec["jobTemplate"])
@@ -218,7 +219,7 @@ def made_by(server: ApiServer, workload: Manifest) -> Iterator[Manifest]:
             for each in spec.get("volumeClaimTemplates") or ()
         ]
         volumes = [*claims, *(template["spec"].get("volumes") or ())]
-        child = _child(workload, "v1", "Pod", template | {"spec": template["spec"] | {"volumes": volumes}})
+        child = _child(workload, "v1", "Pod", with_field(template, "spec.volumes", volumes))
     child = server.as_stored(child)
     yield child
     yield from made_by(server, child)
@@ -238,12 +239,7 @@ def admitted(server: ApiServer, pod: Manifest) -> Manifest:
         return pod
     pod = server.as_stored(pod)
     spec, ref = pod["spec"], ref_of(pod)
-    ranges = [
-        limits
-        for each in server.of("LimitRange")
-        for limits in dig(each, "spec", "limits", default=())
-        if ref_of(each).namespace == ref.namespace and limits.get("type") == "Container"
-    ]
+    offers = [default_sizes(one) for one in server.of("LimitRange") if ref_of(one).namespace == ref.namespace]
     name = spec.setdefault("serviceAccountName", spec.get("serviceAccount") or "default")
     account = server.get(ref._replace(kind="ServiceAccount", name=name)) or {}
     has_token = spec.get("automountServiceAccountToken", account.get("automountServiceAccountToken", True))
@@ -251,25 +247,16 @@ def admitted(server: ApiServer, pod: Manifest) -> Manifest:
         resources = container["resources"]
         limits = resources.get("limits", {})
         requests = limits | resources.get("requests", {})
-        for each in ranges:
-            default = (each.get("max") or {}) | (each.get("default") or {})
-            limits, requests = default | limits, default | (each.get("defaultRequest") or {}) | requests
+        for each in offers:
+            limits, requests = each["limits"] | limits, each["requests"] | requests
         resources |= {"limits": limits, "requests": requests}
         if has_token:
-            container.setdefault("volumeMounts", []).append(
-                {"name": _TOKEN, "mountPath": _TOKEN_PATH, "readOnly": True}
-            )
+            container.setdefault("volumeMounts", []).append(_TOKEN_MOUNT)
     if has_token:
         spec.setdefault("volumes", []).append({"name": _TOKEN, "projected": {"sources": _TOKEN_SOURCES}})
     spec.setdefault("enableServiceLinks", True)
     spec.setdefault("imagePullSecrets", account.get("imagePullSecrets"))
-    spec.setdefault("tolerations", []).extend(
-        {
-            "key": f"node.kubernetes.io/{taint}",
-            "operator": "Exists",
-            "effect": "NoExecute",
-            "tolerationSeconds": 300,
-        }
-        for taint in ("not-ready", "unreachable")
-    )
+    for taint in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"):
+        toleration = {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+        spec.setdefault("tolerations", []).append(toleration)
     return server.as_stored(pod)

@@ -6,13 +6,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from evenkeel.graph.catalog import pod_labels
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of, owner_of
-from evenkeel.graph.pods import account_of, claim_names, containers_of
+from evenkeel.graph.pods import account_of, claim_names, containers_of, pod_labels
 from evenkeel.graph.references import is_entrance, named
 from evenkeel.kinds.entries import BUILT_IN_GROUPS
-from evenkeel.model.objects import Manifest, Ref, dig, labels_of, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, pod_spec, ref_of, values_at
 from evenkeel.model.wording import sorted_list
 
 CRD = "CustomResourceDefinition"
@@ -25,6 +24,7 @@ _CLASSES = {
     "StorageClass": (("provisioner",), "storageclasses"),
     "CSIDriver": (("metadata", "name"), "volumeattachments"),
 }
+_RULE_FIELDS = ("apiGroups", "resources", "verbs")
 _ROUTES = ("ingresses", "gateways")
 _OF_THE_CLUSTER = {
     *("nodes", "persistentvolumes", "customresourcedefinitions", "validatingwebhookconfigurations"),
@@ -64,18 +64,15 @@ def addons_of(graph: Graph) -> Addons:
     """Where the signs are weak, a workload is an app: a drain then names it, and does not pass it over."""
     workloads = graph.gather(lambda catalog: catalog.workloads)
     granted, found = _rights_by_account(graph), Addons()
-    rights = {
-        ref: granted[account] for ref, each in workloads.items() if (account := account_of(each)) in granted
-    }
+    accounts = {ref: account_of(each) for ref, each in workloads.items()}
+    rights = {ref: granted[account] for ref, account in accounts.items() if account in granted}
     for provided, ref in _provisions(graph, workloads, rights):
         found.providers[provided].add(ref)
         what = f"is the controller of {provided}" if isinstance(provided, str) else f"is behind {provided}"
         found.reasons.setdefault(ref, what)
     for ref, each in rights.items():
-        is_proxy = not each.watches.isdisjoint(_ROUTES)
-        if (watched := each.watches & _OF_THE_CLUSTER) and not _looks_like_an_app(
-            graph, workloads[ref], is_proxy
-        ):
+        watched, is_proxy = each.watches & _OF_THE_CLUSTER, not each.watches.isdisjoint(_ROUTES)
+        if watched and not _looks_like_an_app(graph, workloads[ref], is_proxy):
             found.reasons.setdefault(ref, f"watches the cluster's {sorted_list(watched)}")
     namespaces = {ref.namespace for ref in found.reasons}
     beside = {ref: each for ref, each in workloads.items() if ref.namespace in namespaces}
@@ -85,7 +82,7 @@ def addons_of(graph: Graph) -> Addons:
     # A release that also holds an app, as one with a bundled ingress controller does, is an app.
     with_apps = {helm_release_of(live[ref]) for ref in apps}
     for ref in list(found.reasons):
-        makers = {helm_release_of(live[ref]), owner_of(graph.live.objects, live[ref])} - with_apps
+        makers = {helm_release_of(live[ref]), owner_of(graph.seen, live[ref])} - with_apps
         for maker in filter(None, makers):
             found.reasons.setdefault(maker, found.reasons[ref])
             for providers in (each for each in found.providers.values() if ref in each):
@@ -136,24 +133,19 @@ def _provisions(
             yield from ((extension, ref) for ref in backends if may_serve(ref))
     for ref, each in rights.items():
         yield from ((group, ref) for group in sorted(each.reconciles) if may_serve(ref))
+    labels = {ref: pod_labels(each).items() for ref, each in workloads.items()}
     for gateway, manifest in graph.of_kinds("Gateway.networking.istio.io").items():
         if wanted := dig(manifest, "spec", "selector"):
-            yield from (
-                (gateway, ref)
-                for ref, each in workloads.items()
-                if wanted.items() <= pod_labels(each).items()
-            )
+            yield from ((gateway, ref) for ref in workloads if wanted.items() <= labels[ref])
     for gateway in graph.of_kinds("Gateway.gateway.networking.k8s.io"):
-        for ref, workload in workloads.items():
-            if gateway.name in (
-                value for key, value in pod_labels(workload).items() if key.endswith("gateway-name")
-            ):
+        for ref in workloads:
+            if any(key.endswith("gateway-name") and value == gateway.name for key, value in labels[ref]):
                 yield gateway, ref
 
 
 def _signs(a_class: Manifest, controller: str, workload: Manifest) -> int:
     """How much says that the workload is the class's controller. No field links the two."""
-    containers = containers_of(dig(pod_template(workload), "spec", default={}))
+    containers = containers_of(pod_spec(workload))
     settings = str([each.get(key) for each in containers for key in ("args", "command", "env")])
     words = set(re.split(r"[-./]", f"{ref_of(a_class).name} {controller}".replace(" ", "-")))
     is_namesake = not words.isdisjoint(set(ref_of(workload).name.split("-")) - {"controller", "k8s", "io"})
@@ -177,8 +169,7 @@ def _chart_of(workload: Manifest) -> Hashable:
 
 def _looks_like_an_app(graph: Graph, workload: Manifest, is_proxy: bool = False) -> bool:
     """It keeps data, or people reach it from outside. A proxy has an outside address for others' sake."""
-    spec = dig(pod_template(workload), "spec", default={})
-    has_data = bool(claim_names(spec) or dig(workload, "spec", "volumeClaimTemplates"))
+    has_data = bool(claim_names(pod_spec(workload)) or dig(workload, "spec", "volumeClaimTemplates"))
     return has_data or is_reached_from_outside(graph, workload, by_address=not is_proxy)
 
 
@@ -196,13 +187,9 @@ def _rights_by_account(graph: Graph) -> dict[Ref, Rights]:
     for ref, binding in graph.of_kinds("ClusterRoleBinding", "RoleBinding").items():
         roles = named(binding.get("roleRef"), "", ref.namespace)
         rules = [rule for role in roles for rule in dig(graph.find(role), "rules", default=())]
-        accounts = [
-            each for each in named(binding.get("subjects"), "", ref.namespace) if each.name != "default"
-        ]
+        accounts = [one for one in named(binding.get("subjects"), "", ref.namespace) if one.name != "default"]
         for rule in rules:
-            groups, resources, verbs = (
-                set(map(str, dig(rule, key, default=()))) for key in ("apiGroups", "resources", "verbs")
-            )
+            groups, resources, verbs = (set(map(str, values_at(rule, key))) for key in _RULE_FIELDS)
             watches = ref.kind == "ClusterRoleBinding" and not verbs.isdisjoint({"watch", "*"})
             has_status = any(each.endswith(("/status", "/finalizers")) for each in resources)
             reconciles = (has_status or (watches and "*" in resources)) and verbs & {"update", "patch", "*"}

@@ -7,11 +7,11 @@ program builds at run time, or reads from a Secret, are not found.
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from evenkeel.graph.pods import containers_of
+from evenkeel.graph.pods import config_sources, containers_of, keys_read_from
 from evenkeel.graph.references import hosts_of
-from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, pod_spec, ref_of, values_at
 
 BY_IP = "IP"
 """In place of a namespace, for a Service that is dialled by its cluster IP."""
@@ -27,10 +27,19 @@ _NOT_A_HOST_KEY = re.compile(
     r"|environment|namespace|app|component|profile|queue|topic|group|prefix|label|tag|id)s?$|^postgres_db$"
 )
 _LINK_VARIABLE = re.compile(r"\b([a-z0-9_]{1,63})_service_(?:host|port)\b")
-_PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
+_HANDLERS = [
+    f"{handler}.exec.command"
+    for handler in (
+        "lifecycle.postStart",
+        "lifecycle.preStop",
+        "startupProbe",
+        "readinessProbe",
+        "livenessProbe",
+    )
+]
 _LONGEST_CACHED = 512
-# The default lost its `alpha` in v0.22. A flag can set any other, and an instance reads only one.
-_PREFIXES = ("external-dns.kubernetes.io/", "external-dns.alpha.kubernetes.io/")
+# The default of external-dns lost its `alpha` in v0.22. A flag can set any other.
+_DNS_PREFIXES = ("external-dns.kubernetes.io/", "external-dns.alpha.kubernetes.io/")
 WEIGHT, IDENTIFIER = "aws-weight", "set-identifier"
 
 
@@ -93,16 +102,7 @@ def cluster_ip(service: Manifest) -> Address | None:
 
 def command_line(container: Manifest) -> str:
     """The container's command and arguments, with what its hooks and probes run."""
-    handlers = [
-        *(dig(container, "lifecycle", when) for when in ("postStart", "preStop")),
-        *map(container.get, _PROBES),
-    ]
-    parts = (
-        container.get("command"),
-        container.get("args"),
-        *(dig(each, "exec", "command") for each in handlers),
-    )
-    return " ".join(str(word) for part in parts if isinstance(part, list) for word in part)
+    return " ".join(map(str, values_at(container, "command", "args", *_HANDLERS)))
 
 
 class Setting(NamedTuple):
@@ -113,33 +113,22 @@ class Setting(NamedTuple):
 
 
 def settings_of(workload: Manifest, find: Callable[[Ref], Manifest | None]) -> Iterator[Setting]:
-    def entries(name: Any, only: list[Any] | None = None, key: str = "") -> Iterator[Setting]:
-        if name:
-            config_map = find(Ref("ConfigMap", ref_of(workload).namespace, str(name)))
-            for entry, text in dig(config_map, "data", default={}).items():
-                if not only or entry in only:
-                    yield Setting(f"{entry} in ConfigMap {name}", key or str(entry), str(text))
-
+    """The text that a workload is configured with: arguments, variables, and the ConfigMaps that it uses."""
     if workload.get("kind") == "HelmRelease":
         yield from _values(dig(workload, "spec", "values"), "values", "")
-    spec = dig(pod_template(workload), "spec", default={})
-    for container in containers_of(spec):
+    for container in containers_of(pod_spec(workload)):
         if ".svc" in (registry := str(container.get("image")).partition("/")[0]):
             yield Setting(f"the image of container {container.get('name')}", "", registry)
         if line := command_line(container):
             yield Setting(f"the arguments of container {container.get('name')}", "", line)
-        for variable in container.get("env") or ():
-            name = str(variable.get("name"))
-            if variable.get("value"):
-                yield Setting(f"the variable {name}", name, str(variable["value"]))
-            elif source := dig(variable, "valueFrom", "configMapKeyRef"):
-                yield from entries(dig(source, "name"), [dig(source, "key")], name)
-        for source in container.get("envFrom") or ():
-            yield from entries(dig(source, "configMapRef", "name"))
-    for volume in spec.get("volumes") or ():
-        for source in (volume, *dig(volume, "projected", "sources", default=())):
-            keys = [dig(item, "key") for item in dig(source, "configMap", "items", default=())]
-            yield from entries(dig(source, "configMap", "name"), keys)
+        for each in container.get("env") or ():
+            if each.get("value"):
+                yield Setting(f"the variable {each.get('name')}", str(each.get("name")), str(each["value"]))
+    for ref, source, variable in config_sources(workload):
+        only = keys_read_from(source)
+        for key, text in dig(find(ref), "data", default={}).items() if ref.kind == "ConfigMap" else ():
+            if not only or key in only:
+                yield Setting(f"{key} in ConfigMap {ref.name}", variable or str(key), str(text))
 
 
 def mentions(workload: Manifest, find: Callable[[Ref], Manifest | None]) -> frozenset[Address]:
@@ -152,9 +141,8 @@ def _values(value: object, path: str, key: str) -> Iterator[Setting]:
     if isinstance(value, dict):
         for name, inner in value.items():
             # In a list of variables, the key that matters is the sibling `name`.
-            yield from _values(
-                inner, f"{path}.{name}", str(value.get("name", name) if name == "value" else name)
-            )
+            own_key = value.get("name", name) if name == "value" else name
+            yield from _values(inner, f"{path}.{name}", str(own_key))
     elif isinstance(value, list):
         for item in value:
             yield from _values(item, path, key)
@@ -172,18 +160,15 @@ class DnsRecord(NamedTuple):
 
 
 def records_of(manifest: Manifest) -> dict[str, DnsRecord]:
-    """By prefix."""
+    """The records that external-dns makes of the object's annotations, by the annotations' prefix."""
     annotations = {str(key): str(value) for key, value in annotations_of(manifest).items()}
-    keys = (key for key in annotations if key.startswith(_PREFIXES) or key.endswith(f"/{IDENTIFIER}"))
+    keys = (key for key in annotations if key.startswith(_DNS_PREFIXES) or key.endswith(f"/{IDENTIFIER}"))
     found = {}
     for prefix in sorted({key.rpartition("/")[0] + "/" for key in keys}):
         hosts, identifier, weight, ttl = (
             annotations.get(prefix + each, "") for each in ("hostname", IDENTIFIER, WEIGHT, "ttl")
         )
-        names = frozenset(name.strip().rstrip(".") for name in (*hosts_of(manifest), *hosts.split(","))) - {
-            ""
-        }
-        found[prefix] = DnsRecord(
-            names, identifier, int(weight) if identifier and weight.isdecimal() else None, ttl
-        )
+        names = frozenset(name.strip().rstrip(".") for name in (*hosts_of(manifest), *hosts.split(",")))
+        share = int(weight) if identifier and weight.isdecimal() else None
+        found[prefix] = DnsRecord(names - {""}, identifier, share, ttl)
     return found

@@ -11,7 +11,8 @@ from evenkeel.graph.addresses import Address, addresses_in, cluster_ip, mentions
 from evenkeel.graph.dependencies import Reference, name_digest, references_of
 from evenkeel.graph.digests import SUMMARY
 from evenkeel.graph.ownership import controller_of, owner_of, scaled_by, siblings_in, template_holder
-from evenkeel.graph.pods import REQUIRED, holds_room
+from evenkeel.graph.pods import REQUIRED, holds_room, is_terminating
+from evenkeel.graph.pods import pod_labels as pod_labels  # moved
 from evenkeel.graph.references import (
     fields_of,
     named,
@@ -20,7 +21,7 @@ from evenkeel.graph.references import (
     route_kinds,
     services_behind,
 )
-from evenkeel.kinds.table import keys_where, kind_at
+from evenkeel.kinds.table import keys_where, kind_at, kinds_where
 from evenkeel.model.annotations import owner_annotations
 from evenkeel.model.cache import Cache
 from evenkeel.model.cluster import ClusterState
@@ -30,8 +31,8 @@ from evenkeel.model.objects import (
     Ref,
     condition,
     dig,
-    labels_of,
-    pod_template,
+    entry_of,
+    pod_spec,
     ref_of,
     workload_kinds,
 )
@@ -47,7 +48,7 @@ EXTENSIONS = {
     "CustomResourceDefinition": ("spec", "conversion"),
 }
 """The kinds by which the API server calls a Service, each with the field under which that is named."""
-_REPLICATED = ("Deployment", "StatefulSet", "DaemonSet", "Rollout")
+
 _SEARCHES_PER_INDEX = 64
 _FEW = 2
 
@@ -99,6 +100,8 @@ class _Searchable:
 
 
 class Referrers:
+    """Which objects of one set refer to a given object."""
+
     def __init__(self, objects: ClusterState, workloads: Callable[[], Mapping[Ref, Manifest]]) -> None:
         self._objects, self._workloads = objects, workloads
         self._cache = Cache()
@@ -214,17 +217,17 @@ class Catalog:
     def _known_by_their_pods(self) -> dict[Ref, Manifest]:
         """A kubectl List may hold pods without their workloads. One pod then stands for each."""
         state = self.objects
-        if not any(kind in state.unreadable or state.assumed_empty(kind) for kind in _REPLICATED):
+        kinds = kinds_where(lambda kind: kind.keeps_running and kind.key != "ReplicaSet")
+        if not any(kind.key in state.unreadable or state.assumed_empty(kind.key) for kind in kinds):
             return {}
         siblings = {
             (pod["metadata"].get("namespace"), owner.get("kind"), owner.get("name")): pod
             for pod in state.of("Pod")
-            if (owner := controller_of(pod))
-            and holds_room(pod)
-            and not pod["metadata"].get("deletionTimestamp")
+            if (owner := controller_of(pod)) and holds_room(pod) and not is_terminating(pod)
         }
         owners = {owner_of(state, pod): pod for pod in siblings.values()}
-        return {ref: pod for ref, pod in owners.items() if ref.kind in _REPLICATED and not state.get(ref)}
+        names = {kind.name for kind in kinds}
+        return {ref: pod for ref, pod in owners.items() if ref.kind in names and not state.get(ref)}
 
     @cached_property
     def with_pod_affinity(self) -> Objects:
@@ -237,7 +240,7 @@ class Catalog:
 
     @cached_property
     def groups(self) -> ByKey[str]:
-        return _index(self.workloads.items(), lambda _, each: filter(None, [owner_annotations(each).group]))
+        return _index(self.workloads.items(), lambda _, each: [owner_annotations(each).group])
 
     @cached_property
     def _by_pod_label(self) -> ByKey[tuple[str, ...]]:
@@ -282,7 +285,7 @@ class Catalog:
     def producers(self) -> ByKey[Ref]:
         """By Secret, the objects from which an operator writes it."""
         kinds = keys_where(lambda kind: kind.produces)
-        return _index(self.of_kinds(*kinds), lambda ref, each: filter(None, [produced_by(ref, each)]))
+        return _index(self.of_kinds(*kinds), lambda ref, each: [produced_by(ref, each)])
 
     @cached_property
     def autoscalers(self) -> ByKey[Ref]:
@@ -296,9 +299,7 @@ class Catalog:
         kinds = keys_where(lambda kind: kind.template_from or (kind.scales and not kind.scales.max))
         return _index(
             self.of_kinds(*kinds),
-            lambda ref, each: filter(
-                None, [scaled_by(each) if kind_at(ref.kind_key).scales else template_holder(each)]
-            ),
+            lambda _, each: [scaled_by(each) if entry_of(each).scales else template_holder(each)],
         )
 
     def calls(self, workload: Ref) -> frozenset[Address]:
@@ -342,12 +343,13 @@ class Catalog:
 
 
 def _index(
-    objects: Iterable[tuple[Ref, Manifest]], keys_of: Callable[[Ref, Manifest], Iterable[Key]]
+    objects: Iterable[tuple[Ref, Manifest]], keys_of: Callable[[Ref, Manifest], Iterable[Key | None]]
 ) -> ByKey[Key]:
     index: ByKey[Key] = defaultdict(dict)
     for ref, manifest in objects:
         for key in keys_of(ref, manifest):
-            index[key][ref] = manifest
+            if key is not None:
+                index[key][ref] = manifest
     return dict(index)
 
 
@@ -361,13 +363,9 @@ def _finished(manifest: Manifest) -> bool:
     return manifest.get("kind") == "Pod" and not holds_room(manifest)
 
 
-def pod_labels(workload: Manifest) -> dict[str, str]:
-    return labels_of(pod_template(workload) or {})
-
-
 def affinity_terms(workload: Manifest) -> list[Manifest]:
     """The terms of the workload's required pod affinity."""
-    terms = dig(pod_template(workload), "spec", "affinity", "podAffinity", REQUIRED, default=())
+    terms = dig(pod_spec(workload), "affinity", "podAffinity", REQUIRED, default=())
     return [term for term in terms if isinstance(term, dict)]
 
 

@@ -11,8 +11,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from evenkeel.graph.addresses import Address
-from evenkeel.graph.catalog import Catalog, Referrer, address_of, pod_labels
-from evenkeel.graph.ownership import helm_release_of, installed_by, owners_of, primaries
+from evenkeel.graph.catalog import Catalog, Referrer, address_of
+from evenkeel.graph.ownership import helm_release_of, installed_by, owners_of, pods_of, primaries
+from evenkeel.graph.pods import pod_labels
 from evenkeel.model.cache import Cache, cached
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
@@ -127,14 +128,13 @@ class Graph:
                 written[each.ref] = each.after
                 continue
             deleted.add(each.ref)
-            if each.ref.kind == "HelmRelease" and self.state:
-                deleted.update(map(ref_of, installed_by(self.state, each.ref)))
+            if each.ref.kind == "HelmRelease":
+                deleted.update(map(ref_of, installed_by(self.seen, each.ref)))
         if not (written or deleted or starts):
             return self
         below = self.top.compacted if self.top else None
-        return replace(
-            self, top=ChangeLayer(written, frozenset(deleted) - written.keys(), starts, self.base[0], below)
-        )
+        layer = ChangeLayer(written, frozenset(deleted) - written.keys(), starts, self.base[0], below)
+        return replace(self, top=layer)
 
     def including(self, objects: Objects) -> "Graph":
         """The graph with objects that the repo gives the cluster indirectly, such as those of a chart."""
@@ -157,6 +157,14 @@ class Graph:
     @cached_property
     def live(self) -> Catalog:
         return _catalog_of_state(self.state) if self.state else _NOTHING
+
+    @property
+    def seen(self) -> ClusterState:
+        """What runs. Empty where the cluster could not be read."""
+        return self.live.objects
+
+    def pods_of(self, workload: Manifest) -> Sequence[Manifest]:
+        return pods_of(self.seen, workload)
 
     @cached_property
     def catalogs(self) -> tuple[Catalog, ...]:
@@ -185,14 +193,14 @@ class Graph:
 
     def declared(self, ref: Ref) -> Manifest | None:
         """The object as the repo declares it, with all changes applied."""
-        return None if ref in self.gone else self.written(ref) or self.in_base(ref)
+        return None if ref in self.gone else self.was_declared(ref)
 
     def was_declared(self, ref: Ref) -> Manifest | None:
         """Like `declared`, and also the last version of a deleted object."""
         return self.written(ref) or self.in_base(ref)
 
     def running(self, ref: Ref) -> Manifest | None:
-        return self.state.get(ref) if self.state else None
+        return self.seen.get(ref)
 
     def find(self, ref: Ref) -> Manifest | None:
         return self.was_declared(ref) or self.running(ref)
@@ -238,7 +246,7 @@ class Graph:
     def services_of(self, workload: Manifest) -> dict[Ref, Manifest]:
         """The Services that select the workload's pods, or those of the primary that runs them."""
         found = self.selectors_of(ref_of(workload).namespace, pod_labels(workload))
-        if primary := self.state and primaries(self.state).get(ref_of(workload)):
+        if primary := primaries(self.seen).get(ref_of(workload)):
             found |= self.selectors_of(ref_of(workload).namespace, pod_labels(primary))
         return {ref: each for ref, each in found.items() if ref.kind_key == "Service"}
 
@@ -301,7 +309,7 @@ class Graph:
 
     def stays(self, ref: Ref, manifest: Manifest) -> bool:
         """Whether neither the object goes, nor its owner, nor the release that installed it."""
-        return self.gone.isdisjoint((ref, *owners_of(self.live.objects, manifest), helm_release_of(manifest)))
+        return self.gone.isdisjoint((ref, *owners_of(self.seen, manifest), helm_release_of(manifest)))
 
 
 NOWHERE = Graph("")

@@ -25,6 +25,7 @@ from evenkeel.model.objects import (
     is_cluster_scoped,
     is_descriptive,
     is_harmless,
+    pod_spec,
     pod_template,
     ref_of,
 )
@@ -34,11 +35,12 @@ _NAME = re.compile(r"(?:k8s://)?(?:([a-z0-9-]{1,63})/)?([a-z0-9][a-z0-9.-]{0,252
 _ACCOUNT = re.compile(
     r"(?:system:serviceaccount:|\.svc\.id\.goog\[|/ns/)([a-z0-9-]+)(?::|/sa/|/)([a-z0-9.-]+)\]?$"
 )
-_SELECTING_FIELD = re.compile(r"labels|selector|expressions|annotations", re.IGNORECASE)
+_SELECTING_FIELD = re.compile(r"labels|selector|expressions|annotations|namespace$", re.IGNORECASE)
 _HOST_FIELD = re.compile(r"(?:host(?:name)?|addr(?:ess)?|server|endpoint|upstream)s?$", re.IGNORECASE)
 _NAMING_SETTING = re.compile(r"(?:(secret)[-_]?name|config[-_]?map(?:[-_]?name)?)$", re.IGNORECASE)
 _NAMING_ANNOTATION = re.compile(r"secret|credential|config-?map", re.IGNORECASE)
 _REF_FIELD = re.compile(r"(\w*?)Refs?")
+_NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
 _SETTINGS = ("Secret", "ConfigMap")
 _SYNC_GROUPS = ("argoproj.io", "fluxcd.io", "configsync.gke.io", "elotl.co")
 _WITHOUT_REFERENCES = {"ConfigMap", "Secret", "CustomResourceDefinition", "SealedSecret", "Namespace", "Node"}
@@ -102,7 +104,7 @@ def dependencies_of(manifest: Manifest) -> Iterator[Ref]:
     if ref.kind in _WITHOUT_REFERENCES:
         return
     for rule in manifest.get("rules") or () if ref.kind == "Role" else ():
-        resources = set(map(_resource, dig(rule, "resources", default=())))
+        resources = {str(each).partition("/")[0] for each in dig(rule, "resources", default=())}
         for kind in kinds_where(lambda kind: kind.workload):
             if kind.plural in resources:
                 yield from named(dig(rule, "resourceNames"), kind.name, ref.namespace)
@@ -119,30 +121,22 @@ def dependencies_of(manifest: Manifest) -> Iterator[Ref]:
 
 def _in_settings(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
     """Controllers take `namespace/name` in a flag or a ConfigMap, which may also hold a Service's address."""
-    containers = containers_of(dig(pod_template(manifest), "spec", default={}))
-    texts = [str(word).rpartition("=")[2] for each in containers for word in each.get("args") or ()]
-    flags = (str(word).partition("=")[::2] for each in containers for word in each.get("args") or ())
-    variables = (
-        (dig(one, "name"), dig(one, "value")) for each in containers for one in each.get("env") or ()
-    )
-    for key, value in (*flags, *variables):
+    containers = containers_of(pod_spec(manifest))
+    words = [str(word) for each in containers for word in each.get("args") or ()]
+    variables = [(dig(v, "name"), dig(v, "value")) for each in containers for v in each.get("env") or ()]
+    for key, value in (*(word.partition("=")[::2] for word in words), *variables):
         if value and (found := _NAMING_SETTING.search(str(key))):
             kind = "Secret" if found[1] else "ConfigMap"
             yield from _qualified([str(value).removeprefix("$(POD_NAMESPACE)/")], kind, ref.namespace)
+    texts = [word.rpartition("=")[2] for word in words]
     if ref.kind == "ConfigMap":
         texts = [str(each) for each in dig(manifest, "data", default={}).values()]
+        is_system = ref.namespace == "kube-system"
         addressing = (text for text in texts if ".svc" in text or domains_of(manifest))
         called = (each for text in addressing for each in _called(text, ref.namespace, ""))
-        yield from (
-            each for each in called if each.namespace != ref.namespace or each.namespace == "kube-system"
-        )
-    yield from _qualified(
-        [text.partition(":")[0] for text in texts if "/" in text[:64].partition(":")[0]], "", ""
-    )
-
-
-def _resource(name: object) -> str:
-    return str(name).partition("/")[0]
+        yield from (each for each in called if is_system or each.namespace != ref.namespace)
+    names = [text.partition(":")[0] for text in texts if "/" in text[:64].partition(":")[0]]
+    yield from _qualified(names, "", "")
 
 
 def _namespaces_in(ref: Ref, manifest: Manifest) -> set[str]:
@@ -153,11 +147,7 @@ def _namespaces_in(ref: Ref, manifest: Manifest) -> set[str]:
 
 
 def _content(manifest: Manifest) -> Manifest:
-    return {
-        key: value
-        for key, value in manifest.items()
-        if key not in ("apiVersion", "kind", "metadata", "status")
-    }
+    return {key: value for key, value in manifest.items() if key not in _NOT_CONTENT}
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -166,12 +156,7 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         yield from (text for item in value for text in _texts(item))
     elif isinstance(value, dict):
-        inner = (
-            each
-            for key, each in value.items()
-            if not _SELECTING_FIELD.search(str(key)) and not str(key).lower().endswith("namespace")
-        )
-        yield from _texts(list(inner))
+        yield from _texts([each for key, each in value.items() if not _SELECTING_FIELD.search(str(key))])
 
 
 def _in_annotation(ref: Ref, key: str, text: str) -> Iterator[Ref]:
@@ -183,9 +168,8 @@ def _in_annotation(ref: Ref, key: str, text: str) -> Iterator[Ref]:
             yield from _qualified([each.partition("@")[0] for each in text.split(",")], kind, ref.namespace)
     elif ref.kind not in _WITHOUT_REFERENCES and not key.endswith("last-applied-configuration"):
         yield from _called(text, ref.namespace, "")
-        if (ref.kind == "Ingress" or (ref.group and _NAMING_ANNOTATION.search(key))) and not is_descriptive(
-            key
-        ):
+        may_name = ref.kind == "Ingress" or (ref.group and _NAMING_ANNOTATION.search(key))
+        if may_name and not is_descriptive(key):
             # Each controller has annotations of its own. Traefik writes `namespace-name@kubernetescrd`.
             yield from _qualified(re.split(r"[^\w./-]+", text), "", ref.namespace)
             for joined in re.findall(r"([a-z0-9-]{1,317})@kubernetescrd", text):

@@ -9,9 +9,12 @@ from typing import Any
 
 from evenkeel.graph.masking import MASK, RANDOM, SECRET_KINDS, SecretValues
 from evenkeel.graph.pairing import stem
+from evenkeel.graph.pods import containers_by_name
+from evenkeel.graph.references import named
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change, Place
 from evenkeel.model.decision import Effect, FieldChange, ObjectChange
-from evenkeel.model.objects import Manifest, Ref, dig, is_scalable, pod_template, replicas_of
+from evenkeel.model.objects import Manifest, Ref, dig, pod_spec, pod_template, replicas_of, values_at
 from evenkeel.model.wording import counted, sorted_list
 
 _OPEN_IN_SECRETS = (("metadata", "name"), ("metadata", "namespace"), ("metadata", "labels"), ("type",))
@@ -118,20 +121,19 @@ def _fields(value: Any) -> dict[str, Any] | None:
 def summarise(
     changes: Iterable[Change], secrets: Iterable[Manifest] = (), kept: Mapping[Place, str] | None = None
 ) -> tuple[ObjectChange, ...]:
-    """The Secrets among the changes always count. `kept` says why a removed object stays on its cluster."""
+    """The entries of a decision's `changes`, with noise left out and secrets masked.
+
+    The Secrets among the changes always count. `kept` says why a removed object stays on its cluster.
+    """
     changes = sorted(changes, key=lambda each: each.key)
     known = SecretValues.of([*secrets, *(side for each in changes for side in (each.before, each.after))])
     # A generator gives changed content a new name. The new object shows how it differs from the old.
     replaced = {(each.cluster, stem(each.ref)): each.before for each in changes if each.after is None}
-    return tuple(
-        _entry(
-            each,
-            each.before or replaced.get((each.cluster, stem(each.ref))),
-            known,
-            (kept or {}).get(each.key),
-        )
-        for each in changes
-    )
+    entries = []
+    for each in changes:
+        before = each.before or replaced.get((each.cluster, stem(each.ref)))
+        entries.append(_entry(each, before, known, (kept or {}).get(each.key)))
+    return tuple(entries)
 
 
 def _entry(change: Change, before: Manifest | None, secrets: SecretValues, kept: str | None) -> ObjectChange:
@@ -172,6 +174,7 @@ def _field(one: Difference, secrets: SecretValues) -> FieldChange:
 
 
 def effects(change: Change) -> tuple[Effect, ...]:
+    """What the change means to a reviewer: new images, pods that restart, rights that widen."""
     before, after = change.before or {}, change.after or {}
     return (
         *(Effect("image", text) for text in _images(before, after)),
@@ -180,33 +183,16 @@ def effects(change: Change) -> tuple[Effect, ...]:
     )
 
 
-def _containers(manifest: Manifest) -> dict[str, Manifest]:
-    spec = dig(pod_template(manifest), "spec", default={})
-    return {
-        str(each.get("name")): each for key in ("initContainers", "containers") for each in _items(spec, key)
-    }
-
-
-def _items(parent: object, key: str) -> list[Manifest]:
-    found = dig(parent, key)
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
-
-
-def _words(parent: object, *path: str) -> list[str]:
-    found = dig(parent, *path)
-    return [str(each) for each in found] if isinstance(found, list) else []
-
-
 def _images(before: Manifest, after: Manifest) -> Iterator[str]:
-    old = _containers(before)
-    for name, container in _containers(after).items():
+    old = containers_by_name(before)
+    for name, container in containers_by_name(after).items():
         was, image = dig(old, name, "image"), container.get("image")
         if image and image != was:
             yield f"{was} → {image}" if was else str(image)
 
 
 def _pods(ref: Ref, before: Manifest, after: Manifest) -> Iterator[str]:
-    if ref.kind == "ReplicaSet" or not (is_scalable(ref) or ref.kind_key == "DaemonSet"):
+    if ref.kind == "ReplicaSet" or not kind_at(ref.kind_key).keeps_running:
         return
     old, new = (replicas_of(each) if each else 0 for each in (before, after))
     # Without `replicas`, the nodes or an autoscaler set the count.
@@ -245,34 +231,30 @@ def rights_gained(kind: str, before: Manifest, after: Manifest) -> Iterator[str]
 
 def _grants(role: Manifest) -> set[tuple[str, ...]]:
     return {
-        grant
-        for rule in _items(role, "rules")
+        tuple(map(str, grant))
+        for rule in values_at(role, "rules")
         for grant in product(
-            _words(rule, "apiGroups") or [""],
-            _words(rule, "resources") + _words(rule, "nonResourceURLs"),
-            _words(rule, "verbs"),
-            _words(rule, "resourceNames") or [""],
+            values_at(rule, "apiGroups") or [""],
+            values_at(rule, "resources", "nonResourceURLs"),
+            values_at(rule, "verbs"),
+            values_at(rule, "resourceNames") or [""],
         )
     }
 
 
 def _bindings(binding: Manifest) -> set[str]:
     role = f"{dig(binding, 'roleRef', 'kind')} {dig(binding, 'roleRef', 'name')}"
-    return {
-        f"gives {role} to {each.get('kind')} {each['namespace'] + '/' if each.get('namespace') else ''}"
-        f"{each.get('name')}"
-        for each in _items(binding, "subjects")
-    }
+    subjects = named(binding.get("subjects"), "", "")
+    return {f"gives {role} to {each.kind} {each._replace(kind='')}" for each in subjects}
 
 
 def _privileges(manifest: Manifest) -> set[str]:
-    spec = dig(pod_template(manifest), "spec", default={})
+    spec = pod_spec(manifest)
     found = {f"uses {key}" for key in _HOST_ACCESS if spec.get(key)}
-    paths = (dig(volume, "hostPath", "path") for volume in _items(spec, "volumes"))
-    found |= {f"mounts the node's {path}" for path in paths if path}
-    for name, container in _containers(manifest).items():
+    found |= {f"mounts the node's {path}" for path in values_at(spec, "volumes.hostPath.path") if path}
+    for name, container in containers_by_name(manifest).items():
         context = container.get("securityContext")
-        found |= {f"gives {name} the capability {each}" for each in _words(context, "capabilities", "add")}
+        found |= {f"gives {name} the capability {each}" for each in values_at(context, "capabilities.add")}
         if dig(context, "privileged"):
             found.add(f"runs {name} privileged")
         if dig(context, "runAsUser", default=dig(spec, "securityContext", "runAsUser")) == 0:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from evenkeel.graph.pods import account_name, containers_of
+from evenkeel.graph.pods import account_name, containers_by_name, containers_of
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import (
     Manifest,
@@ -83,8 +83,8 @@ def digests_of(manifest: Manifest) -> dict[str, str]:
     if (stored := dig(manifest, SUMMARY, "digests")) is not None:
         return dict(stored)
     found = {place: digest(value) for place, value in _settings(manifest) if value is not None}
-    spec = dig(pod_template(manifest), "spec", default={})
-    return found | {f"{each.get('name')}.image": str(each.get("image")) for each in containers_of(spec)}
+    containers = containers_by_name(manifest)
+    return found | {f"{name}.image": str(each.get("image")) for name, each in containers.items()}
 
 
 def keys_of(manifest: Manifest) -> set[str] | None:
@@ -195,13 +195,8 @@ def leaves_of(manifest: Manifest) -> dict[str, str]:
         return dict(stored)
     ref, spec = ref_of(manifest), dig(manifest, "spec", default={})
     if ref.kind_key == "Service":
-        ports = spec.get("ports") or ()
-        return {
-            f"spec.ports[{dig(each, 'port')}].targetPort": digest(
-                str(dig(each, "targetPort") or dig(each, "port"))
-            )
-            for each in ports
-        }
+        ports = ((dig(each, "port"), dig(each, "targetPort")) for each in spec.get("ports") or ())
+        return {f"spec.ports[{port}].targetPort": digest(str(target or port)) for port, target in ports}
     # Of a custom resource in an older snapshot, only a few fields are left.
     is_whole = ref.kind_key == "Ingress" or (ref.group and is_harmless(ref, ()) and SUMMARY not in manifest)
     return dict(_leaves(spec, "spec")) if is_whole else {}

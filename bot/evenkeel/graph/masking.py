@@ -40,8 +40,8 @@ class SecretValues:
 
     @classmethod
     def of(cls, objects: Iterable[Manifest | None]) -> Self:
-        held = (one for each in objects if each and each.get("kind") == "Secret" for one in _values(each))
-        return cls(frozenset(filter(None, held)))
+        held = (one for each in objects if each and each.get("kind") == "Secret" for one in _texts(each))
+        return cls(frozenset(one.strip() for one in held if "\ufffd" not in one) - {""})
 
     def are_quoted_in(self, text: str) -> bool:
         return any(len(one) >= _SHORTEST and one in text for one in self.values)
@@ -87,14 +87,15 @@ class SecretValues:
         return any(text in one for one in self.values)
 
 
-def _values(secret: Manifest) -> Iterator[str]:
-    for key in ("data", "stringData"):
-        entries = secret.get(key)
-        for value in map(str, entries.values() if isinstance(entries, dict) else ()):
-            yield value.strip()
-            if key == "data":
+def _texts(manifest: Manifest) -> Iterator[str]:
+    """The values of a Secret or ConfigMap, as written and decoded."""
+    for field in ("data", "stringData"):
+        entries = manifest.get(field)
+        for text in map(str, entries.values() if isinstance(entries, dict) else ()):
+            yield text
+            if (manifest["kind"], field) == ("Secret", "data"):
                 with suppress(ValueError):
-                    yield base64.b64decode(value).decode().strip()
+                    yield base64.b64decode(text).decode(errors="replace")
 
 
 def ciphertext(manifest: Manifest) -> object:
@@ -108,12 +109,4 @@ def sops_ciphertext(manifest: Manifest) -> object:
     """SOPS encrypts an object as a whole, or a file that a generator then puts into a Secret or ConfigMap."""
     if manifest.get("kind") not in ("Secret", "ConfigMap") or "sops" in manifest:
         return manifest.get("sops")
-    texts = []
-    for field in ("data", "stringData"):
-        entries = manifest.get(field)
-        for text in map(str, entries.values() if isinstance(entries, dict) else ()):
-            if (manifest["kind"], field) == ("Secret", "data"):
-                with suppress(ValueError):
-                    text = base64.b64decode(text).decode(errors="replace")
-            texts += [text] if _SOPS in text else []
-    return texts or None
+    return [text for text in _texts(manifest) if _SOPS in text] or None

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from evenkeel.graph.pods import holds_room
+from evenkeel.graph.pods import holds_room, is_terminating, pod_labels
 from evenkeel.kinds.entries import Meaning
-from evenkeel.kinds.table import annotations_meaning, keys_where
+from evenkeel.kinds.table import annotations_meaning, kinds_where
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
@@ -21,14 +21,12 @@ from evenkeel.model.objects import (
     entry_of,
     field_at,
     labels_of,
-    pod_template,
     ref_of,
     replicas_of,
 )
 from evenkeel.model.selectors import matches
 
 _LONGEST_CHAIN = 5
-_TEMPLATE_HASHES = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
 
 
 @cached
@@ -61,9 +59,10 @@ def owners_of(state: ClusterState, manifest: Manifest) -> list[Ref]:
             manifest = parent
             continue
         # A List may leave out ReplicaSets. Their names are their owner's and the template's hash.
-        for label, kind in _TEMPLATE_HASHES.items():
-            if ref.kind == "ReplicaSet" and (template_hash := labels_of(manifest).get(label)):
-                return [*chain, Ref(kind, namespace, ref.name.removesuffix(f"-{template_hash}"))]
+        for kind in kinds_where(lambda kind: kind.surges) if ref.kind == "ReplicaSet" else ():
+            if template_hash := labels_of(manifest).get(kind.revision_labels[0]):
+                name = ref.name.removesuffix(f"-{template_hash}")
+                return [*chain, Ref(kind.name, namespace, name, kind.key.partition(".")[2])]
         break
     return chain
 
@@ -84,9 +83,8 @@ def helm_release_of(manifest: Manifest) -> Ref | None:
 @cached
 def _by_release(state: ClusterState) -> dict[Ref | None, list[Manifest]]:
     index = defaultdict(list)
-    for kind in keys_where(lambda kind: kind.workload and kind.pod_template and kind.key != "ReplicaSet"):
-        for live in state.of(kind):
-            index[helm_release_of(live)].append(live)
+    for live in state.where(lambda kind: kind.workload and kind.pod_template and kind.key != "ReplicaSet"):
+        index[helm_release_of(live)].append(live)
     return dict(index)
 
 
@@ -132,13 +130,14 @@ def pods_of(state: ClusterState, workload: Manifest) -> Sequence[Manifest]:
     if None not in index:
         return owned
     selector = dig(workload, "spec", "selector")
-    if selector is None and (labels := labels_of(pod_template(workload) or {})):
+    if selector is None and (labels := pod_labels(workload)):
         selector = {"matchLabels": labels}
     known = set(map(id, owned))
-    return [
-        *owned,
-        *(pod for pod in index[None] if id(pod) not in known and matches(selector, labels_of(pod))),
-    ]
+    return owned + [pod for pod in index[None] if id(pod) not in known and matches(selector, labels_of(pod))]
+
+
+def staying_pods(state: ClusterState, workload: Manifest) -> list[Manifest]:
+    return [pod for pod in pods_of(state, workload) if not is_terminating(pod)]
 
 
 def without_pods_of(state: ClusterState, workloads: Iterable[Manifest]) -> ClusterState:
@@ -212,21 +211,18 @@ def _workload_at(manifest: Manifest, path: str) -> Ref:
 def primaries(state: ClusterState) -> dict[Ref, Manifest]:
     """The copies in which a controller such as Flagger runs the pods, by the workload that it keeps at 0."""
     found = {}
-    for key in keys_where(lambda kind: kind.scales and kind.scales.runs_as):
-        for each in state.of(key):
-            ref, scales = scaled_by(each), entry_of(each).scales
-            if scales and (primary := state.get(ref._replace(name=f"{ref.name}{scales.runs_as}"))):
-                found[ref] = primary
+    for each in state.where(lambda kind: kind.scales and kind.scales.runs_as):
+        ref, scales = scaled_by(each), entry_of(each).scales
+        if scales and (primary := state.get(ref._replace(name=f"{ref.name}{scales.runs_as}"))):
+            found[ref] = primary
     return found
 
 
 @cached
 def borrowers(state: ClusterState) -> dict[Ref, Manifest]:
-    """By the Deployment that has no pods of its own, and only holds their template."""
-    rollouts = (each for key in keys_where(lambda kind: kind.template_from) for each in state.of(key))
-    return {
-        ref: each for each in rollouts if (ref := template_holder(each)) and not replicas_of(state.get(ref))
-    }
+    """Each Rollout, by the Deployment that has no pods of its own, and only holds their template."""
+    rollouts = state.where(lambda kind: kind.template_from)
+    return {ref: one for one in rollouts if (ref := template_holder(one)) and not replicas_of(state.get(ref))}
 
 
 def live_count(state: ClusterState, ref: Ref) -> int | None:
@@ -240,9 +236,8 @@ def marked(manifest: Manifest, *meanings: Meaning) -> dict[str, str]:
     """The object's annotations with these meanings, but for those that are switched off."""
     annotations = annotations_of(manifest)
     keys = (key for each in meanings for key in annotations_meaning(each)) if annotations else ()
-    return {
-        key: str(annotations[key]) for key in keys if str(annotations.get(key, "false")).lower() != "false"
-    }
+    values = {key: str(annotations.get(key, "false")) for key in keys}
+    return {key: value for key, value in values.items() if value.lower() != "false"}
 
 
 def number_in(manifest: Manifest, meaning: Meaning) -> int | None:

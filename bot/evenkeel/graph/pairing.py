@@ -11,7 +11,7 @@ from difflib import SequenceMatcher
 
 from evenkeel.model.cluster_names import names_of, replace_names, swapped
 from evenkeel.model.config import Config
-from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, pod_spec, ref_of
 
 _HASH = re.compile(r"-[2456789bcdfghkmt]{10}$")
 
@@ -57,9 +57,8 @@ def pair(
             twins[ref] = found
     # A guess that hit an old object must not leave the newcomer of the same kind unexplained.
     twins |= _take_closest(guesses.keys() - twins.keys(), free, likeness)
-    return twins | _take_closest(
-        (ref for ref in guesses if twins.get(ref) in existing), free, likeness, least=0.6
-    )
+    matched_old = [ref for ref in guesses if twins.get(ref) in existing]
+    return twins | _take_closest(matched_old, free, likeness, least=0.6)
 
 
 def earlier_copies(workloads: Collection[Ref], source: Objects, target: Objects) -> Objects:
@@ -75,15 +74,12 @@ def earlier_copies(workloads: Collection[Ref], source: Objects, target: Objects)
 def is_copy_of(config: Config, workload: Manifest, other: Manifest, source: str, target: str) -> bool:
     """Whether two clusters' workloads are one: by name or by selector, but for the clusters' own names."""
     ours, theirs = ref_of(workload), ref_of(other)
-    selectors = [dig(each, "spec", "selector") for each in (workload, other)]
+    selector, twin_selector = (dig(each, "spec", "selector") for each in (workload, other))
     names = [
         re.sub("-+", "-", replace_names(ref.name, dict.fromkeys(names_of(config, cluster), ""))).strip("-")
         for ref, cluster in ((ours, source), (theirs, target))
     ]
-    selects_alike = selectors[0] and selectors[1] in (
-        selectors[0],
-        swapped(config, selectors[0], source, target),
-    )
+    selects_alike = selector and twin_selector in (selector, swapped(config, selector, source, target))
     return ours.name == theirs.name or names[0] == names[1] or bool(selects_alike)
 
 
@@ -99,7 +95,7 @@ def _hint(ref: Ref, told: Mapping[Ref, Ref] | None) -> list[Ref]:
 
 def images_of(workload: Manifest) -> dict[str, str]:
     """The workload's images, by the name of the container."""
-    containers = dig(pod_template(workload), "spec", "containers", default=())
+    containers = pod_spec(workload).get("containers", ())
     return {str(dig(each, "name")): str(dig(each, "image")) for each in containers}
 
 

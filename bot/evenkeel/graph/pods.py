@@ -1,9 +1,9 @@
 """What a pod spec names, and what it reserves by the scheduler's arithmetic. Nothing here adds defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, pod_spec, pod_template, ref_of, values_at
 from evenkeel.model.quantity import amount
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -12,7 +12,20 @@ ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 SHARED_ACCESS = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 """The access modes with which several nodes can mount one volume."""
+_CONFIG_FIELDS = {
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), "Secret"),
+}
+
 Resources = dict[str, int]
+
+
+def pod_labels(workload: Manifest) -> dict[str, str]:
+    return labels_of(pod_template(workload) or {})
+
+
+def is_terminating(manifest: Manifest) -> bool:
+    return bool(dig(manifest, "metadata", "deletionTimestamp"))
 
 
 def claim_names(spec: Manifest) -> set[str]:
@@ -40,12 +53,35 @@ def account_name(spec: Manifest) -> str:
 
 
 def account_of(workload: Manifest) -> Ref:
-    spec = dig(pod_template(workload), "spec", default={})
-    return Ref("ServiceAccount", ref_of(workload).namespace, account_name(spec))
+    return Ref("ServiceAccount", ref_of(workload).namespace, account_name(pod_spec(workload)))
+
+
+def config_sources(workload: Manifest) -> Iterator[tuple[Ref, Manifest, str]]:
+    """Each ConfigMap or Secret that pods read, the field that names it, and the variable that it sets."""
+    spec, namespace = pod_spec(workload), ref_of(workload).namespace
+    holders = []
+    for container in containers_of(spec):
+        holders += [(dig(each, "valueFrom"), str(dig(each, "name"))) for each in container.get("env") or ()]
+        holders += [(each, "") for each in container.get("envFrom") or ()]
+    holders += [(each, "") for each in values_at(spec, "volumes", "volumes.projected.sources")]
+    for holder, variable in holders:
+        for field in _CONFIG_FIELDS.keys() & (holder if isinstance(holder, dict) else ()):
+            if isinstance(source := holder[field], dict):
+                name = str(source.get("name") or source.get("secretName"))
+                yield Ref(_CONFIG_FIELDS[field], namespace, name), source, variable
+
+
+def keys_read_from(source: Manifest) -> list[Any]:
+    """Empty where one of `config_sources` takes every key."""
+    return [source["key"]] if "key" in source else [dig(each, "key") for each in source.get("items") or ()]
 
 
 def amounts(quantities: Mapping[str, Any] | None) -> Resources:
     return {name: amount(name, value) for name, value in (quantities or {}).items()}
+
+
+def as_quantities(resources: Resources) -> dict[str, str | int]:
+    return {name: f"{value}m" if name == "cpu" else value for name, value in resources.items()}
 
 
 def add_into(total: Resources, more: Mapping[str, int], times: int = 1) -> None:
@@ -60,6 +96,11 @@ def raise_to(total: Resources, floor: Mapping[str, int]) -> None:
 
 def containers_of(spec: Manifest) -> list[Manifest]:
     return [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+
+
+def containers_by_name(workload: Manifest | None) -> dict[str, Manifest]:
+    found = values_at(pod_template(workload or {}), "spec.initContainers", "spec.containers")
+    return {str(each.get("name")): each for each in found if isinstance(each, dict)}
 
 
 def pod_request(spec: Manifest, field: str = "requests") -> Resources:
@@ -126,8 +167,7 @@ def _held_by_containers(spec: Manifest, status: Manifest) -> Resources:
     def resized(container: Manifest) -> Manifest:
         if (size := granted.get(container.get("name", ""))) is None:
             return container
-        requests = {name: f"{value}m" if name == "cpu" else value for name, value in size.items()}
-        return {**container, "resources": {"requests": requests}}
+        return {**container, "resources": {"requests": as_quantities(size)}}
 
     lists = {
         kind: [resized(each) for each in spec.get(kind) or ()] for kind in ("containers", "initContainers")
@@ -137,3 +177,14 @@ def _held_by_containers(spec: Manifest, status: Manifest) -> Resources:
 
 def holds_room(pod: Manifest) -> bool:
     return (pod.get("status") or {}).get("phase") not in ("Succeeded", "Failed")
+
+
+def default_sizes(limit_range: Manifest) -> dict[str, Manifest]:
+    """The `requests` and `limits` that it gives a container. The API server derives those that it omits."""
+    found: dict[str, Manifest] = {"requests": {}, "limits": {}}
+    for item in dig(limit_range, "spec", "limits", default=()):
+        if item.get("type") == "Container":
+            limits = (item.get("max") or {}) | (item.get("default") or {})
+            found["limits"] |= limits
+            found["requests"] |= (item.get("min") or {}) | limits | (item.get("defaultRequest") or {})
+    return found

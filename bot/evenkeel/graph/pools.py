@@ -7,7 +7,7 @@ from typing import Any
 from evenkeel.graph.pods import REQUIRED, node_terms, tolerates
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, dig, labels_of, pod_template, ref_of, values_at, with_pod_spec
+from evenkeel.model.objects import Manifest, dig, labels_of, pod_spec, ref_of, values_at, with_pod_spec
 
 KARPENTER = "karpenter.sh/nodepool"
 POOL_LABELS = (
@@ -47,10 +47,8 @@ class Pool:
     """A Karpenter NodePool's limits on the labels of the nodes that it adds."""
 
     def values_of(self, key: str) -> set[str]:
-        """Of a label on its nodes. Without nodes, those that it may give them."""
-        offered = (
-            each for each in self.requirements if (each.get("key"), each.get("operator")) == (key, "In")
-        )
+        """The values of a label on its nodes. Without nodes, the values that it may give them."""
+        offered = (one for one in self.requirements if (one.get("key"), one.get("operator")) == (key, "In"))
         seen = {labels_of(node)[key] for node in self.nodes if key in labels_of(node)}
         return seen or {value for each in offered for value in each.get("values") or ()}
 
@@ -72,42 +70,30 @@ def pools_of(state: ClusterState, label: str | None) -> dict[str, Pool]:
         ref_of(each).name: dig(each, "spec", "template")
         for each in (state.of(NODE_POOL) if KARPENTER in labels else ())
     }
-    idle = {
+    pools = {
         name: Pool(name, KARPENTER, (), _taints(each), dig(each, "spec", "requirements", default=()))
         for name, each in templates.items()
     }
-    return idle | {
-        name: Pool(
-            name,
-            key,
-            nodes,
-            [
-                one
-                for one in _taints(nodes[0])
-                if all(one in _taints(node) for node in nodes)
-                and one["key"] not in values_at(templates.get(name), "spec.startupTaints.key")
-            ],
-        )
-        for (name, key), nodes in sorted(members.items())
-    }
+    for (name, key), nodes in sorted(members.items()):
+        at_startup = values_at(templates.get(name), "spec.startupTaints.key")
+        on_all = [one for one in _taints(nodes[0]) if all(one in _taints(node) for node in nodes)]
+        pools[name] = Pool(name, key, nodes, [one for one in on_all if one["key"] not in at_startup])
+    return pools
 
 
 def is_virtual(node: Manifest) -> bool:
     """Virtual kubelet and Fargate start a machine for each pod, so what such a node reports is no room."""
-    labels = labels_of(node)
+    labels, taints = labels_of(node), values_at(node, "spec.taints.key")
     return (
         labels.get("type") == "virtual-kubelet"
         or labels.get("eks.amazonaws.com/compute-type") == "fargate"
-        or any(
-            key.startswith(("virtual-kubelet.io/", "virtual-node."))
-            for key in values_at(node, "spec.taints.key")
-        )
+        or any(key.startswith(("virtual-kubelet.io/", "virtual-node.")) for key in taints)
     )
 
 
 def on_pool(workload: Manifest, pools: Mapping[str, Pool], name: str) -> Manifest:
     """The workload with its choice of pool rewritten where it is made, and that pool's taints tolerated."""
-    pool, spec = pools[name], dict(dig(pod_template(workload), "spec", default={}))
+    pool, spec = pools[name], dict(pod_spec(workload))
     others = [each for each in pools.values() if each is not pool]
     own_keys, old_keys = pool.keys_naming_it(), {key for each in others for key in each.keys_naming_it()}
 
@@ -141,9 +127,8 @@ def on_pool(workload: Manifest, pools: Mapping[str, Pool], name: str) -> Manifes
         selector[pool.label] = name
     if selector:
         spec["nodeSelector"] = selector
-    if (tolerations := _tolerations(spec.get("tolerations") or [], pool, others)) != (
-        spec.get("tolerations") or []
-    ):
+    present = spec.get("tolerations") or []
+    if (tolerations := _tolerations(present, pool, others)) != present:
         spec = {key: value for key, value in (spec | {"tolerations": tolerations}).items() if value != []}
     return with_pod_spec(workload, spec)
 
@@ -159,17 +144,11 @@ def _taints(node: Any) -> list[Manifest]:
 
 def _tolerations(present: list[Manifest], pool: Pool, others: Sequence[Pool]) -> list[Manifest]:
     """A toleration of a taint that bears another pool's name gives its place to the new pool's."""
-    old = {
-        (taint["key"], each.name)
-        for each in others
-        for taint in each.taints
-        if taint.get("value") == each.name
-    }
-    is_needed = [any(tolerates(each, taint) for taint in pool.taints) for each in present]
+    old = {(one["key"], each.name) for each in others for one in each.taints if one.get("value") == each.name}
     kept = [
         each
-        for each, needed in zip(present, is_needed, strict=True)
-        if needed or (each.get("key"), each.get("value")) not in old
+        for each in present
+        if (each.get("key"), each.get("value")) not in old or any(tolerates(each, one) for one in pool.taints)
     ]
     lacking = (taint for taint in pool.taints if not any(tolerates(each, taint) for each in kept))
     return kept + [

@@ -8,7 +8,12 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from evenkeel.graph.pods import account_of, containers_of
+from evenkeel.graph.pods import (
+    account_name,
+    account_of,
+    config_sources,
+    keys_read_from,
+)
 from evenkeel.kinds.table import keys_where, kind_at, known_annotations, known_fields
 from evenkeel.model.objects import (
     Manifest,
@@ -18,6 +23,7 @@ from evenkeel.model.objects import (
     entry_of,
     field_at,
     is_cluster_scoped,
+    pod_spec,
     pod_template,
     ref_of,
     values_at,
@@ -48,9 +54,7 @@ def needed_by(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
         kind = _kind_under(key)
         if kind is not None and not (kind == "Service" and entry.routes):
             yield from named(value, kind, ref.namespace)
-    if (template := pod_template(manifest)) and not (
-        template["spec"].get("serviceAccountName") or template["spec"].get("serviceAccount")
-    ):
+    if (spec := pod_spec(manifest)) and account_name(spec) == "default":
         yield Ref("ServiceAccount", ref.namespace, "default")
     annotations = annotations_of(manifest)
     for key, text in annotations.items():
@@ -63,38 +67,18 @@ def needed_by(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
 
 def keys_needed_by(workload: Manifest) -> Iterator[tuple[Ref, str]]:
     """The ConfigMaps and Secrets that pods read, each with a key that it must have, or with none."""
-    for ref, source in _config_sources(workload):
-        keys = (
-            [dig(source, "key")]
-            if "key" in source
-            else [dig(each, "key") for each in source.get("items") or ()]
-        )
-        yield from ((ref, str(key)) for key in ([""] if source.get("optional") or not keys else keys))
+    for ref, source, _ in config_sources(workload):
+        keys = [] if source.get("optional") else keys_read_from(source)
+        yield from ((ref, str(key)) for key in keys or [""])
 
 
 def required_by_pods(workload: Manifest) -> Iterator[Ref]:
     """The objects without which its pods do not start."""
     if template := pod_template(workload):
         yield account_of(workload)
-        yield from (ref for ref, source in _config_sources(workload) if not source.get("optional"))
-        drivers = (dig(volume, "csi", "driver") for volume in template["spec"].get("volumes") or ())
+        yield from (ref for ref, source, _ in config_sources(workload) if not source.get("optional"))
+        drivers = values_at(template, "spec.volumes.csi.driver")
         yield from (Ref("CSIDriver", "", str(driver)) for driver in drivers if driver)
-
-
-def _config_sources(workload: Manifest) -> Iterator[tuple[Ref, Manifest]]:
-    spec, namespace = dig(pod_template(workload), "spec", default={}), ref_of(workload).namespace
-    holders = list(spec.get("volumes") or ())
-    holders += [source for volume in holders for source in dig(volume, "projected", "sources", default=())]
-    for container in containers_of(spec):
-        holders += [
-            *(container.get("envFrom") or ()),
-            *(dig(each, "valueFrom") for each in container.get("env") or ()),
-        ]
-    for holder in filter(None, holders):
-        for kind, field in (("ConfigMap", "configMap"), ("Secret", "secret")):
-            for suffix in ("", "Ref", "KeyRef"):
-                if isinstance(source := dig(holder, field + suffix), dict):
-                    yield Ref(kind, namespace, str(source.get("name") or source.get("secretName"))), source
 
 
 def _granted(role: Ref, manifest: Manifest) -> Iterator[Ref]:
@@ -153,12 +137,9 @@ def produced_by(ref: Ref, manifest: Manifest) -> Ref | None:
 
 def secrets_written_by(ref: Ref, manifest: Manifest) -> list[Ref]:
     """As `produced_by`, with those that are written for a CSI mount or a Service's serving certificate."""
-    names = [dig(each, "secretName") for each in dig(manifest, "spec", "secretObjects", default=())]
-    names += [
-        name for key, name in annotations_of(manifest).items() if key.endswith("/serving-cert-secret-name")
-    ]
-    produced = produced_by(ref, manifest)
-    return [*([produced] if produced else []), *(Ref("Secret", ref.namespace, str(name)) for name in names)]
+    names, annotations = values_at(manifest, "spec.secretObjects.secretName"), annotations_of(manifest)
+    names += [name for key, name in annotations.items() if key.endswith("/serving-cert-secret-name")]
+    return [*filter(None, [produced_by(ref, manifest)]), *named(names, "Secret", ref.namespace)]
 
 
 def selector_of(ref: Ref, manifest: Manifest, of: str) -> Any:

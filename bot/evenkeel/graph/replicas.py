@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evenkeel.graph.ownership import borrowers, controller_of, live_count, pods_of, primaries
-from evenkeel.graph.ownership import scaled_by as scaled_by  # moved
-from evenkeel.kinds.table import keys_where, kind_at
+from evenkeel.graph.ownership import borrowers, controller_of, live_count, primaries, staying_pods
+from evenkeel.graph.ownership import scaled_by as scaled_by
+from evenkeel.graph.pods import is_terminating
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.ledger import Progress
@@ -56,9 +57,8 @@ def scale_of(workload: Manifest, declared: Objects, state: ClusterState | None) 
     own, live = declared_autoscalers(declared).get(ref), live_autoscalers(state).get(ref) if state else None
     count = replicas_of(workload)
     if state and (own or live or count is None):
-        pods = sum(not dig(pod, "metadata", "deletionTimestamp") for pod in pods_of(state, workload))
         running = live_count(state, ref)
-        count = pods or count if running is None else running
+        count = len(staying_pods(state, workload)) or count if running is None else running
     if count is None:
         count = bounds_of(own)[0] if own else 1
     return Scale(workload, count, own, ref_of(live) if live and not own else None)
@@ -102,9 +102,8 @@ def declared_autoscalers(declared: Objects) -> dict[Ref, Manifest]:
 @cached
 def live_autoscalers(state: ClusterState) -> dict[Ref, Manifest]:
     """KEDA makes an HPA for each ScaledObject, which stands for it here."""
-    others = (key for key in keys_where(lambda kind: kind.scales) if key not in (HPA, _SCALED_OBJECT))
-    found = (each for key in (*others, HPA) for each in state.of(key))
-    return {scaled_by(each): each for each in found if is_autoscaler(ref_of(each))}
+    others = state.where(lambda kind: kind.scales and kind.key not in (HPA, _SCALED_OBJECT))
+    return {scaled_by(each): each for each in (*others, *state.of(HPA)) if is_autoscaler(ref_of(each))}
 
 
 def readiness(cluster: str, state: ClusterState | None, workload: Manifest, at_least: int = 0) -> Progress:
@@ -130,12 +129,8 @@ def as_it_runs(state: ClusterState, workload: Manifest) -> Manifest | None:
         return live
     if ref.kind not in ("Deployment", "StatefulSet", "ReplicaSet") or not state.assumed_empty(ref.kind):
         return None
-    pods = _staying_pods(state, workload)
+    pods = staying_pods(state, workload)
     return {**workload, "status": {"readyReplicas": _count_ready(pods)}} if pods else None
-
-
-def _staying_pods(state: ClusterState, workload: Manifest) -> list[Manifest]:
-    return [pod for pod in pods_of(state, workload) if not pod["metadata"].get("deletionTimestamp")]
 
 
 def _count_ready(pods: Iterable[Manifest]) -> int:
@@ -161,7 +156,7 @@ def _failure(live: Manifest) -> str:
 
 def _shortfall(state: ClusterState, live: Manifest, at_least: int) -> str:
     status = live.get("status") or {}
-    if dig(live, "metadata", "deletionTimestamp"):
+    if is_terminating(live):
         return "it is being deleted"
     kind = entry_of(live)
     if kind.key == "CronJob":
@@ -173,7 +168,7 @@ def _shortfall(state: ClusterState, live: Manifest, at_least: int) -> str:
     if kind.ready.replicas:
         ready = field_at(live, kind.ready.replicas, 0)
     elif is_scalable(ref_of(live)) and stated in (None, "True"):
-        ready = _count_ready(_staying_pods(state, live))
+        ready = _count_ready(staying_pods(state, live))
     else:
         done = stated == "True" or status.get("phase") == "Succeeded"
         return "" if done else f"it has no {kind.ready.condition} condition that is true"
@@ -191,6 +186,6 @@ def count_revisions(pods: Iterable[Manifest]) -> int:
         or labels_of(pod).get("controller-revision-hash")
         or dig(controller_of(pod), "name")
         for pod in pods
-        if not pod["metadata"].get("deletionTimestamp")
+        if not is_terminating(pod)
     }
     return len(revisions - {None})

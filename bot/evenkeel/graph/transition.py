@@ -19,8 +19,8 @@ from evenkeel.graph.ownership import (
     is_kept_by_helm,
     live_count,
     number_in,
-    pods_of,
     scaled_by,
+    staying_pods,
     template_holder,
 )
 from evenkeel.graph.pairing import is_copy_of, pair_workloads
@@ -39,6 +39,7 @@ from evenkeel.model.objects import (
     dig,
     is_scalable,
     is_workload,
+    pod_spec,
     pod_template,
     ref_of,
     replicas_of,
@@ -166,9 +167,8 @@ class Transition:
         source, target = (self.after[each[0]] if each else NOWHERE for each in (old, new))
         leaving = stop.before if stop else old and source.was_declared(old[1])
         arriving = start.after if start else new and target.declared(new[1])
-        return Handover(
-            self, leaving or arriving or {}, arriving or leaving or {}, source, target, stop, start
-        )
+        leaving, arriving = leaving or arriving or {}, arriving or leaving or {}
+        return Handover(self, leaving, arriving, source, target, stop, start)
 
     def _pairs(self, stops: dict[Place, Change], starts: dict[Place, Change]) -> Iterator[Twins]:
         known = [
@@ -188,9 +188,7 @@ class Transition:
         for keeps_name in (True, False):
             for source, target in permutations(sorted({*giving, *taking}), 2):
                 ours, theirs = giving[source], taking[target]
-                old = {
-                    ref: each.before or {} for ref, each in ours.items() if ref in theirs or not keeps_name
-                }
+                old = {ref: ours[ref].before or {} for ref in ours if ref in theirs or not keeps_name}
                 new = {ref: each.after or {} for ref, each in theirs.items()}
                 for ref, twin in pair_workloads(old, new).items():
                     is_whole = not ours[ref].after and not theirs[twin].before
@@ -242,10 +240,9 @@ class Transition:
         before, after = self.before[cluster], self.after[cluster]
         for holder, change in changed.items():
             old, new = pod_template(change.before or {}), pod_template(change.after or {})
-            owners = (
-                after.indexed(lambda catalog: catalog.owners, holder) if old and new and old != new else {}
-            )
-            for ref, now in owners.items():
+            if not old or not new or old == new:
+                continue
+            for ref, now in after.indexed(lambda catalog: catalog.owners, holder).items():
                 if template_holder(now) and ref not in after.gone and (was := before.find(ref)):
                     path = template_path(now)
                     yield Change(cluster, ref, with_field(was, path, old), with_field(now, path, new))
@@ -286,15 +283,12 @@ def stated_count(workload: Manifest) -> int | None:
 
 def running_count(graph: Graph, workload: Manifest) -> int | None:
     """What the live workload asks for, or else how many pods it has. None where it was not seen."""
-    if graph.state is None:
-        return None
     # That a Rollout has scaled it to 0 is no difference from the repo.
-    if (ref := ref_of(workload)) in borrowers(graph.state):
+    if (ref := ref_of(workload)) in borrowers(graph.seen):
         return 1 if (stated := replicas_of(workload)) is None else stated
-    if (count := live_count(graph.state, ref)) is not None:
+    if (count := live_count(graph.seen, ref)) is not None:
         return count
-    pods = pods_of(graph.state, workload)
-    return sum(not pod["metadata"].get("deletionTimestamp") for pod in pods) or None
+    return len(staying_pods(graph.seen, workload)) or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -377,14 +371,9 @@ class Handover:
         return self.crosses and bool(start and (not stop or stage_of(start) <= stage_of(stop)))
 
     @cached_property
-    def _specs(self) -> tuple[Manifest, Manifest]:
-        old, new = (dig(pod_template(each), "spec", default={}) for each in (self.leaving, self.arriving))
-        return old, new
-
-    @cached_property
     def changes_nodes(self) -> bool:
         """The new pods may land on nodes that the old ones could not."""
-        old, new = self._specs
+        old, new = pod_spec(self.leaving), pod_spec(self.arriving)
         return self.crosses or (self.replaces and any(old.get(key) != new.get(key) for key in _CHOOSE_NODES))
 
     @cached_property
@@ -392,7 +381,7 @@ class Handover:
         """False for pods that fit wherever those did that they replace."""
         if self.start is None or not self.replaces:
             return self.start is not None
-        old, new = self._specs
+        old, new = pod_spec(self.leaving), pod_spec(self.arriving)
         sizes = ((pod_request(old, kind), pod_request(new, kind)) for kind in ("requests", "limits"))
         return (
             self.changes_nodes
@@ -454,8 +443,7 @@ class Handover:
 
     @cached_property
     def _live_parts(self) -> Objects:
-        is_release = self.ref.kind == "HelmRelease"
-        live = installed_by(self.source.state, self.ref) if self.source.state and is_release else ()
+        live = installed_by(self.source.seen, self.ref) if self.ref.kind == "HelmRelease" else ()
         return {ref_of(each): each for each in live}
 
     @cached_property
@@ -489,18 +477,13 @@ class Handover:
 
 def _can_return(graph: Graph, workload: Manifest) -> bool:
     """A pod that stops cannot come back to a node that was closed since, or to a quota that was lowered."""
-    if (state := graph.state) is None:
-        return True
-    names = {dig(pod, "spec", "nodeName", default="") for pod in pods_of(state, workload)}
-    nodes = filter(None, (state.get(Ref("Node", "", name)) for name in names))
-    quotas = (
-        each for each in state.of("ResourceQuota") if ref_of(each).namespace == ref_of(workload).namespace
-    )
+    names = {dig(pod, "spec", "nodeName", default="") for pod in graph.pods_of(workload)}
+    nodes = filter(None, (graph.running(Ref("Node", "", name)) for name in names))
+    if any(dig(node, "spec", "unschedulable") or condition(node, "Ready") != "True" for node in nodes):
+        return False
     return not any(
-        dig(node, "spec", "unschedulable") or condition(node, "Ready") != "True" for node in nodes
-    ) and not any(
         parse_quantity(dig(quota, "status", "used", name, default=0)) > parse_quantity(most)
-        for quota in quotas
+        for quota in graph.live.in_namespace("ResourceQuota", ref_of(workload).namespace).values()
         for name, most in dig(quota, "spec", "hard", default={}).items()
     )
 

@@ -192,6 +192,11 @@ class Kind(KindEntry):
     """It delivers other objects, so the names in it are of what it deploys and not of what it needs."""
 
     @property
+    def keeps_running(self) -> bool:
+        """Whether it is a workload that keeps pods of its template running."""
+        return bool(self.workload and self.pod_template and not self.batch)
+
+    @property
     def surges(self) -> bool:
         """Whether a rollout may run new pods beside the old ones, which takes a second ReplicaSet."""
         return self.makes == "ReplicaSet"

@@ -83,7 +83,8 @@ class Table:
             kind, addon = written.get(name, (Kind(), ""))
             stated = {field: getattr(entry, field) for field in entry.model_fields_set}
             read = entry.read or kind.read or _purpose(entry)
-            written[name] = kind.model_copy(update=stated | {"read": read}), addon
+            editable = kind.editable if addon else bool(entry.pod_template)
+            written[name] = kind.model_copy(update=stated | {"read": read, "editable": editable}), addon
         completed = (_completed(kind, name, addon) for name, (kind, addon) in written.items())
         return {kind.key: kind for kind in completed}
 

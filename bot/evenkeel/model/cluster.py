@@ -1,11 +1,13 @@
 """What was read from one cluster at one time. It is never changed, and it holds no Secret values."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Literal, TypeVar
 
+from evenkeel.kinds.entries import Kind
+from evenkeel.kinds.table import key_of, keys_where
 from evenkeel.model.cache import Cache
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 
@@ -36,6 +38,10 @@ class ClusterState:
     def of(self, kind_key: str) -> Sequence[Manifest]:
         return self.objects.get(kind_key, ())
 
+    def where(self, test: Callable[[Kind], object]) -> Iterator[Manifest]:
+        """The objects of every kind whose entry in the table passes the test."""
+        return (each for key in keys_where(test) for each in self.of(key))
+
     def get(self, ref: Ref) -> Manifest | None:
         key = ref.kind_key
         return self.cache.get(key, lambda: {ref_of(manifest): manifest for manifest in self.of(key)}).get(ref)
@@ -48,10 +54,8 @@ class ClusterState:
     def unread_custom_kinds(self) -> frozenset[str]:
         """Kinds that a CRD defines and whose objects were not listed, as under a narrow role."""
         specs = (crd.get("spec") for crd in self.of("CustomResourceDefinition"))
-        apis = (
-            {"apiVersion": f"{dig(each, 'group')}/v1", "kind": dig(each, "names", "kind")} for each in specs
-        )
-        return frozenset(ref_of(each).kind_key for each in apis) - self.objects.keys()
+        keys = (key_of(dig(each, "names", "kind", default=""), str(dig(each, "group"))) for each in specs)
+        return frozenset(map(str, keys)) - self.objects.keys()
 
     def remembered(self, key: Hashable, build: Callable[[], T]) -> T:
         """Caches a result that may hold a figure for every node. The oldest such results are dropped."""

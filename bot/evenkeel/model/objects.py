@@ -153,6 +153,12 @@ def pod_template(manifest: Manifest) -> Manifest | None:
     return template if isinstance(dig(template, "spec", "containers"), list) else None
 
 
+def pod_spec(workload: Manifest) -> Manifest:
+    """The spec that its pods get. Empty if it has no pod template."""
+    spec: Manifest = dig(pod_template(workload), "spec", default={})
+    return spec
+
+
 def with_pod_spec(manifest: Manifest, spec: Manifest) -> Manifest:
     """A copy of a workload whose pods get this spec."""
     return with_field(manifest, f"{template_path(manifest)}.spec", spec)

@@ -9,7 +9,7 @@ from evenkeel.model.errors import BadInput
 
 GIB = 2**30
 
-_SUFFIXES = {
+SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
     **{f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", 1)},
 }
@@ -23,7 +23,7 @@ def parse_quantity(value: object) -> Fraction:
     if not match:
         raise BadInput(f"{str(value)[:40]!r} is not a Kubernetes quantity, such as 500m or 2Gi.")
     number, exponent, suffix = match.groups()
-    return Fraction(number) * (Fraction(10) ** int(exponent) if exponent else _SUFFIXES[suffix or ""])
+    return Fraction(number) * (Fraction(10) ** int(exponent) if exponent else SUFFIXES[suffix or ""])
 
 
 @lru_cache(maxsize=65536)

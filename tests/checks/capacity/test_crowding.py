@@ -3,7 +3,7 @@
 import functools
 import random
 
-from evenkeel.checks.scheduler.room import crowding
+from evenkeel.checks.scheduler import bounds
 from tests.builders.clusters import deployment, node
 from tests.checks.capacity.cases import apart, card, move, said, verdict
 
@@ -63,8 +63,8 @@ def test_each_earlier_move_of_one_size_is_named():
 
 
 def test_the_largest_earlier_move_vouches_for_the_rest(monkeypatch):
-    tested, at_least = [], crowding.at_least
-    monkeypatch.setattr(crowding, "at_least", lambda *given: tested.append(given) or at_least(*given))
+    tested, at_least = [], bounds.at_least
+    monkeypatch.setattr(bounds, "at_least", lambda *given: tested.append(given) or at_least(*given))
     earlier = tuple(move(deployment(f"app-{n}", cpu=f"{200 + n}m")) for n in range(50))
 
     assert verdict(deployment("web"), [node(f"n{n}", 16) for n in range(8)], earlier=earlier) is True

@@ -11,33 +11,25 @@ from evenkeel.checks.scheduler.pod_admission import admit
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import installed_by, owners_of, pods_of, template_holder
-from evenkeel.graph.pod_schema import faults_in
-from evenkeel.graph.pods import Resources, add_into, containers_of, pod_request
+from evenkeel.graph.pods import Resources, add_into, containers_of, is_terminating, pod_request
 from evenkeel.graph.replicas import bounds_of, live_autoscalers
+from evenkeel.graph.shapes import faults_in
 from evenkeel.graph.transition import Handover, running_count
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
     Manifest,
     Ref,
     dig,
-    is_workload,
+    entry_of,
     labels_of,
+    pod_spec,
     pod_template,
     ref_of,
     replicas_of,
+    with_field,
 )
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import listed, sized
-
-# The nodes or the triggers decide how many pods these have.
-_UNCOUNTED = ("DaemonSet", "ScaledJob")
-# Controllers add these, with a value that no pod on the target has yet. `matchLabelKeys` names them.
-REVISION_LABELS = {
-    "Deployment": ("pod-template-hash",),
-    "Rollout": ("rollouts-pod-template-hash",),
-    "StatefulSet": ("controller-revision-hash",),
-    **dict.fromkeys(("Job", "CronJob"), ("controller-uid", "batch.kubernetes.io/controller-uid")),
-}
 
 
 def arrivals(move: Handover, target: Target) -> list[Pods]:
@@ -45,8 +37,8 @@ def arrivals(move: Handover, target: Target) -> list[Pods]:
     ref = ref_of(move.arriving)
     if ref.kind == "HelmRelease":
         return [pods for part in _release_parts(move) for pods in arrivals(part, target)]
-    template = template_of(move.arriving, move.target)
-    if not template or not is_workload(ref) or ref.kind in _UNCOUNTED or faults_in(template, move.arriving):
+    template, kind = template_of(move.arriving, move.target), entry_of(move.arriving)
+    if not template or not kind.workload or kind.uncounted or faults_in(template, move.arriving):
         return []
     before = template_of(move.leaving, move.source) or template
     spec, injected = with_sidecars(template["spec"], before, live_pods(move.source.state, move.leaving), move)
@@ -54,11 +46,9 @@ def arrivals(move: Handover, target: Target) -> list[Pods]:
     replicas = pod_count(move)
     claims, stored = resolve_claims(spec, move.arriving, replicas, target, move.source.state)
     placed = [pod for pod in held_already(move, target) if _has_a_working_node(pod, target.state)]
-    # Further replicas are of the revision that runs.
+    # Further replicas are of the revision that runs. `matchLabelKeys` may name its labels.
     running = labels_of(placed[0]) if placed and not move.arrives else {}
-    labels = labels_of(template) | {
-        key: running.get(key, f"new:{ref}") for key in REVISION_LABELS.get(ref.kind, ())
-    }
+    labels = labels_of(template) | {key: running.get(key, f"new:{ref}") for key in kind.revision_labels}
     if ref.kind == "Job":
         labels |= dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), ref.name)
     count = max(0, replicas - len(placed))
@@ -86,7 +76,7 @@ def held_already(move: Handover, target: Target) -> list[Manifest]:
     if move.arrives:
         # A stray pod may have its labels, and will never be one of its replicas.
         pods = [pod for pod in pods if ref_of(move.arriving) in owners_of(target.state, pod)]
-    return [pod for pod in pods if not dig(pod, "metadata", "deletionTimestamp")]
+    return [pod for pod in pods if not is_terminating(pod)]
 
 
 def _has_a_working_node(pod: Manifest, state: ClusterState) -> bool:
@@ -98,22 +88,19 @@ def _release_parts(move: Handover) -> list[Handover]:
     """The chart's workloads on the target. Of an unread chart, the live ones, sized as their pods are."""
     if move.installs is not None:
         return [move.of_part(old, new) for old, new in move.twins if pod_template(new)]
-    if (source := move.source.state) is None:
-        return []
-    parts = []
-    for live in installed_by(source, ref_of(move.leaving)):
-        part = live
-        if (pods := live_pods(source, live)) and dig(live, "spec", "template"):
-            sizes = {each.get("name"): each.get("resources") for each in containers_of(pods[0]["spec"])}
-            template = live["spec"]["template"]
-            containers = [
-                {**each, "resources": sizes.get(each.get("name")) or each.get("resources")}
-                for each in dig(template, "spec", "containers", default=())
-            ]
-            template = {**template, "spec": {**template["spec"], "containers": containers}}
-            part = {**live, "spec": {**live["spec"], "template": template}}
-        parts.append(move.of_part(live, part))
-    return parts
+    parts = installed_by(move.source.seen, move.ref)
+    return [move.of_part(live, _sized_like(live, move.source.pods_of(live))) for live in parts]
+
+
+def _sized_like(workload: Manifest, pods: Sequence[Manifest]) -> Manifest:
+    if not pods or not dig(workload, "spec", "template"):
+        return workload
+    sizes = {each.get("name"): each.get("resources") for each in containers_of(pods[0]["spec"])}
+    containers = [
+        {**each, "resources": sizes.get(each.get("name")) or each.get("resources")}
+        for each in pod_spec(workload).get("containers", ())
+    ]
+    return with_field(workload, "spec.template.spec.containers", containers)
 
 
 def with_sidecars(
@@ -131,12 +118,9 @@ def with_sidecars(
     if not any(extra.values()):
         return spec, []
     names = listed(each.get("name") for each in containers_of(extra))
-    note = Remark(
-        "note",
-        "sidecars",
-        f"On {move.source.name} the pods also run {names}, injected at admission and requesting "
-        f"{sized(pod_request(extra))}. The same is counted on {move.target.name}.",
-    )
+    text = f"On {move.source.name} the pods also run {names}, injected at admission and requesting"
+    text += f" {sized(pod_request(extra))}. The same is counted on {move.target.name}."
+    note = Remark("note", "sidecars", text)
     # Injected sidecars go first, where they weigh on every init container.
     return spec | {kind: [*added, *(spec.get(kind) or ())] for kind, added in extra.items()}, [note]
 
@@ -173,8 +157,8 @@ def running_replicas(move: Handover) -> int:
 
 def autoscaler_of(move: Handover) -> Manifest | None:
     """The target's, or else the source's live one, which an operator may have made."""
-    declared, state = move.target.autoscaler_of(ref_of(move.arriving)), move.source.state
-    return declared or (live_autoscalers(state).get(move.ref) if state and _takes_all_load(move) else None)
+    declared = move.target.autoscaler_of(ref_of(move.arriving))
+    return declared or (live_autoscalers(move.source.seen).get(move.ref) if _takes_all_load(move) else None)
 
 
 def rolls_by_itself(workload: Manifest) -> bool:
@@ -184,14 +168,15 @@ def rolls_by_itself(workload: Manifest) -> bool:
 
 
 def down_at_once(workload: Manifest, pods: int) -> int:
-    """How many of its pods a rollout may have missing."""
-    return surge_of(workload, pods)[1] if workload["kind"] in ("Deployment", "Rollout") else min(pods, 1)
+    """How many of its pods a rollout may have missing. Nothing tells how a kind of the config rolls out."""
+    kind = entry_of(workload)
+    return min(pods, 1) if kind.addon and not kind.surges else surge_of(workload, pods)[1]
 
 
 def surge_of(workload: Manifest, replicas: int) -> tuple[int, int]:
     """How many pods a rolling update may add, and how many it may take away first."""
     strategy = dig(workload, "spec", "strategy", default={})
-    if workload.get("kind") not in ("Deployment", "Rollout") or dig(strategy, "type") == "Recreate":
+    if not entry_of(workload).surges or dig(strategy, "type") == "Recreate":
         return 0, replicas
     if dig(strategy, "blueGreen") is not None:
         return replicas, 0
@@ -212,16 +197,16 @@ def whole(value: object, default: int) -> int:
     return value if isinstance(value, int) and value >= 0 else default
 
 
-def shape_of(pod_spec: Manifest) -> object:
+def shape_of(spec: Manifest) -> object:
     """Equal for pods of one size that may use the same nodes."""
-    return rules_key(pod_spec), frozenset(pod_request(pod_spec).items())
+    return rules_key(spec), frozenset(pod_request(spec).items())
 
 
-def places_for(pod_spec: Manifest, state: ClusterState) -> int:
+def places_for(spec: Manifest, state: ClusterState) -> int:
     """Rules about other pods are left out. They could only lower it."""
-    need = {name: value for name, value in pod_request(pod_spec).items() if value > 0} | {"pods": 1}
+    need = {name: value for name, value in pod_request(spec).items() if value > 0} | {"pods": 1}
     free = index_of(state).free
-    return sum(slots_in(free[node["metadata"]["name"]], need) for node in eligible_nodes(pod_spec, state))
+    return sum(slots_in(free[node["metadata"]["name"]], need) for node in eligible_nodes(spec, state))
 
 
 def demand(move: Handover) -> Resources:

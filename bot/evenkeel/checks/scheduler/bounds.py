@@ -52,9 +52,8 @@ def _from_any_start(fit: Fit, slots: Slots, contention: Contention, wanted: int)
     first = min(1, _least_within(fit.limits, slots, contention, 1))
     if wanted <= 1 or not first:
         return first
-    return max(
-        1, min(_least_within(fit.limits, group, contention, wanted) for group in anchored_groups(fit, slots))
-    )
+    each_start = (_least_within(fit.limits, one, contention, wanted) for one in anchored_groups(fit, slots))
+    return max(1, min(each_start))
 
 
 def _least_within(limits: Sequence[Limit], slots: Slots, contention: Contention, wanted: int) -> int:
@@ -70,9 +69,7 @@ def _least_within(limits: Sequence[Limit], slots: Slots, contention: Contention,
             by_domain: dict[str | None, Slots] = defaultdict(dict)
             for node, count in _clamped(slots, others).items():
                 by_domain[followed.domain_of.get(node)][node] = count
-            room = {
-                name: contention.kept(part, wanted) for name, part in by_domain.items() if name is not None
-            }
+            room = {key: contention.kept(part, wanted) for key, part in by_domain.items() if key is not None}
             best = max(best, followed.takes(room) + contention.kept(by_domain[None], wanted))
     return best
 
@@ -161,9 +158,8 @@ def crowded_out(own: Sequence[PodGroup], competitors: PodGroups, along: Containe
     repelling = [each.pods for each in everyone.repelling()]
 
     def is_plain(competitor: PodGroup) -> bool:
-        return not competitor.pods.has_rules and not any(
-            repelling_keys(competitor.pods, each) for each in repelling
-        )
+        pods = competitor.pods
+        return not pods.has_rules and not any(repelling_keys(pods, each) for each in repelling)
 
     def is_sure(competitor: PodGroup, against: PodGroups) -> bool:
         contention = Contention(competitor, against.without(competitor))
@@ -186,9 +182,7 @@ def crowded_out(own: Sequence[PodGroup], competitors: PodGroups, along: Containe
             crowded.update(filter(is_plain, like(sample)))
     for sample in (each for each in samples if repelling or each.pods.has_rules):
         particular = (each for each in like(sample) if not is_plain(each))
-        crowded.update(
-            each for each in particular if not is_sure(each, everyone) and is_sure(each, competitors)
-        )
+        crowded.update(one for one in particular if not is_sure(one, everyone) and is_sure(one, competitors))
     return [competitor for competitor in competitors if competitor in crowded] if crowded else []
 
 
@@ -215,9 +209,7 @@ def shortage(fit: Fit, missing: int) -> str:
         return "it has no nodes. Add some, or check that its state lists them."
     reasons = _final_reasons(fit)
     tally = Counter(reasons.values()).most_common()
-    clauses = [
-        _clause(count, reason, first=not position) for position, (reason, count) in enumerate(tally[:6])
-    ]
+    clauses = [_clause(count, reason, first=not index) for index, (reason, count) in enumerate(tally[:6])]
     if rest := sum(count for _, count in tally[6:]):
         clauses.append(f"{rest:,} more for other reasons")
     fixes = [reason.fix for reason, _ in tally if not reason.resource][:2]
@@ -229,9 +221,7 @@ def shortage(fit: Fit, missing: int) -> str:
 
 def _final_reasons(fit: Fit) -> dict[str, Reason]:
     """Fill the nodes in one possible order. Those with slots to spare were stopped by a limit."""
-    left = dict(
-        max(anchored_groups(fit, fit.slots), key=lambda group: sum(group.values()), default=fit.slots)
-    )
+    left = dict(max(anchored_groups(fit, fit.slots), key=lambda one: sum(one.values()), default=fit.slots))
     reasons = fit.reasons | dict.fromkeys(fit.slots.keys() - left.keys(), APART)
     added = {limit: Counter[str]() for limit in fit.limits}
     is_filling = bool(added)

@@ -1,12 +1,12 @@
 """What a pod or another object costs in quota, under every name by which a ResourceQuota may cap it."""
 
-import re
 from collections.abc import Iterable
 
 from evenkeel.checks.scheduler.claims import class_of
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.pods import PREFERRED, REQUIRED, Resources, containers_of, pod_request
-from evenkeel.model.objects import Manifest, dig, group_of
+from evenkeel.kinds.table import plural_of
+from evenkeel.model.objects import Manifest, dig, group_of, values_at
 from evenkeel.model.quantity import amount
 from evenkeel.model.selectors import expression_holds
 
@@ -24,17 +24,13 @@ def charge_of_pod(spec: Manifest) -> Resources:
         if "/" not in name:
             charge[name] = value
     limits = pod_request(spec, "limits")
-    return charge | {
-        f"limits.{name}": limits[name] for name in limits.keys() & {"cpu", "memory", "ephemeral-storage"}
-    }
+    capped = limits.keys() & {"cpu", "memory", "ephemeral-storage"}
+    return charge | {f"limits.{name}": limits[name] for name in capped}
 
 
 def charge_of_object(manifest: Manifest, target: Target) -> Resources:
     kind, group, spec = str(manifest.get("kind")), group_of(manifest), manifest.get("spec")
-    plural = (
-        re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(ss|x|ch|sh|us)$", r"\1e", kind.lower())).removesuffix("s")
-        + "s"
-    )
+    plural = plural_of(kind)
     if group:
         return {f"count/{plural}.{group}": 1}
     charge = {plural: 1, f"count/{plural}": 1}
@@ -54,13 +50,9 @@ def unstated(spec: Manifest, capped: Iterable[str]) -> list[str]:
     """Where CPU or memory is capped, each container must state it, unless the pod is sized as a whole."""
     if any(dig(spec, "resources", field) for field in ("requests", "limits")):
         return []
-    return sorted(
-        {
-            f"{field}.{name}"
-            for field, name in (MUST_BE_STATED[key] for key in capped if key in MUST_BE_STATED)
-            if any(dig(container, "resources", field, name) is None for container in containers_of(spec))
-        }
-    )
+    places, containers = {MUST_BE_STATED[key] for key in capped if key in MUST_BE_STATED}, containers_of(spec)
+    missing = (place for place in places if any(dig(one, "resources", *place) is None for one in containers))
+    return sorted(map(".".join, missing))
 
 
 def in_scope(quota: Manifest, spec: Manifest | None) -> bool:
@@ -82,11 +74,8 @@ def _matches_scope(scope: Manifest, spec: Manifest) -> bool:
             return expression_holds({**scope, "key": "class"}, labels)
         case "CrossNamespacePodAffinity":
             rules = [dig(spec, "affinity", kind) for kind in ("podAffinity", "podAntiAffinity")]
-            terms = [term for rule in rules for term in dig(rule, REQUIRED, default=())]
-            terms += [
-                dig(each, "podAffinityTerm") for rule in rules for each in dig(rule, PREFERRED, default=())
+            terms = [
+                one for rule in rules for one in values_at(rule, REQUIRED, f"{PREFERRED}.podAffinityTerm")
             ]
-            return any(
-                dig(term, "namespaces") or dig(term, "namespaceSelector") is not None for term in terms
-            )
+            return any(dig(one, "namespaces") or dig(one, "namespaceSelector") is not None for one in terms)
     return name != "VolumeAttributesClass"

@@ -7,7 +7,7 @@ from evenkeel.checks.scheduler.fit import Claim
 from evenkeel.checks.scheduler.pod_admission import enforce_on_claim
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.ownership import helm_release_of
-from evenkeel.graph.pods import SHARED_ACCESS, claim_names
+from evenkeel.graph.pods import SHARED_ACCESS, claim_names, is_terminating
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, labels_of, ref_of
 from evenkeel.model.quantity import amount
@@ -93,7 +93,7 @@ def _resolve(
     name = ref_of(manifest).name
     claim = Claim(name, per_pod, tuple(dig(manifest, "spec", "accessModes", default=())))
     whose = f"the claim {name} of {workload}"
-    if dig(manifest, "metadata", "deletionTimestamp") or dig(manifest, "status", "phase") == "Lost":
+    if is_terminating(manifest) or dig(manifest, "status", "phase") == "Lost":
         text = f"On {target.name}, {whose} is being deleted or has lost its volume. Make it anew."
         yield Remark("red", "storage", text)
     if dig(manifest, "status", "phase") != "Bound":
@@ -147,18 +147,13 @@ def _provisioned(
 
 
 def _on_volume(claim: Claim, volume: Manifest) -> Claim:
-    choices: list[tuple[Manifest, ...]] = [
-        (
-            *(
-                {"matchExpressions": [{"key": k, "operator": "In", "values": value.split("__")}]}
-                for k in keys
-            ),
-            # A node that names no zone or region at all takes any volume.
-            {"matchExpressions": [{"key": k, "operator": "DoesNotExist"} for k in TOPOLOGY_LABELS]},
-        )
-        for key, value in labels_of(volume).items()
-        if key in TOPOLOGY_LABELS and (keys := (key, TOPOLOGY_LABELS[key]))
-    ]
+    choices: list[tuple[Manifest, ...]] = []
+    # A node that names no zone or region at all takes any volume.
+    unlabelled = {"matchExpressions": [{"key": key, "operator": "DoesNotExist"} for key in TOPOLOGY_LABELS]}
+    for label, value in labels_of(volume).items():
+        if newer := TOPOLOGY_LABELS.get(label):
+            either = ({"key": key, "operator": "In", "values": value.split("__")} for key in (label, newer))
+            choices.append((*({"matchExpressions": [each]} for each in either), unlabelled))
     if terms := dig(volume, "spec", "nodeAffinity", "required", "nodeSelectorTerms"):
         choices.append(tuple(terms))
     driver = dig(volume, "spec", "csi", "driver", default="")

@@ -119,11 +119,8 @@ class Contention:
             for competitor in suspects
             if competitor.count and (keys := _closing_keys(own.pods, competitor, scarce))
         }
-        apart = {
-            each.likeness
-            for each, _ in competitors.alike
-            if not (each.count and _reaches(each, own.fit.slots))
-        }
+        samples = (each for each, _ in competitors.alike)
+        apart = {each.likeness for each in samples if not (each.count and _reaches(each, own.fit.slots))}
         near = (each for each in competitors if each.likeness not in apart or each in self.conflicting)
         self.competitors = PodGroups.of(near) if apart else competitors
 
@@ -194,18 +191,15 @@ class Contention:
         scale = {name: max(1, sum(free[node].get(name, 0) for node in slots)) for name in need}
 
         def price(node: str, left: int) -> float:
-            room = free[node]
-            return min(
-                (room.get(name, 0) - (left + 1) * value + 1) / scale[name] for name, value in need.items()
-            )
+            return min((free[node].get(name, 0) - (left + 1) * need[name] + 1) / scale[name] for name in need)
 
         offers = []
         for node, count in slots.items():
             everything = price(node, 0)
             first = min(price(node, count - 1), everything / count)
-            offers += (
-                [(first, 1), ((everything - first) / (count - 1), count - 1)] if count > 1 else [(first, 1)]
-            )
+            offers.append((first, 1))
+            if count > 1:
+                offers.append(((everything - first) / (count - 1), count - 1))
         return scale, sorted(offers)
 
     def _loss_by_node(self, slots: Slots, near: Alike) -> int:
@@ -227,10 +221,7 @@ class Contention:
         worst = {tuple(competitor.count for competitor in competitors): 0}
         for node, count in slots.items():
             before = dict(worst)
-            choices = (
-                range(min(competitor.count, competitor.fit.reach.get(node, 0)) + 1)
-                for competitor in competitors
-            )
+            choices = (range(min(each.count, each.fit.reach.get(node, 0)) + 1) for each in competitors)
             for share in itertools.product(*choices):
                 room = dict(self.fit.free[node])
                 for competitor, pods in zip(competitors, share, strict=True):
@@ -244,11 +235,8 @@ class Contention:
     def slots_at_best(self) -> Slots:
         """The slots once each competitor, the largest first, has taken the node where it costs the fewest."""
         slots, free = dict(self.fit.slots), dict(self.fit.free)
-        for competitor in sorted(
-            self.competitors,
-            key=lambda competitor: (-competitor.need.get("cpu", 0), len(competitor.fit.reach)),
-        ):
-            self._place_gently(competitor, slots, free)
+        for each in sorted(self.competitors, key=lambda one: (-one.need.get("cpu", 0), len(one.fit.reach))):
+            self._place_gently(each, slots, free)
         return {node: count for node, count in slots.items() if count}
 
     def _place_gently(self, competitor: PodGroup, slots: Slots, free: dict[str, Resources]) -> None:

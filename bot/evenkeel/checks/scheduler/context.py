@@ -17,7 +17,7 @@ from evenkeel.checks.scheduler.pod_filters import fit_of, live_namespace_labels
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import ChangeLayer
 from evenkeel.graph.ownership import number_in, without_pods_of
-from evenkeel.graph.pods import pod_request
+from evenkeel.graph.pods import is_terminating, pod_request
 from evenkeel.graph.transition import Handover, Transition
 from evenkeel.model.cache import cached
 from evenkeel.model.change import Change
@@ -119,16 +119,11 @@ def declared_ahead(move: Handover, target: Target) -> list[PodGroup]:
             if is_scalable(ref) and (awake := number_in(live, "replicas-before-downscaling"))
         )
         unchanged = {graph.name: replace(graph, top=None)}
-        return list(
-            _promised(Transition(unchanged, [changes], move.config, move.transition.now).handovers, state)
-        )
+        transition = Transition(unchanged, [changes], move.config, move.transition.now)
+        return list(_promised(transition.handovers, state))
 
     ahead = state.remembered(("declared ahead", graph.base[0]), missing)
-    return [
-        each
-        for each in ahead
-        if not graph.written(each.pods.workload) and each.pods.workload not in graph.gone
-    ]
+    return [each for each in ahead if not graph.written(ref := each.pods.workload) and ref not in graph.gone]
 
 
 @cached
@@ -144,17 +139,11 @@ def _promised(moves: Iterable[Handover], state: ClusterState) -> PodGroups:
 @cached
 def _still_to_come(move: Handover, state: ClusterState) -> list[PodGroup]:
     """Pods that the move has made already are counted as residents or as Pending."""
-    competitors, target = [], Target(move, state)
-    for pods in arrivals(move, target):
-        made = [
-            p
-            for p in live_pods(target.state, pods.manifest)
-            if not (move.replaces or dig(p, "metadata", "deletionTimestamp"))
-        ]
-        if pods.replicas > len(made):
-            competitors.append(
-                PodGroup(replace(pods, count=pods.replicas - len(made)), fit_of(pods, target.state))
-            )
+    competitors = []
+    for pods in arrivals(move, Target(move, state)):
+        made = 0 if move.replaces else sum(not is_terminating(pod) for pod in live_pods(state, pods.manifest))
+        if pods.replicas > made:
+            competitors.append(PodGroup(replace(pods, count=pods.replicas - made), fit_of(pods, state)))
     return competitors
 
 
@@ -170,21 +159,13 @@ def _grouped(pending: list[Manifest], state: ClusterState) -> PodGroups:
         ports = [container.get("ports") for container in spec.get("containers") or ()]
         drivers = [claim.driver for claim in claims_of_live_pod(pod, state)]
         rules = [spec.get(field) for field in SCHEDULING_FIELDS]
-        alike[repr((ref_of(pod).namespace, labels_of(pod), pod_request(spec), ports, drivers, rules))].append(
-            pod
-        )
+        likeness = ref_of(pod).namespace, labels_of(pod), pod_request(spec), ports, drivers, rules
+        alike[repr(likeness)].append(pod)
     competitors = []
     for first, *rest in alike.values():
         ref, count = ref_of(first), len(rest) + 1
-        pods = Pods(
-            ref,
-            labels_of(first),
-            live_namespace_labels(state, ref.namespace),
-            first["spec"],
-            count,
-            count,
-            first,
-        )
+        namespace = live_namespace_labels(state, ref.namespace)
+        pods = Pods(ref, labels_of(first), namespace, first["spec"], count, count, first)
         claims = tuple(claims_of_live_pod(first, state))
         competitors.append(PodGroup(replace(pods, claims=claims), fit_of(pods, state), is_pending=True))
     return PodGroups.of(competitors)

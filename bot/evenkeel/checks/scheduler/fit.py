@@ -1,12 +1,12 @@
 """What the filters work on: a set of identical pods, a cluster's nodes, and the slots that those offer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from evenkeel.graph.pods import REQUIRED, Resources, amounts, held_by, holds_room, pod_request
+from evenkeel.graph.pods import REQUIRED, Resources, amounts, held_by, holds_room, is_terminating, pod_request
 from evenkeel.model.cache import Cache, cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, condition, dig, labels_of
@@ -121,7 +121,7 @@ def host_ports(spec: Manifest) -> list[HostPort]:
 
 def healthy(pod: Manifest) -> bool:
     ready = condition(pod, "Ready") or str(dig(pod, "status", "phase", default="Running") == "Running")
-    return ready == "True" and not pod["metadata"].get("deletionTimestamp")
+    return ready == "True" and not is_terminating(pod)
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ def index_of(state: ClusterState) -> Index:
             continue
         node = spec.get("nodeName") or node_of(pod)
         if (room := free.get(node)) is None:
-            if not node and not pod["metadata"].get("deletionTimestamp"):
+            if not node and not is_terminating(pod):
                 pending.append(pod)
             continue
         room["pods"] -= 1
@@ -251,8 +251,9 @@ class Fit:
             else:
                 del self.slots[node]
 
-    def keep(self, passes: Callable[[str], object], reason: Reason) -> None:
-        for node in [node for node in self.slots if not passes(node)]:
+    def keep(self, nodes: Iterable[str], reason: Reason) -> None:
+        """Closes every other node."""
+        for node in self.slots.keys() - nodes:
             self.cap(node, 0, reason)
 
     def domains(self, key: str) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """The filters that look at one node: its health, cordon, taints, labels, host ports and volumes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from evenkeel.checks.scheduler.fit import (
     THE_NODE,
@@ -9,7 +10,6 @@ from evenkeel.checks.scheduler.fit import (
     Claim,
     Fit,
     HostPort,
-    Index,
     Limit,
     Pods,
     Reason,
@@ -17,7 +17,7 @@ from evenkeel.checks.scheduler.fit import (
     index_of,
     node_of,
 )
-from evenkeel.graph.pods import REQUIRED, SHARED_ACCESS, ZONE, tolerates
+from evenkeel.graph.pods import REQUIRED, SHARED_ACCESS, ZONE, is_terminating, tolerates
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
@@ -30,7 +30,7 @@ CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 
 def health(_: Manifest, node: Manifest) -> Reason | None:
     """Stricter than the scheduler, which waits for a taint: a pod on such a node would not run."""
-    if dig(node, "metadata", "deletionTimestamp"):
+    if is_terminating(node):
         return Reason("are being deleted", "add nodes")
     for entry in dig(node, "status", "conditions", default=()):
         kind, holds = entry.get("type"), str(entry.get("status")) == "True"
@@ -75,14 +75,7 @@ def node_affinity(spec: Manifest, node: Manifest) -> Reason | None:
     return None
 
 
-NODE_FILTERS: tuple[Callable[[Manifest, Manifest], Reason | None], ...] = (
-    health,
-    cordon,
-    taints,
-    node_name,
-    node_selector,
-    node_affinity,
-)
+NODE_FILTERS = (health, cordon, taints, node_name, node_selector, node_affinity)
 
 
 def rules_key(spec: Manifest) -> str:
@@ -133,29 +126,24 @@ def free_ports(fit: Fit, pods: Pods, state: ClusterState) -> None:
 
 
 def ports_clash(ours: Iterable[HostPort], theirs: Sequence[HostPort]) -> bool:
-    return any(
-        one[1:] == other[1:] and (one[0] == other[0] or "0.0.0.0" in (one[0], other[0]))
-        for one in ours
-        for other in theirs
-    )
+    same_port = ((one[0], other[0]) for one in ours for other in theirs if one[1:] == other[1:])
+    return any(address == other or "0.0.0.0" in (address, other) for address, other in same_port)
 
 
 @cached
 def _ports_by_node(state: ClusterState) -> dict[str, list[HostPort]]:
     found: dict[str, list[HostPort]] = defaultdict(list)
-    for residents in index_of(state).residents.values():
-        for pod in residents:
-            if ports := host_ports(pod["spec"]):
-                found[node_of(pod)] += ports
+    for pod in chain.from_iterable(index_of(state).residents.values()):
+        if ports := host_ports(pod["spec"]):
+            found[node_of(pod)] += ports
     return dict(found)
 
 
 def topology(fit: Fit, pods: Pods, _: ClusterState) -> None:
     for claim in pods.claims:
-        reaching = _reaching(claim, fit.index)
-        fit.keep(
-            reaching.__contains__, Reason(f"cannot reach the volume of {claim.name}", "add nodes in its zone")
-        )
+        nodes, terms = fit.index.nodes, claim.node_terms
+        reaching = {name for name in nodes if all(matches_a_term(each, nodes[name]) for each in terms)}
+        fit.keep(reaching, Reason(f"cannot reach the volume of {claim.name}", "add nodes in its zone"))
         if claim.made_early:
             zones = defaultdict(set)
             for node in reaching:
@@ -173,11 +161,10 @@ def access_modes(fit: Fit, pods: Pods, _: ClusterState) -> None:
         fix = "give each replica its own claim"
         if "ReadWriteOncePod" in claim.access:
             reason = Reason(f"cannot share the claim {claim.name}, which serves one pod", fix)
-            fit.add_limit(
-                Limit(reason, dict.fromkeys(fit.slots, claim.name), counts={claim.name: len(users)})
-            )
+            one_domain = dict.fromkeys(fit.slots, claim.name)
+            fit.add_limit(Limit(reason, one_domain, counts={claim.name: len(users)}))
         elif users:
-            fit.keep(users.__contains__, Reason(f"are not where the claim {claim.name} is attached", fix))
+            fit.keep(users, Reason(f"are not where the claim {claim.name} is attached", fix))
         else:
             fit.anchors.append(THE_NODE)
 
@@ -187,7 +174,7 @@ def attach_limits(fit: Fit, pods: Pods, state: ClusterState) -> None:
     for driver in sorted({claim.driver for claim in pods.claims} - {""}):
         if not (limits := _limits(state).get(driver)):
             continue
-        fit.keep(limits.__contains__, Reason(f"do not run the driver {driver}", f"install {driver} on them"))
+        fit.keep(limits, Reason(f"do not run the driver {driver}", f"install {driver} on them"))
         claims = [claim for claim in pods.claims if claim.driver == driver]
         each, name = sum(claim.per_pod for claim in claims), attachments_of(driver)
         reason = Reason(f"are at their limit of {driver} volumes", "add nodes")
@@ -214,18 +201,13 @@ def attachments_of(driver: str) -> str:
 def claims_of_live_pod(pod: Manifest, state: ClusterState) -> Iterator[Claim]:
     """Only as far as attach limits need them: with the driver, and the volume or else the claim's name."""
     for name in _claim_names(pod):
-        claim = state.get(Ref("PersistentVolumeClaim", ref_of(pod).namespace, name))
+        namespace = ref_of(pod).namespace
+        claim = state.get(Ref("PersistentVolumeClaim", namespace, name))
         volume = dig(claim, "spec", "volumeName", default="")
         storage_class = Ref("StorageClass", "", dig(claim, "spec", "storageClassName", default=""))
-        if driver := _driver(volume, state) or dig(state.get(storage_class), "provisioner"):
-            yield Claim(
-                name, per_pod=False, driver=driver, volume=volume or f"{ref_of(pod).namespace}/{name}"
-            )
-
-
-def _reaching(claim: Claim, index: Index) -> set[str]:
-    nodes = index.nodes.items()
-    return {name for name, node in nodes if all(matches_a_term(terms, node) for terms in claim.node_terms)}
+        driver = dig(state.get(Ref("PersistentVolume", "", volume)), "spec", "csi", "driver")
+        if driver := driver or dig(state.get(storage_class), "provisioner"):
+            yield Claim(name, per_pod=False, driver=str(driver), volume=volume or f"{namespace}/{name}")
 
 
 def _claim_names(pod: Manifest) -> Iterator[str]:
@@ -236,19 +218,12 @@ def _claim_names(pod: Manifest) -> Iterator[str]:
             yield dig(volume, "persistentVolumeClaim", "claimName", default="")
 
 
-def _driver(volume: str, state: ClusterState) -> str:
-    return str(dig(state.get(Ref("PersistentVolume", "", volume)), "spec", "csi", "driver", default=""))
-
-
 @cached
 def _limits(state: ClusterState) -> dict[str, dict[str, int]]:
     found: dict[str, dict[str, int]] = defaultdict(dict)
-    nodes = index_of(state).nodes
-    for node in state.of("CSINode"):
-        for driver in dig(node, "spec", "drivers", default=()) if ref_of(node).name in nodes else ():
-            found[driver.get("name")][ref_of(node).name] = dig(
-                driver, "allocatable", "count", default=UNBOUNDED
-            )
+    for node in index_of(state).nodes:
+        for driver in dig(state.get(Ref("CSINode", "", node)), "spec", "drivers", default=()):
+            found[driver.get("name")][node] = dig(driver, "allocatable", "count", default=UNBOUNDED)
     return dict(found)
 
 
@@ -256,10 +231,9 @@ def _limits(state: ClusterState) -> dict[str, dict[str, int]]:
 def _attached(state: ClusterState) -> dict[tuple[str, str], set[str]]:
     """By node and driver. A volume stays attached for a while after its pod has gone."""
     found = defaultdict(set)
-    for residents in index_of(state).residents.values():
-        for pod in residents:
-            for claim in claims_of_live_pod(pod, state):
-                found[node_of(pod), claim.driver].add(claim.volume)
+    for pod in chain.from_iterable(index_of(state).residents.values()):
+        for claim in claims_of_live_pod(pod, state):
+            found[node_of(pod), claim.driver].add(claim.volume)
     for attachment in state.of("VolumeAttachment"):
         spec = dig(attachment, "spec", default={})
         if volume := dig(spec, "source", "persistentVolumeName"):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenkeel.checks.scheduler.node_filters import node_affinity, node_name, node_selector, taints
+from evenkeel.checks.scheduler.node_filters import NODE_FILTERS
 from evenkeel.graph.ownership import controller_of
 from evenkeel.graph.pods import ZONE, Resources, add_into, amounts, held_by, node_terms
 from evenkeel.graph.pools import KARPENTER, NODE_POOL, pools_of
@@ -16,7 +16,7 @@ from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, Ref, condition, dig, labels_of, ref_of
+from evenkeel.model.objects import Manifest, Ref, condition, dig, labels_of, ref_of, values_at
 from evenkeel.model.selectors import expression_holds
 
 # Stands for a limit that is not set. Times a pod's request, it still fits a float.
@@ -30,6 +30,7 @@ _CHOSEN_PER_NODE = (
     "eks.amazonaws.com/instance-",
 )
 _COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
+_STATUS = Ref("ConfigMap", "kube-system", "cluster-autoscaler-status")
 # The status as the cluster autoscaler wrote it before 1.30.
 _GROUP_AS_TEXT = re.compile(
     r"Name: +(\S+)\s+Health: [^\n]*cloudProviderTarget=(\d+) \(minSize=\d+, maxSize=(\d+)"
@@ -51,19 +52,14 @@ class NodeGroup:
     def holds(self, spec: Manifest, request: Resources, room: Mapping[str, int]) -> int:
         """How many such pods fit in `room`, which is what is left of its own."""
         node = self._node_for(spec)
-        if not room or any(
-            refuses(spec, node) for refuses in (taints, node_name, node_selector, node_affinity)
-        ):
+        if not room or any(refuses(spec, node) for refuses in NODE_FILTERS):
             return 0
         needs = {name: need for name, need in request.items() if need and name != "ephemeral-storage"}
         if self.node_room is None:
-            return min(
-                (room[name] // need for name, need in needs.items() if name in room), default=UNLIMITED["cpu"]
-            )
+            limited = (room[name] // need for name, need in needs.items() if name in room)
+            return min(limited, default=UNLIMITED["cpu"])
         nodes = min(room.get(name, 0) // size for name, size in self.node_room.items() if size > 0)
-        return nodes * min(
-            self.node_room.get(name, 0) // need for name, need in (needs | {"pods": 1}).items()
-        )
+        return nodes * min(self.node_room.get(name, 0) // n for name, n in (needs | {"pods": 1}).items())
 
     def _node_for(self, spec: Manifest) -> Manifest:
         if self.requirements is None:
@@ -90,9 +86,9 @@ def node_groups(state: ClusterState) -> list[NodeGroup] | None:
     if _makes_pools(state):
         return None
     karpenter = [_node_pool(state, each) for each in state.of(NODE_POOL) if each.get("spec")]
-    status = dig(state.get(Ref("ConfigMap", "kube-system", "cluster-autoscaler-status")), "data", "status")
-    scaled = [_scaling_group(state, name, more) for name, more in _group_sizes(str(status or "")) if more > 0]
-    if None in scaled or not (karpenter or any(_group_sizes(str(status or "")))):
+    sizes = list(_group_sizes(str(dig(state.get(_STATUS), "data", "status", default=""))))
+    scaled = [_scaling_group(state, name, more) for name, more in sizes if more > 0]
+    if None in scaled or not (karpenter or sizes):
         return None
     return [*karpenter, *filter(None, scaled)]
 
@@ -133,13 +129,8 @@ def _node_pool(state: ClusterState, pool: Manifest) -> NodeGroup:
     is_spent = is_spent or dig(pool, "spec", "replicas") is not None or condition(pool, "Ready") == "False"
     is_auto_mode = dig(template, "spec", "nodeClassRef", "group") == "eks.amazonaws.com"
     labels = labels_of(template) | {KARPENTER: name} | ({_COMPUTE_TYPE: "auto"} if is_auto_mode else {})
-    node = {
-        "metadata": {"name": "", "labels": labels},
-        "spec": {"taints": dig(template, "spec", "taints", default=[])},
-    }
-    return NodeGroup(
-        name, node, {} if is_spent else room, None, dig(template, "spec", "requirements", default=[])
-    )
+    node = {"metadata": {"name": "", "labels": labels}, "spec": {"taints": dig(template, "spec", "taints")}}
+    return NodeGroup(name, node, {} if is_spent else room, None, values_at(template, "spec.requirements"))
 
 
 def _is_choice(requirement: Manifest) -> bool:
@@ -166,19 +157,14 @@ def _scaling_group(state: ClusterState, name: str, more: int) -> NodeGroup | Non
     named = [pool for pool in pools_of(state, None).values() if pool.nodes and pool.name in name]
     if (pool := max(named, key=lambda each: len(each.name), default=None)) is None:
         return None
-    sample = pool.nodes[0]
+    sample, sample_name = pool.nodes[0], ref_of(pool.nodes[0]).name
     free = amounts(dig(sample, "status", "allocatable"))
     for pod in state.of("Pod"):
-        if (
-            dig(pod, "spec", "nodeName") == ref_of(sample).name
-            and dig(controller_of(pod), "kind") == "DaemonSet"
-        ):
+        if dig(pod, "spec", "nodeName") == sample_name and dig(controller_of(pod), "kind") == "DaemonSet":
             add_into(free, held_by(pod), -1)
     # A zonal group has its zone in its name. Any other adds nodes in all the zones of its pool.
     zones = pool.values_of(ZONE)
-    own = re.findall(r"/zones/([a-z0-9-]+)/", name) or [
-        each for each in zones if len(each) > 3 and each in name
-    ]
+    own = re.findall(r"/zones/([a-z0-9-]+)/", name) or [one for one in zones if len(one) > 3 and one in name]
     labels = {key: value for key, value in labels_of(sample).items() if key != ZONE}
     node = {"metadata": {"name": "", "labels": labels}, "spec": {"taints": list(pool.taints)}}
     choices = [{"key": ZONE, "operator": "In", "values": own or sorted(zones)}] if zones else None
@@ -197,5 +183,4 @@ def node_autoscaler(state: ClusterState) -> str:
     if state.of(NODE_POOL) or has_karpenter_nodes or "karpenter" in deployments:
         return "Karpenter"
     # Managed clusters hide the autoscaler itself, but it still writes its status.
-    status = state.get(Ref("ConfigMap", "kube-system", "cluster-autoscaler-status"))
-    return "the cluster autoscaler" if status or "cluster-autoscaler" in deployments else ""
+    return "the cluster autoscaler" if state.get(_STATUS) or "cluster-autoscaler" in deployments else ""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 
 from evenkeel.checks.scheduler.target import Target
-from evenkeel.graph.pods import Resources, amounts, containers_of, pod_request
-from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, ref_of
+from evenkeel.graph.pods import Resources, amounts, as_quantities, containers_of, default_sizes, pod_request
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, ref_of, values_at
 from evenkeel.model.quantity import amount, parse_quantity, show_amount
 from evenkeel.model.verdict import Remark
 
@@ -36,40 +36,37 @@ def requests_from_limits(spec: Manifest, _workload: Ref, _target: Target) -> Ite
     whole_pod = spec["resources"]
     if whole_pod["limits"]:
         # What the containers ask for comes before the pod's own limit.
-        asked = {
-            name: f"{value}m" if name == "cpu" else value
-            for name, value in _of_containers(spec).items()
-            if name in ("cpu", "memory")
-        }
-        whole_pod["requests"] = whole_pod["limits"] | asked | whole_pod["requests"]
+        asked = {name: value for name, value in _of_containers(spec).items() if name in ("cpu", "memory")}
+        whole_pod["requests"] = whole_pod["limits"] | as_quantities(asked) | whole_pod["requests"]
     return ()
 
 
 def requests_within_limits(spec: Manifest, workload: Ref, target: Target) -> Iterator[Remark]:
     """A LimitRange's default can break this for a template that is valid by itself."""
-    pod_requests, pod_limits = (amounts(spec["resources"][field]) for field in ("requests", "limits"))
+    pod_requests, pod_limits = _sizes(spec)
     bounds = [
         ("the pod requests", pod_requests, "its limit", pod_limits),
         ("the containers request", _of_containers(spec), "the pod's request", pod_requests),
     ]
-    for container in containers_of(spec):
-        requests, limits = (amounts(container["resources"][field]) for field in ("requests", "limits"))
-        bounds.append((f"container {container.get('name')} requests", requests, "its limit", limits))
-    for container in spec["containers"]:
-        limits = amounts(container["resources"]["limits"])
-        bounds.append(
-            (f"container {container.get('name')} is limited to", limits, "the pod's limit", pod_limits)
-        )
+    for each in containers_of(spec):
+        requests, limits = _sizes(each)
+        bounds.append((f"container {each.get('name')} requests", requests, "its limit", limits))
+    for each in spec["containers"]:
+        _, limits = _sizes(each)
+        bounds.append((f"container {each.get('name')} is limited to", limits, "the pod's limit", pod_limits))
     for subject, values, bound, ceilings in bounds:
-        for name, value in values.items():
-            if value > ceilings.get(name, value):
-                yield Remark(
-                    "red",
-                    "invalid-pod",
-                    f"{target.name} would refuse the pods of {workload}: with the namespace's defaults, "
-                    f"{subject} {show_amount(name, value)}, above {bound} of "
-                    f"{show_amount(name, ceilings[name])}. Set both in the manifest.",
-                )
+        for name in (name for name, value in values.items() if value > ceilings.get(name, value)):
+            size, most = show_amount(name, values[name]), show_amount(name, ceilings[name])
+            cause = f"with the namespace's defaults, {subject} {size}, above {bound} of {most}"
+            yield _refused("invalid-pod", workload, target, f"{cause}. Set both in the manifest.")
+
+
+def _sizes(holder: Manifest) -> tuple[Resources, Resources]:
+    return amounts(holder["resources"]["requests"]), amounts(holder["resources"]["limits"])
+
+
+def _refused(rule: str, workload: Ref, target: Target, why: str) -> Remark:
+    return Remark("red", rule, f"{target.name} would refuse the pods of {workload}: {why}")
 
 
 def _of_containers(spec: Manifest) -> Resources:
@@ -98,10 +95,7 @@ def runtime_class(spec: Manifest, workload: Ref, target: Target) -> Iterator[Rem
         text = f"{workload} sets another overhead than RuntimeClass {name} on {target.name}. Leave it out."
         yield Remark("red", "runtime-class", text)
     spec["overhead"] = overhead
-    spec["tolerations"] = [
-        *(spec.get("tolerations") or ()),
-        *dig(found, "scheduling", "tolerations", default=()),
-    ]
+    spec["tolerations"] = values_at(spec, "tolerations") + values_at(found, "scheduling.tolerations")
     selector = dig(found, "scheduling", "nodeSelector", default={})
     yield from _narrow(spec, selector, f"RuntimeClass {name}", workload, target)
 
@@ -121,12 +115,8 @@ def _narrow(
     own = spec.get("nodeSelector") or {}
     for key, value in selector.items():
         if own.get(key, value) != value:
-            yield Remark(
-                "red",
-                "node-selector",
-                f"{target.name} would refuse the pods of {workload}: they select {key}={own[key]}, "
-                f"but {giver} selects {key}={value}. Drop one of the two.",
-            )
+            cause = f"they select {key}={own[key]}, but {giver} selects {key}={value}"
+            yield _refused("node-selector", workload, target, f"{cause}. Drop one of the two.")
     if selector:
         spec["nodeSelector"] = {**own, **selector}
 
@@ -137,17 +127,14 @@ def _missing(kind: str, name: str, workload: Ref, target: Target) -> Iterator[Re
 
 
 def fill_defaults(spec: Manifest, workload: Ref, target: Target) -> Iterator[Remark]:
-    offers = [_defaults(each) for each in target.all("LimitRange", workload.namespace)]
+    offers = [default_sizes(each) for each in target.all("LimitRange", workload.namespace)]
     disputed = set()
     for container in containers_of(spec) if offers else ():
         for field in ("requests", "limits"):
             own = container["resources"][field]
             for name in sorted({name for offer in offers for name in offer[field]} - own.keys()):
-                values = {
-                    amount(name, each[field][name]): each[field][name]
-                    for each in offers
-                    if name in each[field]
-                }
+                offered = [each[field][name] for each in offers if name in each[field]]
+                values = {amount(name, each): each for each in offered}
                 own[name] = values[max(values)]
                 if len(values) > 1:
                     disputed.add(f"{field}.{name}")
@@ -162,35 +149,17 @@ def fill_defaults(spec: Manifest, workload: Ref, target: Target) -> Iterator[Rem
         )
 
 
-def _defaults(limit_range: Manifest) -> dict[str, Manifest]:
-    """A LimitRange from the repo has not been through the API server, which derives missing defaults."""
-    found: dict[str, Manifest] = {"requests": {}, "limits": {}}
-    for item in dig(limit_range, "spec", "limits", default=()):
-        if item.get("type") == "Container":
-            limits = (item.get("max") or {}) | (item.get("default") or {})
-            found["limits"] |= limits
-            found["requests"] |= (item.get("min") or {}) | limits | (item.get("defaultRequest") or {})
-    return found
-
-
-def enforce(spec: Manifest, workload: Ref, target: Target) -> Iterator[Remark]:
+def within_limit_ranges(spec: Manifest, workload: Ref, target: Target) -> Iterator[Remark]:
     for name, item in _items(target, workload.namespace):
         sizes: list[tuple[str, Resources, Resources]] = []
         if item.get("type") == "Container":
-            sizes = [
-                (
-                    f"container {each.get('name')}",
-                    amounts(each["resources"]["requests"]),
-                    amounts(each["resources"]["limits"]),
-                )
-                for each in containers_of(spec)
-            ]
+            sizes = [(f"container {each.get('name')}", *_sizes(each)) for each in containers_of(spec)]
         elif item.get("type") == "Pod":
             bare = {**spec, "overhead": None}
             sizes = [("the pod", pod_request(bare), pod_request(bare, "limits"))]
         for subject, requests, limits in sizes:
             for breach in _breaches(item, requests, limits):
-                yield _refusal(name, f"the pods of {workload}", f"{subject} {breach}", target)
+                yield _out_of_range(name, f"the pods of {workload}", f"{subject} {breach}", target)
 
 
 def enforce_on_claim(claim: Manifest, namespace: str, target: Target) -> Iterator[Remark]:
@@ -198,7 +167,7 @@ def enforce_on_claim(claim: Manifest, namespace: str, target: Target) -> Iterato
     for name, item in _items(target, namespace):
         if item.get("type") == "PersistentVolumeClaim":
             for breach in _breaches(item, size, size):
-                yield _refusal(name, f"the claim {ref_of(claim).name}", f"it {breach}", target)
+                yield _out_of_range(name, f"the claim {ref_of(claim).name}", f"it {breach}", target)
 
 
 def _items(target: Target, namespace: str) -> Iterator[tuple[str, Manifest]]:
@@ -220,11 +189,9 @@ def _breaches(item: Manifest, requests: Resources, limits: Resources) -> Iterato
             yield f"must have a {name} limit of at most {float(parse_quantity(ratio)):g} times its request"
 
 
-def _refusal(name: str, refused: str, breach: str, target: Target) -> Remark:
-    text = (
-        f"LimitRange {name} on {target.name} refuses {refused}: {breach}. Change the size, or the LimitRange."
-    )
-    return Remark("red", "limit-range", text)
+def _out_of_range(name: str, refused: str, breach: str, target: Target) -> Remark:
+    text = f"LimitRange {name} on {target.name} refuses {refused}: {breach}."
+    return Remark("red", "limit-range", f"{text} Change the size, or the LimitRange.")
 
 
 STEPS: tuple[Step, ...] = (
@@ -234,5 +201,5 @@ STEPS: tuple[Step, ...] = (
     priority_class,
     runtime_class,
     requests_within_limits,
-    enforce,
+    within_limit_ranges,
 )

@@ -3,7 +3,7 @@
 Each narrows a `Fit`. The first to close a node gives the reason for it.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from evenkeel.checks.scheduler.fit import (
     UNBOUNDED,
@@ -27,7 +27,7 @@ from evenkeel.checks.scheduler.node_filters import (
     taints,
     topology,
 )
-from evenkeel.graph.pods import REQUIRED
+from evenkeel.graph.pods import REQUIRED, is_terminating
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, labels_of
@@ -38,7 +38,6 @@ NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 Repeller = tuple[str, Manifest, set[str]]
 """A namespace, an anti-affinity term of pods in it, and the nodes that those pods are on."""
-Filter = Callable[[Fit, Pods, ClusterState], None]
 
 
 def repelled_by_residents(fit: Fit, pods: Pods, state: ClusterState) -> None:
@@ -65,18 +64,16 @@ def affinity(fit: Fit, pods: Pods, state: ClusterState) -> None:
     near = {(key, fit.index.domain(node, key)) for key in keys for node in nodes}
     near -= {(key, None) for key in keys}
     reason = Reason("are not near a pod that its affinity requires", "move that pod's workload along")
-    if not near and attracts(pods, pods):
-        fit.keep(lambda node: all(fit.index.domain(node, key) is not None for key in keys), reason)
+    is_first = not near and attracts(pods, pods)
+    for key in keys:
+        fit.keep([node for node, name in fit.domains(key).items() if is_first or (key, name) in near], reason)
+    if is_first:
         fit.anchors += keys
-    else:
-        fit.keep(lambda node: all((key, fit.index.domain(node, key)) in near for key in keys), reason)
 
 
 def attracts(other: Pods, pods: Pods) -> bool:
-    terms = pods.affinity_terms
-    return bool(terms) and all(
-        selects(t, pods.namespace, other.namespace_labels, other.labels) for t in terms
-    )
+    met = [selects(one, pods.namespace, other.namespace_labels, other.labels) for one in pods.affinity_terms]
+    return bool(met) and all(met)
 
 
 def selects(
@@ -134,7 +131,7 @@ def _nodes_with(terms: Sequence[Manifest], pods: Pods, state: ClusterState) -> I
 
 def _close(fit: Fit, key: str, beside: set[str], reason: Reason) -> None:
     closed = {fit.index.domain(node, key) for node in beside} - {None}
-    fit.keep(lambda node: fit.index.domain(node, key) not in closed, reason)
+    fit.keep([node for node in fit.slots if fit.index.domain(node, key) not in closed], reason)
 
 
 def topology_spread(fit: Fit, pods: Pods, _: ClusterState) -> None:
@@ -144,7 +141,7 @@ def topology_spread(fit: Fit, pods: Pods, _: ClusterState) -> None:
     keys = [constraint.get("topologyKey", "") for constraint in pods.spread]
     labelled = {node for node, labels in fit.index.labels.items() if all(key in labels for key in keys)}
     names = " or ".join(keys)
-    fit.keep(labelled.__contains__, Reason(f"lack the label {names} that it spreads over", "label the nodes"))
+    fit.keep(labelled, Reason(f"lack the label {names} that it spreads over", "label the nodes"))
     for key, constraint in zip(keys, pods.spread, strict=True):
         selector = constraint.get("labelSelector")
         # The scheduler counts no pod for a selector that is absent or empty.
@@ -152,11 +149,9 @@ def topology_spread(fit: Fit, pods: Pods, _: ClusterState) -> None:
             continue
         counts = _counts(constraint, pods, labelled, fit.index)
         floats = len(counts) >= max(1, constraint.get("minDomains") or 1)
-        fix = (
-            f"make room in the emptiest {key}, or raise maxSkew"
-            if floats
-            else f"add a {key}, or lower minDomains"
-        )
+        fix = f"add a {key}, or lower minDomains"
+        if floats:
+            fix = f"make room in the emptiest {key}, or raise maxSkew"
         reason = Reason(f"would break its spread over {key}", fix)
         limit = Limit(reason, fit.domains(key), constraint.get("maxSkew") or 1, counts, floats)
         if matches(selector, pods.labels):
@@ -178,7 +173,7 @@ def _counts(constraint: Manifest, pods: Pods, labelled: set[str], index: Index) 
     }
     counts = dict.fromkeys(domain_of.values(), 0)
     for pod in index.residents.get(pods.namespace, ()):
-        is_counted = not pod["metadata"].get("deletionTimestamp") and node_of(pod) in domain_of
+        is_counted = not is_terminating(pod) and node_of(pod) in domain_of
         if is_counted and matches(constraint["labelSelector"], labels_of(pod)):
             counts[domain_of[node_of(pod)]] += 1
     return counts
@@ -194,7 +189,7 @@ def free_resources(fit: Fit, pods: Pods, _: ClusterState) -> None:
 
 
 # More pods on the cluster can only tighten these.
-FIRM_FILTERS: tuple[Filter, ...] = (
+FIRM_FILTERS = (
     topology,
     access_modes,
     attach_limits,
@@ -204,7 +199,7 @@ FIRM_FILTERS: tuple[Filter, ...] = (
     free_resources,
 )
 # Another pod's arrival can open a node that one of these has closed.
-LOOSE_FILTERS: tuple[Filter, ...] = (affinity, topology_spread)
+LOOSE_FILTERS = (affinity, topology_spread)
 
 
 def fit_of(pods: Pods, state: ClusterState) -> Fit:

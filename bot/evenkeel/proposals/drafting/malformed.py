@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from evenkeel import delivery as placements
-from evenkeel.fleet.shapes import decode_objects
 from evenkeel.fleet.snapshot import explain
 from evenkeel.git.tree import Tree
+from evenkeel.graph.shapes import decode_objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, EvenkeelError
 

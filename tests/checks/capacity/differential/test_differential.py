@@ -4,10 +4,7 @@ import pytest
 
 from evenkeel.checks import judge
 from evenkeel.checks.accepted import pod_security, quota
-from evenkeel.checks.scheduler.admission import chain
-from evenkeel.checks.scheduler.admission import chain as admission
-from evenkeel.checks.scheduler.filters import chain as filters
-from evenkeel.checks.scheduler.filters import nodes
+from evenkeel.checks.scheduler import node_filters, pod_admission, pod_filters
 from evenkeel.checks.works import needs
 from tests.checks.capacity.differential.features import FEATURES, scenario_of
 from tests.checks.capacity.differential.oracle import observe
@@ -15,15 +12,15 @@ from tests.checks.capacity.differential.oracle import observe
 SCENARIOS = 5 * len(FEATURES)
 # The scheduler leaves health to taints, no controller sets `nodeName`, and the namespace's selector needs a
 # plugin that is off by default. Those three have tests of their own.
-NOT_IN_SCENARIOS = (nodes.health, nodes.node_name, chain.namespace_selector)
+NOT_IN_SCENARIOS = (node_filters.health, node_filters.node_name, pod_admission.namespace_selector)
 OBJECT_RULES = (needs.references_exist, pod_security.meets_pod_security, quota.within_quota)
 REMOVABLE = [
     pytest.param(module, table, step, id=f"{step.__module__.rpartition('.')[2]}.{step.__name__}")
     for module, table, steps in (
-        (nodes, "NODE_FILTERS", nodes.NODE_FILTERS),
-        (filters, "FIRM_FILTERS", filters.FIRM_FILTERS),
-        (filters, "LOOSE_FILTERS", filters.LOOSE_FILTERS),
-        (admission, "STEPS", admission.STEPS),
+        (node_filters, "NODE_FILTERS", node_filters.NODE_FILTERS),
+        (pod_filters, "FIRM_FILTERS", pod_filters.FIRM_FILTERS),
+        (pod_filters, "LOOSE_FILTERS", pod_filters.LOOSE_FILTERS),
+        (pod_admission, "STEPS", pod_admission.STEPS),
     )
     for step in steps
     if step not in NOT_IN_SCENARIOS
