@@ -16,9 +16,9 @@ from evenkeel.graph.pods import pod_labels as pod_labels  # moved
 from evenkeel.graph.references import (
     fields_of,
     named,
-    pod_selector,
     produced_by,
     route_kinds,
+    selector_of,
     services_behind,
 )
 from evenkeel.kinds.table import keys_where, kind_at, kinds_where
@@ -34,6 +34,7 @@ from evenkeel.model.objects import (
     entry_of,
     pod_spec,
     ref_of,
+    values_at,
     workload_kinds,
 )
 from evenkeel.model.selectors import Selector, is_selector, matches
@@ -244,37 +245,37 @@ class Catalog:
 
     @cached_property
     def _by_pod_label(self) -> ByKey[tuple[str, ...]]:
-        """By namespace, and by namespace and each label."""
-        return _index(
-            self.workloads.items(),
-            lambda ref, each: [(ref.namespace,), *_label_keys(ref.namespace, pod_labels(each))],
-        )
+        return _index(self.workloads.items(), lambda ref, each: _label_keys(ref.namespace, pod_labels(each)))
 
     def selected(self, namespace: str, selector: Selector) -> Objects:
         """The workloads whose pods match."""
-        keys = _label_keys(namespace, selector.get("matchLabels") or {}) or [(namespace,)]
+        keys = _label_keys(namespace, selector.get("matchLabels") or {})
         fewest = min((self._by_pod_label.get(key, {}) for key in keys), key=len)
         return {ref: each for ref, each in fewest.items() if matches(selector, pod_labels(each))}
 
     @cached_property
     def _selectors(self) -> ByKey[tuple[str, ...]]:
-        """By namespace and one label that the selector needs, or by namespace alone where it needs none."""
+        """By what they pick, the namespace (empty for any), and one label that they need, if there is one."""
 
-        def keys(ref: Ref, manifest: Manifest) -> list[tuple[str, ...]]:
-            if not is_selector(selector := pod_selector(ref, manifest)):
-                return []
-            return _label_keys(ref.namespace, selector.get("matchLabels") or {})[:1] or [(ref.namespace,)]
+        def keys(ref: Ref, manifest: Manifest) -> Iterator[tuple[str, ...]]:
+            scope = dig(manifest, "spec", "namespaceSelector")
+            namespaces = [""] if dig(scope, "any") else values_at(scope, "matchNames") or [ref.namespace]
+            for of in ("Pod", "Service"):
+                if is_selector(selector := selector_of(ref, manifest, of)):
+                    labels = selector.get("matchLabels") or {}
+                    first = [str(part) for part in next(iter(labels.items()), ())]
+                    yield from ((of, str(each), *first) for each in namespaces)
 
         kinds = (key for key in self.objects.objects if "." in key or kind_at(key).selects)
         return _index(self.of_kinds(*kinds), keys)
 
-    def selecting(self, namespace: str, labels: dict[str, str]) -> Objects:
-        """The Services, policies, budgets and monitors that select a pod with these labels."""
+    def selecting(self, namespace: str, labels: dict[str, str], of: str = "Pod") -> Objects:
+        """The Services, policies, budgets and monitors that select a pod, or a Service, with these labels."""
         return {
             ref: manifest
-            for key in ((namespace,), *_label_keys(namespace, labels))
-            for ref, manifest in self._selectors.get(key, {}).items()
-            if matches(pod_selector(ref, manifest), labels)
+            for key in (*_label_keys(namespace, labels), *_label_keys("", labels))
+            for ref, manifest in self._selectors.get((of, *key), {}).items()
+            if matches(selector_of(ref, manifest, of), labels)
         }
 
     @cached_property
@@ -354,7 +355,8 @@ def _index(
 
 
 def _label_keys(namespace: str, labels: dict[str, str]) -> list[tuple[str, ...]]:
-    return [(namespace, key, str(value)) for key, value in labels.items()]
+    """The namespace alone, and then with each label."""
+    return [(namespace,), *((namespace, str(key), str(value)) for key, value in labels.items())]
 
 
 def _finished(manifest: Manifest) -> bool:

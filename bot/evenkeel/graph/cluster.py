@@ -236,7 +236,9 @@ class Graph:
         return self.gather(lambda catalog: catalog.selected(namespace, selector))
 
     def selectors_of(self, namespace: str, labels: dict[str, str]) -> dict[Ref, Manifest]:
-        return self.gather(lambda catalog: catalog.selecting(namespace, labels))
+        """The objects of the namespace that select a pod with these labels."""
+        found = self.gather(lambda catalog: catalog.selecting(namespace, labels))
+        return {ref: each for ref, each in found.items() if ref.namespace == namespace}
 
     def selecting(self, workload: Manifest) -> dict[Ref, Manifest]:
         """The policies, budgets and monitors that select the workload's pods."""
