@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.harmless import is_harmless
 from evenkeel.graph.ownership import helm_release_of, is_kept_by_helm, owned_by, parts_of_release
 from evenkeel.graph.references import bound_namespaces, pod_selector, secrets_written_by, served_by
 from evenkeel.graph.transition import Handover, Transition
 from evenkeel.model.config import Config
-from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, is_workload, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, is_harmless, is_workload, ref_of
 from evenkeel.model.selectors import Selector, is_selector
 from evenkeel.model.verdict import Remark
 
@@ -28,7 +27,7 @@ class Impact(NamedTuple):
     """A move is safe if it leaves this object alone: in place on the source, or off the target."""
 
 
-class Loss(NamedTuple):
+class LostObject(NamedTuple):
     cause: Ref
     """The object that the edit deletes: this one, its owner or its release."""
     ref: Ref
@@ -107,23 +106,23 @@ class ChangedCluster:
         return {ref for each in moves for ref in (each.ref, *map(ref_of, each.parts))}
 
     @cached_property
-    def lost(self) -> list[Loss]:
+    def lost(self) -> list[LostObject]:
         """Each object that goes or stops working."""
         return [each for ref, manifest in self.removed.items() for each in self._lost_with(ref, manifest)]
 
-    def _lost_with(self, ref: Ref, manifest: Manifest) -> Iterator[Loss]:
+    def _lost_with(self, ref: Ref, manifest: Manifest) -> Iterator[LostObject]:
         graph, state, release = self.graph, self.graph.state, helm_release_of(manifest)
         cause = release if release and release in self.removed else ref
         live = parts_of_release(state, ref) if state and ref.kind_key == "HelmRelease" else ()
         parts = (each for each in live if _is_uninstalled(each) and ref_of(each) not in self.removed)
         for each in (manifest, *parts, *(owned_by(state, ref) if state else ())):
-            yield Loss(cause, ref_of(each), each)
+            yield LostObject(cause, ref_of(each), each)
             secrets = secrets_written_by(ref_of(each), each)
-            yield from (Loss(cause, secret, {}) for secret in secrets if not graph.declared(secret))
+            yield from (LostObject(cause, secret, {}) for secret in secrets if not graph.declared(secret))
         for service in graph.services_of(manifest).values():
             is_deleted = ref_of(service) in self.removed or helm_release_of(service) == cause
             if not is_deleted and not graph.serving(service):
-                yield Loss(cause, ref_of(service), service)
+                yield LostObject(cause, ref_of(service), service)
 
     def live(self, ref: Ref) -> Manifest | None:
         return self.graph.running(ref)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from evenkeel.checks.serving.in_flight import replica_counts
-from evenkeel.graph.readiness import readiness
+from evenkeel.graph.replicas import readiness
 from evenkeel.graph.transition import Handover
 from evenkeel.model.change import Change
 from evenkeel.model.verdict import Remark

@@ -14,10 +14,9 @@ from evenkeel.checks.staleness import staleness
 from evenkeel.checks.works.needs import known_keys
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.references import keys_needed_by
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.routes import route_kinds
-from evenkeel.graph.scaling import HPA
+from evenkeel.graph.pods import containers_of
+from evenkeel.graph.references import keys_needed_by, route_kinds
+from evenkeel.graph.replicas import HPA
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config

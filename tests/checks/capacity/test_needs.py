@@ -1,9 +1,8 @@
 """What the target must have, what must not be there yet, and what cannot be known."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
-
-import re
 
 import pytest
 from hypothesis import given, settings

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from evenkeel.model.objects import with_field
 from tests.builders.charts import chart, under
 from tests.builders.cli import evenkeel
 from tests.builders.clusters import deployment, kubectl_list, manifest, namespace, node, running
@@ -191,3 +192,32 @@ def test_an_edit_of_the_sync_itself(tmp_path, way, fields, rule):
     syncs[-1]["spec"] |= fields
     found = objections(write_files(tmp_path, {"east/syncs.yaml": syncs}))
     assert [each.partition(":")[0].rpartition("-")[0] for each in found] == ([rule] if rule else [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "value", "named"),
+    [
+        ("HelmRelease", "spec.chart.spec.chart", "other", "charts.example.com/other"),
+        ("HelmRelease", "spec.chart.spec.version", "1.0.1", ""),
+        ("HelmRepository", "spec.url", "https://other.example.com", "other.example.com/shop"),
+        ("Application", "spec.source.chart", "other", "charts.example.com/other"),
+        ("Application", "spec.source.repoURL", "https://other.example.com", "other.example.com/shop"),
+        ("Application", "spec.source.targetRevision", "1.0.1", ""),
+    ],
+)
+def test_another_chart_is_not_taken_for_a_new_version_where_neither_is_rendered(
+    tmp_path, kind, path, value, named
+):
+    url, source = "https://charts.example.com", {"kind": "HelmRepository", "name": "charts"}
+    spec = {"chart": {"spec": {"chart": "shop", "version": "1.0.0", "sourceRef": source}}}
+    remote = {"repoURL": url, "chart": "shop", "targetRevision": "1.0.0"}
+    objects = [
+        manifest("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", spec={"url": url}),
+        manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", spec=spec),
+        with_field(application("shop", "shop", "https://kubernetes.default.svc"), "spec.source", remote),
+    ]
+    repo_running(tmp_path, {"east/all.yaml": objects}, objects, "flux")
+    edits = [with_field(each, path, value) if each["kind"] == kind else each for each in objects]
+    found = objections(write_files(tmp_path, {"east/all.yaml": edits}))
+    said = " ".join(each for each in found if each.startswith("chart-replaced"))
+    assert named in said and bool(said) == bool(named)

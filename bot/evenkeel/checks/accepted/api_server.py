@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.apiserver.pods import made_by
 from evenkeel.apiserver.policies import AdmissionRequest, is_matched
-from evenkeel.apiserver.server import ApiServer
+from evenkeel.apiserver.server import ApiServer, made_by
 from evenkeel.checks.rule import handover_rule, relocates, sees_target
 from evenkeel.graph.addresses import Address
 from evenkeel.graph.references import fields_of

@@ -5,8 +5,7 @@ from itertools import chain
 from typing import Any
 
 from evenkeel.checks.rule import arrives, host_rule
-from evenkeel.checks.scheduler.competing_pods import earlier_starts
-from evenkeel.checks.scheduler.context import HostContext
+from evenkeel.checks.scheduler.context import HostContext, earlier_starts
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.digests import SUMMARY, digests_of
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, ref_of

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evenkeel.checks.rule import host_rule, starts
 from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.model.objects import Manifest, annotations_of, dig, pod_template
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import listed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evenkeel.checks.rule import host_rule, starts
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.graph.pod_schema import faults_in
+from evenkeel.graph.shapes import faults_in
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import is_workload, ref_of
 from evenkeel.model.verdict import Remark

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import host_rule, needs_room
-from evenkeel.checks.scheduler.admission.charges import charge_of_object, charge_of_pod, in_scope, unstated
-from evenkeel.checks.scheduler.admission.claims import claim_templates
-from evenkeel.checks.scheduler.competing_pods import earlier_starts
-from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.checks.scheduler.fit import UNBOUNDED
-from evenkeel.checks.scheduler.pods import Pods
+from evenkeel.checks.scheduler.charges import charge_of_object, charge_of_pod, in_scope, unstated
+from evenkeel.checks.scheduler.claims import claim_templates
+from evenkeel.checks.scheduler.context import HostContext, earlier_starts
+from evenkeel.checks.scheduler.fit import UNBOUNDED, Pods
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.ownership import pods_by_namespace
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.model.objects import Manifest, Objects, dig, ref_of
 from evenkeel.model.quantity import amount, show_amount
 from evenkeel.model.verdict import Remark

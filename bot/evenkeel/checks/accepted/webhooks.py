@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from evenkeel.checks.rule import arrives, host_rule
 from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.checks.scheduler.filters.pod_affinity import live_namespace_labels
+from evenkeel.checks.scheduler.pod_filters import live_namespace_labels
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.model.selectors import matches

@@ -8,7 +8,7 @@ from evenkeel.checks.data.prune import mounting
 from evenkeel.checks.data.stores import claims_of, data_bytes, stores_of, volumes_of
 from evenkeel.checks.rule import handover_rule
 from evenkeel.graph.ownership import helm_release_of, is_kept_by_helm, pods_of
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.annotations import PREFIX, owner_annotations
 from evenkeel.model.base import show_duration

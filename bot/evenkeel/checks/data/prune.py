@@ -6,11 +6,10 @@ from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.data.stores import HOW_TO_MARK, claims_of
 from evenkeel.checks.rule import cluster_rule
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.harmless import is_harmless
 from evenkeel.graph.ownership import controller_of, helm_release_of, owner_of, owners_of, pods_by_namespace
 from evenkeel.graph.references import produced_by
 from evenkeel.model.annotations import owner_annotations
-from evenkeel.model.objects import Manifest, Ref, dig, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, is_harmless, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from evenkeel.checks.rule import handover_rule, replaces, stop_rule
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.graph.ownership import installed_by, pods_of
-from evenkeel.graph.pod_specs import claim_names
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import claim_names, containers_of
 from evenkeel.graph.transition import Handover, stated_count
 from evenkeel.model.annotations import PREFIX, mistakes_in, owner_annotations
 from evenkeel.model.cluster import ClusterState

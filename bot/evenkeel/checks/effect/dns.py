@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import crosses, handover_rule
-from evenkeel.graph.dns import records_of
-from evenkeel.graph.routes import route_kinds
+from evenkeel.graph.addresses import records_of
+from evenkeel.graph.references import route_kinds
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState

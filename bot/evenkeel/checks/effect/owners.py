@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import crosses, handover_rule, replaces, starts
-from evenkeel.checks.scheduler.replicas import running_replicas
+from evenkeel.checks.scheduler.arrivals import running_replicas
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.overrides import marked, number_in, template_holder
-from evenkeel.graph.ownership import controller_of, tracked_by
-from evenkeel.graph.scaling import live_autoscalers
+from evenkeel.graph.ownership import controller_of, marked, number_in, template_holder, tracked_by
+from evenkeel.graph.replicas import live_autoscalers
 from evenkeel.graph.transition import Handover, stated_count
 from evenkeel.kinds.entries import Meaning
 from evenkeel.kinds.table import kind_at

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import crosses, handover_rule, host_rule, leaves, replaces, sees_target, starts
+from evenkeel.checks.scheduler.arrivals import autoscaler_of, rolls_by_itself, whole
 from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.checks.scheduler.pods import healthy
-from evenkeel.checks.scheduler.replicas import autoscaler_of, rolls_by_itself, whole
+from evenkeel.checks.scheduler.fit import healthy
 from evenkeel.checks.scheduler.target import is_remote_release
 from evenkeel.graph.differences import Difference, differences
 from evenkeel.graph.ownership import installed_by, is_kept_by_helm, pods_of
-from evenkeel.graph.readiness import as_it_runs, readiness
-from evenkeel.graph.scaling import bounds_of
+from evenkeel.graph.replicas import as_it_runs, bounds_of, readiness
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, replicas_of

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from evenkeel.checks.rule import host_rule, needs_room
 from evenkeel.checks.scheduler.arrivals import live_pods
 from evenkeel.checks.scheduler.context import HostContext, sees_room
-from evenkeel.checks.scheduler.filters.nodes import eligible_nodes, rules_key
-from evenkeel.checks.scheduler.pods import Pods
-from evenkeel.graph.pod_specs import REQUIRED
+from evenkeel.checks.scheduler.fit import Pods
+from evenkeel.checks.scheduler.node_filters import eligible_nodes, rules_key
+from evenkeel.graph.pods import REQUIRED
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of
 from evenkeel.model.verdict import Remark

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from evenkeel.checks.data.stores import borrows_from_node, volumes_of
 from evenkeel.checks.rule import handover_rule, replaces, sees_target
-from evenkeel.checks.scheduler.filters.nodes import matches_a_term, node_affinity, node_selector
-from evenkeel.checks.scheduler.replicas import down_at_once
+from evenkeel.checks.scheduler.arrivals import down_at_once
+from evenkeel.checks.scheduler.node_filters import matches_a_term, node_affinity, node_selector
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.pod_specs import SHARED_ACCESS, ZONE, claim_names, node_terms
+from evenkeel.graph.pods import SHARED_ACCESS, ZONE, amounts, claim_names, node_terms, pod_request
 from evenkeel.graph.pools import Pool, pools_of
-from evenkeel.graph.resources import amounts, pod_request
 from evenkeel.graph.transition import Handover
 from evenkeel.model.annotations import PREFIX, owner_annotations
 from evenkeel.model.cluster import ClusterState

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from evenkeel.checks.accepted.quota import pods_within_quota
 from evenkeel.checks.rule import arrives, host_rule
+from evenkeel.checks.scheduler import node_filters
+from evenkeel.checks.scheduler.arrivals import autoscaler_of, surge_of
+from evenkeel.checks.scheduler.bounds import at_least
 from evenkeel.checks.scheduler.context import HostContext, sees_room
-from evenkeel.checks.scheduler.filters import nodes
-from evenkeel.checks.scheduler.index import index_of
+from evenkeel.checks.scheduler.fit import index_of
 from evenkeel.checks.scheduler.node_groups import node_autoscaler
-from evenkeel.checks.scheduler.replicas import autoscaler_of, surge_of
-from evenkeel.checks.scheduler.room.bounds import at_least
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.graph.pools import is_virtual
-from evenkeel.graph.resources import Resources, add_into
-from evenkeel.graph.scaling import bounds_of
+from evenkeel.graph.replicas import bounds_of
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.verdict import Remark
@@ -37,7 +37,7 @@ def working_totals(state: ClusterState) -> tuple[Resources, Resources]:
     working = [
         name
         for name, node in index.nodes.items()
-        if not (nodes.health({}, node) or nodes.cordon({}, node) or is_virtual(node))
+        if not (node_filters.health({}, node) or node_filters.cordon({}, node) or is_virtual(node))
     ]
     allocatable, free = (
         {name: sum(max(0, table[node].get(name, 0)) for node in working) for name in RESERVED}

@@ -6,8 +6,8 @@ from dataclasses import replace
 from evenkeel.checks.accepted.quota import pods_within_quota
 from evenkeel.checks.fits.scheduling import fit_remark
 from evenkeel.checks.rule import host_rule, replaces
+from evenkeel.checks.scheduler.arrivals import surge_of
 from evenkeel.checks.scheduler.context import HostContext, sees_room
-from evenkeel.checks.scheduler.replicas import surge_of
 from evenkeel.model.verdict import Remark
 
 

@@ -8,17 +8,13 @@ from itertools import islice
 from evenkeel.checks.fits.reserve import RESERVED, free_after, working_totals
 from evenkeel.checks.fits.unknowns import scheduling_is_modelled
 from evenkeel.checks.rule import host_rule, needs_room
-from evenkeel.checks.scheduler.competing_pods import declared_ahead
-from evenkeel.checks.scheduler.context import HostContext, sees_room
-from evenkeel.checks.scheduler.filters.pod_affinity import attracts
+from evenkeel.checks.scheduler.bounds import at_least, at_most, crowded_out, shortage, worst_and_best
+from evenkeel.checks.scheduler.contention import Contention, PodGroup, PodGroups
+from evenkeel.checks.scheduler.context import HostContext, declared_ahead, sees_room
+from evenkeel.checks.scheduler.fit import Pods
 from evenkeel.checks.scheduler.node_groups import node_autoscaler, node_groups
-from evenkeel.checks.scheduler.pods import Pods
-from evenkeel.checks.scheduler.room.bounds import at_least, at_most, worst_and_best
-from evenkeel.checks.scheduler.room.contention import Contention
-from evenkeel.checks.scheduler.room.crowding import crowded_out
-from evenkeel.checks.scheduler.room.explain import shortage
-from evenkeel.checks.scheduler.room.groups import PodGroup, PodGroups
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.checks.scheduler.pod_filters import attracts
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.graph.transition import Handover
 from evenkeel.model.quantity import show_amount
 from evenkeel.model.verdict import Remark, magnitude

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from evenkeel.checks.rule import arrives, crosses, host_rule, needs_room, starts
-from evenkeel.checks.scheduler.arrivals import template_of
+from evenkeel.checks.scheduler.arrivals import autoscaler_of, template_of
 from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.checks.scheduler.filters.pod_affinity import selects
-from evenkeel.checks.scheduler.replicas import autoscaler_of
-from evenkeel.graph.catalog import pod_labels
+from evenkeel.checks.scheduler.pod_filters import selects
 from evenkeel.graph.differences import differences
 from evenkeel.graph.ownership import installed_by, owner_of
-from evenkeel.graph.pod_schema import faults_in, unknown_fields
-from evenkeel.graph.scaling import HPA
+from evenkeel.graph.pods import pod_labels
+from evenkeel.graph.replicas import HPA
+from evenkeel.graph.shapes import faults_in, unknown_fields
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from evenkeel.checks.cluster import NAMESPACE_WIDE, ChangedCluster, Impact
 from evenkeel.checks.neighbours.restrictions import loses_traffic, lowers_a_quota
 from evenkeel.checks.rule import cluster_rule
-from evenkeel.checks.scheduler.pods import required_terms
+from evenkeel.checks.scheduler.fit import required_terms
 from evenkeel.checks.serving.backends import ingress_paths
 from evenkeel.checks.works.network_policies import policy_types
-from evenkeel.graph.catalog import is_monitor, pod_labels
+from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.digests import digests_of, keys_of, without_defaults
+from evenkeel.graph.pods import containers_of, pod_labels
 from evenkeel.graph.references import bound_namespaces, keys_needed_by, pod_selector, produced_by, served_by
-from evenkeel.graph.resources import containers_of
 from evenkeel.model.objects import (
     Manifest,
     Ref,

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import empties, handover_rule
-from evenkeel.checks.scheduler.filters.pod_affinity import NAMESPACE_NAME, selects
-from evenkeel.graph.catalog import affinity_terms, pod_labels
+from evenkeel.checks.scheduler.pod_filters import NAMESPACE_NAME, selects
+from evenkeel.graph.catalog import affinity_terms
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.pods import pod_labels
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, Ref, labels_of, ref_of, replicas_of
 from evenkeel.model.verdict import Remark

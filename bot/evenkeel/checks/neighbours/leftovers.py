@@ -2,11 +2,10 @@
 
 import re
 
-from evenkeel.graph.harmless import is_harmless
+from evenkeel.graph.dependencies import scope_of
 from evenkeel.graph.ownership import owned_by, owners_of, pods_by_namespace
-from evenkeel.graph.scopes import scope_of
 from evenkeel.graph.transition import Handover
-from evenkeel.model.objects import Manifest, Ref, pod_template
+from evenkeel.model.objects import Manifest, Ref, is_harmless, pod_template
 
 
 def stands_apart(move: Handover, ref: Ref) -> bool:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.rule import cluster_rule
 from evenkeel.graph.digests import digests_of
-from evenkeel.graph.harmless import is_descriptive
 from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.references import fields_of
-from evenkeel.model.objects import Manifest, Ref, dig, labels_of
+from evenkeel.model.objects import Manifest, Ref, dig, is_descriptive, labels_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 

@@ -8,7 +8,6 @@ from evenkeel.checks.neighbours.additions import acts_on_everything
 from evenkeel.checks.rule import cluster_rule
 from evenkeel.graph.addresses import cluster_ip
 from evenkeel.graph.catalog import EXTENSIONS
-from evenkeel.graph.harmless import is_harmless
 from evenkeel.graph.ownership import (
     controller_of,
 )
@@ -19,6 +18,7 @@ from evenkeel.model.objects import (
     Ref,
     annotations_of,
     dig,
+    is_harmless,
     is_workload,
     labels_of,
     ref_of,

@@ -8,10 +8,10 @@ from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.rule import cluster_rule
 from evenkeel.checks.works.network_policies import policy_types
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.differences import rights_gained
 from evenkeel.graph.digests import without_defaults
-from evenkeel.graph.effects import rights_gained
+from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import pod_selector
-from evenkeel.graph.resources import containers_of
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template, replicas_of
 from evenkeel.model.quantity import parse_quantity
 from evenkeel.model.verdict import Remark

@@ -8,9 +8,9 @@ from evenkeel.checks.works.services import called_services
 from evenkeel.graph.catalog import EXTENSIONS, is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import SERVICE_ENTRY
-from evenkeel.graph.pod_specs import account_of
-from evenkeel.graph.routes import is_entrance
-from evenkeel.graph.scaling import HPA, is_autoscaler
+from evenkeel.graph.pods import account_of
+from evenkeel.graph.references import is_entrance
+from evenkeel.graph.replicas import HPA, is_autoscaler
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, Ref, dig, is_workload, pod_template, ref_of
 from evenkeel.model.verdict import Remark

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import crosses, handover_rule
-from evenkeel.graph.settings import settings_of
+from evenkeel.graph.addresses import settings_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster_names import all_names, find_names, names_of
 from evenkeel.model.verdict import Remark

@@ -6,9 +6,9 @@ from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.rule import cluster_rule, crosses, handover_rule, relocates, sees_source, sees_target
 from evenkeel.graph.digests import digests_of, keys_of, leaves_of
 from evenkeel.graph.ownership import pods_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import needed_by
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.scaling import live_autoscalers
+from evenkeel.graph.replicas import live_autoscalers
 from evenkeel.graph.transition import Handover, running_count
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cluster import ClusterState

@@ -6,13 +6,19 @@ from collections.abc import Iterator
 from evenkeel.checks.accepted.webhooks import MUTATING, webhooks_for
 from evenkeel.checks.rule import crosses, handover_rule, relocates, sees_source
 from evenkeel.checks.works.marks import OFF
-from evenkeel.graph.catalog import pod_labels
-from evenkeel.graph.harmless import is_descriptive
 from evenkeel.graph.ownership import pods_by_namespace, pods_of
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of, pod_labels
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, annotations_of, dig, labels_of, pod_template, ref_of
+from evenkeel.model.objects import (
+    Manifest,
+    annotations_of,
+    dig,
+    is_descriptive,
+    labels_of,
+    pod_template,
+    ref_of,
+)
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 

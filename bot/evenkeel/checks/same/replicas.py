@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import crosses, handover_rule, leaves, relocates, sees_source
-from evenkeel.checks.scheduler.arrivals import arrivals, live_pods
-from evenkeel.checks.scheduler.replicas import autoscaler_of, running_replicas, whole
+from evenkeel.checks.scheduler.arrivals import arrivals, autoscaler_of, live_pods, running_replicas, whole
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.ownership import parts_of_release
-from evenkeel.graph.resources import amounts, containers_of, raise_to
-from evenkeel.graph.scaling import HPA, bounds_of
+from evenkeel.graph.pods import amounts, containers_of, raise_to
+from evenkeel.graph.replicas import HPA, bounds_of
 from evenkeel.graph.transition import Handover, running_count, stated_count
 from evenkeel.model.objects import Manifest, Ref, dig, is_scalable, pod_template, ref_of, replicas_of
 from evenkeel.model.verdict import Remark, magnitude

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenkeel.checks.accepted.admission_policies import is_admission_rule
 from evenkeel.checks.rule import crosses, handover_rule, sees_source, sees_target
-from evenkeel.graph.catalog import pod_labels
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.dependencies import Reach, scope_of
+from evenkeel.graph.pods import pod_labels
 from evenkeel.graph.references import pod_selector
-from evenkeel.graph.scopes import Reach, scope_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.cluster import ChangedCluster, Impact, Loss
+from evenkeel.checks.cluster import ChangedCluster, Impact, LostObject
 from evenkeel.checks.rule import cluster_rule
-from evenkeel.graph.addresses import addresses_in
+from evenkeel.graph.addresses import addresses_in, settings_of
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.references import fields_of
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.routes import hosts_of, is_entrance, is_route, route_kinds, services_behind
-from evenkeel.graph.settings import settings_of
+from evenkeel.graph.pods import containers_of
+from evenkeel.graph.references import fields_of, hosts_of, is_entrance, is_route, route_kinds, services_behind
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
@@ -131,7 +129,7 @@ def services_stay_reachable(cluster: ChangedCluster) -> Iterator[Impact]:
 @cluster_rule()
 def entrances_stay(cluster: ChangedCluster) -> Iterator[Impact]:
     """Nothing in a cluster shows who calls from outside, so this asks even if the whole app goes."""
-    edited = (Loss(ref, ref, old) for ref, (old, _) in cluster.modified.items() if is_route(ref))
+    edited = (LostObject(ref, ref, old) for ref, (old, _) in cluster.modified.items() if is_route(ref))
     for cause, ref, old in () if cluster.graph.is_lost else (*cluster.lost, *edited):
         if ref.kind_key == "Service" and is_published(old) and _had_callers(cluster, {ref}):
             yield _asked(cluster, cause, f"{ref} would no longer answer at its address outside the cluster")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from evenkeel.checks.rule import leaves, replaces, stop_rule
-from evenkeel.checks.scheduler.pods import healthy
-from evenkeel.checks.scheduler.replicas import down_at_once, rolls_by_itself
+from evenkeel.checks.scheduler.arrivals import down_at_once, rolls_by_itself
+from evenkeel.checks.scheduler.fit import healthy
 from evenkeel.graph.ownership import owner_of, owners_of, pods_by_namespace, pods_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState

@@ -6,12 +6,12 @@ from evenkeel.checks.allowed import singleton
 from evenkeel.checks.data.copied import has_copied_data, still_runs
 from evenkeel.checks.data.stores import stateful, stores_of
 from evenkeel.checks.rule import crosses, empties, handover_rule, replaces, stop_rule
-from evenkeel.checks.scheduler.replicas import down_at_once, rolls_by_itself
+from evenkeel.checks.scheduler.arrivals import down_at_once, rolls_by_itself
 from evenkeel.checks.serving.backends import METRICS_PORT
 from evenkeel.checks.serving.exposure import entrances_of
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.routes import route_kinds
+from evenkeel.graph.references import route_kinds
 from evenkeel.graph.transition import Handover, stated_count
 from evenkeel.model.annotations import owner_annotations
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of, workload_kinds

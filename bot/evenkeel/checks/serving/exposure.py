@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from evenkeel.checks.rule import crosses, empties, handover_rule, leaves
-from evenkeel.checks.scheduler.pods import host_ports
+from evenkeel.checks.scheduler.fit import host_ports
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.harmless import is_descriptive
 from evenkeel.graph.ownership import installed_by
-from evenkeel.graph.routes import hosts_of, is_entrance, route_kinds
+from evenkeel.graph.references import hosts_of, is_entrance, route_kinds
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, is_descriptive, pod_template, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from evenkeel.checks.rule import crosses, leaves, stop_rule
-from evenkeel.checks.scheduler.pods import healthy
+from evenkeel.checks.scheduler.fit import healthy
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.readiness import count_revisions, has_seen_its_spec
+from evenkeel.graph.replicas import count_revisions, has_seen_its_spec
 from evenkeel.graph.transition import Handover
 from evenkeel.model.base import parse_duration
 from evenkeel.model.cluster import ClusterState

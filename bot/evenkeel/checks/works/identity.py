@@ -7,7 +7,7 @@ from evenkeel.checks.rule import handover_rule, relocates, sees_target
 from evenkeel.checks.works.providers import BUILT_IN_ROLES
 from evenkeel.graph.addons import addons_of
 from evenkeel.graph.masking import ciphertext
-from evenkeel.graph.pod_specs import account_of
+from evenkeel.graph.pods import account_of
 from evenkeel.graph.references import fields_of, named, needed_by
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import (

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from evenkeel.checks.rule import handover_rule, relocates, sees_target
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
-from evenkeel.graph.harmless import is_descriptive, is_harmless
 from evenkeel.graph.ownership import controller_of
 from evenkeel.graph.references import fields_of, named
 from evenkeel.graph.transition import Handover
@@ -19,6 +18,8 @@ from evenkeel.model.objects import (
     condition,
     dig,
     group_of,
+    is_descriptive,
+    is_harmless,
     labels_of,
     pod_template,
     ref_of,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import handover_rule, relocates, sees_target
+from evenkeel.graph.addresses import settings_of
 from evenkeel.graph.digests import DNS_NAMESPACES, SERVICE_ENTRY, domain_digest, domains_in, domains_of
-from evenkeel.graph.settings import settings_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState

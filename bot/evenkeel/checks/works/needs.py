@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from evenkeel.checks.rule import arrives, crosses, handover_rule, host_rule, sees_target, starts
 from evenkeel.checks.scheduler.arrivals import live_pods
 from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.checks.scheduler.index import index_of
-from evenkeel.checks.scheduler.pods import Pods
+from evenkeel.checks.scheduler.fit import Pods, index_of
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import keys_of

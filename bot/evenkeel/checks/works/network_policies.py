@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from evenkeel.checks.accepted.admission_policies import is_new
 from evenkeel.checks.rule import handover_rule, relocates, sees_target
 from evenkeel.checks.works.services import called_services
-from evenkeel.graph.catalog import is_monitor, pod_labels
+from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import without_defaults
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of, pod_labels
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
 from evenkeel.model.selectors import matches

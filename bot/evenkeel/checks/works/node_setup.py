@@ -7,12 +7,12 @@ from pathlib import PurePosixPath
 from evenkeel.checks.accepted.pod_security import SYSCTLS
 from evenkeel.checks.data.stores import borrows_from_node, volumes_of
 from evenkeel.checks.rule import handover_rule, relocates, replaces, sees_target
-from evenkeel.checks.scheduler.filters.nodes import eligible_nodes
-from evenkeel.checks.scheduler.pods import host_ports
+from evenkeel.checks.scheduler.fit import host_ports
+from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.checks.works.node_traits import has_own_identity
 from evenkeel.checks.works.surroundings import reads_node_address
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, pod_template, ref_of
 from evenkeel.model.verdict import Remark

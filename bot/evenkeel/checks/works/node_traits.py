@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 from evenkeel.checks.rule import handover_rule, sees_source, starts
 from evenkeel.checks.scheduler.arrivals import live_pods, template_of
-from evenkeel.checks.scheduler.filters.nodes import eligible_nodes
+from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.checks.works.identity import IDENTITIES
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.pod_specs import account_of
+from evenkeel.graph.pods import account_of
 from evenkeel.graph.pools import is_virtual
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState

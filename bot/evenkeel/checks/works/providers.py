@@ -10,8 +10,7 @@ from evenkeel.checks.works.needs import ALWAYS_THERE, is_inhabited
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
 from evenkeel.graph.ownership import helm_release_of
-from evenkeel.graph.references import required_by_pods, served_by
-from evenkeel.graph.routes import is_route
+from evenkeel.graph.references import is_route, required_by_pods, served_by
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import (
     Manifest,

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from evenkeel.checks.rule import handover_rule, relocates, sees_target
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.pod_specs import account_of
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import account_of, containers_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
 from evenkeel.model.verdict import Remark

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from evenkeel.checks.rule import crosses, handover_rule, relocates
-from evenkeel.graph.addresses import BY_IP, Address, addresses_in
+from evenkeel.graph.addresses import BY_IP, Address, addresses_in, mentions, settings_of
 from evenkeel.graph.catalog import address_of, stands_for
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import SUMMARY, digests_of
 from evenkeel.graph.ownership import controller_of, helm_release_of
-from evenkeel.graph.settings import mentions, settings_of
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of

@@ -5,19 +5,17 @@ from collections.abc import Iterable, Iterator
 
 from evenkeel.checks.data.stores import holds_data
 from evenkeel.checks.rule import crosses, handover_rule, relocates, sees_target
-from evenkeel.graph.addresses import Address
+from evenkeel.graph.addresses import Address, mentions
 from evenkeel.graph.catalog import stands_for
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
 from evenkeel.graph.digests import digests_of
-from evenkeel.graph.harmless import is_harmless
 from evenkeel.graph.ownership import controller_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import keys_needed_by
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.settings import mentions
 from evenkeel.graph.transition import Handover
 from evenkeel.model.annotations import PREFIX, owner_annotations
-from evenkeel.model.objects import Manifest, Ref, dig, entry_of, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, entry_of, is_harmless, pod_template, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.rule import handover_rule, relocates, sees_target
-from evenkeel.checks.scheduler.pods import host_ports
+from evenkeel.checks.scheduler.fit import host_ports
 from evenkeel.checks.works.identity import IDENTITIES
-from evenkeel.graph.addresses import BY_IP
+from evenkeel.graph.addresses import BY_IP, mentions
 from evenkeel.graph.digests import digests_of
-from evenkeel.graph.pod_specs import account_of
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.settings import mentions
+from evenkeel.graph.pods import account_of, containers_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, pod_template, ref_of
