@@ -41,6 +41,8 @@ class ApiServer:
                 {},
                 {"resources": [{"name": k.plural, "kind": k.name} for k in kinds if k.group == group]},
             )
+        if last not in self.kinds:
+            return 404, {}, {}
         items, start = self.kinds[last][1], int(query.get("continue", 0))
         end = min(start + int(query["limit"]), len(items))
         page = [items[index] for index in range(start, end)]

@@ -153,9 +153,11 @@ class Sequence(Fleet):
             self.under_way = self.played.steps[-1:]
             if said and said["plan"]["complete"]:
                 self.known -= set(map(invariants.no_ready_pod, services))
+                self.known = {each for each in self.known if "of the route" not in each}
                 self.hold()
         self.played.log.append(f"{name} is back")
-        self.at_commit[name] = self.clusters[name].seen
+        # Had it come back before the other cluster synced, the loss would only have lasted longer.
+        self.at_commit = self.seen()
         self.sync()
         self.known &= self.faults()
         if said:
