@@ -19,6 +19,13 @@ from evenkeel.render.folders import render
 from evenkeel.render.manifests import RenderError
 
 
+_BUILT_IN = {
+    "sourceRepos": ["*"],
+    "destinations": [{"server": "*", "namespace": "*"}],
+    "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+}
+
+
 @cached
 def _declared_beside(tree: Tree, config: Config, host: str | None, home: str) -> Objects:
     """The projects and Secrets that the repo gives an Argo CD, or that are written beside an Application."""
@@ -39,7 +46,13 @@ def project_name(sync: Sync) -> str:
 def project_of(tree: Tree, config: Config, sync: Sync) -> Manifest | None:
     name, objects = project_name(sync), settings_of(tree, config, sync)
     found = [ref for ref in objects if (ref.kind, ref.name) == ("AppProject", name)]
-    return objects[min(found, key=lambda ref: ref.namespace != sync.ref.namespace)] if found else None
+    if not found:
+        return None
+    project = objects[min(found, key=lambda ref: ref.namespace != sync.ref.namespace)]
+    spec = dig(project, "spec", default={})
+    # Alone, such a manifest would allow nothing. So it is applied over the project that Argo CD makes.
+    is_partial = name == "default" and not {"sourceRepos", "destinations"} & {*spec}
+    return project | {"spec": _BUILT_IN | spec} if is_partial else project
 
 
 def destination_remarks(sync: Sync, project: Manifest, known: RegisteredCluster) -> Iterator[Remark]:
