@@ -17,8 +17,8 @@ from evenkeel.edit.trace.tracing import trace
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.resources import pod_request
-from evenkeel.graph.scaling import bounds_of, scale_of
+from evenkeel.graph.pods import pod_request
+from evenkeel.graph.replicas import bounds_of, scale_of
 from evenkeel.model.base import Frozen
 from evenkeel.model.cache import Declared, cached
 from evenkeel.model.cluster import ClusterState

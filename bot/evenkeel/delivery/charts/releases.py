@@ -19,7 +19,7 @@ from evenkeel.edit.yamledit.values import with_value
 from evenkeel.git.tree import Tree, join, root_of
 from evenkeel.graph.masking import sops_ciphertext
 from evenkeel.graph.pairing import likeness
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.model.cache import Declared, cached
 from evenkeel.model.change import Change, Place, changes_between
 from evenkeel.model.config import Config
