@@ -112,7 +112,9 @@ def unread_question(tree: Tree, config: Config, unread: list[Feed], cluster: str
         f"evenkeel cannot render: {reason}. What changes there is unchecked, and any data that it holds "
         "may stay behind or be deleted. Is that safe?"
     )
-    if reason == ELSEWHERE:
+    if unread[0].folder in config.broken:
+        text += " A controller deploys nothing from a folder that does not build."
+    elif reason == ELSEWHERE:
         text += " If its URL is this repo's, add that as a git remote. If not, list it under `repos`."
     return Remark("unknown", "source-unread", text, names)
 
