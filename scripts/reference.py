@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -20,10 +21,9 @@ from evenkeel.fleet.kinds import kinds_by_purpose, rbac_rules
 from evenkeel.kinds.entries import Kind
 from evenkeel.kinds.table import addons, table
 from evenkeel.model.annotations import Annotations
-from evenkeel.model.base import show_duration
+from evenkeel.model.base import field_docs, show_duration
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Decision
-from evenkeel.model.rehearsal import Rehearsal
+from evenkeel.model.decision import Decision, Rehearsal
 from evenkeel.onboarding.doctor import Diagnosis
 from evenkeel.onboarding.init import Setup
 from evenkeel.onboarding.inventory import Inventory
@@ -112,6 +112,8 @@ def settings(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fi
     """Every key, with its whole path."""
     for name, field in model.model_fields.items():
         key = prefix + (field.alias or name)
+        field = copy(field)
+        field.description = field_docs(model).get(name)
         yield key, field
         # It has a cluster's type, and only its `context` or `snapshot` is read.
         if (inner := _model_in(field)) and key != "management_cluster":

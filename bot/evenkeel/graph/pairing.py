@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 
-from evenkeel.model.cluster_names import names_of, replace_names, swapped
+from evenkeel.graph.cluster_names import names_of, replace_names, swapped
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, pod_spec, ref_of
 

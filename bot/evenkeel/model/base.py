@@ -1,14 +1,39 @@
 """The base of every type that is read from or written to a file."""
 
+import ast
+import inspect
 import re
 from datetime import timedelta
-from typing import Annotated, Any
+from functools import cache
+from itertools import pairwise
+from typing import Annotated, Any, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
 
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref
 from evenkeel.model.selectors import parse_selector
+
+
+@cache
+def field_docs(model: type) -> dict[str, str]:
+    """The docstring under each field. pydantic would read them at import, which takes a fifth of start-up."""
+    found = {}
+    for each in (each for each in reversed(model.__mro__) if each.__module__.startswith("evenkeel.")):
+        body = cast(ast.ClassDef, ast.parse(inspect.getsource(each)).body[0]).body
+        for pair in pairwise([*body, None]):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = inspect.cleandoc(text)
+                case ast.AnnAssign(ast.Name(name)), _:
+                    found.pop(name, None)
+    return found
+
+
+def _describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    for name, text in field_docs(model).items():
+        if (field := model.model_fields.get(name)) and (key := field.alias or name) in schema["properties"]:
+            schema["properties"][key]["description"] = text
 
 
 class Frozen(BaseModel):
@@ -18,7 +43,7 @@ class Frozen(BaseModel):
         extra="forbid",
         validate_by_name=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe_fields,
         allow_inf_nan=False,
         defer_build=True,
     )

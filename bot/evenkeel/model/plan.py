@@ -10,8 +10,7 @@ from pydantic import Field, model_validator
 
 from evenkeel.model.base import Frozen, Subject
 from evenkeel.model.config.clusters import SelectorText
-from evenkeel.model.config.migration import BatchSize, StageTimeout
-from evenkeel.model.config.planning import Objective, Scope
+from evenkeel.model.config.planning import BatchSize, Objective, Scope, StageTimeout
 
 # The names are stored in the pull request's body, which a forge limits.
 MAX_NAMED_CLUSTERS = 300

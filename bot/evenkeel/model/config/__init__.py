@@ -1,4 +1,4 @@
-"""`evenkeel.yaml`, version 1. Each section that serves one feature has a file of its own."""
+"""`evenkeel.yaml`, version 1."""
 
 from evenkeel.model.config.root import FILE_NAME, MAX_BYTES, Config, load_config, parse_config
 

@@ -1,11 +1,18 @@
-"""Where a cluster's manifests are in the repo, and how its state is read."""
+"""Where a cluster's manifests are, how they are rendered, and how its state is read."""
 
 import posixpath
+import re
+from collections.abc import Iterable
+from datetime import timedelta
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
-from evenkeel.model.base import Frozen, IsSelector, OneOrMany
+from evenkeel.model.base import Duration, Frozen, IsSelector, OneOrMany
+
+SelectorText = Annotated[str, Field(max_length=4096, pattern=r"\S"), IsSelector]
+Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^\x00-\x1f\x7f]+$")]
+RepoName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=100)]
 
 
 def _inside_repo(folder: str) -> str:
@@ -15,9 +22,7 @@ def _inside_repo(folder: str) -> str:
     return normal
 
 
-SelectorText = Annotated[str, Field(max_length=4096, pattern=r"\S"), IsSelector]
 Folder = Annotated[str, AfterValidator(_inside_repo)]
-Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Folders = Annotated[tuple[Folder, ...], OneOrMany]
 
 
@@ -93,3 +98,76 @@ class HubConfig(StateSource):
     """Whether plans are to empty the hub."""
     overlay: Folder | None = None
     """The folder that is applied to the hub itself. Only a Placement needs it."""
+
+
+def _git_address(url: str) -> str:
+    if not re.fullmatch(r"(?:(?:https?|ssh|git|file)://|\w[\w.-]*@\w[\w.-]*:)\S+", url := url.strip()):
+        raise ValueError("must be a git address, such as https://git.example.com/acme/apps.git")
+    return url
+
+
+class OtherRepo(Frozen):
+    url: Annotated[str, AfterValidator(_git_address)]
+    """The address by which syncs name the repo. Its SSH and HTTPS forms both match."""
+    path: str | None = Field(None, min_length=1)
+    """A clone to read, from this repo's root. Without it the repo is fetched, with your git credentials."""
+    _refusal: str = PrivateAttr(default="")
+
+    @property
+    def refusal(self) -> str:
+        """Why this run may not read the repo; empty if it may."""
+        return self._refusal
+
+    def withheld(self, reason: str) -> Self:
+        repo = self.model_copy()
+        repo._refusal = reason
+        return repo
+
+
+class KustomizeSettings(Frozen):
+    flags: tuple[str, ...] = ()
+    """Passed to `kustomize build` as they are. `--enable-exec`, `--enable-alpha-plugins` and
+    `--helm-command` run programs that the repo chooses, and `--load-restrictor` lets it read any file."""
+    timeout: Duration = timedelta(minutes=2)
+    """How long one build may take."""
+    remote_bases: bool = True
+    """With `false`, no base, file or chart is fetched. A source that needs one is then unread, as when a
+    fetch fails."""
+    only_charts_from: Annotated[tuple[str, ...], OneOrMany] | None = None
+    """Fetch nothing but charts, and only from under these addresses, such as `oci://ghcr.io/acme`."""
+    _snapshots: tuple[str, ...] = PrivateAttr(default=())
+
+    def without_snapshots(self, paths: Iterable[str]) -> list[str]:
+        """Saved cluster state, in a file or a folder, looks like manifests and declares nothing."""
+        snapshots = self._snapshots
+        return [path for path in paths if not f"{path}/".startswith(snapshots)]
+
+    def skipping(self, snapshots: frozenset[str]) -> Self:
+        settings = self.model_copy()
+        settings._snapshots = tuple(f"{path}/" for path in sorted(snapshots))
+        return settings
+
+    @property
+    def may_fetch_anything(self) -> bool:
+        return self.remote_bases and self.only_charts_from is None
+
+    def may_fetch_chart(self, address: str) -> bool:
+        if not self.remote_bases or self.only_charts_from is None:
+            return self.remote_bases
+        is_plain = re.fullmatch(r"[\w.:/+~-]+", address) and ".." not in address
+        return bool(is_plain) and any(
+            f"{address}/".startswith(f"{each.rstrip('/')}/") for each in self.only_charts_from
+        )
+
+    @field_validator("flags")
+    @classmethod
+    def _keep_the_output(cls, flags: tuple[str, ...]) -> tuple[str, ...]:
+        for flag in flags:
+            if flag.startswith(("-o", "--output")) or flag in ("-h", "--help"):
+                raise ValueError(f"{flag!r} cannot be used: evenkeel reads the build from standard output")
+        return flags
+
+
+class HelmSettings(Frozen):
+    timeout: Duration = timedelta(minutes=2)
+    """How long one render or one fetch may take."""

@@ -1,4 +1,4 @@
-"""The `planning` and `drift` sections: limits for every plan, usage, unattended policies and zone skew."""
+"""The sections that steer plans: `planning` with its unattended policies, `drift` and `migration`."""
 
 import re
 from datetime import timedelta
@@ -9,13 +9,19 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evenkeel.model.base import Duration, Frozen, IsSelector, OneOrMany
+from evenkeel.model.base import Duration, Frozen, IsSelector, OneOrMany, Percent
+from evenkeel.model.config.clusters import Folder, SelectorText
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.objects import Ref
 from evenkeel.model.quantity import amount, parse_quantity
 
 Objective = Literal["relieve", "balance", "consolidate", "drain", "restore", "rightsize", "failover"]
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+Names = Annotated[tuple[str, ...], OneOrMany]
+# The most that the controller's makers have tested in one migration.
+MAX_BATCH = 300
+BatchSize = Annotated[int, Field(gt=0, le=MAX_BATCH)]
+Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")]
 
 
 def _size(value: object) -> int:
@@ -66,7 +72,6 @@ def _address(url: str) -> str:
     return url.rstrip("/")
 
 
-Names = Annotated[tuple[str, ...], OneOrMany]
 Size = Annotated[int, Field(ge=0), BeforeValidator(_size, json_schema_input_type=str | int)]
 
 
@@ -225,3 +230,36 @@ class DriftSettings(Frozen):
 
     def ignores(self, workload: Ref) -> bool:
         return any(fnmatchcase(f"{workload.namespace}/{workload.name}", each) for each in self.ignore)
+
+
+def _within_a_week(timeout: timedelta) -> timedelta:
+    if not timedelta(0) < timeout <= timedelta(days=7):
+        raise ValueError("must be between 1s and 7d")
+    return timeout
+
+
+StageTimeout = Annotated[Duration, AfterValidator(_within_a_week)]
+
+
+class MigrationSettings(Frozen):
+    batch_size: BatchSize = 100
+    """The most clusters in one pull request, up to 300."""
+    critical: Annotated[tuple[SelectorText, ...], OneOrMany] = (
+        "critical=true",
+        "migration-priority=critical",
+        "resource-tier=critical",
+        "environment in (production,prod)",
+    )
+    """Selectors of the clusters that move last, the most critical first."""
+    tolerance: Percent = Field(10, ge=0, le=100)
+    """Hubs whose loads differ by no more than this many percent are even enough for a plan."""
+    stage_timeout: StageTimeout | None = None
+    """The migration's `stageTimeout`, up to `7d`. It also replaces the 12 minutes for Registering. Unset,
+    the controller's own timeouts hold."""
+    folder: Folder | None = None
+    """Which of several `management` folders gets the migrations. It must not rename them or change their
+    namespace."""
+    namespace: Namespace = "multicluster-global-hub"
+    """The Global Hub's own namespace. Its controller looks nowhere else."""
+    agent_namespace: Namespace = "multicluster-global-hub-agent"
+    """The agent's namespace on the hubs, where a Placement goes."""

@@ -14,12 +14,18 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_
 from evenkeel.kinds.entries import ConfiguredKinds
 from evenkeel.model.base import Duration, Frozen, OneOrMany, Percent
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.config.clusters import ClusterConfig, Folders, HubConfig, Name
+from evenkeel.model.config.clusters import (
+    ClusterConfig,
+    Folders,
+    HelmSettings,
+    HubConfig,
+    KustomizeSettings,
+    Name,
+    OtherRepo,
+    RepoName,
+)
 from evenkeel.model.config.forge import ForgeSettings
-from evenkeel.model.config.kustomize import HelmSettings, KustomizeSettings
-from evenkeel.model.config.migration import MigrationSettings
-from evenkeel.model.config.planning import DriftSettings, PlanningSettings
-from evenkeel.model.config.repos import OtherRepo, RepoName
+from evenkeel.model.config.planning import DriftSettings, MigrationSettings, PlanningSettings
 from evenkeel.model.config.review import ReviewSettings
 from evenkeel.model.documents import parse_settings, read_text
 from evenkeel.model.errors import BadInput, nearest
