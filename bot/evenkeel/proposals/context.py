@@ -1,7 +1,7 @@
 """What every command starts from: the repo, its forge if it has one, and one look at its proposals."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
@@ -19,12 +19,13 @@ from evenkeel.model.decision import Decision
 from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput, Refusal, nearest
 from evenkeel.model.steps import ids_of
-from evenkeel.proposals import intents, states
-from evenkeel.proposals.proposal import Proposal
+from evenkeel.proposals import intents
+from evenkeel.proposals.dashboard import DashboardIssue
+from evenkeel.proposals.proposal import Event, Proposal
 from evenkeel.proposals.record import Intent, Standing
 from evenkeel.proposals.store.hosted import PullRequestStore
 from evenkeel.proposals.store.local import BranchStore
-from evenkeel.proposals.store.protocol import Base, ConcurrentRun, ProposalStore, start_of
+from evenkeel.proposals.store.protocol import Base, ConcurrentRun, ProposalStore, commit_under
 from evenkeel.steps.merge import Merge
 
 P = ParamSpec("P")
@@ -68,6 +69,9 @@ class RepoView:
     base: Base
     tree: Tree
     proposals: list[Proposal]
+    dashboard: DashboardIssue
+    dry_run: bool = False
+    """No proposal is saved or closed then."""
 
     @property
     def git(self) -> Git:
@@ -88,17 +92,20 @@ class RepoView:
         def find() -> str | None:
             if not landed or not git.is_ancestor(landed, self.base.commit):
                 return None
-            start = start_of(git, proposal.head, proposal.record.branch) or landed
-            return before_merge(git, landed, proposal.head, start)
+            # After a rebase, evenkeel's commit no longer rests on the record's `base`.
+            ours = commit_under(git, proposal.head, proposal.record.branch)
+            return before_merge(
+                git, landed, proposal.head, ours.parents[0] if ours and ours.parents else landed
+            )
 
         before = self.tree.cache.get(("before", landed), find)
         if not before or not git.commit_at(before):
             fix = " This clone is shallow: run `git fetch --unshallow`." if git.is_shallow() else ""
             raise Refusal(f"The merge of {proposal.name} is not in the history of {self.base.branch}.{fix}")
-        record, previous = proposal.record, None
-        if record.intent.kind == "stage":
+        previous = None
+        if proposal.intent.kind == "stage":
             with suppress(Refusal):
-                previous = self.merge_of(self.parent_of(record.intent))
+                previous = self.merge_of(self.parent_of(proposal.intent))
         return Merge(
             name=proposal.name,
             git=git,
@@ -106,7 +113,7 @@ class RepoView:
             after=self.tree_at(landed),
             today=self.tree,
             merged_at=proposal.standing.since,
-            arrivals=record.arrivals,
+            arrivals=proposal.record.arrivals,
             seen=proposal.standing.seen,
             is_first=proposal.is_first,
             previous=previous,
@@ -125,6 +132,9 @@ class RepoView:
     def by_id(self, proposal_id: str | None) -> Proposal | None:
         return next((each for each in reversed(self.proposals) if each.record.id == proposal_id), None)
 
+    def numbered(self, number: int) -> Proposal | None:
+        return next((each for each in self.proposals if each.number == number), None)
+
     def parent_of(self, intent: Intent) -> Proposal:
         parent = self.by_id(intent.parent)
         if parent is None or not parent.is_merged:
@@ -133,17 +143,16 @@ class RepoView:
             )
         return parent
 
-    def children(self, proposal: Proposal, *kinds: str) -> Iterator[Proposal]:
-        for each in self.proposals:
-            if each.record.intent.parent == proposal.record.id and each.record.intent.kind in kinds:
-                yield each
+    def children(self, proposal: Proposal, *kinds: str) -> list[Proposal]:
+        following = (each for each in self.proposals if each.intent.parent == proposal.record.id)
+        return [each for each in following if each.intent.kind in kinds]
 
     def ancestors(self, intent: Intent) -> list[Proposal]:
         """The proposals that it continues or undoes, the nearest first."""
         found: list[Proposal] = []
         while (parent := self.by_id(intent.parent)) and parent not in found:
             found.append(parent)
-            intent = parent.record.intent
+            intent = parent.intent
         return found
 
     def later_stages(self, proposal: Proposal) -> list[Proposal]:
@@ -155,10 +164,10 @@ class RepoView:
     def rolled_back(self, proposal: Proposal) -> set[str]:
         """The ids of its moves whose rollback is merged."""
         merged = (each for each in self.children(proposal, "rollback") if each.is_merged)
-        return {move for each in merged for move in each.record.intent.moves}
+        return {move for each in merged for move in each.intent.moves}
 
     def open_for(self, intent: Intent) -> Proposal | None:
-        matching = (each for each in self.proposals if intents.same(each.record.intent, intent))
+        matching = (each for each in self.proposals if intents.same(each.intent, intent))
         return next((each for each in matching if each.is_open), None)
 
     def note(self, proposal: Proposal) -> Proposal:
@@ -170,34 +179,37 @@ class RepoView:
         return proposal
 
     def save(self, proposal: Proposal, standing: Standing, evidence: Decision | None = None) -> Proposal:
-        return self.note(self.store.save(proposal, standing, evidence))
+        return proposal if self.dry_run else self.note(self.store.save(proposal, standing, evidence))
 
-    def withdraw(self, proposal: Proposal, event: states.Event, reason: str) -> Proposal:
-        standing = states.after(proposal.standing, event, reason, since=self.ws.clock())
-        return self.close(proposal, standing)
+    def withdraw(self, proposal: Proposal, event: Event, reason: str) -> Proposal:
+        return self.close(proposal, proposal.after(event, reason, since=self.ws.clock()))
 
     def close(self, proposal: Proposal, standing: Standing) -> Proposal:
+        if self.dry_run:
+            return proposal
         with self.store.locked(proposal):
             return self.note(self.store.withdraw(proposal, standing))
 
+    def token_owner(self) -> str:
+        return self.forge.me().login if self.forge else self.git.setting("user.name") or "a person"
 
-def read_view(context: RepoContext, about: str | None = None, *, own_config: bool = False) -> RepoView:
+
+def read_view(
+    context: RepoContext, about: str | None = None, *, own_config: bool = False, dry_run: bool = False
+) -> RepoView:
     """With a forge, the default branch's config governs. `own_config` keeps all but `review` as given."""
-    ws, forge = context.ws.fresh(), context.forge
-    store: ProposalStore = (
-        PullRequestStore(context.git, forge) if forge else BranchStore(context.git, ws.clock)
-    )
+    ws, forge, git = context.ws.fresh(), context.forge, context.git
+    store = PullRequestStore(git, forge) if forge else BranchStore(git, ws.clock)
     base = store.base(about)
     tree = Tree.at(ws.root, base.commit)
     if forge and (governing := _config_on(context, base, tree)):
         governing = context.restrict(governing) if context.restrict else governing
         own = ws.config.model_copy(update={"review": governing.review})
         ws = replace(ws, config=own if own_config else governing)
-    view = RepoView(
-        context, ws, store, base, tree, store.proposals(base, ws.clock() - ws.config.review.memory)
-    )
-    for proposal in list(view.proposals):
-        view.note(_with_rollbacks(view, proposal))
+    proposals = store.proposals(base, ws.clock() - ws.config.review.memory)
+    dashboard = DashboardIssue(ws, forge if ws.config.review.dashboard else None, store, proposals, dry_run)
+    view = RepoView(context, ws, store, base, tree, proposals, dashboard, dry_run)
+    proposals[:] = [_with_rollbacks(view, each) for each in proposals]
     return view
 
 
@@ -219,10 +231,8 @@ def _config_on(context: RepoContext, base: Base, tree: Tree) -> Config | None:
     paths = [FILE_NAME]
     if given and given.is_relative_to(context.ws.root):
         paths.append(given.relative_to(context.ws.root).as_posix())
-    path = next(
-        (real for each in reversed(paths) if (real := tree.resolve(each)) and tree.is_file(real)), None
-    )
-    if path is None:
+    files = (real for each in reversed(paths) if (real := tree.resolve(each)) and tree.is_file(real))
+    if (path := next(files, None)) is None:
         return None
     where = f"{path} on {base.branch}"
     config = parse_config(decode(tree.read(path), where), where)
@@ -250,7 +260,6 @@ def _with_rollbacks(view: RepoView, proposal: Proposal) -> Proposal:
         move: "rolled_back" if move in undone and status != "failed" else status
         for move, status in proposal.moves.items()
     }
-    standing = proposal.standing.model_copy(update={"moves": moves})
-    if undone >= set(ids_of(*proposal.record.steps)) and standing.state != "rolled_back":
-        standing = states.after(standing, "revert", "Its rollback is merged.")
-    return replace(proposal, standing=standing)
+    if undone >= set(ids_of(*proposal.record.steps)) and proposal.state != "rolled_back":
+        return replace(proposal, standing=proposal.after("revert", "Its rollback is merged.", moves=moves))
+    return replace(proposal, standing=proposal.standing.model_copy(update={"moves": moves}))

@@ -31,7 +31,7 @@ def branch_for(intent: Intent, taken: Collection[str]) -> str:
 def describe(intent: Intent) -> str:
     request = intent.request
     if isinstance(request, MoveRequest):
-        names = ", ".join(f"{namespace}/{name}" for namespace, name, _ in _workloads_of(request))
+        names = ", ".join(f"{namespace}/{name}" for namespace, name, _ in _workloads(intent))
         asked = f"{'copy' if request.is_copy else 'move'} {names} from {request.source}"
     elif isinstance(request, PlanRequest):
         asked = f"policy {request.policy}" if request.policy else f"plan {request.objective}"
@@ -45,10 +45,8 @@ def describe(intent: Intent) -> str:
 def title(intent: Intent) -> str:
     """Longer than `describe`, which branches are named after and so cannot change."""
     request = intent.request
-    if isinstance(request, MoveRequest):
-        return describe(intent) + (
-            f" to {request.target or request.pool}" if request.target or request.pool else ""
-        )
+    if isinstance(request, MoveRequest) and (place := request.target or request.pool):
+        return f"{describe(intent)} to {place}"
     if isinstance(request, PlanRequest) and request.clusters:
         return f"{describe(intent)} of {', '.join(request.clusters)}"
     return describe(intent)
@@ -69,12 +67,9 @@ def _key(intent: Intent) -> tuple[object, ...]:
 
 
 def _workloads(intent: Intent) -> list[tuple[str, str, str]]:
-    return _workloads_of(intent.request) if isinstance(intent.request, MoveRequest) else []
-
-
-def _workloads_of(request: MoveRequest) -> list[tuple[str, str, str]]:
     """Namespace, name, and the kind where it was typed."""
-    typed = (name.strip().lower().split("/") for name in request.workloads)
+    names = intent.request.workloads if isinstance(intent.request, MoveRequest) else ()
+    typed = (name.strip().lower().split("/") for name in names)
     return sorted({(parts[0], parts[-1], "".join(parts[1:-1])) for parts in typed})
 
 
@@ -94,3 +89,22 @@ class Submission:
         is_plan = isinstance(self.intent.request, PlanRequest) and not self.intent.parent
         used = {question: self.answers.get(question, "") for question in given}
         return {**self.answers, **used} if is_plan else used
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A command about one proposal."""
+
+    verb: str
+    actor: str | None = None
+    """Defaults to the owner of the token."""
+    accepted: tuple[str, ...] = ()
+    moves: tuple[str, ...] = ()
+    commit: str | None = None
+    """The commit that was reviewed."""
+    comment_id: int | None = None
+    dry_run: bool = False
+
+    @property
+    def answers(self) -> dict[str, str]:
+        return dict.fromkeys(self.accepted, self.actor or "")

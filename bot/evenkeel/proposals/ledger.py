@@ -28,7 +28,7 @@ def ledger_for(view: RepoView, intent: Intent, own: Proposal | None, *, in_turn:
         if own and proposal.record.id == own.record.id:
             later = in_turn
         elif not (later and proposal.state in ("open", "held")):
-            related = proposal.record.id in line or proposal.record.intent.parent in line
+            related = proposal.record.id in line or proposal.intent.parent in line
             promised += [
                 step
                 for step in _claimed(view, proposal)
@@ -52,7 +52,7 @@ def _drains(view: RepoView, intent: Intent) -> tuple[dict[str, str], dict[str, s
     answers: dict[str, str] = {}
     for proposal in view.proposals:
         stands = proposal.is_open or (proposal.is_merged and proposal.state != "rolled_back")
-        if not (stands and proposal.is_first and (plan := _plan_of(view, proposal.record.intent))):
+        if not (stands and proposal.is_first and (plan := _plan_of(view, proposal.intent))):
             continue
         transfers = [each for step in proposal.record.steps for each in step.transfers]
         whole = all(each == "*" for each in plan.scope.namespaces)
@@ -80,7 +80,7 @@ def _claimed(view: RepoView, proposal: Proposal) -> Iterator[Step]:
 
 
 def _refused(view: RepoView, proposal: Proposal) -> Iterator[Step]:
-    if proposal.record.intent.kind == "rollback":
+    if proposal.intent.kind == "rollback":
         return
     for step in proposal.record.steps:
         if proposal.state == "aborted" or proposal.status_of(step) in ("failed", "canceled", "rolled_back"):

@@ -18,36 +18,23 @@ from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Ledger
 from evenkeel.model.rehearsal import Rehearsal
 from evenkeel.model.requests import Request
-from evenkeel.proposals import reconcile as reconciling
 from evenkeel.proposals import rehearsal
-from evenkeel.proposals.chatops.dashboard import DashboardIssue
+from evenkeel.proposals.commands import pull_requests
+from evenkeel.proposals.commands import reconcile as reconciling
 from evenkeel.proposals.commands import submit as submitting
-from evenkeel.proposals.commands.dispatch import Invocation, actor_name, dispatch
-from evenkeel.proposals.commands.review import unknown_notes
-from evenkeel.proposals.comments import handle_comment
-from evenkeel.proposals.context import RepoContext, RepoView, read_view, restarting
+from evenkeel.proposals.commands.comments import handle_comment as handle_comment
+from evenkeel.proposals.commands.dispatch import dispatch
+from evenkeel.proposals.commands.recheck import unknown_notes, with_diff
+from evenkeel.proposals.context import RepoContext as RepoContext
+from evenkeel.proposals.context import RepoView, read_view, restarting
 from evenkeel.proposals.drafting.from_intent import empty_draft
 from evenkeel.proposals.drafting.requests import base_tree, draft_request
 from evenkeel.proposals.drafting.stages import draft_first
+from evenkeel.proposals.intents import Invocation as Invocation
 from evenkeel.proposals.intents import Submission
-from evenkeel.proposals.pull_requests import check, merge_queue
 from evenkeel.proposals.record import Intent
 from evenkeel.reports.reader import Report
 from evenkeel.steps.draft import Draft
-
-__all__ = [
-    "Invocation",
-    "RepoContext",
-    "check_merge_queue",
-    "check_pull_request",
-    "handle_comment",
-    "open_repo",
-    "preview",
-    "reconcile",
-    "rehearse",
-    "run",
-    "submit",
-]
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +67,7 @@ def submit(
     """Open or update the request's one proposal. `requester` defaults to whoever owns the token."""
     intent, accepted = Intent(request=request), tuple(accepted)
     try:
-        view = read_view(context, own_config=intent.policy is None)
+        view = read_view(context, own_config=intent.policy is None, dry_run=dry_run)
     except EvenkeelError:
         if dry_run:
             return preview(context, request, reports=reports, accepted=accepted, diff=True)
@@ -88,15 +75,12 @@ def submit(
         _draft_alone(context.ws, intent, accepted, reports)
         raise
     _warn_of_uncommitted(view)
-    dashboard, requester = DashboardIssue(view), actor_name(view, requester)
+    requester = requester or view.token_owner()
     submission = Submission(intent, dict.fromkeys(accepted, requester), requester, bool(reports))
-    decision = submitting.submit(view, dashboard, submission, reports, dry_run=dry_run)
-    if dry_run:
-        return decision
-    proposal = view.open_for(intent)
-    if proposal and (merged := reconciling.merge_unattended(view, proposal)):
+    decision = submitting.submit(view, submission, reports)
+    if not dry_run and (own := view.open_for(intent)) and (merged := reconciling.merge_unattended(view, own)):
         decision = decision.amended(proposals=merged.proposals).noting(merged.rationale, *merged.blockers)
-    dashboard.write()
+    view.dashboard.write()
     return decision
 
 
@@ -111,35 +95,25 @@ def preview(
 ) -> Decision:
     """What `submit` would decide. Writes nothing, and does without the ledger where none can be read."""
     context = context if isinstance(context, RepoContext) else open_repo(context, local=local)
-    intent, notes = Intent(request=request), []
-    try:
-        view = _any_view(context)
-    except OutsideFailure as error:
-        view, notes = None, [f"Open proposals could not be read, so their claims are not counted: {error}"]
+    intent, (view, notes) = Intent(request=request), _any_view(context)
     if view:
-        _warn_of_uncommitted(view)
-        own = view.open_for(intent)
-        draft, unknown = submitting.draft_answered(
-            view, intent, own.answers if own else (), [*accepted], reports
-        )
+        stored = own.answers if (own := view.open_for(intent)) else {}
+        draft, unknown = submitting.draft_answered(view, intent, stored, [*accepted], reports)
         notes = unknown_notes(unknown)
     else:
         draft = _draft_alone(context.ws, intent, accepted, reports)
     draft = draft.adding(Evidence(notes=notes))
-    return submitting.with_diff(draft, (view or context).ws.config) if diff else draft.decision
+    return with_diff(draft, (view or context).ws.config) if diff else draft.decision
 
 
 def rehearse(
     context: RepoContext, clusters: Sequence[str], zones: Sequence[str], *, accepted: Iterable[str] = ()
 ) -> Rehearsal:
     """Open proposals and drained clusters count, where they can be read."""
-    try:
-        view = _any_view(context)
-    except OutsideFailure as error:
-        view = None
-        log.warning("Open proposals could not be read, so their claims are not counted: %s", error)
+    view, notes = _any_view(context)
+    for note in notes:
+        log.warning("%s", note)
     if view:
-        _warn_of_uncommitted(view)
         return rehearsal.rehearse(view.ws, rehearsal.start_of(view, accepted), clusters, zones)
     ws = context.ws
     start = empty_draft(ws.config, base_tree(ws), rehearsal.FAILOVER, accepted, Ledger())
@@ -149,57 +123,54 @@ def rehearse(
 @restarting
 def run(context: RepoContext, proposal: str, invocation: Invocation) -> Decision:
     """Approve, abort, recheck or roll back. `proposal` is a number, an address or a branch."""
-    view = read_view(context, proposal)
-    dashboard = DashboardIssue(view)
-    decision = dispatch(view, dashboard, view.find(proposal), invocation)
-    if not invocation.dry_run:
-        dashboard.write()
+    view = read_view(context, proposal, dry_run=invocation.dry_run)
+    decision = dispatch(view, view.find(proposal), invocation)
+    view.dashboard.write()
     return decision
 
 
 @restarting
 def reconcile(context: RepoContext, *, accepted: Iterable[str] = (), dry_run: bool = False) -> Decision:
-    view = read_view(context)
-    dashboard = DashboardIssue(view)
-    answers = {answer: actor_name(view, None) for answer in accepted}
-    return reconciling.reconcile(view, dashboard, answers, dry_run=dry_run)
+    view = read_view(context, dry_run=dry_run)
+    return reconciling.reconcile(view, {answer: view.token_owner() for answer in accepted})
 
 
 @restarting
 def check_pull_request(context: RepoContext, number: int, *, dry_run: bool = False) -> Decision:
     assert context.forge is not None
-    view = read_view(context)
-    decision = check.check_pull_request(view, context.forge, number, dry_run=dry_run)
-    if decision.proposals and not dry_run:
-        DashboardIssue(view).write()
+    view = read_view(context, dry_run=dry_run)
+    decision = pull_requests.check_pull_request(view, context.forge, number)
+    if decision.proposals:
+        view.dashboard.write()
     return decision
 
 
 @restarting
 def check_merge_queue(context: RepoContext, *, dry_run: bool = False) -> Decision:
     assert context.forge is not None
-    return merge_queue.check_merge_groups(read_view(context), context.forge, dry_run=dry_run)
+    return pull_requests.check_merge_groups(read_view(context, dry_run=dry_run), context.forge)
 
 
 def _warn_of_uncommitted(view: RepoView) -> None:
     if paths := view.git.uncommitted():
         named = ", ".join(paths[:3]) + (", …" if len(paths) > 3 else "")
-        log.warning(
-            "Manifests are read from %s at %s, without your uncommitted changes (%s).",
-            view.base.branch,
-            view.base.commit[:8],
-            named,
-        )
+        where = f"{view.base.branch} at {view.base.commit[:8]}"
+        log.warning("Manifests are read from %s, without your uncommitted changes (%s).", where, named)
 
 
-def _any_view(context: RepoContext) -> RepoView | None:
-    """The forge's proposals where one is set up, else the local ones, else none."""
+def _any_view(context: RepoContext) -> tuple[RepoView | None, list[str]]:
+    """The forge's proposals where one is set up, else the local ones, else none. A failure gives a note."""
     for each in (context, replace(context, local=True)):
         try:
-            return read_view(each, own_config=True)
+            view = read_view(each, own_config=True)
         except BadInput as error:
             log.debug("No ledger: %s", error)
-    return None
+        except OutsideFailure as error:
+            return None, [f"Open proposals could not be read, so their claims are not counted: {error}"]
+        else:
+            _warn_of_uncommitted(view)
+            return view, []
+    return None, []
 
 
 def _draft_alone(ws: Workspace, intent: Intent, accepted: Iterable[str], reports: Sequence[Report]) -> Draft:

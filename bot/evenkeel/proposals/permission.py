@@ -1,8 +1,13 @@
 """Who may give a command. The forge is asked each time: a comment's `author_association` is no permission."""
 
+from typing import Literal
+
 from evenkeel.forge.client import Forge
 from evenkeel.forge.interface import Account, ForgeError, Permission
 from evenkeel.model.config.review import ReviewSettings
+
+Right = Literal["steer", "answer", "approve"]
+"""To steer is to abort, recheck or roll back."""
 
 
 def writes_records(forge: Forge, author: Account) -> bool | None:
@@ -18,25 +23,16 @@ def writes_records(forge: Forge, author: Account) -> bool | None:
         return None
 
 
-def may_steer(forge: Forge, settings: ReviewSettings, login: str) -> list[str]:
-    """Why this person may not abort, recheck or roll back. Empty if they may."""
-    if _may_write(forge, login) or _is_approver(forge, settings, login):
-        return []
-    return [f"{login} needs write permission on this repo."]
-
-
-def may_answer(forge: Forge, settings: ReviewSettings, login: str) -> list[str]:
-    if not settings.approvers:
-        return may_steer(forge, settings, login)
-    if _is_approver(forge, settings, login):
-        return []
-    return [f"{login} is not among `review.approvers`: {', '.join(settings.approvers)}."]
-
-
-def may_approve(forge: Forge, settings: ReviewSettings, login: str, requester: str | None) -> list[str]:
-    if objections := may_answer(forge, settings, login):
-        return objections
-    if not settings.self_approval and requester and _same(login, requester):
+def objections(
+    forge: Forge, settings: ReviewSettings, login: str, right: Right, requester: str | None = None
+) -> list[str]:
+    """Why this person lacks the right. Empty if they have it."""
+    if right != "steer" and settings.approvers:
+        if not _is_approver(forge, settings, login):
+            return [f"{login} is not among `review.approvers`: {', '.join(settings.approvers)}."]
+    elif not (_may_write(forge, login) or _is_approver(forge, settings, login)):
+        return [f"{login} needs write permission on this repo."]
+    if right == "approve" and not settings.self_approval and requester and _same(login, requester):
         return [f"{login} asked for this proposal, and `review.self_approval` is off. Ask another approver."]
     return []
 

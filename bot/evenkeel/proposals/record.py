@@ -3,14 +3,19 @@
 Nothing here is signed. Whoever reads a record checks it against the repo before acting on it.
 """
 
+import base64
+import logging
 import operator
+import re
+import zlib
 from functools import reduce
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from evenkeel.model.base import Frozen, Subject
 from evenkeel.model.decision import Decision
+from evenkeel.model.errors import BadInput
 from evenkeel.model.plan import Load, PlanRequest
 from evenkeel.model.requests import Request
 from evenkeel.model.steps import Step
@@ -25,6 +30,7 @@ WHOLE_CLUSTER = ("drain", "failover", "restore")
 State = Literal[
     "open", "held", "queued", "merged", "completed", "failed", "canceled", "rolled_back", "aborted", "closed"
 ]
+IntentKind = Literal["request", "stage", "batch", "rollback"]
 MoveStatus = Literal["waiting", "completed", "skipped", "failed", "canceled", "rolled_back"]
 ObjectId = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 ProposalId = Annotated[str, Field(pattern=r"^proposal-[0-9a-f]{8}$")]
@@ -34,6 +40,14 @@ if TYPE_CHECKING:
     StoredStep = Step
 else:
     StoredStep = Annotated[reduce(operator.or_, kinds()), Field(discriminator="kind")]
+log = logging.getLogger(__name__)
+MAX_PACKED = 40_000
+MAX_UNPACKED = 2**20
+TRAILER = "Evenkeel-Record:"
+# A squashed commit may indent the messages that it gathers.
+_TRAILER = re.compile(rf"^[ \t]{{0,8}}{TRAILER} ([A-Za-z0-9+/=]+)[ \t\r]*$", re.MULTILINE)
+_MARKER = "<!-- evenkeel:record "
+Kept = TypeVar("Kept", bound="Stored")
 
 
 class Stored(Frozen):
@@ -44,7 +58,7 @@ class Stored(Frozen):
 class Intent(Stored):
     """Why a proposal exists. At most one is open for each intent."""
 
-    kind: Literal["request", "stage", "batch", "rollback"] = "request"
+    kind: IntentKind = "request"
     request: Request
     """What was first asked for. Second stages, later batches and rollbacks inherit it."""
     parent: ProposalId | None = None
@@ -181,3 +195,49 @@ class Dashboard(Stored):
     """By cluster, what its loss would do."""
     recommendations: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """By cluster."""
+
+
+def pack(stored: Stored) -> str:
+    """As one word, which can neither mention anybody nor end the HTML comment that holds it."""
+    content = stored.model_dump_json().encode()
+    word = base64.b64encode(zlib.compress(content, 9)).decode()
+    if len(word) > MAX_PACKED or len(content) > MAX_UNPACKED:
+        raise BadInput("The proposal is too large for one pull request to record. Move fewer things at once.")
+    return word
+
+
+def unpack(model: type[Kept], word: str) -> Kept | None:
+    """Decodes a packed record. Returns None for anything that is not one of a known version."""
+    if len(word) > MAX_PACKED:
+        return None
+    try:
+        return model.model_validate_json(
+            zlib.decompressobj().decompress(base64.b64decode(word), MAX_UNPACKED)
+        )
+    except (ValueError, zlib.error):
+        log.warning("Ignoring a record that is damaged, or from a later release of evenkeel.")
+        return None
+
+
+def with_trailer(message: str, record: Record) -> str:
+    return f"{message.rstrip()}\n\n{TRAILER} {pack(record)}\n"
+
+
+def from_trailer(message: str) -> Record | None:
+    words = _TRAILER.findall(message)
+    return unpack(Record, words[-1]) if words else None
+
+
+def marker(stored: Stored) -> str:
+    return f"{_MARKER}{pack(stored)} -->"
+
+
+def from_marker(model: type[Kept], body: str) -> Kept | None:
+    """The last marker counts: evenkeel writes its own after all other text."""
+    _, found, rest = body.rpartition(_MARKER)
+    return unpack(model, rest.partition(" -->")[0]) if found else None
+
+
+def without_marker(body: str) -> str:
+    before, found, rest = body.rpartition(_MARKER)
+    return (before.rstrip() + rest.partition(" -->")[2]).rstrip() if found else body

@@ -4,6 +4,7 @@ import logging
 import subprocess
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,9 @@ from evenkeel.model.errors import BadInput, OutsideFailure
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.sizing import SizingReport
 from evenkeel.proposals import lifecycle
-from evenkeel.proposals.chatops.dashboard import DashboardIssue
-from evenkeel.proposals.chatops.syntax import parse
-from evenkeel.proposals.comments import MAX_COMMAND_AGE, answer
-from evenkeel.proposals.context import read_view
+from evenkeel.proposals.commands.comments import MAX_COMMAND_AGE, answer
+from evenkeel.proposals.commands.syntax import parse
+from evenkeel.proposals.context import RepoContext, read_view
 from evenkeel.proposals.record import BRANCH_PREFIX
 from evenkeel.proposals.store.hosted import remote_of
 from evenkeel.reports.reader import Report
@@ -43,9 +43,7 @@ def update_clone(forge: Forge, root: Path) -> str:
     return tip
 
 
-def answer_commands(
-    context: lifecycle.RepoContext, forge: Forge, since: datetime | None = None
-) -> dict[int, Decision]:
+def answer_commands(context: RepoContext, forge: Forge, since: datetime | None = None) -> dict[int, Decision]:
     """Act on recent commands that have no answer, oldest first: an event can be lost.
 
     Gives the decisions by comment id, and that on the last review under 0.
@@ -68,16 +66,16 @@ def answer_commands(
     return decisions
 
 
-def note_outcomes(context: lifecycle.RepoContext, outcomes: dict[str, Decision]) -> None:
+def note_outcomes(context: RepoContext, outcomes: dict[str, Decision]) -> None:
     """Show on the dashboard what came of each request, by its title."""
-    dashboard = DashboardIssue(read_view(context))
+    dashboard = read_view(context).dashboard
     for title, decision in outcomes.items():
         dashboard.note_outcome(title, decision)
     dashboard.write()
 
 
 def propose(
-    context: lifecycle.RepoContext, reports: Sequence[Report], *, needs_report: bool = True, **options: Any
+    context: RepoContext, reports: Sequence[Report], *, needs_report: bool = True, **options: Any
 ) -> Decision:
     """KRR's reports ask for right-sizing, which has a pull request of its own, and the others for relief.
 
@@ -85,13 +83,14 @@ def propose(
     """
     sizing = [each for each in reports if isinstance(each, SizingReport)]
     others = [each for each in reports if not isinstance(each, SizingReport)]
+    resize = partial(_planned, context, PlanRequest(objective="rightsize"), sizing, True, **options)
+    if sizing and needs_report and not others:
+        return resize()
+    relief = _planned(context, PlanRequest(), others, needs_report, **options)
     if not sizing:
-        return _planned(context, PlanRequest(), others, needs_report, options)
-    if needs_report and not others:
-        return _planned(context, PlanRequest(objective="rightsize"), sizing, True, options)
-    relief = _planned(context, PlanRequest(), others, needs_report, options)
+        return relief
     try:
-        resized = _planned(context, PlanRequest(objective="rightsize"), sizing, True, options)
+        resized = resize()
     except BadInput as error:
         return relief.noting(f"Left out: {error}")
     first, second = (resized, relief) if relief.decision == "nothing_to_do" else (relief, resized)
@@ -99,11 +98,7 @@ def propose(
 
 
 def _planned(
-    context: lifecycle.RepoContext,
-    request: PlanRequest,
-    reports: Sequence[Report],
-    needs_report: bool,
-    options: dict[str, Any],
+    context: RepoContext, request: PlanRequest, reports: Sequence[Report], needs_report: bool, **options: Any
 ) -> Decision:
     """One sender's mistake, such as a report that is too old, does not cost the others theirs."""
     left_out = []

@@ -7,19 +7,16 @@ from dataclasses import replace
 from functools import partial
 
 from evenkeel.forge.interface import ForgeError
-from evenkeel.git.merge import three_way
-from evenkeel.git.tree import Tree
 from evenkeel.model.decision import Decision
 from evenkeel.model.steps import ids_of
 from evenkeel.model.verdict import stable_id
-from evenkeel.proposals import intents, states, text
+from evenkeel.proposals import intents, text
 from evenkeel.proposals.code_owners import owners_of_steps
+from evenkeel.proposals.commands.gates import digests, edit_objections, evidence_objections, opted_in
 from evenkeel.proposals.context import RepoView
-from evenkeel.proposals.gates import evidence, unattended
 from evenkeel.proposals.intents import Submission
 from evenkeel.proposals.proposal import Proposal
-from evenkeel.proposals.record import Record, Standing
-from evenkeel.proposals.record_text import with_trailer
+from evenkeel.proposals.record import Record, Standing, with_trailer
 from evenkeel.steps.draft import Draft
 
 log = logging.getLogger(__name__)
@@ -38,7 +35,7 @@ def publish(
             held = hold(view, old, " ".join([*reasons, "Merge it by hand, or abort it and propose again."]))
             return held, held.named_in(draft.blocked("edit-differs", *reasons).decision)
         is_behind = old.own and old.record.base != view.base.commit
-        if not changes and not (rebase and is_behind) and not _must_rebuild(view, old):
+        if not changes and not (rebase and is_behind) and not must_rebuild(view, old):
             kept = label_and_request_reviews(view, confirm(view, old, decision, rewrite=rebase))
             return kept, kept.named_in(decision)
     record = _record(view, old, submission, draft, decision)
@@ -62,22 +59,22 @@ def confirm(view: RepoView, proposal: Proposal, decision: Decision, *, rewrite: 
         if standing.state == "queued":
             proposal = hold(view, proposal, "The head changed after the approval.")
         detail = standing.detail if (standing.state, standing.head) == ("open", proposal.head) else ""
-        standing = states.after(proposal.standing, "confirm", detail, head=proposal.head)
+        standing = proposal.after("confirm", detail, head=proposal.head)
     return view.save(proposal, standing, page)
 
 
 def hold(
-    view: RepoView,
-    proposal: Proposal,
-    reason: str,
-    page: Decision | None = None,
-    answers: Mapping[str, str] | None = None,
+    view: RepoView, proposal: Proposal, why: str | Decision, answers: Mapping[str, str] | None = None
 ) -> Proposal:
+    """A decision replaces the evidence on the page. `answers` are kept for the next commit."""
+    reason, page = (why, None) if isinstance(why, str) else (reasons_of(why), why)
     new = {each: who for each, who in (answers or {}).items() if each not in proposal.answers}
-    standing = states.after(
-        proposal.standing, "hold", reason, asking=False, answers=proposal.standing.answers | new
-    )
+    standing = proposal.after("hold", reason, asking=False, answers=proposal.standing.answers | new)
     return view.save(proposal, standing, page)
+
+
+def reasons_of(decision: Decision) -> str:
+    return " ".join(decision.blockers or [f"{each.id}: {each.text}" for each in decision.questions])
 
 
 def _outlook(standing: Standing) -> tuple[bool, set[str]]:
@@ -85,7 +82,7 @@ def _outlook(standing: Standing) -> tuple[bool, set[str]]:
 
 
 def _changes(record: Record, submission: Submission, draft: Draft) -> list[str]:
-    changes = evidence.objections(record, draft)
+    changes = evidence_objections(record, draft)
     if {*ids_of(*record.steps)} != {*ids_of(*draft.steps)} or record.intent.moves != submission.intent.moves:
         changes.append("The moves are different now.")
     if not submission.used_in(draft.decision).keys() <= record.answers.keys():
@@ -113,11 +110,10 @@ def _record(
         taken = view.store.names_in_use() | {each.record.branch for each in view.proposals}
         branch = intents.branch_for(intent, taken)
     parent = view.by_id(intent.parent)
-    undone = parent if intent.kind == "rollback" else None
     same_moves = old and ids_of(*old.record.steps) == ids_of(*draft.steps)
     title = text.title(decision)
-    if undone:
-        title = f"Roll back: {title if decision.headline else undone.record.title}"
+    if parent and intent.kind == "rollback":
+        title = f"Roll back: {title if decision.headline else parent.record.title}"
     return Record(
         id=old.record.id if old else stable_id("proposal", branch, view.base.commit),
         branch=branch,
@@ -133,30 +129,11 @@ def _record(
         requester=old.record.requester if old and same_moves else submission.requester,
         objective=decision.plan.objective if decision.plan else old.record.objective if old else None,
         reported=submission.reported or bool(old and old.record.reported),
-        evidence=evidence.digests(draft),
+        evidence=digests(draft),
     )
 
 
-def edit_objections(view: RepoView, proposal: Proposal, proved: Tree) -> list[str]:
-    """Merging the head must give, byte for byte, the edit that was just proved on today's base."""
-    is_on_base = proposal.own and proposal.record.base == view.base.commit
-    fork = view.base.commit if is_on_base else view.git.merge_base(view.base.commit, proposal.head)
-    merged = fork and three_way(view.git, view.tree_at(fork), view.tree, view.tree_at(proposal.head))
-    if not fork or not merged:
-        return [f"The branch conflicts with {view.base.branch}."]
-    differing = {*merged.changes_since(proved), *_beyond_content(view, fork, proposal.head)}
-    if differing:
-        return [f"The branch differs from the proved edit in {', '.join(sorted(differing)[:10])}."]
-    return []
-
-
-def _beyond_content(view: RepoView, fork: str, head: str) -> list[str]:
-    """Changes that a comparison of trees cannot see: submodules, and files outside the config's folder."""
-    seen = view.tree_at(head).changes_since(view.tree_at(fork))
-    return [path for path in view.git.changed_paths(fork, head) if path not in seen]
-
-
-def _must_rebuild(view: RepoView, proposal: Proposal) -> bool:
+def must_rebuild(view: RepoView, proposal: Proposal) -> bool:
     """Whether a rule bars its commit from merging, and would not bar a new one."""
     forge, head = view.forge, view.git.commit_at(proposal.head)
     if forge is None or proposal.number is None or head is None or not proposal.own:
@@ -176,7 +153,7 @@ def label_and_request_reviews(view: RepoView, proposal: Proposal) -> Proposal:
     if forge is None or number is None:
         return proposal
     settings, owners = view.ws.config.review, []
-    if settings.code_owners and not unattended.opted_in(view, proposal):
+    if settings.code_owners and not opted_in(view, proposal):
         owners = owners_of_steps(view, map(proposal.record.in_full, proposal.record.steps))
     labels = [each for each in settings.labels if each not in standing.labels]
     if labels and not _is_settled("The labels were not added", partial(forge.add_labels, number, labels)):

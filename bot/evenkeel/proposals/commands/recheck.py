@@ -1,51 +1,66 @@
-"""Refreshes an open proposal: rebuilds it, holds it, or closes it with the reason."""
+"""Makes and checks an open proposal again, and then rebuilds it, holds it, or closes it with the reason."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
-from evenkeel.model.decision import Decision
+from evenkeel import delivery
+from evenkeel.model.config import Config
+from evenkeel.model.decision import Decision, Exclusion
 from evenkeel.model.errors import BadInput, nearest
+from evenkeel.model.evidence import Evidence
+from evenkeel.model.plan import PlanRequest, PlanSummary
 from evenkeel.model.steps import ids_of
-from evenkeel.proposals import states
 from evenkeel.proposals.commands.publish import hold, publish
-from evenkeel.proposals.commands.review import Review, review, unknown_answers, unknown_notes
 from evenkeel.proposals.context import RepoView
+from evenkeel.proposals.drafting.from_intent import draft_intent, redraft
 from evenkeel.proposals.intents import Submission
 from evenkeel.proposals.proposal import Proposal
+from evenkeel.proposals.record import WHOLE_CLUSTER, Record
 from evenkeel.proposals.text.diff import masked_diff
 from evenkeel.steps.draft import Draft
+from evenkeel.steps.registry import kind_of
 
 
-def recheck(
-    view: RepoView, proposal: Proposal, answers: Mapping[str, str], *, rebase: bool, dry_run: bool = False
-) -> Decision:
+@dataclass(frozen=True)
+class Review:
+    """A proposal on today's base and today's clusters."""
+
+    draft: Draft
+    """Its recorded steps."""
+    asked_again: Draft | None
+    """Its plan, where that can be made again."""
+    needless: str
+    """Why it is no longer needed."""
+    unknown: list[str]
+    """The ids, of the answers just given, that no question has."""
+
+
+def recheck(view: RepoView, proposal: Proposal, answers: Mapping[str, str], *, rebase: bool) -> Decision:
     """`rebase` is for a person's command about this proposal, whose answers must be to its questions."""
     if not proposal.is_open:
         return proposal.unchanged(f"It is {proposal.state}, so there is nothing to recheck.")
-    proposal = proposal if dry_run else _following_forge(view, proposal)
+    proposal = proposal if view.dry_run else _following_forge(view, proposal)
     record, today = proposal.record, review(view, proposal, answers)
     if today.needless:
-        if not dry_run:
-            proposal = view.withdraw(proposal, "retire", today.needless)
-        return proposal.unchanged(today.needless)
+        return view.withdraw(proposal, "retire", today.needless).unchanged(today.needless)
     # A red can stop the checks before they reach a question that the page shows.
-    new = answers.keys() - proposal.answers.keys() - {each.id for each in proposal.standing.questions}
-    unknown = unknown_answers(new, today.decisions, lambda: review(view, proposal, ()).decisions)
+    unknown = sorted({*today.unknown} - {each.id for each in proposal.standing.questions})
     if unknown and rebase:
-        asked = (question.id for each in today.decisions for question in each.open_questions)
+        drafts = filter(None, (today.draft, today.asked_again))
+        asked = (question.id for each in drafts for question in each.decision.open_questions)
         raise BadInput(" ".join(unknown_notes(unknown)) + nearest(unknown[0], asked))
     given = proposal.answers | {each: who for each, who in answers.items() if each not in unknown}
     draft = _best(today, is_answered=given.keys() != proposal.answers.keys())
-    decision = draft.decision
-    if dry_run:
-        return proposal.named_in(decision.amended(diff=masked_diff(view.tree, draft.tree, view.ws.config)))
-    if decision.decision != "proceed":
-        return hold(view, proposal, reasons_of(decision), decision, given).named_in(decision)
+    if view.dry_run:
+        return proposal.named_in(with_diff(draft, view.ws.config))
+    if (decision := draft.decision).decision != "proceed":
+        return hold(view, proposal, decision, given).named_in(decision)
     submission = Submission(record.intent, given, record.requester, record.reported)
     return publish(view, proposal, submission, draft, rebase=rebase)[1]
 
 
-def reasons_of(decision: Decision) -> str:
-    return " ".join(decision.blockers or [f"{each.id}: {each.text}" for each in decision.questions])
+def with_diff(draft: Draft, config: Config) -> Decision:
+    return draft.decision.amended(diff=masked_diff(draft.base, draft.tree, config))
 
 
 def _best(today: Review, *, is_answered: bool) -> Draft:
@@ -53,10 +68,9 @@ def _best(today: Review, *, is_answered: bool) -> Draft:
     draft, again = today.draft, today.asked_again
     if again is None or again.decision.decision != "proceed" or ids_of(*again.steps) == ids_of(*draft.steps):
         return draft
-    is_unlocked = {each.id for each in again.evidence.accepted} - {
-        each.id for each in draft.evidence.accepted
-    }
-    return again if draft.decision.decision == "blocked" or (is_answered and is_unlocked) else draft
+    used = {each.id for each in draft.evidence.accepted}
+    is_unlocked = is_answered and any(each.id not in used for each in again.evidence.accepted)
+    return again if is_unlocked or draft.decision.decision == "blocked" else draft
 
 
 def _following_forge(view: RepoView, proposal: Proposal) -> Proposal:
@@ -73,7 +87,101 @@ def _following_forge(view: RepoView, proposal: Proposal) -> Proposal:
     else:
         cause = "it was dropped from the merge queue, or auto-merge was switched off"
     detail = f"The forge will not merge it: {cause}. Approve it again."
-    proposal = view.save(proposal, states.after(proposal.standing, "confirm", detail))
+    proposal = view.save(proposal, proposal.after("confirm", detail))
     # An edit of the body notifies nobody.
     forge.add_comment(number, detail)
     return proposal
+
+
+def review(view: RepoView, proposal: Proposal, given: Iterable[str]) -> Review:
+    """It writes nothing."""
+
+    def drafts(accepted: set[str]) -> list[Draft]:
+        try:
+            recorded = redraft(view, proposal, accepted)
+            if not _can_be_planned_again(proposal.record):
+                return [recorded]
+            again = draft_intent(view, proposal.intent, proposal, accepted)
+        except BadInput as error:
+            # What the record names has left the repo or the config. That holds one proposal, not the run.
+            return [Draft.on(view.tree).blocked("bad-input", str(error))]
+        return [_with_plan(recorded, again), again]
+
+    (draft, *planned), unknown = answering(drafts, proposal.answers, given)
+    again = next(iter(planned), None)
+    return Review(draft, again, _needless(view, proposal.record, draft, again), unknown)
+
+
+def answering(
+    drafts: Callable[[set[str]], list[Draft]], stored: Iterable[str], given: Iterable[str]
+) -> tuple[list[Draft], list[str]]:
+    """The drafts with the stored and the given answers, and the given ids that no question has.
+
+    A plan lists only the answers that its first wave uses, so the others are looked for among its questions.
+    """
+    found = drafts({*stored, *given})
+    unknown = {*given} - {*stored} - {question.id for each in found for question in each.evidence.accepted}
+    if unknown and any(each.evidence.plan for each in found):
+        unknown -= {question.id for each in drafts({*stored}) for question in each.decision.open_questions}
+    return found, sorted(unknown)
+
+
+def unknown_notes(unknown: Iterable[str]) -> list[str]:
+    return [f"No question has the id {each[:100]!r}." for each in unknown]
+
+
+def _can_be_planned_again(record: Record) -> bool:
+    """Reports are not stored. Cluster state stands in for a capacity report, but not for one on drift."""
+    if record.intent.kind != "request" or not isinstance(record.intent.request, PlanRequest):
+        return False
+    return not record.reported or not any(kind_of(step).needs_report for step in record.steps)
+
+
+def _with_plan(draft: Draft, again: Draft) -> Draft:
+    """The recorded steps say only what moves. A fresh plan says what stays, and why."""
+    planned, plan = again.evidence, again.evidence.plan
+    moved = {(move.workload, move.source) for move in draft.evidence.moves}
+    staying = [each for each in planned.exclusions if (each.workload, each.cluster) not in moved]
+    if ids_of(*again.steps) == ids_of(*draft.steps):
+        rationale = planned.rationale if planned.is_green and draft.evidence.is_green else ""
+        evidence = replace(draft.evidence, rationale=rationale or draft.evidence.rationale, plan=plan)
+        return replace(draft, evidence=evidence + Evidence(exclusions=staying))
+    if plan is None:
+        return draft.adding(Evidence(exclusions=staying))
+    reason = "It is not in this proposal, but a fresh plan would move it. Ask for the plan again to add it."
+    left_out = [
+        Exclusion(workload=ref, cluster=move.source, reason=reason)
+        for wave in plan.waves
+        for move in wave.moves
+        for ref in move.workloads
+        if plan.objective in WHOLE_CLUSTER and (ref, move.source) not in moved
+    ]
+    stranded = [ref for ref in plan.stranded if ref not in {workload for workload, _ in moved}]
+    summary = PlanSummary(
+        objective=plan.objective,
+        policy=plan.policy,
+        complete=plan.complete and not left_out,
+        moves=len(moved),
+        stranded=(*stranded, *(each.workload for each in left_out)),
+    )
+    return draft.adding(Evidence(plan=summary, exclusions=[*staying, *left_out]))
+
+
+def _needless(view: RepoView, record: Record, redrafted: Draft, asked_again: Draft | None) -> str:
+    """Empty while the reason for the proposal stands, and where that cannot be told."""
+    config, intent = view.ws.config, record.intent
+    moves = [transfer for step in record.steps for transfer in step.transfers]
+    only_moves = intent.kind == "request" and moves and all(step.transfers for step in record.steps)
+    if only_moves and not any(
+        source in config.clusters and workload in delivery.declared_with(view.tree, config, source, workload)
+        for workload, source, *_ in moves
+    ):
+        return f"{view.base.branch} no longer declares what it would move on {moves[0].source}."
+    if not redrafted.evidence.blockers and not redrafted.tree.changes_since(view.tree):
+        return f"{view.base.branch} needs no such change any more."
+    if asked_again and (today := asked_again.decision).decision == "nothing_to_do":
+        if intent.part and redrafted.evidence.blockers:
+            return f"It is blocked, and the plan has no other move for {intent.part}."
+        if not today.unscanned and (not today.plan or today.plan.complete):
+            return f"The fleet no longer needs it. {today.rationale}".strip()
+    return ""

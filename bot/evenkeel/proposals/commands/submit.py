@@ -1,19 +1,15 @@
-"""Opens or updates the proposal for an intent. A red or unknown result goes on the dashboard instead."""
+"""Opens or updates the proposal for a request or a rollback. A red or a question goes on the dashboard."""
 
-from collections import ChainMap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
-from evenkeel.model.config import Config
 from evenkeel.model.decision import Decision
+from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.steps import ids_of
-from evenkeel.proposals import intents, text
-from evenkeel.proposals.chatops.dashboard import DashboardIssue
+from evenkeel.proposals import intents
 from evenkeel.proposals.commands.publish import publish
-from evenkeel.proposals.commands.recheck import recheck
-from evenkeel.proposals.commands.review import unknown_answers, unknown_notes
+from evenkeel.proposals.commands.recheck import answering, recheck, unknown_notes, with_diff
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.from_intent import draft_intent, empty_draft
 from evenkeel.proposals.drafting.parts import draft_part, is_split, steps_by_part
@@ -24,84 +20,62 @@ from evenkeel.reports.reader import Report
 from evenkeel.steps.draft import Draft
 
 
-def submit(
-    view: RepoView,
-    dashboard: DashboardIssue,
-    submission: Submission,
-    reports: Sequence[Report] = (),
-    *,
-    dry_run: bool = False,
-) -> Decision:
-    old = view.open_for(submission.intent)
-    parts = open_parts(view, submission.intent)
-    earlier = [each.answers for each in (*view.ancestors(submission.intent), *parts, old) if each]
-    stored = dict(ChainMap(dashboard.answers(submission.intent), *reversed(earlier)))
-    rechecked = [] if dry_run else [recheck(view, each, {}, rebase=False) for each in parts]
-    draft, unknown = draft_answered(view, submission.intent, stored, submission.answers, reports)
-    notes = unknown_notes(unknown)
-    if dry_run:
-        return with_diff(draft, view.ws.config).noting(*notes)
+def submit(view: RepoView, submission: Submission, reports: Sequence[Report] = ()) -> Decision:
+    intent = submission.intent
+    old, parts, waiting = view.open_for(intent), open_parts(view, intent), view.dashboard.waiting_for(intent)
+    earlier = (*view.ancestors(intent), *parts, old, waiting)
+    stored = {answer: who for each in earlier if each for answer, who in each.answers.items()}
+    rechecked = [] if view.dry_run else [recheck(view, each, {}, rebase=False) for each in parts]
+    draft, unknown = draft_answered(view, intent, stored, submission.answers, reports)
+    if view.dry_run:
+        return with_diff(draft, view.ws.config).noting(*unknown_notes(unknown))
     known = {each: who for each, who in submission.answers.items() if each not in unknown}
-    submission = replace(submission, answers=stored | known)
-    decision = draft.decision
-    if decision.decision == "proceed" and old is None and is_split(view, submission.intent):
-        decision = publish_parts(view, submission, draft)
+    submission, decision = replace(submission, answers=stored | known), draft.decision
+    if decision.decision == "proceed" and old is None and is_split(view, intent):
+        decision = _publish_parts(view, submission, draft)
     elif decision.decision == "proceed":
         # A recurring plan would otherwise push, and so void approvals, whenever the base moves.
-        rebase = view.forge is None or not (
-            submission.intent.parent or isinstance(submission.intent.request, PlanRequest)
-        )
-        _, decision = publish(view, old, submission, draft, rebase=rebase)
+        is_recurring = intent.parent or isinstance(intent.request, PlanRequest)
+        _, decision = publish(view, old, submission, draft, rebase=not (view.forge and is_recurring))
     elif old:
         # This run may be about other clusters, so the open proposal is judged by its own steps.
         decision = decision.amended(proposals=recheck(view, old, {}, rebase=False).proposals)
-        if still := view.open_for(submission.intent):
+        if still := view.open_for(intent):
             decision = still.named_in(decision)
-    dashboard.note(submission, decision)
-    return with_earlier_parts(decision, rechecked).noting(*notes)
+    view.dashboard.note(submission, decision)
+    if decision.decision == "nothing_to_do":
+        # The result is then that of a part which is still under review.
+        decision = next((each for each in rechecked if each.decision != "nothing_to_do"), decision)
+    statuses = (status for each in rechecked for status in each.proposals)
+    return decision.listing(*statuses).noting(*unknown_notes(unknown))
 
 
 def draft_answered(
     view: RepoView, intent: Intent, stored: Collection[str], given: Collection[str], reports: Sequence[Report]
 ) -> tuple[Draft, list[str]]:
-    """The draft with the stored and the given answers, and the given ids that no question has."""
-    ask = partial(draft_intent, view, intent, view.open_for(intent), reports=reports)
-    draft = ask({*stored, *given})
-    return draft, unknown_answers({*given} - {*stored}, [draft.decision], lambda: [ask(stored).decision])
-
-
-def with_diff(draft: Draft, config: Config) -> Decision:
-    return draft.decision.amended(diff=text.masked_diff(draft.base, draft.tree, config))
+    own = view.open_for(intent)
+    (draft,), unknown = answering(lambda ids: [draft_intent(view, intent, own, ids, reports)], stored, given)
+    return draft, unknown
 
 
 def open_parts(view: RepoView, intent: Intent) -> list[Proposal]:
     return [
         each
         for each in view.proposals
-        if each.is_open and each.record.intent.part
-        if intents.same(each.record.intent.model_copy(update={"part": ""}), intent)
+        if each.is_open and each.intent.part
+        if intents.same(each.intent.model_copy(update={"part": ""}), intent)
     ]
 
 
-def with_earlier_parts(decision: Decision, rechecked: list[Decision]) -> Decision:
-    """Where a run opens nothing, its result is that of a part which is still under review."""
-    standing = (each for each in rechecked if each.decision != "nothing_to_do")
-    shown = next(standing, decision) if decision.decision == "nothing_to_do" else decision
-    return shown.listing(*(status for each in rechecked for status in each.proposals))
-
-
-def publish_parts(view: RepoView, submission: Submission, wave: Draft) -> Decision:
+def _publish_parts(view: RepoView, submission: Submission, wave: Draft) -> Decision:
     """`wave` is green, and counts the moves of the open parts as under way."""
     intent, earlier = submission.intent, open_parts(view, submission.intent)
     drafts = _due_parts(view, submission, wave, earlier)
-    if not all(each.decision.decision == "proceed" for each in drafts.values()):
-        if not earlier:
-            whole = wave.with_rationale(
-                "The wave is not split, as its parts do not pass the checks one by one."
-            )
-            return publish(view, None, submission, whole, rebase=False)[1]
-        drafts = {}
-    if not drafts:
+    are_green = all(each.decision.decision == "proceed" for each in drafts.values())
+    if not are_green and not earlier:
+        whole = wave.with_rationale("The wave is not split, as its parts do not pass the checks one by one.")
+        return publish(view, None, submission, whole, rebase=False)[1]
+    if not are_green or not drafts:
         return Decision(rationale="Further moves wait until the open parts of the wave are merged or closed.")
     opened = []
     for name, draft in drafts.items():
@@ -117,7 +91,7 @@ def _due_parts(
     if earlier and submission.intent.policy:
         # A policy's canary and limits count only what is merged.
         return {}
-    under_review = {each.record.intent.part for each in earlier}
+    under_review = {each.intent.part for each in earlier}
     size = sum(len(ids_of(*each.record.steps)) for each in earlier)
     drafts, ledger = {}, wave.ledger
     for name, steps in steps_by_part(view, wave).items():
@@ -128,3 +102,32 @@ def _due_parts(
         drafts[name], size = draft_part(view, start, wave, name), grown
         ledger = replace(ledger, promised=(*ledger.promised, *drafts[name].steps))
     return drafts
+
+
+def rollback(
+    view: RepoView,
+    proposal: Proposal,
+    moves: Collection[str],
+    answers: Mapping[str, str],
+    by: str | None = None,
+) -> Decision:
+    """Proposes to undo the named moves, or all if none is named. An open rollback is extended."""
+    if not proposal.is_merged:
+        reason = "It is not merged, so there is nothing to roll back. Abort closes it."
+        return proposal.refused("wrong-state", reason)
+    known = tuple(proposal.all_moves)
+    for move in moves:
+        if move not in known:
+            raise BadInput(f"{proposal.name} has no move {move[:100]!r}.{nearest(move, known)}")
+    wanted = set(ids_of(*proposal.steps_named(moves or known)))
+    still_open = (each for each in view.children(proposal, "rollback") if each.is_open)
+    wanted |= {move for each in still_open for move in each.intent.moves}
+    wanted -= view.rolled_back(proposal)
+    if proposal.state == "rolled_back" or (known and not wanted):
+        return proposal.unchanged("That is rolled back already.")
+    decision = submit(view, Submission(proposal.following("rollback", wanted), answers, by))
+    if decision.decision == "proceed":
+        for second in view.children(proposal, "stage", "batch"):
+            if second.is_open and set(second.intent.moves) & wanted:
+                view.withdraw(second, "retire", f"{proposal.record.branch} is being rolled back.")
+    return decision

@@ -30,11 +30,17 @@ from evenkeel.git.repository import Git
 from evenkeel.git.tree import Tree
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput, OutsideFailure
-from evenkeel.proposals import states
 from evenkeel.proposals.permission import writes_records
-from evenkeel.proposals.proposal import Proposal
-from evenkeel.proposals.record import BRANCH_PREFIX, Entry, Record, Standing
-from evenkeel.proposals.record_text import from_marker, marker, without_marker
+from evenkeel.proposals.proposal import OPEN, Proposal, updated_from
+from evenkeel.proposals.record import (
+    BRANCH_PREFIX,
+    Entry,
+    Record,
+    Standing,
+    from_marker,
+    marker,
+    without_marker,
+)
 from evenkeel.proposals.store.protocol import Base, ConcurrentRun, ProposalStore, is_own, record_under
 from evenkeel.proposals.text import markdown
 from evenkeel.proposals.text.document import View
@@ -47,6 +53,7 @@ log = logging.getLogger(__name__)
 _UPLOADS = "refs/evenkeel-uploads/"
 MAX_DETAIL = 1000
 _TOP_END = "<!-- evenkeel:evidence -->"
+_PASSING = "The checks and the render proof pass."
 _MAX_MOVES_SHOWN = 30
 # The top and the record grow after the evidence is written.
 _ROOM_TO_GROW = 6000
@@ -136,19 +143,19 @@ class PullRequestStore(ProposalStore):
             self._forge.close_pull_request(_number(duplicate))
         standing = standing.model_copy(update={"detail": standing.detail[:MAX_DETAIL]})
         standing = standing.showing(evidence) if evidence else standing
-        if standing.state in states.OPEN and standing.head != stored.head:
+        if standing.state in OPEN and standing.head != stored.head:
             newest = max((comment.id for comment in self._forge.comments(number)), default=0)
             standing = standing.model_copy(update={"after_comment": newest})
         body = pull_request_body(proposal.record, standing, evidence, proposal.body)
         is_news = body != proposal.body and (evidence or standing != proposal.stored)
         with self.locked(proposal) if is_news else nullcontext():
             if standing.state == "held":
-                self._post_verdict(proposal, "failure", standing.detail)
+                post_status(self._forge, proposal.head, "failure", standing.detail, proposal.url)
                 self._forge.cancel_auto_merge(number)
             if is_news:
                 self._forge.edit_pull_request(number, body=body)
             if standing.state in ("open", "queued") and standing.head == proposal.head:
-                self._post_verdict(proposal, "success", "The checks and the render proof pass.")
+                post_status(self._forge, proposal.head, "success", _PASSING, proposal.url)
         return replace(proposal, standing=standing, stored=standing, body=body)
 
     def withdraw(self, proposal: Proposal, standing: Standing) -> Proposal:
@@ -172,9 +179,8 @@ class PullRequestStore(ProposalStore):
         allowed = [each for each in self._repository.merge_methods if each in rules.merge_methods]
         if not allowed or (method and method not in allowed):
             wanted = f"`review.merge_method` is {method}, but the" if method else "The"
-            raise BadInput(
-                f"{wanted} repo allows: {', '.join(allowed) or 'no merge method that its rules do'}."
-            )
+            methods = ", ".join(allowed) or "no merge method that its rules do"
+            raise BadInput(f"{wanted} repo allows: {methods}.")
         # Only a squash leaves an unsigned commit out of the base, and waiting will not get it signed.
         is_unsigned = rules.signed_commits and not (head and head.is_signed)
         method = method or ("squash" if is_unsigned and "squash" in allowed else allowed[0])
@@ -190,10 +196,9 @@ class PullRequestStore(ProposalStore):
             auto=not is_unsigned,
         )
         if is_unsigned and result.outcome is MergeOutcome.PROTECTED:
+            fault = f"{base.branch} requires signed commits, and this is not one."
             fix = "Recheck it with an App's token, or where git is set up to sign."
-            return replace(
-                result, reason=f"{base.branch} requires signed commits, and this is not one. {fix}"
-            )
+            return replace(result, reason=f"{fault} {fix}")
         return result
 
     def _remote(self) -> Remote:
@@ -207,10 +212,8 @@ class PullRequestStore(ProposalStore):
             pull = self._push_and_open(record, commit, body)
             self._listed.add(pull.number)
             self._with_pull_request.add(record.branch)
-            proposal = Proposal(
-                record, standing, commit, True, True, standing, None, pull.number, pull.url, pull.body
-            )
-            return self.save(proposal, standing, evidence)
+            opened = Proposal(record, standing, commit, own=True, stored=standing, body=pull.body)
+            return self.save(replace(opened, number=pull.number, url=pull.url), standing, evidence)
 
     def _require_none_new(self) -> None:
         pulls = self._forge.pull_requests("open", branch_prefix=BRANCH_PREFIX)
@@ -323,7 +326,7 @@ class PullRequestStore(ProposalStore):
         ended = pull.merged_at or pull.closed_at or pull.updated_at
         return Proposal(
             record,
-            states.updated_from(pull.state, stored or Standing(), since=ended),
+            updated_from(pull.state, stored or Standing(), since=ended),
             head,
             own=is_own(self._git, head, record),
             has_branch=self._tips.get(pull.head) == head,
@@ -333,9 +336,6 @@ class PullRequestStore(ProposalStore):
             url=pull.url,
             body=pull.body,
         )
-
-    def _post_verdict(self, proposal: Proposal, state: StatusState, description: str) -> None:
-        post_status(self._forge, proposal.head, state, description, proposal.url)
 
 
 def post_status(

@@ -17,18 +17,18 @@ from evenkeel.git.repository import HEADS, Git
 from evenkeel.git.tree import Tree
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput, Refusal
-from evenkeel.proposals import states
-from evenkeel.proposals.proposal import Proposal
-from evenkeel.proposals.record import BRANCH_PREFIX, Entry, Record, Standing
-from evenkeel.proposals.record_text import TRAILER, from_trailer, pack, unpack
-from evenkeel.proposals.store.protocol import (
-    Base,
-    ConcurrentRun,
-    ProposalStore,
-    is_own,
-    record_under,
-    require_history,
+from evenkeel.proposals.proposal import MERGED, OPEN, WITHDRAWN, Fact, Proposal, updated_from
+from evenkeel.proposals.record import (
+    BRANCH_PREFIX,
+    TRAILER,
+    Entry,
+    Record,
+    Standing,
+    from_trailer,
+    pack,
+    unpack,
 )
+from evenkeel.proposals.store.protocol import Base, ConcurrentRun, ProposalStore, is_own, record_under
 
 ENTRIES = "refs/evenkeel/"
 
@@ -43,6 +43,7 @@ class BranchStore(ProposalStore):
         """The branches that this run's drafts know of."""
         # These are asked only about object ids, so their answers do not change.
         self._history = cache(lambda *arguments: git.run("rev-list", *arguments, "--").splitlines())
+        self._mainline = cache(self._first_parents)
         self._entry = cache(lambda blob: unpack(Entry, git.load(blob).decode(errors="replace")))
 
     def base(self, about: str | None = None) -> Base:
@@ -155,44 +156,40 @@ class BranchStore(ProposalStore):
             commit = git.commit_at(sha)
             if commit and (record := from_trailer(commit.message)):
                 records[record.id], landings[record.id] = record, sha
-        mainline = self._first_parents(base) if records else {}
         for record in (records[each] for each in heads.keys() - landings.keys()):
-            is_in_doubt = record.base_branch == base.branch and record.base not in mainline
-            if is_in_doubt and not git.is_ancestor(record.base, base.commit):
-                require_history(git, f"where {record.branch} began")
+            is_in_doubt = record.base_branch == base.branch and record.base not in self._mainline(base.commit)
+            if is_in_doubt and not git.is_ancestor(record.base, base.commit) and git.is_shallow():
+                raise BadInput(
+                    f"{git.root}: is a shallow clone, and lacks where {record.branch} began. "
+                    "Run `git fetch --unshallow`."
+                )
         proposals = [
-            self._proposal(base, mainline, record, entries.get(each), heads.get(each), landings.get(each))
+            self._proposal(base, record, entries.get(each), heads.get(each), landings.get(each))
             for each, record in records.items()
             if record.branch != base.branch
         ]
         return sorted(filter(None, proposals), key=self._age)
 
     def _proposal(
-        self,
-        base: Base,
-        mainline: dict[str, str],
-        record: Record,
-        entry: Entry | None,
-        tip: str | None,
-        landing: str | None,
+        self, base: Base, record: Record, entry: Entry | None, tip: str | None, landing: str | None
     ) -> Proposal | None:
-        git = self.git
+        git, mainline = self.git, self._mainline(base.commit)
         stored = entry.standing if entry else Standing()
         own = tip is not None and is_own(git, tip, record)
-        if own and stored.state in states.OPEN and stored.head != tip:
+        if own and stored.state in OPEN and stored.head != tip:
             stored = Standing(head=tip)
         if tip and not landing:
             landing = self._copy_on(base, record, tip)
-        if not landing and stored.state in states.MERGED and not tip:
+        if not landing and stored.state in MERGED and not tip:
             return None
         landed = landing and (
             mainline.get(tip or "") or mainline.get(landing) or self._brought_in_by(base, landing)
         )
-        kept = stored.state in states.WITHDRAWN and stored.head == tip
-        fact: states.Fact = "merged" if landed else "open" if tip and not kept else "closed"
+        kept = stored.state in WITHDRAWN and stored.head == tip
+        fact: Fact = "merged" if landed else "open" if tip and not kept else "closed"
         # A fast-forward leaves no date, so a merge that nobody noted counts from when it is first seen.
-        commit = git.commit_at(landed) if landed and not (tip and stored.state in states.OPEN) else None
-        standing = states.updated_from(fact, stored, since=commit.committed if commit else self.clock())
+        commit = git.commit_at(landed) if landed and not (tip and stored.state in OPEN) else None
+        standing = updated_from(fact, stored, since=commit.committed if commit else self.clock())
         head = tip or landing or stored.head or record.base
         return Proposal(record, standing, head, own, tip is not None, stored, landed)
 
@@ -203,9 +200,9 @@ class BranchStore(ProposalStore):
         marked = self._history("--cherry-mark", "--left-only", "--no-merges", f"{base.commit}...{tip}")
         return next((sha[1:] for sha in marked if sha.startswith("=")), None)
 
-    def _first_parents(self, base: Base) -> dict[str, str]:
+    def _first_parents(self, tip: str) -> dict[str, str]:
         """The base's own commits and the heads that they merged, each with the commit that brought it in."""
-        commits = [row.split() for row in self._history("--first-parent", "--parents", base.commit)]
+        commits = [row.split() for row in self._history("--first-parent", "--parents", tip)]
         return {each: commit[0] for commit in commits for each in (commit[0], *commit[2:])}
 
     def _brought_in_by(self, base: Base, sha: str) -> str | None:

@@ -14,10 +14,9 @@ from evenkeel.forge.interface import MergeMethod, MergeResult
 from evenkeel.git.repository import Commit, Git
 from evenkeel.git.tree import Tree
 from evenkeel.model.decision import Decision
-from evenkeel.model.errors import BadInput, OutsideFailure
+from evenkeel.model.errors import OutsideFailure
 from evenkeel.proposals.proposal import Proposal
-from evenkeel.proposals.record import Record, Standing
-from evenkeel.proposals.record_text import from_trailer
+from evenkeel.proposals.record import Record, Standing, from_trailer
 
 MAX_COMMITS_ON_TOP = 250
 
@@ -106,33 +105,20 @@ class ProposalStore(ABC):
 
 
 def record_under(git: Git, head: str, branch: str) -> Record | None:
-    return _find(git, head, branch)[0]
+    commit = commit_under(git, head, branch)
+    return from_trailer(commit.message) if commit else None
 
 
-def start_of(git: Git, head: str, branch: str) -> str | None:
-    """What evenkeel's commit rests on. After a rebase that is no longer the record's `base`."""
-    commit = _find(git, head, branch)[1]
-    return commit.parents[0] if commit and commit.parents else None
-
-
-def _find(git: Git, head: str, branch: str) -> tuple[Record | None, Commit | None]:
-    """The newest record below `head` that is about this branch. People may have added commits on top."""
+def commit_under(git: Git, head: str, branch: str) -> Commit | None:
+    """The newest commit below `head` with a record of this branch. People may have added commits on top."""
     commit = git.commit_at(head)
     for _ in range(MAX_COMMITS_ON_TOP):
-        if commit is None:
-            break
-        record = from_trailer(commit.message)
-        if record and record.branch == branch:
-            return record, commit
+        if commit is None or ((record := from_trailer(commit.message)) and record.branch == branch):
+            return commit
         commit = git.commit_at(commit.parents[0]) if commit.parents else None
-    return None, None
+    return None
 
 
 def is_own(git: Git, head: str, record: Record) -> bool:
     commit = git.commit_at(head)
     return commit is not None and (commit.tree, commit.parents) == (record.tree, (record.base,))
-
-
-def require_history(git: Git, missing: str) -> None:
-    if git.is_shallow():
-        raise BadInput(f"{git.root}: is a shallow clone, and lacks {missing}. Run `git fetch --unshallow`.")

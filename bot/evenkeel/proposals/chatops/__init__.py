@@ -1,1 +1,0 @@
-"""ChatOps: `/evenkeel` comments, their replies, and the dashboard issue."""
