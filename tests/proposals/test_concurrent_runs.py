@@ -9,7 +9,7 @@ import pytest
 from evenkeel.git import locks
 from evenkeel.model.requests import MoveRequest
 from evenkeel.proposals import lifecycle
-from evenkeel.proposals.chatops.dashboard import DashboardIssue
+from evenkeel.proposals.dashboard import DashboardIssue
 from evenkeel.proposals.store.hosted import PullRequestStore
 from evenkeel.proposals.store.local import BranchStore
 from tests.builders.repos import git

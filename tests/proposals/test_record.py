@@ -9,9 +9,17 @@ from hypothesis import strategies as st
 
 from evenkeel.model.errors import BadInput
 from evenkeel.model.steps import ids_of
-from evenkeel.proposals import record_text
-from evenkeel.proposals.record import Dashboard, Entry, Record
-from evenkeel.proposals.record_text import from_marker, from_trailer, marker, unpack, with_trailer
+from evenkeel.proposals.record import (
+    MAX_UNPACKED,
+    Dashboard,
+    Entry,
+    Record,
+    from_marker,
+    from_trailer,
+    marker,
+    unpack,
+    with_trailer,
+)
 
 FORMATS = Path(__file__).parent.parent / "formats"
 RECORD = from_trailer((FORMATS / "record-v1.commit.txt").read_text())
@@ -62,7 +70,7 @@ def test_damage_gives_a_valid_record_or_none(field, value, noise, word):
 
 
 def test_a_record_past_the_limits_is_neither_read_nor_written():
-    huge = RECORD.model_copy(update={"title": "x" * record_text.MAX_UNPACKED})
+    huge = RECORD.model_copy(update={"title": "x" * MAX_UNPACKED})
     assert unpack(Record, packed(huge.model_dump_json().encode())) is None
     assert unpack(Record, packed(b"[" * 500_000)) is None
     with pytest.raises(BadInput, match="too large"):

@@ -6,7 +6,7 @@ from evenkeel.action.inputs import read_inputs
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.requests import MoveRequest
 from evenkeel.proposals import lifecycle
-from evenkeel.proposals.chatops.syntax import parse
+from evenkeel.proposals.commands.syntax import parse
 from tests.builders.addons import controller, external_secret, secret_store, secrets_operator
 from tests.builders.clusters import container, deployment, service
 from tests.builders.repos import kustomization

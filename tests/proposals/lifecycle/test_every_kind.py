@@ -18,7 +18,7 @@ from evenkeel.git.locks import LOCK_REF
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.requests import MigrateRequest, MoveRequest
 from evenkeel.proposals import lifecycle
-from evenkeel.proposals.record_text import from_trailer
+from evenkeel.proposals.record import from_trailer
 from evenkeel.steps.registry import kinds
 from tests.builders import drift
 from tests.builders.clusters import deployment, running, state

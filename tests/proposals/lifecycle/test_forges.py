@@ -3,8 +3,7 @@
 import pytest
 
 from evenkeel.proposals import lifecycle
-from evenkeel.proposals.record import Entry
-from evenkeel.proposals.record_text import from_marker, from_trailer
+from evenkeel.proposals.record import Entry, from_marker, from_trailer
 from tests.builders.repos import git
 from tests.builders.scenes import Scene, app, config, number_of, said
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from evenkeel.cli.options import CommonFlags
 from evenkeel.proposals import lifecycle
-from evenkeel.proposals.chatops.replies import HELP
-from evenkeel.proposals.chatops.syntax import Command, parse
+from evenkeel.proposals.commands.comments import HELP
+from evenkeel.proposals.commands.syntax import Command, parse
 from tests.builders.cli import evenkeel
 from tests.builders.scenes import number_of
 

@@ -160,7 +160,7 @@ def test_a_busy_base_gets_only_so_many_comments_rewritten_in_an_hour(on_github, 
     scene = on_github
     pull = scene.hosted.open_pull_request("greedy", app("cart", replicas=16))
     scene.reconcile()
-    monkeypatch.setattr("evenkeel.proposals.pull_requests.check.MAX_REWRITES_AN_HOUR", 1)
+    monkeypatch.setattr("evenkeel.proposals.commands.pull_requests.MAX_REWRITES_AN_HOUR", 1)
     base = scene.push(README)[:12]
     scene.reconcile()
     assert base not in comments(scene, pull)[0]

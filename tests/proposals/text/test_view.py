@@ -9,9 +9,9 @@ from evenkeel.model.decision import Decision, Exclusion, ProposalStatus, Questio
 from evenkeel.model.objects import Ref
 from evenkeel.model.plan import PlanSummary
 from evenkeel.model.rehearsal import Loss, Rehearsal
-from evenkeel.proposals import states, text
-from evenkeel.proposals.record import Entry, Standing
-from evenkeel.proposals.record_text import from_marker
+from evenkeel.proposals import text
+from evenkeel.proposals.proposal import MERGED, WITHDRAWN
+from evenkeel.proposals.record import Entry, Standing, from_marker
 from evenkeel.proposals.store.hosted import pull_request_body
 from evenkeel.proposals.text.html.pictures import draw
 from evenkeel.proposals.text.rehearsal import rehearsal_document, summary_of
@@ -59,7 +59,7 @@ def test_the_next_step_has_the_form_that_works_there():
     assert "`evenkeel approve evenkeel/x --local`" in text.summary(opened)
 
 
-@pytest.mark.parametrize("state", sorted(states.MERGED | states.WITHDRAWN))
+@pytest.mark.parametrize("state", sorted(MERGED | WITHDRAWN))
 def test_a_proposal_that_is_over_is_headed_by_its_state_and_invites_nothing(state):
     decision = GREEN.amended(branch="evenkeel/x").listing(ProposalStatus(branch="evenkeel/x", state=state))
     opened = pull_request_body(RECORD, Standing(), GREEN)

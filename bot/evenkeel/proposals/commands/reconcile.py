@@ -12,6 +12,7 @@ from evenkeel.proposals.commands.gates import unattended_approver
 from evenkeel.proposals.commands.pull_requests import check_those_due
 from evenkeel.proposals.commands.recheck import recheck
 from evenkeel.proposals.commands.submit import open_parts, submit
+from evenkeel.proposals.commands.unchanged import fleet_digest, recheck_unless_unchanged
 from evenkeel.proposals.commands.verify import roll_back_broken, verify
 from evenkeel.proposals.context import RepoView, read_view
 from evenkeel.proposals.dashboard import MEASURE_EVERY
@@ -77,6 +78,8 @@ def merge_unattended(view: RepoView, proposal: Proposal) -> Decision | None:
 def _tasks(view: RepoView, answers: dict[str, str]) -> Iterator[Task]:
     """Lazy, so that each task sees what the ones before it did."""
     heads, writes = {each.head for each in view.proposals}, not view.dry_run
+    may_skip = writes and not answers and any(each.is_open for each in view.proposals)
+    fleet = fleet_digest(view.ws) if may_skip else None
     for proposal in [each for each in view.proposals if not each.is_open]:
         is_continued = any(each.is_open for each in view.children(proposal, "stage"))
         has_stray_branch = proposal.state == "closed" and proposal.has_branch and proposal.own
@@ -88,7 +91,10 @@ def _tasks(view: RepoView, answers: dict[str, str]) -> Iterator[Task]:
             yield proposal.name, partial(_catch_up, view, proposal)
     # What this run has published was drafted on this very base and these very clusters.
     for proposal in [each for each in view.proposals if each.is_open and each.head in heads]:
-        yield proposal.name, partial(recheck, view, proposal, answers, rebase=False)
+        if fleet:
+            yield proposal.name, partial(recheck_unless_unchanged, view, proposal, fleet)
+        else:
+            yield proposal.name, partial(recheck, view, proposal, answers, rebase=False)
     for waiting in view.dashboard.content.waiting if writes else ():
         # A policy and a merged proposal ask again by themselves, and a report has to be sent again.
         if waiting.intent.kind == "request" and not (waiting.intent.policy or waiting.reported):
