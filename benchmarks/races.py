@@ -1,6 +1,7 @@
 """Races `abort` against `approve`, locally and on a real Gitea, and holds each reply against the repo.
 
-`abort` starts at a random moment, from a little before `approve` until that would have finished.
+`abort` starts at a random moment. That drifts towards the side that lost the last race, so that both win
+about as often, and most races are close.
 """
 
 import argparse
@@ -21,6 +22,7 @@ RACES_IN_A_REPO = 10
 
 def play(count, new_repo, folder):
     chance, seen, seconds = random.Random(0), Counter(), None
+    centre = 0.0
     for index in range(count):
         if index % RACES_IN_A_REPO == 0:
             rivals = Rivals(Scene(folder / str(index), new_repo()), folder / str(index))
@@ -30,10 +32,13 @@ def play(count, new_repo, folder):
             rivals.approve()
             seconds = time.monotonic() - started
         rivals.propose()
-        untruths = rivals.untruths(*rivals.race(chance.uniform(-0.1, 1) * seconds))
+        untruths = rivals.untruths(*rivals.race((centre + chance.uniform(-0.3, 0.3)) * seconds))
+        centre += -0.1 if rivals.is_merged() else 0.1
         seen.update(["merged" if rivals.is_merged() else "aborted", *(["untrue"] if untruths else [])])
         if untruths:
             print(f"Race {index} got wrong: {', '.join(untruths)}", file=sys.stderr)
+        if (index + 1) % RACES_IN_A_REPO == 0:
+            print(f"After {index + 1}: {dict(seen)}", file=sys.stderr)
     return seen
 
 

@@ -11,8 +11,7 @@ from evenkeel.fleet.workspace import open_workspace
 from evenkeel.model.decision import Decision
 from evenkeel.model.documents import validate
 from evenkeel.model.errors import BadInput
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
 from evenkeel.proposals import diffing, lifecycle
 from evenkeel.reports.reader import read_report
 

@@ -97,6 +97,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger.addHandler(handler)
     # Freeing the state of a fleet object by object would add seconds to the exit.
     atexit.register(gc.freeze)
+    # By default, full passes over the state of a fleet take a sixth of a plan or a rehearsal.
+    gc.set_threshold(50_000)
     try:
         build_app()(args=arguments, prog_name="evenkeel")
     except (EvenkeelError, OSError) as error:

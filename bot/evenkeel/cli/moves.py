@@ -6,7 +6,7 @@ from typing import Annotated
 from evenkeel.cli.options import CommonFlags, Names, argument, flag, with_common_flags
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput
-from evenkeel.model.requests import MigrateRequest, MoveRequest
+from evenkeel.model.plan import MigrateRequest, MoveRequest
 
 Workloads = Annotated[list[str], argument("NS/NAME", "NS/KIND/NAME where kinds share a name, NS/* for all.")]
 Source = Annotated[str, flag("--from CLUSTER", "Where the workloads run now.")]

@@ -15,7 +15,7 @@ from evenkeel.model.base import Frozen
 from evenkeel.model.decision import EXIT_CODES, Decision
 from evenkeel.model.documents import validate
 from evenkeel.model.errors import BadInput
-from evenkeel.model.requests import Request
+from evenkeel.model.plan import Request
 from evenkeel.reports.reader import Report, read_report
 
 if TYPE_CHECKING:

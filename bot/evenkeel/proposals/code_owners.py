@@ -1,8 +1,8 @@
 """Finds who owns a workload's files, by reading CODEOWNERS as the forge does."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from evenkeel.delivery.charts.releases import release_of
 from evenkeel.delivery.fields import holder_of
@@ -20,12 +20,6 @@ _WORD = re.compile(r"(?:\\.|[^\s\\])+")
 _OWNER = re.compile(r"@[\w.-]+(/[\w.-]+)?")
 MAX_BYTES = 3 * 2**20
 """GitHub ignores a larger file."""
-
-
-@dataclass(frozen=True)
-class _Rule:
-    matches: Callable[[str], object]
-    owners: tuple[str, ...]
 
 
 def owners_of_steps(view: RepoView, steps: Iterable[Step]) -> list[str]:
@@ -49,27 +43,23 @@ def owners_of(repo: Tree, forge: Forge | type[Forge], paths: Iterable[str]) -> l
     """Logins, and teams as `org/name`. Owners given by e-mail address are left out."""
     rules, found = _rules(repo, forge), set[str]()
     for path in paths:
-        matching = [rule for rule in rules if rule.matches(path)]
-        found.update(*(rule.owners for rule in (matching[-1:] if forge.LAST_CODEOWNER_WINS else matching)))
+        matching = [owners for matches, owners in rules if matches(path)]
+        found.update(*(matching[-1:] if forge.LAST_CODEOWNER_WINS else matching))
     return sorted(found, key=str.casefold)
 
 
 @cached
-def _rules(repo: Tree, forge: Forge | type[Forge]) -> list[_Rule]:
+def _rules(repo: Tree, forge: Forge | type[Forge]) -> list[tuple[Callable[[str], object], list[str]]]:
+    """What each line matches, and its owners. A line that cannot be read is skipped, as the forges do."""
     content = next((repo.read(path) for path in forge.CODEOWNERS_PATHS if repo.is_file(path)), b"")
     lines = content.decode("utf-8-sig", "replace").splitlines() if len(content) < MAX_BYTES else []
-    return list(_parse(lines, forge.codeowners_matcher))
-
-
-def _parse(lines: list[str], matcher: Callable[[str], Callable[[str], object]]) -> Iterator[_Rule]:
-    """A line that cannot be read is skipped, as the forges do."""
+    rules = []
     for line in lines:
         pattern, *owners = _WORD.findall(re.split(r"(?<!\\)#", line)[0]) or [""]
-        try:
-            if pattern:
-                yield _Rule(matcher(pattern), tuple(each[1:] for each in owners if _OWNER.fullmatch(each)))
-        except (re.error, ValueError):
-            continue
+        names = [each[1:] for each in owners if _OWNER.fullmatch(each)]
+        with suppress(re.error, ValueError):
+            rules += [(forge.codeowners_matcher(pattern), names)] if pattern else []
+    return rules
 
 
 def declaring_files(tree: Tree, config: Config, cluster: str, workload: Ref) -> set[str]:

@@ -53,9 +53,8 @@ class RepoContext:
         from evenkeel.forge.location import connect
 
         if (url := remote_url(self.git)) is None:
-            raise BadInput(
-                f"{self.ws.root}: has no remote `origin`. Add one, or pass --local for a local branch."
-            )
+            fix = "Add one, or pass --local for a local branch."
+            raise BadInput(f"{self.ws.root}: has no remote `origin`. {fix}")
         return connect(url, self.ws.config.forge, os.environ)
 
 

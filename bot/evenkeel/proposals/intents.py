@@ -6,10 +6,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from evenkeel.model.decision import Decision
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
 from evenkeel.model.verdict import stable_id
 from evenkeel.proposals.record import BRANCH_PREFIX, Intent
+
+Answers = Mapping[str, str]
+"""Who accepted each question, by its id."""
 
 
 def same(one: Intent, other: Intent) -> bool:
@@ -78,7 +80,7 @@ class Submission:
     """An intent, with who asked for it and what has been answered."""
 
     intent: Intent
-    answers: Mapping[str, str] = field(default_factory=dict)
+    answers: Answers = field(default_factory=dict)
     requester: str | None = None
     reported: bool = False
 

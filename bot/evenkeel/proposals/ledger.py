@@ -29,11 +29,8 @@ def ledger_for(view: RepoView, intent: Intent, own: Proposal | None, *, in_turn:
             later = in_turn
         elif not (later and proposal.state in ("open", "held")):
             related = proposal.record.id in line or proposal.intent.parent in line
-            promised += [
-                step
-                for step in _claimed(view, proposal)
-                if not (related and set(step.ids) & set(intent.moves))
-            ]
+            shared = set(intent.moves if related else ())
+            promised += [step for step in _claimed(view, proposal) if shared.isdisjoint(step.ids)]
     refused = [step for proposal in view.proposals for step in _refused(view, proposal)]
     history = [move for proposal in view.proposals for move in _past_moves(view, proposal)]
     history.sort(key=lambda move: move.merged_at)
@@ -164,7 +161,6 @@ def progress_of(view: RepoView, proposal: Proposal, step: Step, *, may_time_out:
     )
     # A step that is in effect and only has to hold for a while is not late.
     if may_time_out and missed and progress.status == "waiting" and not progress.is_holding:
-        return Progress(
-            "failed", f"Not done {show_duration(deadline.timeout)} after the merge. {progress.detail}"
-        )
+        late = f"Not done {show_duration(deadline.timeout)} after the merge."
+        return Progress("failed", f"{late} {progress.detail}")
     return progress

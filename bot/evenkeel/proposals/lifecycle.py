@@ -12,12 +12,10 @@ from pathlib import Path
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.forge.client import Forge
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Decision
+from evenkeel.model.decision import Decision, Evidence, Rehearsal
 from evenkeel.model.errors import BadInput, EvenkeelError, OutsideFailure
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Ledger
-from evenkeel.model.rehearsal import Rehearsal
-from evenkeel.model.requests import Request
+from evenkeel.model.plan import Request
 from evenkeel.proposals import rehearsal
 from evenkeel.proposals.commands import pull_requests
 from evenkeel.proposals.commands import reconcile as reconciling

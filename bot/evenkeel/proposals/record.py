@@ -16,8 +16,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from evenkeel.model.base import Frozen, Subject
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput
-from evenkeel.model.plan import Load, PlanRequest
-from evenkeel.model.requests import Request
+from evenkeel.model.plan import Load, PlanRequest, Request
 from evenkeel.model.steps import Step
 from evenkeel.steps.registry import kinds
 

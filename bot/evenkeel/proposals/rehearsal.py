@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.model.cluster import Fleet
-from evenkeel.model.decision import Exclusion
+from evenkeel.model.decision import Exclusion, Loss, Rehearsal
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.plan import PlanRequest, RoomNeeded
-from evenkeel.model.rehearsal import Loss, Rehearsal
 from evenkeel.planning.drift.zones import zones_of
-from evenkeel.planning.explain.phrases import in_plain_units
+from evenkeel.planning.loads import in_plain_units
 from evenkeel.planning.zone_loss import stranded_by, without_zone
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.from_intent import empty_draft
@@ -76,9 +75,7 @@ def _lose_clusters(ws: Workspace, start: Draft, name: str, lost: Sequence[str]) 
 def _lose_zone(ws: Workspace, start: Draft, fleet: Fleet, zone: str) -> Loss:
     """A cluster with no node in another zone is lost whole. The others have to reschedule the zone's pods."""
     hit = {name: state for name, state in fleet.states.items() if zone in zones_of(state).census}
-    whole = [
-        name for name, state in hit.items() if zones_of(state).census[zone].nodes == len(state.of("Node"))
-    ]
+    whole = [name for name, each in hit.items() if zones_of(each).census[zone].nodes == len(each.of("Node"))]
     partly = {name: without_zone(state, zone) for name, state in hit.items() if name not in whole}
     loss = Loss(lost=zone, survives=True)
     if whole:
@@ -94,20 +91,12 @@ def _lose_zone(ws: Workspace, start: Draft, fleet: Fleet, zone: str) -> Loss:
             add_into(lacking, request)
         if lacking:
             room_needed.append(RoomNeeded(cluster=name, amount=in_plain_units(lacking), temporary=False))
-    unseen = [
-        *fleet.unscanned,
-        *(name for name, state in fleet.states.items() if state.unreadable.keys() & {"Node", "Pod"}),
-    ]
+    hidden = (name for name, state in fleet.states.items() if state.unreadable.keys() & {"Node", "Pod"})
+    unseen = [*fleet.unscanned, *hidden]
     unknown = (*loss.unknown, *(f"{name} could not be read, and may have pods in {zone}." for name in unseen))
-    return loss.model_copy(
-        update={
-            "kind": "zone",
-            "survives": loss.survives and not stranded and not unknown,
-            "stranded": tuple(stranded),
-            "room_needed": tuple(room_needed),
-            "unknown": unknown,
-        }
-    )
+    survives = loss.survives and not stranded and not unknown
+    found = {"stranded": tuple(stranded), "room_needed": tuple(room_needed), "unknown": unknown}
+    return loss.model_copy(update={"kind": "zone", "survives": survives, **found})
 
 
 def _among(fleet: Fleet, names: Iterable[str]) -> Fleet:

@@ -14,7 +14,7 @@ from evenkeel.git.repository import HEADS, Git
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput, OutsideFailure
 from evenkeel.model.plan import PlanRequest
-from evenkeel.model.sizing import SizingReport
+from evenkeel.model.reports import SizingReport
 from evenkeel.proposals import lifecycle
 from evenkeel.proposals.commands.comments import MAX_COMMAND_AGE, answer
 from evenkeel.proposals.commands.syntax import parse

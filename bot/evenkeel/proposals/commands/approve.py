@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from evenkeel.forge.interface import MergeOutcome
 from evenkeel.git.tree import Tree
-from evenkeel.model.decision import Decision
+from evenkeel.model.decision import Decision, Evidence
 from evenkeel.model.errors import BadInput
-from evenkeel.model.evidence import Evidence
 from evenkeel.proposals.commands.gates import edit_objections, evidence_objections, why_not_unattended
 from evenkeel.proposals.commands.publish import confirm, hold
 from evenkeel.proposals.commands.recheck import Review, review, unknown_notes, with_diff

@@ -3,7 +3,6 @@
 Each reply ends with a hidden marker, so that a repeated run does not post it again.
 """
 
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from evenkeel.forge.client import Forge
@@ -20,7 +19,7 @@ from evenkeel.proposals.commands.submit import submit
 from evenkeel.proposals.commands.syntax import Command, parse
 from evenkeel.proposals.context import RepoContext, RepoView, read_view, restarting
 from evenkeel.proposals.dashboard import REQUEST_HELP, DashboardIssue, asking, id_of
-from evenkeel.proposals.intents import Invocation, Submission
+from evenkeel.proposals.intents import Answers, Invocation, Submission
 from evenkeel.proposals.permission import writes_records
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import Intent, Waiting
@@ -127,7 +126,7 @@ def _about_requests(view: RepoView, command: Command, actor: str) -> Decision:
     return _accept(view, answers)
 
 
-def _accept(view: RepoView, answers: Mapping[str, str]) -> Decision:
+def _accept(view: RepoView, answers: Answers) -> Decision:
     """Asks again for whatever has these questions, which opens or extends its pull request."""
     content = view.dashboard.content
     askers: list[Waiting | Proposal] = [*content.waiting, *asking(view.proposals, content)]
@@ -163,7 +162,7 @@ def _question_ids(asker: Waiting | Proposal) -> set[str]:
     return {*asker.answers, *(each.id for each in questions)}
 
 
-def _ask_again(view: RepoView, asker: Waiting | Proposal, answers: Mapping[str, str]) -> Decision:
+def _ask_again(view: RepoView, asker: Waiting | Proposal, answers: Answers) -> Decision:
     given = {**asker.answers, **answers}
     if isinstance(asker, Proposal):
         asker = view.find(asker.record.branch)

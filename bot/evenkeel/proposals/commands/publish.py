@@ -1,7 +1,7 @@
 """Turns a green draft into a commit, and opens or updates the one proposal for its intent."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from evenkeel.proposals import intents, text
 from evenkeel.proposals.code_owners import owners_of_steps
 from evenkeel.proposals.commands.gates import digests, edit_objections, evidence_objections, opted_in
 from evenkeel.proposals.context import RepoView
-from evenkeel.proposals.intents import Submission
+from evenkeel.proposals.intents import Answers, Submission
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import Record, Standing, with_trailer
 from evenkeel.steps.draft import Draft
@@ -63,9 +63,7 @@ def confirm(view: RepoView, proposal: Proposal, decision: Decision, *, rewrite: 
     return view.save(proposal, standing, page)
 
 
-def hold(
-    view: RepoView, proposal: Proposal, why: str | Decision, answers: Mapping[str, str] | None = None
-) -> Proposal:
+def hold(view: RepoView, proposal: Proposal, why: str | Decision, answers: Answers | None = None) -> Proposal:
     """A decision replaces the evidence on the page. `answers` are kept for the next commit."""
     reason, page = (why, None) if isinstance(why, str) else (reasons_of(why), why)
     new = {each: who for each, who in (answers or {}).items() if each not in proposal.answers}

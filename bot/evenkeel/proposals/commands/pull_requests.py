@@ -18,8 +18,8 @@ from evenkeel.proposals.commands.approve import approve
 from evenkeel.proposals.commands.publish import reasons_of
 from evenkeel.proposals.commands.recheck import recheck
 from evenkeel.proposals.context import RepoView
+from evenkeel.proposals.diffing import NOT_CHECKED, judge, without_powers
 from evenkeel.proposals.intents import Invocation
-from evenkeel.proposals.judgement import NOT_CHECKED, judge, without_powers
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import BRANCH_PREFIX
 from evenkeel.proposals.store.hosted import post_status, remote_of

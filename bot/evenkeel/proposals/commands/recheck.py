@@ -1,19 +1,18 @@
 """Makes and checks an open proposal again, and then rebuilds it, holds it, or closes it with the reason."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from evenkeel import delivery
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Decision, Exclusion
+from evenkeel.model.decision import Decision, Evidence, Exclusion
 from evenkeel.model.errors import BadInput, nearest
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.plan import PlanRequest, PlanSummary
 from evenkeel.model.steps import ids_of
 from evenkeel.proposals.commands.publish import hold, publish
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.from_intent import draft_intent, redraft
-from evenkeel.proposals.intents import Submission
+from evenkeel.proposals.intents import Answers, Submission
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import WHOLE_CLUSTER, Record
 from evenkeel.proposals.text.diff import masked_diff
@@ -35,7 +34,7 @@ class Review:
     """The ids, of the answers just given, that no question has."""
 
 
-def recheck(view: RepoView, proposal: Proposal, answers: Mapping[str, str], *, rebase: bool) -> Decision:
+def recheck(view: RepoView, proposal: Proposal, answers: Answers, *, rebase: bool) -> Decision:
     """`rebase` is for a person's command about this proposal, whose answers must be to its questions."""
     if not proposal.is_open:
         return proposal.unchanged(f"It is {proposal.state}, so there is nothing to recheck.")

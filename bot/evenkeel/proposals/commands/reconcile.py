@@ -1,33 +1,43 @@
-"""Advances every proposal by whatever is due. One that fails does not stop the others."""
+"""Advances every proposal by whatever is due. One that fails does not stop the others.
+
+A merged proposal stays `merged` until every move has an outcome and every pull request that must follow
+exists. So a run that breaks off, or a rollback that is blocked for now, is taken up by the next run.
+"""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from evenkeel.model.decision import Decision, ProposalStatus
 from evenkeel.model.errors import BadInput, EvenkeelError, OutsideFailure
 from evenkeel.model.plan import Load, PlanRequest
+from evenkeel.model.steps import ids_of
 from evenkeel.planning.loads import load_of
 from evenkeel.proposals.commands.approve import approve
+from evenkeel.proposals.commands.comments import post_once
 from evenkeel.proposals.commands.gates import unattended_approver
 from evenkeel.proposals.commands.pull_requests import check_those_due
 from evenkeel.proposals.commands.recheck import recheck
-from evenkeel.proposals.commands.submit import open_parts, submit
+from evenkeel.proposals.commands.submit import open_parts, rollback, submit
 from evenkeel.proposals.commands.unchanged import fleet_digest, recheck_unless_unchanged
-from evenkeel.proposals.commands.verify import roll_back_broken, verify
 from evenkeel.proposals.context import RepoView, read_view
 from evenkeel.proposals.dashboard import MEASURE_EVERY
-from evenkeel.proposals.intents import Invocation, Submission
-from evenkeel.proposals.proposal import Proposal
-from evenkeel.proposals.record import MAX_SENTENCE, Intent, Waiting
+from evenkeel.proposals.intents import Answers, Invocation, Submission
+from evenkeel.proposals.ledger import progress_of
+from evenkeel.proposals.proposal import Event, Proposal
+from evenkeel.proposals.record import MAX_SENTENCE, Intent, Standing, Waiting
 from evenkeel.proposals.rehearsal import rehearse, start_of
 from evenkeel.proposals.store.protocol import ConcurrentRun
+from evenkeel.proposals.text.escape import code, inline
 from evenkeel.proposals.text.rehearsal import summary_of
+from evenkeel.steps.registry import kind_of
 from evenkeel.steps.unseen import coverage_on
 
 Task = tuple[str, Callable[[], Decision | None]]
 
 
-def reconcile(view: RepoView, answers: dict[str, str]) -> Decision:
+def reconcile(view: RepoView, answers: Answers) -> Decision:
     statuses: dict[str, ProposalStatus] = {}
     notes, errors = [], []
     before = {proposal.record.id: (proposal.head, proposal.stored) for proposal in view.proposals}
@@ -75,7 +85,7 @@ def merge_unattended(view: RepoView, proposal: Proposal) -> Decision | None:
     return Decision(proposals=(proposal.status,))
 
 
-def _tasks(view: RepoView, answers: dict[str, str]) -> Iterator[Task]:
+def _tasks(view: RepoView, answers: Answers) -> Iterator[Task]:
     """Lazy, so that each task sees what the ones before it did."""
     heads, writes = {each.head for each in view.proposals}, not view.dry_run
     may_skip = writes and not answers and any(each.is_open for each in view.proposals)
@@ -84,9 +94,9 @@ def _tasks(view: RepoView, answers: dict[str, str]) -> Iterator[Task]:
         is_continued = any(each.is_open for each in view.children(proposal, "stage"))
         has_stray_branch = proposal.state == "closed" and proposal.has_branch and proposal.own
         if proposal.state == "merged":
-            yield proposal.name, partial(verify, view, proposal, answers)
+            yield proposal.name, partial(_verify, view, proposal, answers)
         elif writes and proposal.state == "completed" and is_continued:
-            yield proposal.name, partial(roll_back_broken, view, proposal, answers)
+            yield proposal.name, partial(_roll_back_broken, view, proposal, answers)
         elif writes and (proposal.standing != proposal.stored or has_stray_branch):
             yield proposal.name, partial(_catch_up, view, proposal)
     # What this run has published was drafted on this very base and these very clusters.
@@ -116,7 +126,7 @@ def _catch_up(view: RepoView, proposal: Proposal) -> Decision:
     return Decision(proposals=(write(proposal, proposal.standing).status,))
 
 
-def _ask_again(view: RepoView, waiting: Waiting, answers: dict[str, str]) -> Decision:
+def _ask_again(view: RepoView, waiting: Waiting, answers: Answers) -> Decision:
     try:
         return submit(view, Submission(waiting.intent, answers, waiting.requester))
     except BadInput as error:
@@ -139,3 +149,111 @@ def _measure(view: RepoView, changing: set[str]) -> None:
         found = rehearse(ws, start_of(view)).losses if rehearses else ()
         losses = {loss.lost: summary_of(loss)[:MAX_SENTENCE] for loss in found}
         view.dashboard.update(measured=ws.clock(), coverage=coverage, losses=losses)
+
+
+def _verify(view: RepoView, proposal: Proposal, answers: Answers) -> Decision:
+    """Follows a merged proposal in the clusters, and opens what must come after it."""
+    moves, seen, details = proposal.moves, dict(proposal.standing.seen), []
+    undone = _taken_up(view, proposal, "rollback")
+    for step in proposal.record.steps:
+        status = proposal.status_of(step)
+        # A failed step can still complete, until its rollback is opened.
+        if status == "waiting" or (status == "failed" and undone.isdisjoint(step.ids)):
+            progress = progress_of(view, proposal, step)
+            moves |= dict.fromkeys(step.ids, progress.status)
+            details.append(progress.detail)
+            if progress.is_holding or (progress.status == "completed" and proposal.stage_after(step)):
+                seen.setdefault(step.ids[0], view.ws.clock())
+            elif progress.status != "completed":
+                seen.pop(step.ids[0], None)
+    detail = " ".join(dict.fromkeys(details)) or proposal.standing.detail
+    standing = proposal.after("watch", detail, moves=moves, seen=seen)
+    if view.dry_run:
+        return Decision(proposals=(replace(proposal, standing=standing).status,))
+    proposal = view.save(proposal, standing)
+    opened = list(_open_what_follows(view, proposal, answers))
+    owed = [each for each in opened if each.decision in ("blocked", "needs_input")]
+    if "waiting" not in moves.values() and not owed:
+        event: Event = "fail" if "failed" in moves.values() else "complete"
+        if event == "complete" and _prepares_a_drain(proposal):
+            following = Submission(proposal.intent, answers, proposal.record.requester)
+            opened += (owed := [submit(view, following)])
+        final = proposal.after(event, detail)
+        _announce(view, proposal, final)
+        proposal = view.save(proposal, final)
+    asked = Decision(questions=tuple(question for each in owed for question in each.questions))
+    return asked.with_reds(red for each in owed for red in each.reds).listing(
+        proposal.status, *(status for each in opened for status in each.proposals)
+    )
+
+
+def _prepares_a_drain(proposal: Proposal) -> bool:
+    """A wave of copies moves nothing yet, so the drain that began with it goes on by itself."""
+    record = proposal.record
+    has_copies = any(step.keeps_source for step in record.steps)
+    return proposal.is_first and isinstance(record.intent.request, PlanRequest) and has_copies
+
+
+def _roll_back_broken(view: RepoView, proposal: Proposal, answers: Answers) -> Decision | None:
+    """A stage that was done is watched until the next is merged, since it can still fail."""
+    settled = _taken_up(view, proposal, "rollback")
+    settled.update(*(each.intent.moves for each in view.children(proposal, "stage") if each.is_merged))
+    broken = [
+        step
+        for step in proposal.record.steps
+        if proposal.status_of(step) == "completed"
+        and proposal.stage_after(step)
+        and step.ids[0] not in settled
+        if progress_of(view, proposal, step, may_time_out=False).status == "failed"
+    ]
+    return rollback(view, proposal, ids_of(*broken), answers) if broken else None
+
+
+def _open_what_follows(view: RepoView, proposal: Proposal, answers: Answers) -> Iterator[Decision]:
+    record = proposal.record
+    failed = {move for move, status in proposal.moves.items() if status == "failed"}
+    failed -= _taken_up(view, proposal, "rollback")
+    if failed and record.intent.kind != "rollback":
+        yield rollback(view, proposal, failed, answers)
+    if back := _roll_back_broken(view, proposal, answers):
+        yield back
+    done = [step for step in record.steps if proposal.status_of(step) == "completed"]
+    if record.intent.kind == "rollback" and len(done) == len(record.steps):
+        yield from _roll_back_earlier_stage(view, proposal, answers)
+    done = [step for step in done if not _taken_up(view, proposal, "rollback") & {*step.ids}]
+    stage = ids_of(*(step for step in done if proposal.stage_after(step)))
+    batch = ids_of(*(step for step in done if kind_of(step).follow_up(view.ws, step)))
+    for intent in (proposal.following("stage", stage), proposal.following("batch", batch)):
+        if owed := set(intent.moves) - _taken_up(view, proposal, intent.kind):
+            old = view.open_for(intent)
+            intent = proposal.following(intent.kind, owed.union(old.intent.moves if old else ()))
+            yield submit(view, Submission(intent, answers, record.requester))
+
+
+def _roll_back_earlier_stage(view: RepoView, undoing: Proposal, answers: Answers) -> Iterator[Decision]:
+    """Once a stage is undone, the latest one before it that still has an effect is next."""
+    moves = set(undoing.intent.moves)
+    for undone, earlier in pairwise(view.ancestors(undoing.intent)):
+        if undone.intent.kind != "stage":
+            return
+        moves -= _taken_up(view, earlier, "rollback")
+        steps = earlier.steps_named(moves)
+        if due := ids_of(*(step for step in steps if progress_of(view, earlier, step).status != "skipped")):
+            yield rollback(view, earlier, due, answers, undoing.record.requester)
+        moves -= set(due)
+
+
+def _taken_up(view: RepoView, proposal: Proposal, kind: str) -> set[str]:
+    """Moves that have such a pull request, even one that a person has refused."""
+    return {move for child in view.children(proposal, kind) for move in child.intent.moves}
+
+
+def _announce(view: RepoView, proposal: Proposal, final: Standing) -> None:
+    """An edit of the body notifies nobody, so the outcome of verification is a comment too."""
+    if view.forge is None or proposal.number is None:
+        return
+    lines = [f"**Verified: {final.state}.** {inline(final.detail[:2000])}", ""]
+    lines += [f"- {code(move)}: {status}" for move, status in list(proposal.all_moves.items())[:500]]
+    following = (each for each in view.children(proposal, "stage", "batch", "rollback") if each.is_open)
+    lines += [f"\nNext, the {each.intent.kind}: {each.url}" for each in following]
+    post_once(view.forge, view.git, proposal.number, "verified", "\n".join(lines))

@@ -1,6 +1,6 @@
 """Opens or updates the proposal for a request or a rollback. A red or a question goes on the dashboard."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from evenkeel.model.decision import Decision
@@ -13,7 +13,7 @@ from evenkeel.proposals.commands.recheck import answering, recheck, unknown_note
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.from_intent import draft_intent, empty_draft
 from evenkeel.proposals.drafting.parts import draft_part, is_split, steps_by_part
-from evenkeel.proposals.intents import Submission
+from evenkeel.proposals.intents import Answers, Submission
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import Intent
 from evenkeel.reports.reader import Report
@@ -108,7 +108,7 @@ def rollback(
     view: RepoView,
     proposal: Proposal,
     moves: Collection[str],
-    answers: Mapping[str, str],
+    answers: Answers,
     by: str | None = None,
 ) -> Decision:
     """Proposes to undo the named moves, or all if none is named. An open rollback is extended."""

@@ -11,8 +11,7 @@ from typing import Any, NoReturn
 from evenkeel.forge.interface import MAX_BODY
 from evenkeel.model.documents import validate
 from evenkeel.model.errors import BadInput, nearest
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest, Request
+from evenkeel.model.plan import MoveRequest, PlanRequest, Request
 
 PREFIX = "/evenkeel"
 MAX_ARGUMENTS = 50

@@ -13,7 +13,7 @@ from evenkeel.checks.staleness import staleness
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.proposals.commands.publish import label_and_request_reviews, must_rebuild
 from evenkeel.proposals.commands.recheck import recheck
 from evenkeel.proposals.context import RepoView

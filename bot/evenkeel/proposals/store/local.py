@@ -42,7 +42,6 @@ class BranchStore(ProposalStore):
         self._listed: dict[str, str] = {}
         """The branches that this run's drafts know of."""
         # These are asked only about object ids, so their answers do not change.
-        self._history = cache(lambda *arguments: git.run("rev-list", *arguments, "--").splitlines())
         self._mainline = cache(self._first_parents)
         self._entry = cache(lambda blob: unpack(Entry, git.load(blob).decode(errors="replace")))
 
@@ -152,7 +151,7 @@ class BranchStore(ProposalStore):
         for branch, tip in branches.items():
             if record := record_under(git, tip, branch):
                 records[record.id], heads[record.id] = record, tip
-        for sha in self._history("--reverse", "--fixed-strings", f"--grep={TRAILER}", base.commit):
+        for sha in git.history("--reverse", "--fixed-strings", f"--grep={TRAILER}", base.commit):
             commit = git.commit_at(sha)
             if commit and (record := from_trailer(commit.message)):
                 records[record.id], landings[record.id] = record, sha
@@ -197,20 +196,21 @@ class BranchStore(ProposalStore):
         """A commit of the base with the same diff: the branch was squashed under another message."""
         if record.base == base.commit:
             return None
-        marked = self._history("--cherry-mark", "--left-only", "--no-merges", f"{base.commit}...{tip}")
+        marked = self.git.history("--cherry-mark", "--left-only", "--no-merges", f"{base.commit}...{tip}")
         return next((sha[1:] for sha in marked if sha.startswith("=")), None)
 
     def _first_parents(self, tip: str) -> dict[str, str]:
         """The base's own commits and the heads that they merged, each with the commit that brought it in."""
-        commits = [row.split() for row in self._history("--first-parent", "--parents", tip)]
+        listing = self.git.run("rev-list", "--first-parent", "--parents", tip, "--")
+        commits = [row.split() for row in listing.splitlines()]
         return {each: commit[0] for commit in commits for each in (commit[0], *commit[2:])}
 
     def _brought_in_by(self, base: Base, sha: str) -> str | None:
         """The oldest commit on the base's first-parent history that is `sha` or descends from it."""
         commit = self.git.commit_at(sha)
         bounds = [f"^{parent}" for parent in commit.parents if self.git.commit_at(parent)] if commit else []
-        descendants = {sha, *self._history("--ancestry-path", f"{sha}..{base.commit}")}
-        mainline = self._history("--first-parent", "--reverse", base.commit, *bounds)
+        descendants = {sha, *self.git.history("--ancestry-path", f"{sha}..{base.commit}")}
+        mainline = self.git.history("--first-parent", "--reverse", base.commit, *bounds)
         return next((each for each in mainline if each in descendants), None)
 
     def _age(self, proposal: Proposal) -> tuple[float, str]:
