@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from evenkeel.cli.demo.story import make_demo_repo
 from evenkeel.fleet.workspace import open_workspace
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.proposals import lifecycle
 from evenkeel.proposals.commands import recheck
 from evenkeel.render import disk
