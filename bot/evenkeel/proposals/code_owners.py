@@ -1,7 +1,7 @@
 """Finds who owns a workload's files, by reading CODEOWNERS as the forge does."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from evenkeel.delivery.charts.releases import release_of
@@ -49,7 +49,7 @@ def owners_of(repo: Tree, forge: Forge | type[Forge], paths: Iterable[str]) -> l
 
 
 @cached
-def _rules(repo: Tree, forge: Forge | type[Forge]) -> list[tuple[Callable[[str], object], list[str]]]:
+def _rules(repo: Tree, forge: Forge | type[Forge]) -> Sequence[tuple[Callable[[str], object], list[str]]]:
     """What each line matches, and its owners. A line that cannot be read is skipped, as the forges do."""
     content = next((repo.read(path) for path in forge.CODEOWNERS_PATHS if repo.is_file(path)), b"")
     lines = content.decode("utf-8-sig", "replace").splitlines() if len(content) < MAX_BYTES else []
