@@ -12,9 +12,9 @@ from multiprocessing import forkserver, reduction
 from pathlib import Path
 
 from evenkeel.app.events import QueuedEvent
-from evenkeel.app.secrets import Secrets
+from evenkeel.app.settings import Secrets
 from evenkeel.app.settings import ServerSettings
-from evenkeel.app.work.process import Worker
+from evenkeel.app.worker import Worker
 
 def die(*arguments):
     os._exit(9)

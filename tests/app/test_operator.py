@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from evenkeel.app.grants import granted_config
 from evenkeel.app.logs import _JsonLines
-from evenkeel.app.queue.jobs import database_address
-from evenkeel.app.secrets import take_secrets
-from evenkeel.app.settings import Grant, load_settings
-from evenkeel.app.work.grants import granted_config
+from evenkeel.app.queue import database_address
+from evenkeel.app.settings import Grant, load_settings, take_secrets
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import BadInput
 from evenkeel.render.folders import render

@@ -11,11 +11,10 @@ from fastapi import HTTPException
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenkeel.app.events import QueuedEvent
-from evenkeel.app.secrets import take_secrets
-from evenkeel.app.settings import ServerSettings
-from evenkeel.app.web import deliveries, limits
-from evenkeel.app.web.routes import build_routes
+from evenkeel.app import routes
+from evenkeel.app.events import QueuedEvent, event_of, from_alerts, from_incident_update
+from evenkeel.app.routes import build_routes
+from evenkeel.app.settings import ServerSettings, take_secrets
 from evenkeel.forge.webhooks import EVENTS
 from evenkeel.model.errors import BadInput, OutsideFailure
 from tests.builders.served import FULL_EAST
@@ -80,9 +79,7 @@ def test_every_published_payload_of_our_events_parses():
                 payload["review"]["body"] = "/evenkeel approve"
             if name == "pull_request":
                 payload["pull_request"]["head"]["ref"] = "evenkeel/move"
-            event = deliveries.event_of(
-                name, json.dumps(payload).encode(), ServerSettings(version=1, repos={repo: {}})
-            )
+            event = event_of(name, json.dumps(payload).encode(), ServerSettings(version=1, repos={repo: {}}))
             outcomes[name, payload.get("action"), getattr(event, "kind", None)] += 1
     assert outcomes.total() == 55
     assert {outcome for outcome in outcomes if outcome[2]} == {
@@ -215,10 +212,10 @@ def test_any_body_is_an_event_or_a_message(changes):
         json.dumps(COMMAND | INCIDENT | changes).encode(),
         ServerSettings(version=1, repos={"acme/fleet": {}}),
     )
-    readers = [lambda name=name: deliveries.event_of(name, body, settings) for name in EVENTS]
+    readers = [lambda name=name: event_of(name, body, settings) for name in EVENTS]
     readers += [
-        lambda: deliveries.from_incident_update("a/b", body),
-        lambda: deliveries.from_alerts("a/b", body, "cluster"),
+        lambda: from_incident_update("a/b", body),
+        lambda: from_alerts("a/b", body, "cluster"),
     ]
     for read in readers:
         try:
@@ -242,7 +239,7 @@ def test_a_body_past_the_limit_is_refused_before_its_end():
 
 def test_slow_and_large_bodies_cannot_use_up_the_server(monkeypatch):
     door = Door(body="1Mi")
-    monkeypatch.setattr(limits, "READ_SECONDS", 1)
+    monkeypatch.setattr(routes, "READ_SECONDS", 1)
 
     async def stalled():
         yield b"x" * 2**20
@@ -273,7 +270,7 @@ def test_the_rate_is_each_repos_own_and_strangers_do_not_spend_it():
 
 def test_the_rate_allows_a_burst_and_refills():
     times = iter([0] * 11 + [1] * 3)
-    rates = limits.RateLimiter(2, lambda: next(times))
+    rates = routes.RateLimiter(2, lambda: next(times))
     for allowed in (10, 2):
         for _ in range(allowed):
             rates.admit("sender")

@@ -1,8 +1,9 @@
-"""The Action's inputs, which arrive as environment variables, and what a dispatch may carry."""
+"""What a run of the Action is given: its inputs, as environment variables, and the workflow's event."""
 
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from glob import escape, glob
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,6 +15,7 @@ from evenkeel.model.base import Frozen
 from evenkeel.model.config import FILE_NAME
 from evenkeel.model.documents import read_text, validate
 from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import dig
 from evenkeel.model.requests import MoveRequest
 from evenkeel.reports.reader import Report, parse_report
 
@@ -21,11 +23,47 @@ MAX_REPORTS = 200
 _REPORT_ENDINGS = (".json", ".yaml", ".yml", ".csv", ".tsv")
 
 
-def _words(value: object) -> object:
-    return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
+Words = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda text: re.findall(r"[^\s,]+", text) if isinstance(text, str) else text),
+]
+_EVENTS: dict[str, dict[str, str]] = {
+    "schedule": {},
+    "workflow_dispatch": {"sender": "sender.login"},
+    "repository_dispatch": {"sender": "sender.login"},
+    "push": {"ref": "ref"},
+    "issue_comment": {"number": "issue.number", "comment_id": "comment.id"},
+    "pull_request_review": {"number": "pull_request.number"},
+    "pull_request": {"number": "pull_request.number"},
+    "pull_request_target": {"number": "pull_request.number"},
+    "merge_group": {},
+}
+"""Where each event's payload holds the fields of a `WorkflowEvent`."""
 
 
-Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+@dataclass(frozen=True)
+class WorkflowEvent:
+    """It gives only ids: comments and pull requests are read from the forge."""
+
+    name: str
+    sender: str | None = None
+    ref: str = ""
+    number: int = 0
+    comment_id: int = 0
+    """Zero for a review."""
+    client_payload: Any = None
+
+
+def parse_event(name: str, payload: object) -> WorkflowEvent:
+    if name not in _EVENTS:
+        raise BadInput(
+            f"The Action does not handle the event {name[:60]!r}. It handles: {', '.join(_EVENTS)}."
+        )
+    found = {field: dig(payload, *path.split(".")) for field, path in _EVENTS[name].items()}
+    for field, value in found.items():
+        if type(value) is not (str if field in ("sender", "ref") else int):
+            raise BadInput(f"The {name} event has no `{_EVENTS[name][field]}`.")
+    return WorkflowEvent(name, client_payload=dig(payload, "client_payload", default={}), **found)
 
 
 class MoveInputs(Frozen):
@@ -53,14 +91,8 @@ class MoveInputs(Frozen):
 
     @property
     def move(self) -> MoveRequest | None:
-        if not self.workloads:
-            return None
-        asked = self.model_dump(
-            include={"workloads", "source", "target", "replicas", "pool", "staged", "is_copy"},
-            exclude_defaults=True,
-            by_alias=False,
-        )
-        return validate(MoveRequest, asked, "The move")
+        asked = self.model_dump(include={*MoveRequest.model_fields}, exclude_defaults=True, by_alias=False)
+        return validate(MoveRequest, asked, "The move") if self.workloads else None
 
 
 class Dispatch(MoveInputs):
@@ -84,10 +116,8 @@ class ActionInputs(MoveInputs):
 
 def read_inputs(environ: Mapping[str, str]) -> ActionInputs:
     names = (field.alias or name for name, field in ActionInputs.model_fields.items())
-    given = {name: environ.get(variable_of(name), "").strip() for name in names}
-    return validate(
-        ActionInputs, {name: value for name, value in given.items() if value}, "The Action's inputs"
-    )
+    given = {name: value for name in names if (value := environ.get(variable_of(name), "").strip())}
+    return validate(ActionInputs, given, "The Action's inputs")
 
 
 def variable_of(name: str) -> str:

@@ -8,11 +8,19 @@ import tempfile
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from evenkeel.action.events import WorkflowEvent, parse_event
-from evenkeel.action.inputs import ActionInputs, Dispatch, MoveInputs, find_reports, read_inputs
+from evenkeel.action.inputs import (
+    ActionInputs,
+    Dispatch,
+    MoveInputs,
+    WorkflowEvent,
+    find_reports,
+    parse_event,
+    read_inputs,
+)
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.forge.interface import ACTIONS_BOT
+from evenkeel.forge.interface import ACTIONS_BOT, Forge
 from evenkeel.forge.location import connect
 from evenkeel.git.repository import HEADS
 from evenkeel.model.config import MAX_BYTES, parse_config
@@ -36,23 +44,22 @@ def run(environ: Mapping[str, str]) -> Decision:
     inputs, event_file = read_inputs(environ), environ["GITHUB_EVENT_PATH"]
     event = parse_event(environ["GITHUB_EVENT_NAME"], parse_json(read_text(Path(event_file)), event_file))
     with tempfile.TemporaryDirectory(prefix="evenkeel-", dir=environ.get("RUNNER_TEMP")) as scratch:
-        context = _open(Path(scratch).resolve(), inputs, environ)
+        url = f"{environ['GITHUB_SERVER_URL'].rstrip('/')}/{environ['GITHUB_REPOSITORY']}"
+        forge = connect(url, ForgeSettings(kind="github"), environ)
+        context = _open(Path(scratch).resolve(), inputs, forge)
         workspace = Path(environ["GITHUB_WORKSPACE"]) if environ.get("GITHUB_WORKSPACE") else None
         try:
             with keeping(users_folder()):
-                decision = _act(context, event, inputs, workspace)
+                decision = _act(context, forge, event, inputs, workspace)
         except Refusal as refusal:
             return Decision().blocked("refused", str(refusal))
-        if not inputs.dry_run:
-            _check_own_merge_groups(context, decision)
+        if not inputs.dry_run and forge.me().login == ACTIONS_BOT:
+            _check_own_merge_groups(context, forge, decision)
         return decision
 
 
-def _check_own_merge_groups(context: RepoContext, decision: Decision) -> None:
+def _check_own_merge_groups(context: RepoContext, forge: Forge, decision: Decision) -> None:
     """What the workflow's own token puts in the merge queue starts no run, so this run sets the status."""
-    forge = context.forge
-    if forge is None or forge.me().login != ACTIONS_BOT:
-        return
     branch = forge.repository().default_branch
     if any(each.state == "queued" for each in decision.proposals):
         # GitHub builds the group a moment after it takes the entry.
@@ -64,9 +71,8 @@ def _check_own_merge_groups(context: RepoContext, decision: Decision) -> None:
         lifecycle.check_merge_queue(context)
 
 
-def _open(scratch: Path, inputs: ActionInputs, environ: Mapping[str, str]) -> RepoContext:
-    url = f"{environ['GITHUB_SERVER_URL'].rstrip('/')}/{environ['GITHUB_REPOSITORY']}"
-    root, forge, kubeconfig = scratch / "clone", connect(url, ForgeSettings(kind="github"), environ), None
+def _open(scratch: Path, inputs: ActionInputs, forge: Forge) -> RepoContext:
+    root, kubeconfig = scratch / "clone", None
     triggers.update_clone(forge, root)
     config_file = (root / inputs.config).resolve()
     try:
@@ -87,19 +93,24 @@ def _open(scratch: Path, inputs: ActionInputs, environ: Mapping[str, str]) -> Re
 
 
 def _act(
-    context: RepoContext, event: WorkflowEvent, inputs: ActionInputs, workspace: Path | None
+    context: RepoContext, forge: Forge, event: WorkflowEvent, inputs: ActionInputs, workspace: Path | None
 ) -> Decision:
-    forge, dry_run = context.forge, inputs.dry_run
-    assert forge is not None
-    reports = partial(find_reports, inputs.reports, context.ws.root, workspace)
+    dry_run, reports = inputs.dry_run, partial(find_reports, inputs.reports, context.ws.root, workspace)
+
+    def submit(asked: MoveInputs, found: list[Report], *, needs_report: bool = True) -> Decision:
+        options: dict[str, Any] = {"accepted": asked.accept, "requester": event.sender, "dry_run": dry_run}
+        if asked.move:
+            return lifecycle.submit(context, asked.move, **options)
+        return triggers.propose(context, found, needs_report=needs_report, **options)
+
     match event.name:
-        case "pull_request":
+        case "pull_request" | "pull_request_target":
             return lifecycle.check_pull_request(context, event.number, dry_run=dry_run)
         case "merge_group":
             return lifecycle.check_merge_queue(context, dry_run=dry_run)
-        case "issue_comment" if dry_run:
-            return Decision(rationale="A dry run answers no comment.")
-        case "issue_comment":
+        case "issue_comment" | "pull_request_review":
+            if dry_run:
+                return Decision(rationale="A dry run answers no comment.")
             # This run may have taken the place of others in the concurrency group.
             answered = triggers.answer_commands(context, forge).get(event.comment_id)
             return answered or lifecycle.handle_comment(context, event.number, event.comment_id)
@@ -108,40 +119,17 @@ def _act(
         case "push":
             if not (found := reports()) and not inputs.move:
                 return Decision(rationale="No file matches `reports`.")
-            return _submit(context, inputs, found, None, dry_run)
+            return submit(inputs, found)
         case "schedule":
             if not dry_run:
                 triggers.answer_commands(context, forge)
             advanced = lifecycle.reconcile(context, accepted=inputs.accept, dry_run=dry_run)
-            planned = _submit(context, inputs, reports(), None, dry_run, needs_report=False)
-            return _combined(planned, advanced)
+            return _combined(submit(inputs, reports(), needs_report=False), advanced)
     sent = validate(Dispatch, event.client_payload, "client_payload")
     if sent.move and sent.report is not None:
         raise BadInput("client_payload: give `report` or `workloads`, not both.")
     asked = sent if sent.model_fields_set else inputs
-    return _submit(context, asked, [] if asked.move else sent.reports() or reports(), event.sender, dry_run)
-
-
-def _submit(
-    context: RepoContext,
-    asked: MoveInputs,
-    reports: list[Report],
-    requester: str | None,
-    dry_run: bool,
-    needs_report: bool = True,
-) -> Decision:
-    if asked.move:
-        return lifecycle.submit(
-            context, asked.move, accepted=asked.accept, requester=requester, dry_run=dry_run
-        )
-    return triggers.propose(
-        context,
-        reports,
-        needs_report=needs_report,
-        accepted=asked.accept,
-        requester=requester,
-        dry_run=dry_run,
-    )
+    return submit(asked, [] if asked.move else sent.reports() or reports())
 
 
 def _combined(planned: Decision, advanced: Decision) -> Decision:

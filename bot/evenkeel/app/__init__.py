@@ -1,1 +1,1 @@
-"""The App: `web` turns requests into events, `queue` keeps them, and `work` hands them to the use cases."""
+"""The App: `routes` turns requests into events, `queue` keeps them, and `worker` runs a job for them."""

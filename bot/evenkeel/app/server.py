@@ -12,11 +12,10 @@ from pathlib import Path
 import uvicorn
 
 from evenkeel.app.logs import log_as_json, stderr_as_log
-from evenkeel.app.queue.jobs import Queue
-from evenkeel.app.secrets import take_secrets
-from evenkeel.app.settings import ServerSettings
-from evenkeel.app.web.routes import build_routes
-from evenkeel.app.work.process import Worker
+from evenkeel.app.queue import Queue
+from evenkeel.app.routes import build_routes
+from evenkeel.app.settings import ServerSettings, take_secrets
+from evenkeel.app.worker import Worker
 from evenkeel.model.errors import BadInput, OutsideFailure
 
 log = logging.getLogger(__name__)

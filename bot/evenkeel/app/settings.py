@@ -1,18 +1,28 @@
-"""The operator's config, version 1: which repos are served, and what each may reach."""
+"""The operator's config, version 1, and secrets: which repos are served, and what each may reach."""
 
+from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from evenkeel.forge.client import forge_class
-from evenkeel.forge.location import REPO_NAME, Location
+from evenkeel.forge.interface import forge_class
+from evenkeel.forge.location import KINDS, REPO_NAME, Location, token_for
 from evenkeel.model.base import Duration, Frozen, OneOrMany
 from evenkeel.model.config import MAX_BYTES
 from evenkeel.model.config.forge import ForgeKind, WebAddress
 from evenkeel.model.config.planning import Names, Size
 from evenkeel.model.documents import parse_settings, read_text
+from evenkeel.model.errors import BadInput
+
+_RepoName = Annotated[str, StringConstraints(pattern=f"^{REPO_NAME}$")]
+WEBHOOK_SECRET = "EVENKEEL_WEBHOOK_SECRET"
+APP_ID = "EVENKEEL_APP_ID"
+APP_KEY = "EVENKEEL_APP_PRIVATE_KEY"
+DATABASE_URL = "EVENKEEL_DATABASE_URL"
+MIN_LENGTH = 16
 
 
 class HostedAt(Frozen):
@@ -66,19 +76,16 @@ class ServerLimits(Frozen):
     """How long running jobs get to finish after SIGTERM."""
 
 
+_OrNothing = BeforeValidator(
+    lambda value: {} if value is None else value, json_schema_input_type=Grant | None
+)
+
+
 class ServerSettings(Frozen):
     version: Literal[1]
     """Always 1."""
     forge: HostedAt = Field(default_factory=HostedAt)
-    repos: dict[
-        Annotated[str, StringConstraints(pattern=f"^{REPO_NAME}$")],
-        Annotated[
-            Grant,
-            BeforeValidator(
-                lambda value: {} if value is None else value, json_schema_input_type=Grant | None
-            ),
-        ],
-    ] = Field(min_length=1)
+    repos: dict[_RepoName, Annotated[Grant, _OrNothing]] = Field(min_length=1)
     """By `owner/name`. Events for any other repo are dropped. A repo that is listed with nothing may read
     only its own snapshots."""
     reconcile_every: Duration = timedelta(minutes=5)
@@ -104,3 +111,61 @@ class ServerSettings(Frozen):
 
 def load_settings(path: Path) -> ServerSettings:
     return parse_settings(ServerSettings, read_text(path, MAX_BYTES), str(path))
+
+
+@dataclass(frozen=True, repr=False)
+class Secrets:
+    """They come from the environment, and the App does not start without them."""
+
+    webhook: str
+    report_tokens: Mapping[str, str]
+    """By repo, as are `forge_tokens`."""
+    forge_tokens: Mapping[str, Callable[[], str]]
+    database_url: str | None
+    values: tuple[str, ...]
+    """What must never be logged."""
+
+
+def take_secrets(settings: ServerSettings, environ: MutableMapping[str, str]) -> Secrets:
+    """Removes them from `environ`, so that no job, and nothing that a job runs, inherits them."""
+    shared = sorted({WEBHOOK_SECRET, *(grant.token_variable for grant in settings.repos.values())})
+    tokens = (name for kind in KINDS for name in forge_class(kind).TOKEN_VARIABLES)
+    names = (*shared, APP_ID, APP_KEY, DATABASE_URL, *tokens)
+    taken = {name: environ.pop(name, "").strip() for name in dict.fromkeys(names)}
+    problems = [
+        f"Set {name} to a random text of at least {MIN_LENGTH} characters, as from `openssl rand -hex 32`."
+        for name in shared
+        if len(taken[name]) < MIN_LENGTH
+    ]
+    if not problems and [taken[name] for name in shared].count(taken[WEBHOOK_SECRET]) > 1:
+        problems.append(f"A report token equals {WEBHOOK_SECRET}, so whoever reports could sign webhooks.")
+    try:
+        forge_tokens = _forge_tokens(settings, taken)
+    except BadInput as error:
+        problems.append(str(error))
+    if problems:
+        raise BadInput("\n".join(problems))
+    return Secrets(
+        webhook=taken[WEBHOOK_SECRET],
+        report_tokens={repo: taken[grant.token_variable] for repo, grant in settings.repos.items()},
+        forge_tokens=forge_tokens,
+        database_url=taken[DATABASE_URL] or None,
+        values=tuple(value for name, value in taken.items() if value and name != APP_ID),
+    )
+
+
+def _forge_tokens(settings: ServerSettings, taken: Mapping[str, str]) -> dict[str, Callable[[], str]]:
+    from evenkeel.forge.github_app import InstallationToken
+
+    kind = settings.forge.kind
+    if kind == "github" and taken[APP_ID] and taken[APP_KEY]:
+        # Some stores of secrets keep a key on one line.
+        app = taken[APP_ID], taken[APP_KEY].replace("\\n", "\n")
+        return {repo: InstallationToken(settings.location(repo), *app) for repo in settings.repos}
+    variables = forge_class(kind).TOKEN_VARIABLES
+    half_an_app = kind == "github" and (taken[APP_ID] or taken[APP_KEY])
+    if half_an_app or not any(taken[name] for name in variables):
+        as_an_app = f"both {APP_ID} and {APP_KEY}, or only " if kind == "github" else ""
+        raise BadInput(f"Set {as_an_app}{variables[0]}.")
+    token = token_for(kind, taken)
+    return dict.fromkeys(settings.repos, lambda: token)

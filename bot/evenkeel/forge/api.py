@@ -23,7 +23,8 @@ PAUSES = (0.5, 2.0, 5.0)
 MAX_RATE_WAIT = 120
 """Seconds that one request may spend waiting for rate limits."""
 
-_Created = TypeVar("_Created")
+T = TypeVar("T")
+_Fields = Mapping[str, object] | None
 
 
 class NoReply(ForgeError):
@@ -93,17 +94,11 @@ class ForgeApi:
                 return
         raise ForgeError(f"{path} is longer than the limit of {MAX_PAGES} pages.")
 
-    def write(self, verb: str, path: str, body: Mapping[str, object] | None = None) -> Any:
+    def write(self, verb: str, path: str, body: _Fields = None) -> Any:
         """Sends a write that does no harm when it is repeated."""
         return self.exchange(verb, path, body=body)[1]
 
-    def create(
-        self,
-        path: str,
-        body: Mapping[str, object],
-        read: Callable[[Any], _Created],
-        find: Callable[[], _Created | None],
-    ) -> _Created:
+    def create(self, path: str, body: _Fields, read: Callable[[Any], T], find: Callable[[], T | None]) -> T:
         """Sends a POST that must not be doubled. After a fault, `find` looks for what it may have made."""
         pauses = list(PAUSES)
         while True:
@@ -132,13 +127,8 @@ class ForgeApi:
         except requests.RequestException:
             return None
 
-    def exchange(
-        self,
-        verb: str,
-        path: str,
-        query: Mapping[str, object] | None = None,
-        body: Mapping[str, object] | None = None,
-    ) -> tuple[dict[str, Any], Any]:
+    def exchange(self, verb: str, path: str, query: _Fields = None, body: _Fields = None) -> tuple[Any, Any]:
+        """The reply's headers and JSON. After a fault the request is sent again."""
         for pause in PAUSES:
             try:
                 return self._send(verb, path, query, body)
@@ -147,18 +137,14 @@ class ForgeApi:
                 self.sleep(pause)
         return self._send(verb, path, query, body)
 
-    def _send(
-        self, verb: str, path: str, query: Mapping[str, object] | None, body: Mapping[str, object] | None
-    ) -> tuple[dict[str, Any], Any]:
+    def _send(self, verb: str, path: str, query: _Fields, body: _Fields) -> tuple[dict[str, Any], Any]:
         """A request that met a rate limit was not carried out, so any kind may be sent again."""
         waited = 0.0
         while True:
             status, headers, data = self._send_once(verb, path, query, body)
-            wait = _rate_limit_wait(status, headers, data)
-            if wait is None:
+            if (wait := _rate_limit_wait(status, headers, data)) is None:
                 break
-            waited += wait
-            if waited > MAX_RATE_WAIT:
+            if (waited := waited + wait) > MAX_RATE_WAIT:
                 raise ForgeError(f"The rate limit of {self.url} is used up. Try again in {wait:.0f} s.", 429)
             log.info("Waiting %.0f s for the forge's rate limit.", wait)
             self.sleep(wait)
@@ -170,9 +156,7 @@ class ForgeApi:
             raise kind(f"{verb} {path} was answered with {status}: {said.rstrip('.')}.{hint}", status, said)
         return headers, data
 
-    def _send_once(
-        self, verb: str, path: str, query: Mapping[str, object] | None, body: Mapping[str, object] | None
-    ) -> tuple[int, dict[str, Any], Any]:
+    def _send_once(self, verb: str, path: str, query: _Fields, body: _Fields) -> tuple[int, Any, Any]:
         try:
             status, headers, text = self._requester.requestJson(verb, path, dict(query or {}), input=body)
         except requests.ReadTimeout:

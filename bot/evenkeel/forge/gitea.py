@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from typing import Any, ClassVar
 
 from evenkeel.forge import replies
-from evenkeel.forge.client import if_allowed
 from evenkeel.forge.interface import (
     Account,
     BranchRules,
@@ -16,10 +15,9 @@ from evenkeel.forge.interface import (
     MergeOutcome,
     MergeProgress,
     MergeResult,
-    PullRequest,
     Repository,
     Right,
-    StateFilter,
+    if_allowed,
 )
 from evenkeel.forge.rest import RestForge, given, is_allowed, segment
 
@@ -52,47 +50,34 @@ class Gitea(RestForge):
         regex = re.compile(re.sub(r"\\(.)", r"\1", pattern.removeprefix("!")))
         return lambda path: bool(regex.fullmatch(path)) != pattern.startswith("!")
 
-    def _who(self) -> Account:
-        return replies.account(self.api.get("/user"))
+    def me(self) -> Account:
+        self._me = self._me or replies.account(self.api.get("/user"))
+        return self._me
 
     def repository(self) -> Repository:
         data = self.details()
         allowed = [method for method, key in _METHODS.items() if data.get(key)]
-        if _only_fast_forwards(data):
-            allowed = ["rebase"]
-        return Repository(
-            name=data["full_name"],
-            url=data["html_url"],
-            default_branch=data["default_branch"],
-            merge_methods=tuple(
-                sorted(allowed, key=lambda method: method != data.get("default_merge_style"))
-            ),
-            auto_merge=bool(self.auto_merge),
+        allowed.sort(key=lambda method: method != data.get("default_merge_style"))
+        return replies.repository(
+            data, ["rebase"] if _only_fast_forwards(data) else allowed, bool(self.auto_merge)
         )
 
     def rights(self) -> tuple[Right, ...]:
         data = self.details()
         # Gitea lets readers begin a push, for its AGit flow, so that tells only the token's scope.
-        push = data["permissions"]["push"] and self._can_push()
-        scope = "Give the account write access, and its token the scope `write:repository`."
+        push, admin = data["permissions"]["push"] and self._can_push(), data["permissions"]["admin"]
         readable = data["has_issues"] and is_allowed(lambda: self.api.get(f"{self.path}/issues", limit=1))
+        scope = "Give the account write access, and its token the scope `write:repository`."
+        issues = "Turn on the repo's issues, and give the token the scope `write:issue`."
         return (
             Right("know its own account", is_allowed(self.me), "Give the token the scope `read:user`."),
             Right("push branches", push, scope),
             Right(
                 "open pull requests", data["has_pull_requests"] and push, f"Turn on pull requests. {scope}"
             ),
-            Right(
-                "keep the dashboard issue",
-                None if readable else False,
-                "Turn on the repo's issues, and give the token the scope `write:issue`.",
-            ),
+            Right("keep the dashboard issue", None if readable else False, issues),
             Right("set commit statuses", push, scope),
-            Right(
-                "read people's permissions",
-                data["permissions"]["admin"],
-                "Make the account an administrator of the repo.",
-            ),
+            Right("read people's permissions", admin, "Make the account an administrator of the repo."),
         )
 
     def branch_rules(self, branch: str) -> BranchRules:
@@ -133,17 +118,11 @@ class Gitea(RestForge):
         pull = self.api.get(f"{self.path}/pulls/{number}")
         # No route reads a scheduled merge, but the timeline notes each change of it.
         timeline = self.api.pages(f"{self.path}/issues/{number}/timeline", until_empty=True)
-        events = [each["type"] for each in timeline]
-        switches = [
-            each for each in events if each in ("pull_scheduled_merge", "pull_cancel_scheduled_merge")
-        ]
-        outdated = (
-            pull["state"] == "open"
-            and pull["merge_base"] != pull["base"]["sha"]
-            and (
-                self._protection(pull["base"]["ref"]).get("block_on_outdated_branch")
-                or _only_fast_forwards(pull["base"]["repo"])
-            )
+        switches = [each["type"] for each in timeline if each["type"].endswith("_scheduled_merge")]
+        base = pull["base"]
+        is_behind = pull["state"] == "open" and pull["merge_base"] != base["sha"]
+        outdated = is_behind and (
+            self._protection(base["ref"]).get("block_on_outdated_branch") or _only_fast_forwards(base["repo"])
         )
         return MergeProgress(pull["merged"] or switches[-1:] == ["pull_scheduled_merge"], bool(outdated))
 
@@ -154,9 +133,6 @@ class Gitea(RestForge):
             if name not in known:
                 self.api.write("POST", f"{self.path}/labels", {"name": name, "color": "#1d76db"})
         super().add_labels(number, labels)
-
-    def _pulls_from(self, branch: str, state: StateFilter) -> list[PullRequest]:
-        return self.pull_requests(state, branch_prefix=branch)
 
     def in_team(self, login: str, team: str) -> bool:
         organisation, name = self._team_name(team)

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from evenkeel.forge import replies
-from evenkeel.forge.client import if_allowed
 from evenkeel.forge.interface import (
     ACTIONS_BOT,
     MAX_PAGES,
@@ -28,6 +27,7 @@ from evenkeel.forge.interface import (
     Right,
     StateFilter,
     Status,
+    if_allowed,
 )
 from evenkeel.forge.rest import RestForge, given, is_allowed, segment
 
@@ -136,19 +136,18 @@ class GitHub(RestForge):
         deeper = PathSpec.from_lines("gitignore", [f"{plain}/"] * pattern.endswith("/*")).match_file
         return lambda path: matches(path) and not deeper(path)
 
-    def _who(self) -> Account:
-        login = self.api.graphql(VIEWER)["viewer"]["login"]
-        return Account(login, bot=login.endswith("[bot]"))
+    def me(self) -> Account:
+        if not self._me:
+            login = self.api.graphql(VIEWER)["viewer"]["login"]
+            self._me = Account(login, bot=login.endswith("[bot]"))
+        return self._me
 
     def repository(self) -> Repository:
         data = self.details()
-        return Repository(
-            name=data["full_name"],
-            url=data["html_url"],
-            default_branch=data["default_branch"],
-            # A token that cannot write is not shown these settings.
-            merge_methods=tuple(method for method, key in _METHODS.items() if data.get(key, True)),
-            auto_merge=bool(data.get("allow_auto_merge")) and self.auto_merge is not False,
+        # A token that cannot write is not shown these settings.
+        allowed = (method for method, key in _METHODS.items() if data.get(key, True))
+        return replies.repository(
+            data, allowed, bool(data.get("allow_auto_merge")) and self.auto_merge is not False
         )
 
     def rights(self) -> tuple[Right, ...]:
@@ -161,20 +160,14 @@ class GitHub(RestForge):
         def writable(path: str) -> bool | None:
             return is_allowed(lambda: self.api.get(f"{self.path}/{path}", per_page=1)) and classic
 
+        issues = "Turn on the repo's issues, and give the token `issues: write`."
+        sees_people = is_allowed(lambda: self.permission(self.me().login))
         rights = [
             Right("push branches", push, "Give the token `contents: write`."),
             Right("open pull requests", writable("pulls"), "Give the token `pull-requests: write`."),
-            Right(
-                "keep the dashboard issue",
-                data["has_issues"] and writable("issues"),
-                "Turn on the repo's issues, and give the token `issues: write`.",
-            ),
+            Right("keep the dashboard issue", data["has_issues"] and writable("issues"), issues),
             Right("set commit statuses", classic, "Give the token `statuses: write`."),
-            Right(
-                "read people's permissions",
-                is_allowed(lambda: self.permission(self.me().login)),
-                "Use a token with write access to the repo.",
-            ),
+            Right("read people's permissions", sees_people, "Use a token with write access to the repo."),
         ]
         if self.me().login == ACTIONS_BOT:
             fix = "Under Settings, Actions, General, allow GitHub Actions to create pull requests."
@@ -285,9 +278,8 @@ class GitHub(RestForge):
     def merge_progress(self, number: int) -> MergeProgress:
         pull = self._query(MERGE_STATE, number=number)["pullRequest"]
         waiting = bool(pull["isInMergeQueue"] or pull["autoMergeRequest"] or pull["state"] == "MERGED")
-        return MergeProgress(
-            waiting, pull["mergeStateStatus"] == "BEHIND" and not pull["isMergeQueueEnabled"]
-        )
+        outdated = pull["mergeStateStatus"] == "BEHIND" and not pull["isMergeQueueEnabled"]
+        return MergeProgress(waiting, outdated)
 
     def merge_groups(self, branch: str) -> list[MergeGroup]:
         repo = self._query_if_allowed(MERGE_QUEUE, branch=branch)
@@ -309,10 +301,7 @@ class GitHub(RestForge):
 
     def _pulls_from(self, branch: str, state: StateFilter) -> list[PullRequest]:
         head = f"{self.name.partition('/')[0]}:{branch}"
-        return [
-            replies.pull_request(data)
-            for data in self.api.pages(f"{self.path}/pulls", state=state, head=head)
-        ]
+        return [*map(replies.pull_request, self.api.pages(f"{self.path}/pulls", state=state, head=head))]
 
     def in_team(self, login: str, team: str) -> bool:
         organisation, name = self._team_name(team)
@@ -340,7 +329,8 @@ class GitHub(RestForge):
         if state == "DIRTY":
             return MergeResult(MergeOutcome.CONFLICT, reason="The branch conflicts with its base.")
         if state in _READY and not has_queue:
-            return self._merge_now(number, sha, method, title, message)
+            fields = given(sha=sha, merge_method=method, commit_title=title, commit_message=message)
+            return self._merge_now(number, fields)
         if state == "BEHIND" and not has_queue:
             return MergeResult(MergeOutcome.PROTECTED, reason="The branch must be up to date with its base.")
         target = {"pullRequestId": pull["id"], "expectedHeadOid": sha}
@@ -354,10 +344,7 @@ class GitHub(RestForge):
         reason = "The base has a merge queue." if has_queue else "Required reviews or checks are missing."
         return MergeResult(MergeOutcome.PROTECTED, reason=reason)
 
-    def _merge_now(
-        self, number: int, sha: str, method: MergeMethod, title: str | None, message: str | None
-    ) -> MergeResult:
-        fields = given(sha=sha, merge_method=method, commit_title=title, commit_message=message)
+    def _merge_now(self, number: int, fields: dict[str, object]) -> MergeResult:
         try:
             merged = self.api.write("PUT", f"{self.path}/pulls/{number}/merge", fields)
         except ForgeError as error:
@@ -367,9 +354,8 @@ class GitHub(RestForge):
             if error.status != 405 or "base branch was modified" in said:
                 raise
             conflict = any(words in said for words in ("not mergeable", "conflict", "can't be rebased"))
-            return MergeResult(
-                MergeOutcome.CONFLICT if conflict else MergeOutcome.PROTECTED, reason=error.reason
-            )
+            outcome = MergeOutcome.CONFLICT if conflict else MergeOutcome.PROTECTED
+            return MergeResult(outcome, reason=error.reason)
         return MergeResult(MergeOutcome.MERGED, merged["sha"])
 
     def cancel_auto_merge(self, number: int) -> None:

@@ -10,7 +10,7 @@ from github import Auth
 from evenkeel.forge.api import ForgeApi
 from evenkeel.forge.interface import ForgeError
 from evenkeel.forge.location import Location
-from evenkeel.forge.webhooks import EVENTS
+from evenkeel.forge.replies import EVENTS
 from evenkeel.model.config.forge import web_address
 from evenkeel.model.errors import BadInput
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import get_args
 from urllib.parse import urlsplit
 
-from evenkeel.forge.client import Forge, forge_class
+from evenkeel.forge.interface import Forge, forge_class
 from evenkeel.model.config.forge import ForgeKind, ForgeSettings, web_address
 from evenkeel.model.errors import BadInput
 

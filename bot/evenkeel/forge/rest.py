@@ -2,40 +2,31 @@
 
 import base64
 import os
-from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from evenkeel.forge import replies, webhooks
-from evenkeel.forge.client import Forge, if_allowed
+from evenkeel.forge import replies
 from evenkeel.forge.interface import (
-    STATUS_CONTEXT,
     Account,
     Comment,
+    Forge,
     ForgeError,
     GitAccess,
     Issue,
-    MergeMethod,
-    MergeOutcome,
-    MergeResult,
     Permission,
     PullRequest,
     Reaction,
     StateFilter,
     Status,
+    if_allowed,
 )
 
-_PERMISSIONS = {
-    "read": Permission.READ,
-    "write": Permission.WRITE,
-    "admin": Permission.ADMIN,
-    "owner": Permission.ADMIN,
-}
+_PERMISSIONS = {each.name.lower(): each for each in Permission} | {"owner": Permission.ADMIN}
 
 
 def segment(text: str) -> str:
@@ -45,10 +36,11 @@ def segment(text: str) -> str:
 
 class RestForge(Forge):
     EVENT_HEADER, SIGNATURE_HEADER = "x-github-event", "x-hub-signature-256"
-    is_signed, read_webhook = staticmethod(webhooks.is_signed), staticmethod(webhooks.read_webhook)
+    is_signed, read_webhook = staticmethod(replies.is_signed), staticmethod(replies.read_webhook)
 
     _NEWEST_UPDATE_FIRST: ClassVar[dict[str, Any]]
     _PAGE_SIZE: ClassVar[dict[str, int]]
+    _me: Account | None = None
 
     def __init__(
         self, server: str, repo: str, token: Callable[[], str], sleep: Callable[[float], None]
@@ -58,7 +50,6 @@ class RestForge(Forge):
 
         self.server, self._repo, self.sleep, self.auto_merge = server, repo, sleep, None
         self.api = ForgeApi(self.api_address(server), token, sleep, self._PAGE_SIZE)
-        self._me: Account | None = None
 
     def _can_push(self) -> bool | None:
         """The first request of a push only lists refs, and is refused to those who may not push."""
@@ -73,17 +64,6 @@ class RestForge(Forge):
         path = f"{self.path}/pulls/{number}/requested_reviewers"
         self.api.write("POST", path, {field: [reviewer.rpartition("/")[2]]})
 
-    @abstractmethod
-    def _who(self) -> Account: ...
-
-    @abstractmethod
-    def _pulls_from(self, branch: str, state: StateFilter) -> list[PullRequest]: ...
-
-    @abstractmethod
-    def _merge(
-        self, number: int, sha: str, method: MergeMethod, title: str | None, message: str | None, auto: bool
-    ) -> MergeResult: ...
-
     @cached_property
     def name(self) -> str:
         return str(self.details()["full_name"])
@@ -96,10 +76,6 @@ class RestForge(Forge):
         if details := self.api.get_or_none(f"/repos/{self._repo}"):
             return details
         raise ForgeError(f"{self.server} has no repo {self._repo}, or the token cannot see it.", 404)
-
-    def me(self) -> Account:
-        self._me = self._me or self._who()
-        return self._me
 
     def git_access(self) -> GitAccess:
         url = f"{self.server}/{self.name}.git"
@@ -127,23 +103,12 @@ class RestForge(Forge):
         found = {pull.number: pull for pull in recent if pull.head.startswith(branch_prefix)}
         return [found[number] for number in sorted(found, reverse=True)]
 
-    def find_pull_request(self, branch: str) -> PullRequest | None:
-        return self._newest_from(branch, "open") or self._newest_from(branch, "closed")
-
-    def _newest_from(self, branch: str, state: StateFilter) -> PullRequest | None:
-        pulls = self._pulls_from(branch, state)
-        own = (pull for pull in pulls if (pull.head_repo, pull.head) == (self.name, branch))
-        return max(own, key=lambda pull: pull.number, default=None)
-
     def pull_request(self, number: int) -> PullRequest | None:
         data = self.api.get_or_none(f"{self.path}/pulls/{number}")
         return replies.pull_request(data) if data else None
 
     def open_pull_request(self, *, head: str, base: str, title: str, body: str) -> PullRequest:
-
-        def find() -> PullRequest | None:
-            return self._newest_from(head, "open")
-
+        find = partial(self._newest_from, head, "open")
         fields = {"head": head, "base": base, "title": title[:255], "body": body}
         try:
             return self.api.create(f"{self.path}/pulls", fields, replies.pull_request, find)
@@ -162,42 +127,6 @@ class RestForge(Forge):
             pull = self.pull_request(number)
             if not pull or pull.state == "open":
                 raise
-
-    def merge(
-        self,
-        number: int,
-        *,
-        sha: str,
-        method: MergeMethod,
-        title: str | None = None,
-        message: str | None = None,
-        auto: bool = True,
-    ) -> MergeResult:
-        if settled := self._settled(number, sha):
-            return settled
-        try:
-            result = self._merge(number, sha, method, title, message, auto)
-        except ForgeError:
-            # A refusal may be the answer to the repeat of a merge whose first reply was lost.
-            if settled := self._settled(number, sha):
-                return settled
-            raise
-        return result if result.commit else self._settled(number, sha) or result
-
-    def _settled(self, number: int, sha: str) -> MergeResult | None:
-        """The outcome, if the pull request is merged, closed, a draft or no longer at `sha`."""
-        pull = self.pull_request(number)
-        if pull is None:
-            raise ForgeError(f"{self.name} has no pull request {number}.", 404)
-        if pull.head_sha != sha:
-            return MergeResult(MergeOutcome.HEAD_MOVED, reason=f"The head is now {pull.head_sha[:12]}.")
-        if pull.state == "merged":
-            return MergeResult(MergeOutcome.MERGED, pull.merge_commit)
-        if pull.state == "closed":
-            return MergeResult(MergeOutcome.CLOSED, reason="The pull request is closed.")
-        if pull.draft:
-            return MergeResult(MergeOutcome.PROTECTED, reason="The pull request is a draft.")
-        return None
 
     def comments(self, number: int) -> list[Comment]:
         return _in_order(self.api.pages(f"{self.path}/issues/{number}/comments"))
@@ -237,23 +166,16 @@ class RestForge(Forge):
     def set_status(self, sha: str, status: Status) -> None:
         # GitHub refuses characters beyond the basic plane here, and a 1001st status on one commit.
         text = "".join(char for char in " ".join(status.description.split()) if ord(char) <= 0xFFFF)
-        status = replace(status, description=text if len(text) <= 140 else text[:139] + "…")
-        if self.statuses(sha).get(status.context) != status:
+        text = text if len(text) <= 140 else text[:139] + "…"
+        if self.statuses(sha).get(status.context) != replace(status, description=text):
             fields = given(
-                state=status.state,
-                context=status.context,
-                description=status.description,
-                target_url=status.url,
+                state=status.state, context=status.context, description=text, target_url=status.url
             )
             self.api.write("POST", f"{self.path}/statuses/{segment(sha)}", fields)
 
     def statuses(self, sha: str) -> dict[str, Status]:
         listed = sorted(self.api.pages(f"{self.path}/commits/{segment(sha)}/statuses"), key=lambda s: s["id"])
         return {data["context"]: replies.status(data) for data in listed}
-
-    def head_statuses(self, pulls: Sequence[PullRequest]) -> dict[str, Status]:
-        found = ((pull.head_sha, self.statuses(pull.head_sha).get(STATUS_CONTEXT)) for pull in pulls)
-        return {commit: status for commit, status in found if status}
 
     def find_issues(self, title: str) -> list[Issue]:
         # Both forges can search titles, but from an index that lags: a new issue would be opened twice.
@@ -262,11 +184,9 @@ class RestForge(Forge):
         return [found[number] for number in sorted(found) if found[number].title == title]
 
     def open_issue(self, *, title: str, body: str) -> Issue:
-
         def find() -> Issue | None:
-            return next(
-                (each for each in self.find_issues(title) if each.author.login == self.me().login), None
-            )
+            own = (each for each in self.find_issues(title) if each.author.login == self.me().login)
+            return next(own, None)
 
         fields = {"title": title, "body": body}
         return find() or self.api.create(f"{self.path}/issues", fields, replies.issue, find)

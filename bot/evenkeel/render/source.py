@@ -49,7 +49,7 @@ class Source:
             files = files.union(*(tree.files_under(path) for path in paths if path))
         return files
 
-    def render(self, tree: Tree, config: Config, _: object = None) -> Render:
+    def render(self, tree: Tree, config: Config) -> Render:
         """The source's objects. A folder that does not build raises `RenderError`; such a chart is unread."""
 
         def attempt() -> Render:

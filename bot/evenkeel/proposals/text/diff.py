@@ -1,22 +1,23 @@
 """The diff that `--dry-run` shows. Secret values are masked first, so no context line shows them."""
 
 import difflib
-import posixpath
 import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 import yaml
 
 from evenkeel.delivery import declared
 from evenkeel.delivery.charts.releases import release_objects
-from evenkeel.git.tree import Tree
+from evenkeel.git.tree import Tree, join
 from evenkeel.graph.masking import MASK, SecretValues
 from evenkeel.model.config import Config
 from evenkeel.model.documents import Loader, decode, parse_yaml, reusing_anchors
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.proof.diff import compare
-from evenkeel.render.manifests import KUSTOMIZATION_NAMES
+from evenkeel.render.inputs import named_paths
+from evenkeel.render.manifests import KUSTOMIZATION_NAMES, documents
 
 _SECRET_KINDS = ("Secret", "SecretList", "SecretGenerator")
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
@@ -56,9 +57,8 @@ def _rendered(base: Tree, tree: Tree, config: Config) -> Iterator[Manifest | Non
 
 
 def _file_diff(base: Tree, tree: Tree, path: str, secrets: SecretValues) -> list[str]:
-    old, new = (
-        f"{side}/{path}" if each.exists(path) else "/dev/null" for side, each in (("a", base), ("b", tree))
-    )
+    old = f"a/{path}" if base.exists(path) else "/dev/null"
+    new = f"b/{path}" if tree.exists(path) else "/dev/null"
     before, after = _shown(base, path, secrets), _shown(tree, path, secrets)
     lines = list(difflib.unified_diff(before, after, old, new, lineterm=""))
     return lines or [f"--- {old}", f"+++ {new}", MASK]
@@ -71,14 +71,14 @@ def _shown(tree: Tree, path: str, secrets: SecretValues) -> list[str]:
         return [MASK]
     try:
         text = decode(tree.read(path), path)
-        documents = parse_yaml(text, path)
+        parsed = parse_yaml(text, path)
     except BadInput:
         return [MASK]
-    if not all(isinstance(document, dict | list) for document in documents):
+    if not all(isinstance(document, dict | list) for document in parsed):
         return [MASK]
     hidden: set[yaml.Node] = set()
     for root in yaml.compose_all(text, reusing_anchors(Loader)):
-        is_values = "apiVersion" not in _fields(root) and posixpath.basename(path) not in KUSTOMIZATION_NAMES
+        is_values = "apiVersion" not in _fields(root) and PurePosixPath(path).name not in KUSTOMIZATION_NAMES
         hidden |= {*_secret_nodes(root), *_reaching(root, ("values",) if is_values else (), secrets)}
     # People note a Secret's plain or former value in a comment beside it.
     has_secrets = bool(hidden or _SECRET_IN_TEXT.search(text))
@@ -138,23 +138,11 @@ def _is_secret(node: yaml.Node | None) -> bool:
 
 def _secret_inputs(tree: Tree, path: str) -> Iterator[str]:
     """Files that a kustomization at or above `path` turns into, or patches into, a Secret."""
-    parts = path.split("/")
-    for folder in ("/".join(parts[:depth]) for depth in range(len(parts))):
-        for file in (posixpath.join(folder, name) for name in KUSTOMIZATION_NAMES):
-            for settings in parse_yaml(decode(tree.read(file), file), file) if tree.exists(file) else ():
-                named = [
-                    str(entry).rpartition("=")[2]
-                    for generator in dig(settings, "secretGenerator", default=())
-                    for entry in (
-                        *(generator.get("files") or ()),
-                        *(generator.get("envs") or ()),
-                        generator.get("env"),
-                    )
-                ]
-                named += [
-                    str(patch.get("path"))
-                    for field in ("patches", "patchesJson6902")
-                    for patch in dig(settings, field, default=())
-                    if dig(patch, "target", "kind") == "Secret"
-                ]
-                yield from (posixpath.normpath(posixpath.join(folder, name)) for name in named)
+    for folder in map(str, PurePosixPath(path).parents):
+        files = filter(tree.is_file, (join(folder, name) for name in KUSTOMIZATION_NAMES))
+        for fields in (each for file in files for each in documents(tree, file)):
+            patches = [*dig(fields, "patches", default=()), *dig(fields, "patchesJson6902", default=())]
+            of_secrets = [each for each in patches if dig(each, "target", "kind") == "Secret"]
+            yield from (
+                join(folder, name) for name in named_paths([dig(fields, "secretGenerator"), of_secrets])
+            )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evenkeel.model.decision import Decision
-from evenkeel.proposals.text.document import Badge, Section, Share, View
+from evenkeel.proposals.text.document import Cell, Section, Share, View
 from evenkeel.proposals.text.escape import fenced, indented, inline
 from evenkeel.proposals.text.view import view_of
 
@@ -30,14 +30,13 @@ def draw(document: View, limit: int = MAX_LENGTH) -> str:
 def heading(document: View) -> str:
     """The verdict and the next step, which are never left out."""
     title = inline(replace(document, headline=document.headline[:300]).title)
-    return "\n\n".join(filter(None, (f"## {document.verdict.mark} {title}", inline(document.next_step))))
+    return _paragraphs(f"## {document.verdict.mark} {title}", inline(document.next_step))
 
 
 def evidence(document: View, limit: int) -> str:
     """Lists and sentences are shortened until it fits."""
     for items, characters in _SIZES:
-        text = "\n\n".join(filter(None, _Drawing(items, characters).blocks(document)))
-        if len(text) <= limit:
+        if len(text := _paragraphs(*_Drawing(items, characters).blocks(document))) <= limit:
             return text
     return "The evidence is too long to show here."
 
@@ -53,9 +52,7 @@ class _Drawing:
         yield self.text(document.summary)
         most = self.items + 20
         for section in document.shown[:most]:
-            content = "\n\n".join(
-                filter(None, (self.bullets(section), self.table(section), self.diff(section)))
-            )
+            content = _paragraphs(self.bullets(section), self.table(section), self.diff(section))
             title = self.text(section.heading)
             if section.folded:
                 yield f"<details><summary>{title}</summary>\n\n{content}\n\n</details>"
@@ -76,16 +73,16 @@ class _Drawing:
         return "\n".join([*lines, "", _more(section.lines, self.items, "lines")]).strip()
 
     def table(self, section: Section) -> str:
-        cells = [
-            ["<br>".join(map(self.line, cell[: self.items])) for cell in each]
-            for each in section.rows[: self.items]
-        ]
+        cells = [[*map(self.cell, each)] for each in section.rows[: self.items]]
         rows = [[*map(self.text, section.columns)], ["---"] * len(section.columns), *cells] if cells else []
         lines = (f"| {' | '.join(each)} |" for each in rows)
         return "\n".join([*lines, "", _more(section.rows, self.items, "rows")]).strip()
 
-    def line(self, line: str | Badge | Share) -> str:
-        return f"`{line.bar}` {line}" if isinstance(line, Share) else self.text(str(line))
+    def cell(self, cell: Cell) -> str:
+        lines = cell[: self.items]
+        return "<br>".join(
+            f"`{each.bar}` {each}" if isinstance(each, Share) else self.text(str(each)) for each in lines
+        )
 
     def diff(self, section: Section) -> str:
         most = self.items * 5
@@ -95,3 +92,7 @@ class _Drawing:
 
 def _more(entries: Sequence[object], shown: int, noun: str) -> str:
     return f"… and {len(entries) - shown} more {noun}, which do not fit here." if len(entries) > shown else ""
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evenkeel.model.rehearsal import Loss, Rehearsal
 from evenkeel.model.wording import counted, listed
-from evenkeel.planning.explain.phrases import plain_amount
+from evenkeel.planning.loads import plain_amount
 from evenkeel.proposals.text.document import Badge, Section, View, row
 from evenkeel.proposals.text.view import share_of
 
@@ -40,34 +40,21 @@ def _why_not(loss: Loss) -> str:
 
 def rehearsal_document(rehearsal: Rehearsal, limit: float) -> View:
     losses = sorted(rehearsal.losses, key=lambda loss: loss.survives)
-    overview = [
-        row(
-            loss.lost,
-            "yes" if loss.survives else "no",
-            "" if loss.survives else _why_not(loss),
-            "; ".join(plain_amount(each.amount) for each in loss.room_needed),
-        )
-        for loss in losses
-    ]
-    stranded = [
-        row(loss.lost, one.workload, one.cluster or "", one.reason)
-        for loss in losses
-        for one in loss.stranded
-    ]
-    unknown = [row(loss.lost, text) for loss in losses for text in (*loss.unknown, *loss.notes)]
-    loads = [
-        row(loss.lost, load.cluster, share_of(load, "cpu", limit), share_of(load, "memory", limit))
-        for loss in losses
-        for load in loss.loads
-        if load.after != load.before
-    ]
-    moves = [(loss.lost, move) for loss in losses for move in loss.moves]
-    moved = [
-        row(lost, ref, one.replicas or "all", one.source, one.target)
-        for lost, one in moves
-        for ref in one.workloads
-    ]
-    routes = [(move.source, move.target) for _, move in moves]
+    overview, stranded, unknown, loads, moved, routes = [], [], [], [], [], []
+    for loss in losses:
+        answer = ("yes", "") if loss.survives else ("no", _why_not(loss))
+        overview += [
+            row(loss.lost, *answer, "; ".join(plain_amount(each.amount) for each in loss.room_needed))
+        ]
+        stranded += [row(loss.lost, one.workload, one.cluster or "", one.reason) for one in loss.stranded]
+        unknown += [row(loss.lost, text) for text in (*loss.unknown, *loss.notes)]
+        for load in (each for each in loss.loads if each.after != each.before):
+            loads += [
+                row(loss.lost, load.cluster, *(share_of(load, each, limit) for each in ("cpu", "memory")))
+            ]
+        for move in loss.moves:
+            routes += [route := (move.source, move.target)]
+            moved += [row(loss.lost, ref, move.replicas or "all", *route) for ref in move.workloads]
     return View(
         Badge("", "Rehearsal", "green" if rehearsal.survives else "red"),
         f"{sum(loss.survives for loss in losses):,} of {len(losses):,} survived",

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from evenkeel.model.decision import Decision
-from evenkeel.proposals.text.document import Cell, Section, Share, View
+from evenkeel.proposals.text.document import Cell, Section, Share
 from evenkeel.proposals.text.escape import indented
 from evenkeel.proposals.text.view import view_of
 
@@ -15,36 +14,24 @@ _STYLES = {"green": "1;32", "yellow": "1;33", "red": "1;31", "neutral": "1", "+"
 
 
 def summary(decision: Decision, *, brief: bool = False, colour: bool = False) -> str:
-    blocks = _Drawing(colour).blocks(view_of(decision, "terminal", brief=brief))
-    return "\n\n".join("\n".join(lines) for lines in blocks if any(lines)) + "\n"
+    """Nothing can be folded here. The next step comes last, where the prompt returns."""
 
-
-@dataclass(frozen=True)
-class _Drawing:
-    colour: bool
-
-    def blocks(self, document: View) -> Iterator[list[str]]:
-        """Nothing can be folded here. The next step comes last, where the prompt returns."""
-        yield [
-            self.styled(document.title, document.verdict.tone),
-            *filter(None, [indented(document.summary)]),
-        ]
-        for section in filter(lambda each: each.size, document.sections):
-            lines = [*map(_bare, section.lines[:MAX_LISTED]), *_table(section)]
-            if (more := max(len(section.lines), len(section.rows)) - MAX_LISTED) > 0:
-                lines.append(f"… and {more} more; --output json has all")
-            yield [
-                *filter(None, [self.styled(section.heading, "neutral")]),
-                *(indented("  " * bool(section.heading) + line) for line in lines),
-                *(self.styled(line.expandtabs(), line[:1]) for line in section.diff),
-            ]
-        yield [self.styled(document.next_step, "neutral")]
-
-    def styled(self, text: str, style: str) -> str:
+    def styled(text: str, style: str = "neutral") -> str:
         shown = indented(text)
-        return (
-            f"\x1b[{_STYLES[style]}m{shown}\x1b[0m" if self.colour and shown and style in _STYLES else shown
-        )
+        return f"\x1b[{_STYLES[style]}m{shown}\x1b[0m" if colour and shown and style in _STYLES else shown
+
+    def block(section: Section) -> Iterator[str]:
+        lines = [*map(_bare, section.lines[:MAX_LISTED]), *_table(section)]
+        if (more := max(len(section.lines), len(section.rows)) - MAX_LISTED) > 0:
+            lines.append(f"… and {more} more; --output json has all")
+        yield from filter(None, [styled(section.heading)])
+        yield from (indented("  " * bool(section.heading) + line) for line in lines)
+        yield from (styled(line.expandtabs(), line[:1]) for line in section.diff)
+
+    view = view_of(decision, "terminal", brief=brief)
+    top = [styled(view.title, view.verdict.tone), *filter(None, [indented(view.summary)])]
+    blocks = [top, *([*block(each)] for each in view.sections if each.size), [styled(view.next_step)]]
+    return "\n\n".join("\n".join(lines) for lines in blocks if any(lines)) + "\n"
 
 
 def _bare(line: str) -> str:

@@ -5,10 +5,18 @@ from collections.abc import Iterator, Sequence
 from evenkeel.model.decision import Decision, Exclusion, Move
 from evenkeel.model.plan import Load
 from evenkeel.model.wording import counted, listed, resource_name
-from evenkeel.proposals.text import phrases
 from evenkeel.proposals.text.changes import change_sections
 from evenkeel.proposals.text.document import Badge, Cell, Section, Share, View, row
-from evenkeel.proposals.text.verdicts import Form, next_step, own_status, question_lines, verdict_of
+from evenkeel.proposals.text.phrases import (
+    Form,
+    headline,
+    is_failover,
+    next_step,
+    own_status,
+    question_lines,
+    reds,
+    verdict_of,
+)
 
 _ANSWERS = {
     True: Badge("✅", "yes", "green"),
@@ -29,11 +37,7 @@ def view_of(decision: Decision, form: Form, *, brief: bool = False, limit: float
         sections += [*_effect(decision, form, limit), *_evidence(decision)]
     sections += [_proposals(decision, form), Section("The edit", diff=(decision.diff or "").splitlines())]
     return View(
-        verdict_of(decision),
-        phrases.headline(decision),
-        decision.rationale,
-        _next_step(decision, form),
-        sections,
+        verdict_of(decision), headline(decision), decision.rationale, _next_step(decision, form), sections
     )
 
 
@@ -49,17 +53,14 @@ def _next_step(decision: Decision, form: Form) -> str:
 
 
 def _objections(decision: Decision) -> Iterator[Section]:
-    yield from _findings("Blocked by", phrases.reds(decision))
+    yield from _findings("Blocked by", reds(decision))
     stranded = decision.plan.stranded if decision.plan else ()
     reasons = {each.workload: _reason(each) for each in decision.exclusions}
     yield Section("Stays behind", [reasons.get(ref, str(ref)) for ref in stranded])
-    yield Section(
-        "Questions",
-        [*question_lines(decision.open_questions, advise=decision.plan is not None)],
-        folded=decision.decision == "proceed" and not stranded,
-    )
+    questions = [*question_lines(decision.open_questions, advise=decision.plan is not None)]
+    yield Section("Questions", questions, folded=decision.decision == "proceed" and not stranded)
     if rules := dict.fromkeys(
-        [*(each.rule for each in decision.reds), *(each.rule for each in decision.questions)]
+        [each.rule for each in decision.reds] + [each.rule for each in decision.questions]
     ):
         yield Section("", [f"In the rules reference: `evenkeel explain {' '.join(rules)}`"])
 
@@ -81,18 +82,14 @@ def _reason(exclusion: Exclusion) -> str:
 
 
 def _effect(decision: Decision, form: Form, limit: float | None) -> Iterator[Section]:
-    yield from _findings(
-        "Risks", [each for each in decision.risks if each.rstrip(".") not in decision.rationale]
-    )
+    risks = [each for each in decision.risks if each.rstrip(".") not in decision.rationale]
+    yield from _findings("Risks", risks)
     if form == "page" and decision.plan and decision.plan.waves:
         yield load_section("Load, now and after the last wave", decision.plan.loads, limit)
-        moves = [(at, move) for at, wave in enumerate(decision.plan.waves, 1) for move in wave.moves]
-        rows = [
-            row(at, ref, move.source, move.target, move.reason)
-            for at, move in moves
-            for ref in move.workloads
-        ]
-        routes = [(move.source, move.target) for _, move in moves for _ in move.workloads]
+        waves = enumerate(decision.plan.waves, 1)
+        moves = [(at, ref, move) for at, wave in waves for move in wave.moves for ref in move.workloads]
+        rows = [row(at, ref, move.source, move.target, move.reason) for at, ref, move in moves]
+        routes = [(move.source, move.target) for *_, move in moves]
         yield Section("Moves", columns=("Wave", "Workload", "From", "To", "Why"), rows=rows, routes=routes)
     else:
         loads = decision.plan.loads if form == "page" and decision.plan else decision.loads
@@ -118,10 +115,6 @@ def _not_checked(decision: Decision) -> Iterator[str]:
         yield "; ".join(decision.unchecked)
 
 
-def _is_failover(decision: Decision) -> bool:
-    return decision.plan is not None and decision.plan.objective == "failover"
-
-
 def load_section(heading: str, loads: Sequence[Load], limit: float | None) -> Section:
     """Clusters that change come first, and then the fullest."""
     resources = list(dict.fromkeys(name for load in loads for name in load.before))
@@ -145,25 +138,17 @@ def share_of(load: Load, resource: str, limit: float | None) -> Share | str:
 def _move_row(decision: Decision, move: Move) -> list[Cell]:
     """A card says only what is unusual, and nothing that a red or a question says."""
     host, leave = move.can_host, move.safe_to_evacuate
-    said = {
-        *decision.blockers,
-        *decision.risks,
-        *(each.text for each in (*decision.questions, *decision.accepted)),
-    }
-    target = (
-        f"its pool {move.pool}"
-        if move.pool
-        else "its earlier nodes"
-        if move.source == move.target
-        else move.target
-    )
+    asked = (each.text for each in (*decision.questions, *decision.accepted))
+    said = {*decision.blockers, *decision.risks, *asked}
+    target = "its earlier nodes" if move.source == move.target else move.target
+    target = f"its pool {move.pool}" if move.pool else target
     route = f"{move.source} → {target}" + (f", {counted(move.replicas, 'replica')}" if move.replicas else "")
     hosting = [*host.constraints, "" if host.confidence == "high" else f"Confidence: {host.confidence}."]
     leaving = [
         *leave.blockers,
         "It has state." if leave.stateful else "",
         "It has work in flight." if leave.in_flight_work else "",
-        "It is lost, so no budget was asked." if _is_failover(decision) else "",
+        "It is lost, so no budget was asked." if is_failover(decision) else "",
     ]
     return row(
         [str(move.workload), route, "" if decision.plan else move.reason, f"`{move.id}`"],
@@ -206,20 +191,16 @@ def _tables(decision: Decision) -> Iterator[Section]:
 
 
 def _evidence(decision: Decision) -> Iterator[Section]:
-    yield Section(
-        "Accepted by a person",
-        [*question_lines(each for each in decision.accepted if not each.standing_answer)],
-    )
+    by_hand = (each for each in decision.accepted if not each.standing_answer)
+    yield Section("Accepted by a person", [*question_lines(by_hand)])
     standing: dict[str, list[str]] = {}
     for each in decision.accepted:
         standing.setdefault(each.standing_answer, []).append(f"  `{each.id}` {each.text}")
     used = [line for answer, lines in standing.items() if answer for line in (answer, *lines)]
     yield Section("Standing answers used", used, folded=len(used) > 2)
-    proofs = [
-        line
-        for proof in decision.proofs
-        for line in (proof.summary, *(f"  Differs: {each}" for each in proof.differences))
-    ]
+    proofs = []
+    for proof in decision.proofs:
+        proofs += [proof.summary, *(f"  Differs: {each}" for each in proof.differences)]
     yield Section("Proof", proofs, folded=len(decision.proofs) > 1 or len(proofs) > _MAX_UNFOLDED)
     yield Section("Plan", decision.plan.lines if decision.plan else (), folded=True)
     yield Section("Evidence", [*dict.fromkeys([*_facts(decision), *decision.notes])], folded=True)

@@ -1,32 +1,36 @@
-"""Stores events, and runs a job for each.
+"""The durable queue, on DBOS. Each event is a workflow, and each repo a partition that runs one at a time.
 
 A job that a crash cuts short runs again. That repeats nothing, since every use case starts from what git
 and the forge say has been done.
 """
 
 import logging
+import os
+import secrets
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_error
+from prometheus_client import Gauge
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from evenkeel.app import metrics
 from evenkeel.app.events import TIMER, QueuedEvent
-from evenkeel.app.queue.liveness import Liveness
-from evenkeel.app.secrets import DATABASE_URL
-from evenkeel.app.settings import ServerSettings
+from evenkeel.app.settings import DATABASE_URL, ServerSettings
 from evenkeel.model.errors import BadInput, OutsideFailure
 
 log = logging.getLogger(__name__)
+
+_UNFINISHED = Gauge("evenkeel_events_waiting", "Events that are stored and not finished, on all replicas.")
 
 NAME = "evenkeel"
 # DBOS gives an event only to the version that stored it. This names the format, so upgrades carry on.
@@ -41,6 +45,52 @@ _BARE: dict[str, Any] = {"load_input": False, "load_output": False}
 
 Work = Callable[[Sequence[QueuedEvent]], str]
 """Carries out events of one repo and kind, and gives the outcome. `OutsideFailure` asks for another try."""
+CHECK_SECONDS = 0.5
+GONE_AFTER_SECONDS = 3
+
+
+class Liveness:
+    """Detects replicas that have died, so that another can take over their events.
+
+    By itself DBOS resumes an event only when a process of the same name returns, and pods do not return. So
+    each replica holds a PostgreSQL session lock on its name, which is freed however it ends. A replica that
+    loses its session stops at once, before the others take over its work.
+    """
+
+    def __init__(self, url: str) -> None:
+        self.name = f"replica-{secrets.token_hex(8)}"
+        self._missing_since: dict[str, float] = {}
+        try:
+            # Across a broken network this end gives up after 15 s, and the database only after 45 s.
+            self._session = psycopg.connect(url, autocommit=True, connect_timeout=10, tcp_user_timeout=15_000)
+            self._session.execute(
+                "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
+            )
+            self._session.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [self.name])
+        except psycopg.Error as error:
+            raise OutsideFailure(
+                f"The queue's database cannot be used: {str(error).splitlines()[0]}"
+            ) from None
+        threading.Thread(target=self._stop_without_session, daemon=True).start()
+
+    def gone(self, replicas: Iterable[str]) -> list[str]:
+        now = time.monotonic()
+        missing = [name for name in replicas if name != self.name and self._is_free(name)]
+        self._missing_since = {name: self._missing_since.get(name, now) for name in missing}
+        return [name for name, since in self._missing_since.items() if now - since >= GONE_AFTER_SECONDS]
+
+    def _is_free(self, name: str) -> bool:
+        query = "SELECT pg_try_advisory_xact_lock_shared(hashtextextended(%s, 0))"
+        return self._session.execute(query, [name]).fetchone() == (True,)
+
+    def _stop_without_session(self) -> None:
+        try:
+            while True:
+                self._session.execute("SELECT 1")
+                time.sleep(CHECK_SECONDS)
+        except psycopg.Error:
+            log.critical("The database session is lost. Stopping, as another replica may now take this work.")
+            os._exit(1)
 
 
 class Queue:
@@ -93,10 +143,10 @@ class Queue:
         DBOS.register_queue(
             NAME, partition_concurrency=1, worker_concurrency=workers, polling_interval_sec=0.25
         )
-        metrics.WAITING.set_function(self._count_waiting)
+        _UNFINISHED.set_function(self._count_waiting)
         self._repeat(3600, self._forget_finished)
         if self._liveness:
-            self._repeat(1, self._take_over)
+            self._repeat(1, partial(self._take_over, self._liveness))
         if seconds := self._settings.reconcile_every.total_seconds():
             self._repeat(seconds, self._ask_for_reconciles)
 
@@ -158,10 +208,9 @@ class Queue:
         for repo in self._settings.repos:
             self.add(QueuedEvent(repo=repo, kind="reconcile", key=f"{TIMER}{period}"))
 
-    def _take_over(self) -> None:
-        assert self._liveness is not None
+    def _take_over(self, liveness: Liveness) -> None:
         running = self._client.list_workflows(status="PENDING", **_BARE)
-        if gone := self._liveness.gone({found.executor_id for found in running if found.executor_id}):
+        if gone := liveness.gone({found.executor_id for found in running if found.executor_id}):
             log.warning("Taking over the events of %d replicas that are gone.", len(gone))
             DBOS.recover_workflows(gone)
 

@@ -67,16 +67,14 @@ def _violations(config: Config, root: Path, grant: Grant) -> Iterator[str]:
 
 def _fetching(own: KustomizeSettings, granted: KustomizeGrant) -> KustomizeSettings:
     """What both the repo and the operator allow."""
-    if granted.remote_bases:
+    if granted.remote_bases or not own.remote_bases:
         return own
     ours = KustomizeSettings(only_charts_from=granted.only_charts_from)
     addresses = (
         *filter(own.may_fetch_chart, granted.only_charts_from),
         *filter(ours.may_fetch_chart, own.only_charts_from or ()),
     )
-    return own.model_copy(
-        update={"remote_bases": bool(addresses), "only_charts_from": addresses} if own.remote_bases else {}
-    )
+    return own.model_copy(update={"remote_bases": bool(addresses), "only_charts_from": addresses})
 
 
 def _is_granted(context: str, grant: Grant) -> bool:

@@ -1,1 +1,0 @@
-"""Turning requests into stored events. Nothing here talks to a forge or a cluster."""

@@ -1,1 +1,0 @@
-"""Runs queued events as jobs, each in a process of its own."""
