@@ -10,7 +10,6 @@ from evenkeel.graph.overrides import scaled_by
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.resources import containers_of
 from evenkeel.graph.scaling import HPA, declared_autoscalers, live_autoscalers
-from evenkeel.graph.view import ClusterView
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, pod_template, ref_of, with_pod_spec
@@ -20,7 +19,7 @@ from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import resource_name
 
 VPA = "VerticalPodAutoscaler.autoscaling.k8s.io"
-RESIZABLE_KINDS = ("Deployment", "StatefulSet", "Rollout", "CronJob")
+
 # A smaller change is not worth replacing every pod, and would come and go with the load.
 MIN_CHANGE = 0.1
 # A shorter time may miss the daily peak.
@@ -43,7 +42,7 @@ class Sizing:
 
 
 def resizes_for(
-    workload: Manifest, view: ClusterView, advice: Sequence[Recommendation], now: datetime
+    workload: Manifest, view: Graph, advice: Sequence[Recommendation], now: datetime
 ) -> Sizing:
     """Where several recommendations speak of one request, the largest counts."""
     ref, state = ref_of(workload), view.state or _UNREAD
@@ -118,7 +117,7 @@ def _doubt(one: Recommendation, request: int, age: timedelta | None, state: Clus
 
 
 def objection(
-    workload: Manifest, view: ClusterView, state: ClusterState | None, resizes: Sequence[Resize]
+    workload: Manifest, view: Graph, state: ClusterState | None, resizes: Sequence[Resize]
 ) -> str:
     """Why the last of these must not be made, on top of the others. Empty if it may."""
     state = state or _UNREAD
@@ -135,7 +134,7 @@ def objection(
     ):
         return f"{ref_of(vpa)} sets its requests"
     for autoscaler in filter(
-        None, (declared_autoscalers(view.declared).get(ref), live_autoscalers(state).get(ref))
+        None, (declared_autoscalers(view.objects).get(ref), live_autoscalers(state).get(ref))
     ):
         if {(last.resource, ""), (last.resource, last.container)} & set(_targets(autoscaler)):
             return f"{ref_of(autoscaler)} scales on it"
@@ -266,8 +265,8 @@ def _largest_node(state: ClusterState, resource: str) -> float:
     return max((amount(resource, each) for each in sizes), default=math.inf)
 
 
-def _vpas(view: ClusterView, state: ClusterState) -> list[Manifest]:
-    return [*state.of(VPA), *(each for ref, each in view.declared.items() if ref.kind_key == VPA)]
+def _vpas(view: Graph, state: ClusterState) -> list[Manifest]:
+    return [*state.of(VPA), *(each for ref, each in view.objects.items() if ref.kind_key == VPA)]
 
 
 def _is_active(vpa: Manifest) -> bool:

@@ -1,1 +1,1 @@
-"""One folder for each kind of step. `protocol` says what a kind provides, and `registry` lists the kinds."""
+"""The kinds of step. `protocol` says what a kind provides, and `registry` lists the kinds."""

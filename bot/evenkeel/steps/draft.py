@@ -111,6 +111,15 @@ class Draft:
         own = (each for each in self.handovers if (each.source.name, each.ref) in step.subjects)
         return self.staged or any(each.stop and each.may_pause != each.may_overlap for each in own)
 
+    def objections_since(self, earlier: "Draft") -> Evidence:
+        return self.evidence.objections_since(earlier.evidence)
+
+    def reasons_since(self, earlier: "Draft") -> str:
+        """The new blockers, or else the new questions with their ids. Empty if there are none."""
+        new = self.objections_since(earlier)
+        asked = [f"{each.text} (To go ahead: --accept {each.id})" for each in new.questions]
+        return " ".join([each.text for each in new.blockers] or asked)
+
     def adding(self, more: Evidence) -> "Draft":
         return replace(self, evidence=self.evidence + more)
 

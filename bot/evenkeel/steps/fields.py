@@ -1,21 +1,37 @@
-"""The edit of a step that only sets fields: the least text that makes its changes, once that is proved."""
+"""Steps that only set fields: the least text that makes their changes, its proof, and the way back."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
+from evenkeel import delivery
 from evenkeel.delivery.charts.releases import release_of
 from evenkeel.delivery.fields import field_edits, holder_of
 from evenkeel.delivery.management import MANAGEMENT
 from evenkeel.delivery.moves.preflight import will_apply
 from evenkeel.delivery.placement import MoveEdit
+from evenkeel.edit.merge import changed_fields, path_in, with_change
+from evenkeel.edit.yamledit.values import same, value_at
+from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences
 from evenkeel.model.change import Change, StepIntent
 from evenkeel.model.config import Config
+from evenkeel.model.decision import Proof
 from evenkeel.model.errors import BadInput, Refusal
+from evenkeel.model.evidence import Evidence
+from evenkeel.model.objects import Ref
+from evenkeel.model.steps import Step
 from evenkeel.model.wording import sorted_list
-from evenkeel.proof.diff import compare
+from evenkeel.proof.diff import RenderDiff, compare
 from evenkeel.proof.prove import Proved, prove
+from evenkeel.steps.draft import Draft, StepChanges
+from evenkeel.steps.judging import judged
+from evenkeel.steps.merge import Merge
+from evenkeel.steps.protocol import S, StepKind
+from evenkeel.steps.registry import kind_of
 
 
 def field_intent(changes: Sequence[Change]) -> StepIntent:
@@ -29,6 +45,12 @@ def field_intent(changes: Sequence[Change]) -> StepIntent:
     return StepIntent(
         "; ".join(map(told, changes)), tuple(changes), frozenset((MANAGEMENT, each.ref) for each in changes)
     )
+
+
+def overlaid(changes: Iterable[Change], later: Iterable[Change]) -> list[Change]:
+    """`changes`, with each object as `later` leaves it."""
+    wanted = {each.key: each.after for each in later}
+    return [replace(each, after=wanted.get(each.key, each.after)) for each in changes]
 
 
 def edit_fields(tree: Tree, config: Config, changes: Sequence[Change]) -> Proved:
@@ -75,3 +97,80 @@ def _proved(tree: Tree, config: Config, changes: Sequence[Change], candidate: Mo
     syncs = {each.key for each in diff.changes if each.ref in candidate.placement_objects}
     proved = prove(diff, replace(intent, allowed=intent.allowed | syncs))
     return replace(proved, remarks=(*proved.remarks, *will_apply(tree, config, changes, candidate)))
+
+
+def in_place(step: Step, changes: Sequence[Change] = ()) -> StepChanges:
+    """The changes of a step whose workloads stay on their cluster. `changes` are those that it predicts."""
+    return StepChanges(changes, twins={(place, place): step for place in step.subjects})
+
+
+def way_back_intent(diff: RenderDiff, keys: Iterable[tuple[str, Ref]]) -> StepIntent:
+    """A rollback restores whatever these objects were, which only git knows."""
+    own = set(keys)
+    return field_intent([each for each in diff.changes if each.key in own])
+
+
+def restored(config: Config, merge: Merge, keys: Iterable[tuple[str, Ref]], today: Tree) -> Tree:
+    """`today` with the fields that the merge changed in these objects set back, and later changes kept."""
+    changes = []
+    for cluster, ref in keys:
+        old, new, now = (
+            delivery.declared_with(tree, config, cluster, ref).get(ref)
+            for tree in (merge.before, merge.after, today)
+        )
+        if old == new:
+            continue
+        if not (old and new and now):
+            raise Refusal(f"Later commits removed what {merge.name} changed in {ref} on {cluster}.")
+        wanted = now
+        for path in changed_fields(new, old):
+            held, merged = value_at(now, path_in(now, new, path)), value_at(new, path)
+            # A list goes back item by item, which keeps those that were added since.
+            is_list = all(isinstance(each, list) for each in (held, merged, value_at(old, path)))
+            if same(held, merged) or (is_list and all(each in held for each in merged)):
+                with suppress(LookupError):
+                    wanted = with_change(wanted, new, old, path)
+        changes += [Change(cluster, ref, now, wanted)] if wanted != now else []
+    if not changes:
+        raise Refusal(f"Later commits replaced all that {merge.name} set, and a rollback would undo them.")
+    return edit_fields(today, config, changes).diff.after
+
+
+def draft_edit(edit: Callable[[Workspace, Tree, S], Proved], ws: Workspace, draft: Draft, step: S) -> Draft:
+    """Make the edit, and judge it like one that was found: with what the kind's `adopt` says of it."""
+    try:
+        proved = edit(ws, draft.tree, step)
+    except Refusal as refusal:
+        return draft.refusing(step, refusal)
+    return judged_edit(ws, draft, step, proved)
+
+
+def judged_edit(ws: Workspace, draft: Draft, step: Step, proved: Proved) -> Draft:
+    draft = draft.with_step(step).with_remarks(proved.remarks, *step.cluster_names)
+    draft, made = kind_of(step).adopt(ws, draft.adding(Evidence(proofs=[proved.proof])), step, proved.diff)
+    return judged(ws, draft, replace(made, changes=proved.diff.changes, edited=proved.diff.after))
+
+
+def set_fields(ws: Workspace, tree: Tree, step: Step) -> Proved:
+    return edit_fields(tree, ws.config, _changes(ws, tree, step))
+
+
+def _changes(ws: Workspace, tree: Tree, step: Step) -> list[Change]:
+    return cast("FieldKind[Step]", kind_of(step)).changes(ws, tree, step)
+
+
+def _intent(ws: Workspace, step: Step, diff: RenderDiff) -> StepIntent:
+    if step.is_way_back and step.subjects:
+        return way_back_intent(diff, step.subjects)
+    return field_intent(_changes(ws, diff.before, step))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldKind(StepKind[S]):
+    """A kind whose edit, intent and draft all follow from the objects that it wants."""
+
+    changes: Callable[[Workspace, Tree, S], list[Change]]
+    """Raises `Refusal`."""
+    edit: Callable[[Workspace, Tree, S], tuple[Tree, Proof]] = lambda *given: set_fields(*given).edit
+    intent: Callable[[Workspace, S, RenderDiff], StepIntent] = _intent
+    draft: Callable[[Workspace, Draft, S], Draft] = lambda *given: draft_edit(set_fields, *given)

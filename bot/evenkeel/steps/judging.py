@@ -31,9 +31,11 @@ from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.registry import kind_of
 
 
-def judged(ws: Workspace, draft: Draft, made: StepChanges, decided: Collection[Decided] = ()) -> Draft:
-    """The draft with the changes, and with all that the judge has to say of them."""
-    transition = transition_of(ws, draft, made)
+def judged(
+    ws: Workspace, draft: Draft, made: StepChanges, *decided: Decided, transition: Transition | None = None
+) -> Draft:
+    """The draft with the changes and the judge's remarks. `transition` is theirs, if it is known already."""
+    transition = transition or transition_of(ws, draft, made)
     if any(step.is_way_back for step in made.twins.values()):
         decided = (*decided, "rollback", *draft.changed_since)
     elif draft.staged:
@@ -128,9 +130,8 @@ def _with_failovers_joined(steps: Sequence[Step]) -> Sequence[Step]:
             lost[move.source, move.target, move.stage].append(move)
         else:
             others.append(step)
-    return (
-        steps if len(steps) - len(others) <= SMALL_FAILOVER else [*others, *map(joined_move, lost.values())]
-    )
+    is_small = len(steps) - len(others) <= SMALL_FAILOVER
+    return steps if is_small else [*others, *map(joined_move, lost.values())]
 
 
 def _base_graph(ws: Workspace, tree: Tree, cluster: str) -> Graph:
@@ -147,11 +148,8 @@ def _transition(
     ws: Workspace, before: Tree, made: StepChanges, graph_of: Callable[[str], Graph]
 ) -> Transition:
     config = ws.config
-    changes = [_with_force(config, made.edited or before, each) for each in _with_syncs_marked(made.changes)]
-    places = {
-        *(each.key for each in (*changes, *made.later)),
-        *(place for pair in made.twins for place in pair),
-    }
+    changes = list(_as_synced(config, made.edited or before, made.changes))
+    places = {each.key for each in (*changes, *made.later)}.union(*made.twins)
     clusters = sorted({cluster for cluster, _ in places} & config.clusters.keys())
     ws.clusters(clusters)
     lost = {step.lost_cluster for step in made.twins.values()}
@@ -170,21 +168,16 @@ def _transition(
     return Transition(graphs, (*stages, made.later), config, ws.clock(), tuple(made.twins), charts)
 
 
-def _with_syncs_marked(changes: Sequence[Change]) -> list[Change]:
-    """A sync that goes and takes nothing with it may have delivered what no render shows."""
+def _as_synced(config: Config, tree: Tree, changes: Sequence[Change]) -> Iterator[Change]:
+    """Marks the syncs themselves, and the updates that a sync would force."""
+    # A sync that goes and takes nothing with it may have delivered what no render shows.
     takes_along = any(not each.after and not kind_at(each.ref.kind_key).sync for each in changes)
-    return [
-        replace(each, only_delivers=True)
-        if kind_at(each.ref.kind_key).sync and (each.after or takes_along)
-        else each
-        for each in changes
-    ]
-
-
-def _with_force(config: Config, tree: Tree, change: Change) -> Change:
-    is_update = change.before and change.after and change.cluster in config.clusters
-    is_forced = is_update and change.ref in _forced(tree, config, change.cluster)
-    return replace(change, is_forced=True) if is_forced else change
+    for each in changes:
+        if kind_at(each.ref.kind_key).sync and (each.after or takes_along):
+            each = replace(each, only_delivers=True)
+        is_update = each.action == "change" and each.cluster in config.clusters
+        is_forced = is_update and each.ref in _forced(tree, config, each.cluster)
+        yield replace(each, is_forced=True) if is_forced else each
 
 
 @cached
@@ -200,16 +193,12 @@ def _implied(config: Config, before: Tree, made: StepChanges, cluster: str) -> O
     found: dict[Ref, Manifest] = {}
     for name in dict.fromkeys((*sources, cluster)):
         found |= delivery.implied(made.edited or before, config, name)
-    for each in (
-        each for each in made.changes if each.cluster == cluster and each.ref.kind_key == "HelmRelease"
-    ):
-        if dig(each.after, "spec", "install", "createNamespace"):
+    releases = (each for each in made.changes if each.ref.kind_key == "HelmRelease")
+    for each in releases:
+        if each.cluster == cluster and dig(each.after, "spec", "install", "createNamespace"):
             name = dig(each.after, "spec", "targetNamespace", default=each.ref.namespace)
-            found[Ref("Namespace", "", name)] = {
-                "apiVersion": "v1",
-                "kind": "Namespace",
-                "metadata": {"name": name},
-            }
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+            found[ref_of(namespace)] = namespace
     return found
 
 
@@ -220,11 +209,8 @@ def _charts(
     after, named = made.edited or before, [place for pair in made.twins for place in pair]
     releases = {(cluster, release_of(after, config, cluster, ref)) for cluster, ref in named}
     if made.edited:
-        releases |= {
-            place
-            for place in (*named, *(each.key for each in made.changes))
-            if place[1].kind_key == "HelmRelease"
-        }
+        places = (*named, *(each.key for each in made.changes))
+        releases |= {(cluster, ref) for cluster, ref in places if ref.kind_key == "HelmRelease"}
     for cluster, ref in releases:
         if ref and cluster in clusters:
             was, stays = (ref in delivery.declared(tree, config, cluster) for tree in (before, after))

@@ -1,6 +1,6 @@
 """What a kind of step provides. The life cycle of a proposal knows steps only through this.
 
-A kind is a subclass of `model.steps.Step`, and a `StepKind` named `KIND` in its folder's `kind.py`.
+A kind is a subclass of `model.steps.Step`, and a `StepKind` named `KIND` in a module that the registry lists.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +16,9 @@ from evenkeel.model.decision import Proof
 from evenkeel.model.errors import Refusal
 from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
-from evenkeel.model.steps import Step
+from evenkeel.model.objects import Ref
+from evenkeel.model.steps import Step, TransferStep
+from evenkeel.model.wording import few
 from evenkeel.proof.diff import RenderDiff
 from evenkeel.reports.reader import Report
 from evenkeel.steps.draft import Draft, StepChanges
@@ -36,7 +38,7 @@ class Undo:
     restore: Callable[[Tree], Tree] | None = None
     """Makes the edit from git history, where `steps` cannot make it from today's tree."""
     wait: str = ""
-    """Why nothing can be done yet."""
+    """Why nothing can be done yet. The other fields then do not count."""
 
 
 @dataclass(frozen=True)
@@ -97,3 +99,21 @@ class StepKind(Generic[S]):
     """No policy merges it unattended."""
     needs_report: type[Report] | None = None
     """The report without which a plan would not find the step again."""
+
+
+def names_in_title(workloads: Iterable[Ref], noun: str = "workload") -> str:
+    return few([f"{ref.namespace}/{ref.name}".lstrip("/") for ref in workloads], noun)
+
+
+def clusters_in_title(names: Iterable[str]) -> str:
+    return few(sorted(set(names)), "cluster")
+
+
+def transfer_title(verb: str, what: str, steps: Sequence[TransferStep]) -> str:
+    source = clusters_in_title(step.source for step in steps)
+    target = clusters_in_title(step.target for step in steps)
+    if all(step.stage == "add" for step in steps):
+        return f"add {what} to {target}"
+    if all(step.stage == "remove" for step in steps):
+        return f"remove {what} from {source}"
+    return f"{verb} {what} from {source} to {target}"

@@ -9,13 +9,16 @@ from evenkeel.model.steps import Step
 if TYPE_CHECKING:
     from evenkeel.steps.protocol import StepKind
 
-FOLDERS = ("move", "copy", "traffic", "data", "migrate", "spread", "shift", "pool", "rightsize", "reroute")
+MODULES = (
+    *("move.kind", "copy", "traffic", "data", "migrate.kind"),
+    *("spread.kind", "shift.kind", "pool", "rightsize.kind", "reroute"),
+)
 
 
 @cache
 def kinds() -> "dict[type[Step], StepKind[Any]]":
     """Imported by name and on first use, since each kind also has to ask about the others."""
-    found = (import_module(f"evenkeel.steps.{folder}.kind").KIND for folder in FOLDERS)
+    found = (import_module(f"evenkeel.steps.{name}").KIND for name in MODULES)
     return {kind.step_type: kind for kind in found}
 
 

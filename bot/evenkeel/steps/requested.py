@@ -6,36 +6,38 @@ from functools import partial
 
 from evenkeel import delivery
 from evenkeel.checks.data.copied import is_copied
+from evenkeel.delivery.charts.releases import release_objects
 from evenkeel.fleet.workspace import Workspace
+from evenkeel.git.tree import Tree
 from evenkeel.graph.pools import pools_of
+from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, nearest
-from evenkeel.model.objects import Ref
+from evenkeel.model.objects import Objects, Ref, is_scalable, is_workload, pod_template
 from evenkeel.model.requests import MoveRequest
 from evenkeel.model.steps import MoveStep, PoolStep, ShiftStep
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, sorted_list
-from evenkeel.planning.loads import loads_after
-from evenkeel.steps.copy.kind import CopyStep, draft_copy
+from evenkeel.steps.copy import CopyStep, draft_copy
 from evenkeel.steps.draft import Draft
-from evenkeel.steps.move.drafting import best_move, draft_move
+from evenkeel.steps.move.drafting import best_move, draft_move, fullest_share
 from evenkeel.steps.move.relocation import nameable
-from evenkeel.steps.names import named_workloads, resolve_workloads, whole_namespace
-from evenkeel.steps.pool.kind import draft_pool
-from evenkeel.steps.shift.drafting import draft_shift, preview_shift
+from evenkeel.steps.pool import draft_pool
+from evenkeel.steps.shift.kind import draft_shift, preview_shift
 from evenkeel.steps.unseen import coverage_on, whereabouts
+
+_SHORT_KINDS = {"deploy": "deployment", "sts": "statefulset", "cj": "cronjob", "hr": "helmrelease"}
 
 
 def draft_requested_move(ws: Workspace, start: Draft, request: MoveRequest) -> Draft:
     source, target = request.source, request.target
-    ws.config.cluster(source)
-    if target is not None:
-        ws.config.cluster(target)
+    clusters = [source] if target is None else [source, target]
+    for name in clusters:
+        ws.config.cluster(name)
     if source == target:
         raise BadInput(f"--from and --to both name {source}.")
-    delivery.render_ahead([start.tree], ws.config, [source, target] if target else [source])
+    delivery.render_ahead([start.tree], ws.config, clusters)
     objects = nameable(start.tree, ws.config, source)
-    explain = partial(whereabouts, ws, start.tree, source)
-    named = (resolve_workloads(typed, objects, source, explain) for typed in request.workloads)
+    named = (_resolved(ws, start.tree, source, typed, objects) for typed in request.workloads)
     workloads = tuple(sorted({ref for refs in named for ref in refs}))
     if request.is_copy and target:
         draft = draft_copy(ws, start, CopyStep(workloads=workloads, source=source, target=target))
@@ -82,9 +84,8 @@ def draft_requested_shift(ws: Workspace, draft: Draft, request: MoveRequest, rep
         steps = [
             ShiftStep(workload=workload, source=source, target=name, replicas=replicas) for name in targets
         ]
-        draft = draft_shift(
-            ws, draft, min(steps, key=lambda step: _rank(ws, draft, step)) if steps[1:] else steps[0]
-        )
+        best = min(steps, key=partial(_rank, ws, draft)) if steps[1:] else steps[0]
+        draft = draft_shift(ws, draft, best)
     to = f" to {request.target}" if request.target else ""
     return draft.with_rationale(f"A shift of {counted(replicas, 'replica')} from {source}{to} was requested.")
 
@@ -92,27 +93,77 @@ def draft_requested_shift(ws: Workspace, draft: Draft, request: MoveRequest, rep
 def _rank(ws: Workspace, draft: Draft, step: ShiftStep) -> tuple[int, int, bool, float]:
     """The best verdict, then a cluster that has a copy, then the most room left."""
     tried = preview_shift(ws, draft, step)
-    moves = tried.handovers[len(draft.handovers) :]
-    loads = [load.after for load in loads_after(moves) if load.cluster == step.target]
-    fullest = max((share for load in loads for share in load.values()), default=float("inf"))
-    return (
-        len(tried.evidence.blockers),
-        len(tried.evidence.questions),
-        any(each.arrives for each in moves),
-        fullest,
-    )
+    moves, found = tried.handovers[len(draft.handovers) :], tried.evidence
+    needs_copy = any(each.arrives for each in moves)
+    return len(found.blockers), len(found.questions), needs_copy, fullest_share(moves, step.target)
 
 
 def draft_requested_pool(ws: Workspace, draft: Draft, request: MoveRequest, pool: str) -> Draft:
-    cluster = request.source
+    cluster, label = request.source, ws.config.cluster(request.source).pool_label
     state = ws.state_of(cluster)
-    if (
-        state
-        and "Node" not in state.unreadable
-        and pool not in (pools := pools_of(state, ws.config.cluster(cluster).pool_label))
-    ):
+    if state and "Node" not in state.unreadable and pool not in (pools := pools_of(state, label)):
         hint = nearest(pool, pools) or f" No node names its pool. Set `clusters.{cluster}.pool_label`."
         raise BadInput(f"{cluster} has no node pool {pool!r}.{hint}")
     for workload in named_workloads(ws, draft.tree, request):
         draft = draft_pool(ws, draft, PoolStep(cluster=cluster, workload=workload, pool=pool))
     return draft.with_rationale(f"A move to the pool {pool} of {cluster} was requested. It retires no node.")
+
+
+def whole_namespace(typed: str) -> str | None:
+    namespace, _, name = typed.partition("/")
+    return namespace.strip() if name.strip() == "*" else None
+
+
+def _resolved(ws: Workspace, tree: Tree, cluster: str, typed: str, objects: Objects) -> list[Ref]:
+    """The object that a person means by a name. `NS/*` stands for every workload of the namespace."""
+    workloads = [ref for ref, each in objects.items() if is_workload(ref) or pod_template(each)]
+    if (namespace := whole_namespace(typed)) is not None:
+        if found := [ref for ref in workloads if ref.namespace == namespace]:
+            return found
+        hint = nearest(namespace, {ref.namespace for ref in workloads})
+        raise BadInput(f"The repo declares no workload in the namespace {namespace!r} on {cluster}.{hint}")
+    parts = [part.strip() for part in typed.split("/")]
+    short_names = [f"{ref.namespace}/{ref.name}" for ref in workloads]
+    if len(parts) not in (2, 3) or not all(parts):
+        raise BadInput(f"{typed!r} is not NS/NAME or NS/KIND/NAME.{nearest(typed, short_names)}")
+    # Any custom resource may run pods, so it can be named; the checks then say what they know of it.
+    named = (ref for ref in objects if is_workload(ref) or ref.group)
+    found = [ref for ref in named if (ref.namespace, ref.name) == (parts[0], parts[-1])]
+    if len(parts) == 3:
+        kind = _SHORT_KINDS.get(parts[1].lower(), parts[1].lower())
+        found = [ref for ref in found if kind in (ref.kind.lower(), f"{ref.kind.lower()}s")]
+    else:
+        found = [ref for ref in found if ref in workloads] or found
+    if len(found) > 1:
+        raise BadInput(f"{typed!r} is ambiguous on {cluster}. Write {' or '.join(map(str, sorted(found)))}.")
+    if not found:
+        valid = short_names if len(parts) == 2 else map(str, workloads)
+        message = f"The repo declares no workload {typed!r} on {cluster}.{nearest(typed, valid)}"
+        raise BadInput("\n".join([message, *whereabouts(ws, tree, cluster, parts[0], parts[-1])]))
+    return found
+
+
+def named_workloads(ws: Workspace, tree: Tree, request: MoveRequest) -> list[Ref]:
+    """The name of a HelmRelease stands for the one workload that it installs."""
+    cluster, found = request.source, set[Ref]()
+    for typed in request.workloads:
+        parts = [part.strip() for part in typed.split("/")]
+        guesses = (Ref(kind, parts[0], parts[-1]) for kind in ("Deployment", "StatefulSet"))
+        objects = delivery.declared(tree, ws.config, cluster)
+        names = ((ref.namespace, ref.name) for ref in objects if is_workload(ref))
+        if len(parts) == 3 or (parts[0], parts[-1]) not in names:
+            objects = max((delivery.declared_with(tree, ws.config, cluster, ref) for ref in guesses), key=len)
+        for ref in _resolved(ws, tree, cluster, typed, objects):
+            found.add(_installed_by(ws.config, tree, cluster, ref) if ref.kind_key == "HelmRelease" else ref)
+    return sorted(found)
+
+
+def _installed_by(config: Config, tree: Tree, cluster: str, release: Ref) -> Ref:
+    render = release_objects(tree, config, cluster, release)
+    if render.unread:
+        raise BadInput(
+            f"The values of {release} cannot be edited, as its chart cannot be read: {render.unread}."
+        )
+    if len(inner := list(filter(is_scalable, render.objects))) != 1:
+        raise BadInput(f"{release} installs {sorted_list(inner) or 'no workload'}. Name one as NS/KIND/NAME.")
+    return inner[0]

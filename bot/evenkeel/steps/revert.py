@@ -90,4 +90,4 @@ def _adopted(ws: Workspace, draft: Draft, steps: Sequence[Step], proved: Proved,
         draft, own = kind_of(step).adopt(ws, draft.with_step(step), step, proved.diff)
         made += own
     draft = draft.adding(Evidence(proofs=[proved.proof] if steps else []))
-    return summed_up(ws, judged(ws, draft, made, [decided]))
+    return summed_up(ws, judged(ws, draft, made, decided))

@@ -57,14 +57,12 @@ def _net_changes(transitions: Sequence[Transition]) -> list[Change]:
 
 def _of_release(ws: Workspace, draft: Draft, change: Change) -> list[Change]:
     """What comes or goes with a HelmRelease. What a changed one installs differently is known already."""
-    if (
-        change.ref.kind_key != "HelmRelease"
-        or change.action == "change"
-        or change.cluster not in ws.config.clusters
-    ):
+    if change.ref.kind_key != "HelmRelease" or change.action == "change":
         return []
     tree = draft.tree if change.after else draft.base
-    if change.ref not in declared(tree, ws.config, change.cluster):
+    if change.cluster not in ws.config.clusters or change.ref not in declared(
+        tree, ws.config, change.cluster
+    ):
         return []
     objects = release_objects(tree, ws.config, *change.key).objects
     return changes_between(change.cluster, *(({}, objects) if change.after else (objects, {})))

@@ -38,10 +38,7 @@ def unread_on(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
 def whereabouts(ws: Workspace, tree: Tree, cluster: str, namespace: str, name: str) -> list[str]:
     """Sentences on an undeclared workload: what runs under its name, and which source may hold it."""
     state = ws.state_of(cluster)
-    refs = (
-        Ref(kind, namespace, name, group)
-        for kind, _, group in (key.partition(".") for key in workload_kinds())
-    )
+    refs = (Ref(key.partition(".")[0], namespace, name, key.partition(".")[2]) for key in workload_kinds())
     live = [each for ref in refs if state and (each := state.get(ref))]
     words, sentences = {namespace, name}, []
     if state and live:
@@ -64,16 +61,10 @@ def whereabouts(ws: Workspace, tree: Tree, cluster: str, namespace: str, name: s
     if unread and not likely:
         labels = listed(dict.fromkeys(each.label for each in unread), _MOST_NAMED + 1)
         sentences.append(f"It may be in a source that was not read: {labels}.")
-    return (
-        [*sentences, f"`evenkeel inventory --cluster {cluster}` lists what is seen and unseen."]
-        if sentences
-        else []
-    )
+    advice = f"`evenkeel inventory --cluster {cluster}` lists what is seen and unseen."
+    return [*sentences, advice] if sentences else []
 
 
 def _words_of(source: Delivery) -> set[str]:
-    namespaces = (
-        dig(source.via, "spec", "destination", "namespace"),
-        dig(source.via, "spec", "targetNamespace"),
-    )
-    return {*source.folder.split("/"), *map(str, namespaces), str(dig(source.via, "metadata", "name"))}
+    paths = (("spec", "destination", "namespace"), ("spec", "targetNamespace"), ("metadata", "name"))
+    return {*source.folder.split("/"), *(str(dig(source.via, *path)) for path in paths)}

@@ -3,43 +3,42 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from evenkeel.checks.hubs.case import MANAGED_CLUSTER, Hub, HubCase, Phase, is_available, phase_of
+from evenkeel.checks.hubs.case import (
+    MANAGED_CLUSTER,
+    POLICY,
+    Hub,
+    HubCase,
+    Phase,
+    governance_of,
+    is_available,
+    phase_of,
+)
 from evenkeel.checks.hubs.controller import (
     hubs_available,
     placement_selects_the_batch,
     queue,
     refused_clusters,
 )
-from evenkeel.checks.hubs.policies import carried_over, governance_of
 from evenkeel.checks.staleness import staleness
 from evenkeel.model.config import Config
 from evenkeel.model.migration import Batch
+from evenkeel.model.objects import labels_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
-
-def assess_migration(case: HubCase) -> tuple[Remark, ...]:
-    rules = (
-        _hubs_seen,
-        hubs_available,
-        refused_clusters,
-        queue,
-        _capacity,
-        _node_load,
-        carried_over,
-        placement_selects_the_batch,
-        _last_batch_arrived,
-    )
-    return tuple(remark for rule in rules for remark in rule(case))
+_POLICY_ADDON = "feature.open-cluster-management.io/addon-governance-policy-framework"
 
 
-def _hubs_seen(case: HubCase) -> Iterator[Remark]:
+def assess_migration(case: HubCase) -> Iterator[Remark]:
     for hub in (case.source, case.target):
         yield from hub_seen(hub, case.config, case.now)
     if case.global_hub:
-        yield from staleness(
-            "hub", "the Global Hub", case.global_hub, case.config, case.now, "the Global Hub"
-        )
+        name = "the Global Hub"
+        yield from staleness("hub", name, case.global_hub, case.config, case.now, name)
+    for rule in (hubs_available, refused_clusters, queue, _capacity, _node_load, carried_over):
+        yield from rule(case)
+    yield from placement_selects_the_batch(case)
+    yield from _last_batch_arrived(case)
 
 
 def hub_seen(hub: Hub, config: Config, now: datetime) -> Iterator[Remark]:
@@ -102,6 +101,42 @@ def _node_load(case: HubCase) -> Iterator[Remark]:
             yield Remark("red", "hub-load", f"{text}, above policy.high ({high:g}%). Add nodes first.")
 
 
+def carried_over(case: HubCase) -> Iterator[Remark]:
+    """Governance policies do not travel with a cluster, so the target hub must have them first."""
+    source, target, clusters = case.source, case.target, case.step.clusters
+    before, after = governance_of(source), governance_of(target)
+    for hub, governance in ((source, before), (target, after)):
+        if hub.state and not governance:
+            text = f"Policies could not be listed on {hub.name}. Has {target.name} all that govern these?"
+            yield Remark("unknown", "policies-unreadable", text, hub.name)
+    if source.state and source.state.assumed_empty(POLICY):
+        text = f"The List of {source.name} has no Policy"
+        if any(_POLICY_ADDON in labels_of(source.clusters.get(name, {})) for name in clusters):
+            text += f", though these clusters run the policy add-on. Has {target.name} all that govern them?"
+            yield Remark("unknown", "policies-unreadable", text, source.name)
+        else:
+            yield Remark("note", "policies-assumed", f"{text}, and none of these runs the policy add-on.")
+    if not before or not after:
+        return
+    for policy in sorted(before.reach(clusters).keys() - after.policies.keys()):
+        governed = sorted_list(name for name in clusters if policy in before.verdicts.get(name, {}))
+        yield Remark(
+            "unknown",
+            "policy-missing",
+            f"The policy {policy} governs {governed} on {source.name}, and is missing or disabled on "
+            f"{target.name}. Apply it there first, or accept that they go without it.",
+            policy,
+        )
+    for policy in sorted(before.reach(clusters).keys() & after.policies.keys()):
+        if before.policies.get(policy, after.policies[policy]) != after.policies[policy]:
+            hub = target if after.policies[policy] else source
+            text = f"The policy {policy} is enforced on {hub.name} alone. May that change for these clusters?"
+            yield Remark("unknown", "policy-differs", text, f"{policy} {hub.name}")
+    if violations := before.violations(clusters):
+        text = f"Not compliant now: {sorted_list(violations)}. The batch counts as done only once they are."
+        yield Remark("risk", "not-compliant", text)
+
+
 def why_not_settled(batch: Batch, phase: Phase, source: Hub, hub: Hub) -> str:
     """Why the migration is not done. Empty once its clusters are on `hub` alone, available and compliant."""
     if phase.cleanup_failed and source.state is None:
@@ -130,9 +165,8 @@ def _last_batch_arrived(case: HubCase) -> Iterator[Remark]:
     if (last := case.step.after) is None:
         return
     phase = phase_of(last.name, case.global_hub, case.config)
-    if reason := (
-        why_not_settled(last, phase, case.source, case.target) if phase.stage == "completed" else phase.text
-    ):
+    is_completed = phase.stage == "completed"
+    if reason := why_not_settled(last, phase, case.source, case.target) if is_completed else phase.text:
         yield Remark("red", "batch-order", f"The batch before this one has not arrived. {reason}")
     elif phase.cleanup_failed:
         yield Remark("unknown", "cleanup-failed", f"{phase.text} Have both hubs been cleaned up?", last.name)

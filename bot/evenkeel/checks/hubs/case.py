@@ -1,10 +1,12 @@
-"""What was read about one migration: the two hubs, and its phase as the Global Hub reports it."""
+"""What was read about one migration: the two hubs, their policies, and its phase on the Global Hub."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
 from evenkeel.model.migration import (
@@ -14,7 +16,11 @@ from evenkeel.model.migration import (
     cluster_ref,
     migration_ref,
 )
-from evenkeel.model.objects import Manifest, annotations_of, condition, dig, ref_of
+from evenkeel.model.objects import Manifest, annotations_of, condition, dig, labels_of, ref_of
+
+_GROUP = "policy.open-cluster-management.io"
+POLICY = f"Policy.{_GROUP}"
+
 
 MANAGED_CLUSTER = cluster_ref("").kind_key
 MIGRATION = migration_ref("", "").kind_key
@@ -108,3 +114,61 @@ def phase_of(name: str, global_hub: ClusterState | None, config: Config) -> Phas
         RETRY_ANNOTATION in annotations_of(live),
         cleanup_failed,
     )
+
+
+@dataclass(frozen=True)
+class Governance:
+    """Policies are named `namespace.name`, as their copies in the clusters' namespaces are."""
+
+    policies: dict[str, bool]
+    """Whether each enforces what it describes, and does not only report on it."""
+    verdicts: dict[str, dict[str, str]]
+    """By cluster, what each of its policies reports: `Compliant`, `NonCompliant`, `Pending` or nothing."""
+
+    def violations(self, clusters: Collection[str]) -> list[str]:
+        return [
+            f"{policy} on {cluster}"
+            for cluster in clusters
+            for policy, verdict in self.verdicts.get(cluster, {}).items()
+            if verdict != "Compliant"
+        ]
+
+    def reach(self, clusters: Collection[str]) -> Counter[str]:
+        return Counter(policy for cluster in clusters for policy in self.verdicts.get(cluster, {}))
+
+
+def governance_of(hub: Hub) -> Governance | None:
+    return _governance(hub.state) if hub.state and POLICY not in hub.state.unreadable else None
+
+
+def expected_on_target(source: Hub, target: Hub, clusters: Collection[str]) -> dict[str, int]:
+    """Without this, a cluster that no policy has reached yet would pass for compliant."""
+    before, after = governance_of(source), governance_of(target)
+    if not before or not after:
+        return {}
+    return {name: count for name, count in sorted(before.reach(clusters).items()) if name in after.policies}
+
+
+@cached
+def _governance(state: ClusterState) -> Governance:
+    roots = {}
+    verdicts: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def report(cluster: str, policy: str, verdict: object) -> None:
+        # A policy and its copy may disagree for a moment. The worse one counts.
+        if verdicts[cluster].get(policy, "Compliant") == "Compliant":
+            verdicts[cluster][policy] = str(verdict or "")
+
+    for policy in state.of(POLICY):
+        ref = ref_of(policy)
+        if dig(policy, "spec", "disabled") is True:
+            continue
+        if root := labels_of(policy).get(f"{_GROUP}/root-policy"):
+            report(ref.namespace, root, dig(policy, "status", "compliant"))
+            continue
+        name = f"{ref.namespace}.{ref.name}"
+        roots[name] = str(dig(policy, "spec", "remediationAction")).lower() == "enforce"
+        entries = dig(policy, "status", "status")
+        for entry in entries if isinstance(entries, list) else ():
+            report(str(dig(entry, "clustername")), name, dig(entry, "compliant"))
+    return Governance(roots, dict(verdicts))

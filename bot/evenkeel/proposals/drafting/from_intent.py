@@ -1,4 +1,7 @@
-"""From an intent, or from a record, to a draft on today's base. It writes nothing."""
+"""From an intent, or from a record, to a draft on today's base. It writes nothing.
+
+A plan's wave may be split into parts, one for each namespace or set of owners. Each is a pull request.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,19 +10,26 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.capacity import CapacityReport
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
+from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Ledger
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.requests import MoveRequest
+from evenkeel.model.steps import Step
+from evenkeel.model.wording import counted
+from evenkeel.proposals.code_owners import owners_of_steps
 from evenkeel.proposals.context import RepoView
-from evenkeel.proposals.drafting.parts import draft_part
 from evenkeel.proposals.drafting.requests import draft_request, draft_steps
-from evenkeel.proposals.drafting.stages import draft_back, draft_first, draft_next
+from evenkeel.proposals.drafting.stages import draft_first, draft_next
+from evenkeel.proposals.drafting.way_back import draft_back
 from evenkeel.proposals.ledger import claimed_by, ledger_for, overlaps
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import Intent
 from evenkeel.reports.reader import Report
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.registry import kind_of
+
+REST = "the rest"
+"""The part for what has no namespace or no owner."""
 
 
 def empty_draft(config: Config, tree: Tree, intent: Intent, accepted: Iterable[str], ledger: Ledger) -> Draft:
@@ -29,11 +39,8 @@ def empty_draft(config: Config, tree: Tree, intent: Intent, accepted: Iterable[s
     asked = config.review.staged if flag is None else flag
     is_failover = isinstance(intent.request, PlanRequest) and intent.request.objective == "failover"
     staged = intent.kind == "stage" or (asked is True and intent.kind != "rollback" and not is_failover)
-    return Draft(
-        tree,
-        tree,
-        frozenset(accepted),
-        ledger,
+    return replace(
+        Draft.on(tree, accepted, ledger),
         staged=staged,
         staged_if_needed=asked is not False and not is_failover,
         accepts_gap=asked is False,
@@ -108,3 +115,40 @@ def _following(view: RepoView, start: Draft, intent: Intent) -> Draft:
 
 def _unclaimed(view: RepoView, draft: Draft) -> Draft:
     return draft.blocked("claimed", *overlaps(view, draft))
+
+
+def is_split(view: RepoView, intent: Intent) -> bool:
+    """A failover cannot wait for several reviews, and a policy that merges by itself has no reviewers."""
+    config, request = view.ws.config, intent.request
+    if not config.review.split_by or intent.kind != "request" or not isinstance(request, PlanRequest):
+        return False
+    policy = config.planning.policies.get(request.policy or "")
+    return request.objective != "failover" and not (policy and policy.auto_merge)
+
+
+def steps_by_part(view: RepoView, wave: Draft) -> dict[str, list[Step]]:
+    parts: dict[str, list[Step]] = {}
+    for step in wave.steps:
+        whole = step.including(wave.along.get(step.ids[0], ()))
+        if view.ws.config.review.split_by == "owner":
+            names = owners_of_steps(view, [whole])
+        else:
+            names = sorted({workload.namespace for _, workload in whole.subjects})
+        parts.setdefault(", ".join(names) or REST, []).append(step.unstaged())
+    return parts
+
+
+def draft_part(view: RepoView, start: Draft, wave: Draft, name: str) -> Draft:
+    """Drafts one part of a green wave. It is checked without the others, as any of them may be refused."""
+    parts, plan = steps_by_part(view, wave), wave.evidence.plan
+    if parts.keys() == {name}:
+        return wave
+    if name not in parts:
+        # The objective is not met, though this part would do nothing for it today.
+        return start.adding(Evidence(plan=plan and plan.model_copy(update={"complete": False})))
+    draft = draft_first(view.ws, draft_steps(view.ws, start, parts[name]))
+    share = f"This is the part for {name}, of a wave in {counted(len(parts), 'pull request')}."
+    whole = wave.evidence
+    evidence = draft.evidence + Evidence(plan=plan, exclusions=whole.exclusions, unscanned=whole.unscanned)
+    rationale = f"{share} The whole wave: {whole.rationale}"
+    return replace(draft, evidence=replace(evidence, rationale=rationale))

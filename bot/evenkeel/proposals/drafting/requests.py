@@ -18,14 +18,11 @@ from evenkeel.model.steps import Step
 from evenkeel.proposals.drafting.malformed import naming_bad_manifests
 from evenkeel.proposals.drafting.plans.first_wave import draft_plan
 from evenkeel.reports.reader import Report
-from evenkeel.steps.batches import draft_in_batches
+from evenkeel.steps.batches import draft_all
 from evenkeel.steps.draft import Draft
-from evenkeel.steps.migrate.planned import draft_hubs, is_about_hubs
-from evenkeel.steps.migrate.requested import draft_migrate
-from evenkeel.steps.move.together import draft_together
-from evenkeel.steps.registry import kind_of
+from evenkeel.steps.migrate.choosing import draft_hubs, draft_migrate, is_about_hubs
 from evenkeel.steps.requested import draft_requested_move, draft_requested_pool, draft_requested_shift
-from evenkeel.steps.reroute.planned import with_reroute
+from evenkeel.steps.reroute import with_reroute
 from evenkeel.steps.rightsize.planned import draft_rightsize, with_hint
 from evenkeel.steps.spread.drift import draft_drift
 from evenkeel.steps.summary import summed_up
@@ -55,11 +52,7 @@ def draft_request(ws: Workspace, start: Draft, request: Request, reports: Sequen
 def draft_steps(ws: Workspace, start: Draft, steps: Sequence[Step]) -> Draft:
     """Make and check recorded steps again, on today's base and today's clusters."""
     with naming_bad_manifests(start.tree, ws.config):
-        in_turn = partial(
-            draft_in_batches, ws.config, take=lambda draft, step: kind_of(step).draft(ws, draft, step)
-        )
-        draft = draft_together(ws, start, steps, in_turn)
-        return summed_up(ws, _asking_if_lost(ws, draft))
+        return summed_up(ws, _asking_if_lost(ws, draft_all(ws, start, steps)))
 
 
 def _asking_if_lost(ws: Workspace, draft: Draft) -> Draft:
@@ -73,9 +66,7 @@ def _asking_if_lost(ws: Workspace, draft: Draft) -> Draft:
 def _parts_of_plan(
     ws: Workspace, request: PlanRequest, reports: Sequence[Report]
 ) -> list[Callable[[Draft], Draft]]:
-    def hubs(draft: Draft) -> Draft:
-        return draft_hubs(ws, draft, request)
-
+    hubs = partial(draft_hubs, ws, request=request)
     asked = ws.config.planning.policy(request.policy) if request.policy else request
     if (objective := asked.objective) == "failover" or asked.pools:
         return [lambda draft: with_reroute(ws, draft_plan(ws, draft, request, ()))]
@@ -113,12 +104,10 @@ def combine(start: Draft, parts: Iterable[Callable[[Draft], Draft]]) -> Draft:
         if len(draft.steps) == len(before.steps):
             was = before.evidence
             unsolved += draft.evidence.objections_since(was)
-            draft = replace(
-                draft, evidence=replace(draft.evidence, blockers=was.blockers, questions=was.questions)
-            )
+            evidence = replace(draft.evidence, blockers=was.blockers, questions=was.questions)
+            draft = replace(draft, evidence=evidence)
     if len(draft.steps) == len(start.steps):
         return draft.adding(unsolved)
-    texts = [each.text for each in unsolved.blockers] + [
-        f"{each.text} (`{each.id}`)" for each in unsolved.questions
-    ]
+    texts = [each.text for each in unsolved.blockers]
+    texts += (f"{each.text} (`{each.id}`)" for each in unsolved.questions)
     return draft.adding(Evidence(risks=[f"Not solved by this proposal: {text}" for text in texts]))

@@ -1,14 +1,21 @@
 """The edit that undoes a merged proposal, or some of its moves: the revert, or else the inverse steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
-from evenkeel.checks.decided import Decided
+from evenkeel.checks.decided import Decided, is_failing
+from evenkeel.checks.serving.ordering import harm_without_stages
+from evenkeel.git.tree import Tree
 from evenkeel.model.config import Config
+from evenkeel.model.decision import LaterStage
 from evenkeel.model.errors import Refusal
+from evenkeel.model.evidence import Evidence
 from evenkeel.model.steps import Step, ids_of
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.requests import draft_steps
+from evenkeel.proposals.drafting.stages import draft_first, edited, shown_stage
 from evenkeel.proposals.ledger import progress_of
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.steps.draft import Draft
@@ -16,6 +23,51 @@ from evenkeel.steps.merge import Merge
 from evenkeel.steps.protocol import Undo
 from evenkeel.steps.registry import kind_of
 from evenkeel.steps.revert import asking_about_later_changes, draft_revert
+
+
+def draft_back(view: RepoView, start: Draft, parent: Proposal, steps: tuple[Step, ...]) -> Draft:
+    """A rollback. That of a move in one commit is cut into stages where one commit could do harm."""
+    ws, back = view.ws, draft_rollback(view, replace(start, staged_if_needed=False), parent, steps)
+    if parent.record.intent.kind == "stage" and not back.evidence.blockers:
+        with suppress(Refusal):
+            later = earlier_rollbacks(view, parent, ids_of(*steps), back.tree)
+            return back.adding(Evidence(later_stages=list(later)))
+    were_whole = all(step.transfers and step == step.unstaged() for step in steps)
+    # A copy that is seen to fail has nothing to keep serving.
+    harm = (
+        harm_without_stages(each) - ({"gap", "pdb"} if is_failing(each) else set()) for each in back.handovers
+    )
+    if not (start.staged_if_needed and were_whole and any(harm)) or back.evidence.blockers:
+        return back
+    start = replace(start, changed_since=back.changed_since)
+    start = start.with_rationale(f"Takes back {parent.record.branch} in stages.")
+    first = draft_first(ws, draft_steps(ws, start, back.steps))
+    if not first.evidence.later_stages:
+        return back
+    marked = (step.model_copy(update={"starts_rollback": True}) for step in first.steps)
+    return replace(first, steps=tuple(marked))
+
+
+def earlier_rollbacks(
+    view: RepoView, undone: Proposal, ids: tuple[str, ...], tree: Tree
+) -> Iterator[LaterStage]:
+    """Once a stage is rolled back, those before it follow. One that cannot be foreseen ends the list."""
+    ws = view.ws
+    for later, earlier in pairwise([undone, *view.ancestors(undone.record.intent)]):
+        if later.record.intent.kind != "stage":
+            return
+        steps, merge = earlier.steps_named(ids), replace(view.merge_of(earlier), today=tree)
+        undos = [kind_of(step).undo(ws, earlier.record.in_full(step), merge) for step in steps]
+        if any(undo.wait for undo in undos):
+            return
+        is_revert = steps == earlier.record.steps and all(undo.revert for undo in undos)
+        if not (after := is_revert and merge.reverted(ws.config, tree)):
+            after = tree
+            for undo in reversed(undos):
+                after = undo.restore(after) if undo.restore else edited(ws, after, undo.steps).tree
+        if after.changes_since(tree):
+            yield shown_stage(ws.config, f"roll back {earlier.name}", tree, after, steps)
+        tree = after
 
 
 def draft_rollback(view: RepoView, start: Draft, parent: Proposal, steps: tuple[Step, ...]) -> Draft:
@@ -40,12 +92,9 @@ def _undone(
         if not tree.changes_since(view.tree):
             return start.with_rationale(f"{branch} is reverted already.")
         inverse = [step for undo in undos for step in undo.steps]
-        return draft_revert(
-            ws, start.with_rationale(f"Takes back {branch} by reverting its merge."), inverse, tree
-        )
-    draft = start.with_rationale(
-        f"Takes back {branch} with the inverse steps, which keep what changed since."
-    )
+        draft = start.with_rationale(f"Takes back {branch} by reverting its merge.")
+        return draft_revert(ws, draft, inverse, tree)
+    draft = start.with_rationale(f"Takes back {branch} with the inverse steps, which keep later changes.")
     for step, undo in reversed(list(zip(steps, undos, strict=True))):
         if undo.restore:
             draft = draft_revert(ws, draft, undo.steps, undo.restore(draft.tree))
@@ -72,10 +121,8 @@ def _require_last_stage(view: RepoView, parent: Proposal, steps: tuple[Step, ...
     """Undoing a stage under a later one would leave the workload nowhere, or in both places."""
     for later in reversed(view.later_stages(parent)):
         for step in later.steps_named(ids_of(*steps)) if later.is_merged else ():
-            if (
-                step.ids[0] not in view.rolled_back(later)
-                and progress_of(view, later, step).status != "skipped"
-            ):
+            is_undone = step.ids[0] in view.rolled_back(later)
+            if not is_undone and progress_of(view, later, step).status != "skipped":
                 raise Refusal(f"A later stage is merged. Roll back {later.name}, and this one follows.")
         # One that has timed out or was aborted has not taken effect either.
         for back in (each for each in view.children(later, "rollback") if each.is_merged):

@@ -12,15 +12,16 @@ from evenkeel.model.ledger import Progress
 from evenkeel.model.migration import Batch, MigrationStep, Selection
 from evenkeel.model.objects import dig
 from evenkeel.model.wording import sorted_list
+from evenkeel.steps.merge import Merge
+from evenkeel.steps.migrate.drafting import draft_migration, ends_of, unchosen
 from evenkeel.steps.migrate.manifests import edit_migration, migration_intent
-from evenkeel.steps.migrate.step import draft_migration, ends_of
 from evenkeel.steps.protocol import Deadline, StepKind, Undo, require_configured
 
 # A migration starts within seconds of a sync, so only a recent look shows that it has not.
 _RECENT = timedelta(minutes=5)
 
 
-def observe_migration(ws: Workspace, step: MigrationStep) -> Progress:
+def observe_migration(ws: Workspace, step: MigrationStep, merge: Merge) -> Progress:
     phase = phase_of(step.name, ws.management(), ws.config)
     if phase.stage == "unknown":
         return Progress("waiting", phase.text)
@@ -33,9 +34,8 @@ def observe_migration(ws: Workspace, step: MigrationStep) -> Progress:
         return Progress("failed" if phase.stage == "failed" else "waiting", phase.text)
     if reason := why_not_settled(step, phase, source, target):
         return Progress("waiting", f"{phase.text} {reason}")
-    return Progress(
-        "completed", f"{phase.text} Its clusters are available and compliant on {target.name}.", True
-    )
+    text = f"{phase.text} Its clusters are available and compliant on {target.name}."
+    return Progress("completed", text, arrived=True)
 
 
 def migration_deadline(ws: Workspace, step: MigrationStep) -> Deadline:
@@ -77,49 +77,39 @@ def _taken_back(step: MigrationStep, phase: Phase, source: Hub, target: Hub) -> 
         {name for name in step.clusters if name in hub.clusters and is_available(hub.clusters[name])}
         for hub in (source, target)
     )
-    if lost := set(step.clusters) - home - away:
-        return Progress(
-            "waiting", f"Available on neither {source.name} nor {target.name}: {sorted_list(lost)}."
-        )
+    if lost := sorted_list(set(step.clusters) - home - away):
+        return Progress("waiting", f"Available on neither {source.name} nor {target.name}: {lost}.")
     if both := [name for name in step.clusters if name in source.clusters and name in target.clusters]:
         return Progress("waiting", f"On both {source.name} and {target.name}: {sorted_list(both)}.")
-    if away:
-        return Progress(
-            "completed", f"These reached {target.name}, and need a migration back: {sorted_list(away)}."
-        )
+    if strays := sorted_list(away):
+        return Progress("completed", f"These reached {target.name}, and need a migration back: {strays}.")
     return Progress("completed", f"The clusters are available on {source.name}.")
 
 
-def undo_migration(ws: Workspace, step: MigrationStep, merged_at: datetime | None) -> Undo:
+def undo_migration(ws: Workspace, step: MigrationStep, merge: Merge) -> Undo:
     if step.action == "retry":
         return Undo(revert=False, steps=(step.model_copy(update={"action": "clear"}),))
     if step.action == "withdraw":
-        return Undo(revert=False, wait="A withdrawn migration is not put back. Run `evenkeel migrate` again.")
+        return Undo(wait="A withdrawn migration is not put back. Run `evenkeel migrate` again.")
     phase = phase_of(step.name, ws.management(), ws.config)
     match phase.stage:
         case "unknown":
-            return _wait(f"{phase.text} The way back depends on it.")
+            return Undo(wait=f"{phase.text} The way back depends on it.")
         case "running":
-            return _wait(f"{phase.text} Wait until it is Completed or Failed, then roll back.")
+            return Undo(wait=f"{phase.text} Wait until it is Completed or Failed, then roll back.")
         case "completed":
             return Undo(revert=False, steps=(reverse_of(step, step.clusters),))
         case "failed":
             return _retry(ws, step, phase)
-    if reason := _why_it_may_have_started(ws, step, phase, merged_at):
-        return _wait(reason)
+    if reason := _why_it_may_have_started(ws, step, phase, merge.merged_at):
+        return Undo(wait=reason)
     return Undo(steps=(step.model_copy(update={"action": "withdraw"}),))
 
 
 def reverse_of(step: MigrationStep, clusters: tuple[str, ...]) -> MigrationStep:
     """The migration that brings the clusters back. Any that cannot return yet follow in a later batch."""
-    return MigrationStep(
-        name="",
-        clusters=(),
-        source=step.target,
-        target=step.source,
-        rest=Selection(purpose="return", names=clusters, count=len(clusters), batch_size=len(clusters)),
-        stage_timeout=step.stage_timeout,
-    )
+    rest = Selection(purpose="return", names=clusters, count=len(clusters), batch_size=len(clusters))
+    return unchosen(step.target, step.source, rest, step.stage_timeout)
 
 
 def _retry(ws: Workspace, step: MigrationStep, phase: Phase) -> Undo:
@@ -135,8 +125,8 @@ def _retry(ws: Workspace, step: MigrationStep, phase: Phase) -> Undo:
         else:
             overlaps = dig(other, "spec", "from") == step.source
         if overlaps:
-            return _wait(
-                f"{name} came after {step.name} and may have moved the same clusters, so a retry of the "
+            return Undo(
+                wait=f"{name} came after {step.name} and may have moved the same clusters, so a retry of the "
                 "older rollback could detach them. Roll back the later one, or use `evenkeel migrate`."
             )
     retry = step.model_copy(update={"action": "retry", "last_rollback": phase.last_rollback})
@@ -167,10 +157,6 @@ def _why_it_may_have_started(
     return ""
 
 
-def _wait(reason: str) -> Undo:
-    return Undo(revert=False, wait=reason)
-
-
 def describe(steps: Sequence[MigrationStep], evidence: Evidence) -> str:
     return "; ".join(migration.summary for migration in evidence.migrations)
 
@@ -180,8 +166,8 @@ KIND = StepKind(
     edit=lambda ws, tree, step: edit_migration(tree, ws.config, step).edit,
     intent=lambda ws, step, diff: migration_intent(ws.config, step, diff),
     draft=draft_migration,
-    observe=lambda ws, step, merge: observe_migration(ws, step),
-    undo=lambda ws, step, merge: undo_migration(ws, step, merge.merged_at),
+    observe=observe_migration,
+    undo=undo_migration,
     describe=describe,
     deadline=migration_deadline,
     follow_up=following_migration,

@@ -79,12 +79,8 @@ def _migration(config: Config, step: MigrationStep) -> Manifest:
         minutes, seconds = divmod(int(step.stage_timeout.total_seconds()), 60)
         spec["supportedConfigs"] = {"stageTimeout": f"{minutes}m" + (f"{seconds}s" if seconds else "")}
     metadata = {"name": step.name, "namespace": config.migration.namespace}
-    return {
-        "apiVersion": f"{GROUP}/v1alpha1",
-        "kind": "ManagedClusterMigration",
-        "metadata": metadata,
-        "spec": spec,
-    }
+    api = {"apiVersion": f"{GROUP}/v1alpha1", "kind": "ManagedClusterMigration"}
+    return {**api, "metadata": metadata, "spec": spec}
 
 
 def _placement(config: Config, step: MigrationStep, selector: str) -> Manifest:

@@ -13,21 +13,20 @@ from evenkeel.graph.transition import Twins
 from evenkeel.model.change import Change, added_to
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Objects, Ref, ref_of
-from evenkeel.model.steps import MoveStep, Step
+from evenkeel.model.steps import MoveStep, Step, TransferStep
 from evenkeel.steps.draft import Draft, StepChanges
+from evenkeel.steps.fields import overlaid
 from evenkeel.steps.judging import transition_of
 from evenkeel.steps.move.relocation import relocate
-from evenkeel.steps.weights.moves import record_changes, splits_of, with_records
+from evenkeel.steps.weights.moves import record_changes, splits_of
 from evenkeel.steps.weights.splits import Split
 
 
 def move_changes(ws: Workspace, draft: Draft, step: MoveStep, relocation: Relocation) -> StepChanges:
-    moved = {
-        *((step.source, ref) for ref in relocation.removed),
-        *((step.target, ref) for ref in relocation.added),
-    }
+    moved = {(step.source, ref) for ref in relocation.removed}
+    moved |= {(step.target, ref) for ref in relocation.added}
     changes = [replace(each, only_delivers=each.key not in moved) for each in relocation.changes]
-    twins = _twins(step, ((ref_of(old), ref_of(new)) for old, new in relocation.workloads))
+    twins = twins_by_place(step, ((ref_of(old), ref_of(new)) for old, new in relocation.workloads))
     return in_stages(ws, draft, step, StepChanges(changes, relocation.tree, twins))
 
 
@@ -37,12 +36,10 @@ def predicted_move(ws: Workspace, draft: Draft, step: MoveStep) -> StepChanges:
     workloads = [ref for ref in step.workloads if ref in source]
     changes = predicted_changes(step, source, target, workloads)
     if step.source_lost:
-        changes = with_records(
-            changes, record_changes(ws.config, step, source, added_to(changes, step.target))
-        )
-    return in_stages(
-        ws, draft, step, StepChanges(changes, None, _twins(step, ((ref, ref) for ref in workloads)))
-    )
+        records = record_changes(ws.config, step, source, added_to(changes, step.target))
+        changes = overlaid(changes, records.values())
+    twins = twins_by_place(step, ((ref, ref) for ref in workloads))
+    return in_stages(ws, draft, step, StepChanges(changes, None, twins))
 
 
 def predicted_changes(
@@ -70,10 +67,10 @@ def reserved_by_move(ws: Workspace, base: Tree, step: MoveStep) -> StepChanges |
         known = {ref: each for ref in step.workloads if (each := target.get(ref) or source.get(ref))}
         changes = [Change(step.source, ref, each, None) for ref, each in known.items()]
         changes += (Change(step.target, ref, None, each) for ref, each in known.items())
-        return StepChanges(changes, None, _twins(step, ((ref, ref) for ref in known)))
+        return StepChanges(changes, None, twins_by_place(step, ((ref, ref) for ref in known)))
 
 
-def _twins(step: MoveStep, pairs: Iterable[tuple[Ref, Ref]]) -> dict[Twins, Step]:
+def twins_by_place(step: TransferStep, pairs: Iterable[tuple[Ref, Ref]]) -> dict[Twins, Step]:
     return {((step.source, old), (step.target, new)): step for old, new in pairs}
 
 

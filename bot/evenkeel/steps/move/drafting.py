@@ -1,34 +1,51 @@
-"""Drafts one move: edit, prove, then check on the target's render."""
+"""Drafts one move: its proved edit, changed where that spares a neighbour, and then its checks."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from evenkeel import delivery
+from evenkeel.checks.cluster import ChangedCluster
 from evenkeel.checks.data.copied import is_copied
 from evenkeel.checks.data.stores import claims_of
+from evenkeel.checks.decided import as_decided
+from evenkeel.checks.judge import impacts
+from evenkeel.checks.neighbours.leftovers import stands_apart
+from evenkeel.checks.neighbours.overwrites import adopted
 from evenkeel.delivery.placement import Relocation
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
+from evenkeel.graph.transition import Handover, Transition
 from evenkeel.model.decision import Proof
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.evidence import Evidence
-from evenkeel.model.objects import Ref
+from evenkeel.model.objects import Ref, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.planning.loads import loads_after
 from evenkeel.steps.draft import Draft, StepChanges
-from evenkeel.steps.judging import judged
+from evenkeel.steps.judging import judged, transition_of
 from evenkeel.steps.move.changes import move_changes, predicted_move
-from evenkeel.steps.move.neighbours import explain, settled, spare_neighbours
 from evenkeel.steps.move.relocation import relocate
 from evenkeel.steps.weights.moves import added_without_traffic, still_routed
+
+# What is kept may need something else, which shows only in the next edit.
+MAX_ROUNDS = 4
+
 
 log = logging.getLogger(__name__)
 
 # Each try renders two clusters, and a later target in the ranking is seldom better.
 MAX_TARGETS_TRIED = 5
+
+
+class _Attempt(NamedTuple):
+    step: MoveStep
+    relocation: Relocation
+    made: StepChanges
+    transition: Transition
 
 
 def edit_move(ws: Workspace, tree: Tree, step: MoveStep) -> tuple[Tree, Proof]:
@@ -43,12 +60,9 @@ def draft_move(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
     if step.stage != "remove" and not step.withdrawal:
         draft = draft.receiving_on(ws, step.target)
     try:
-        step, relocation = spare_neighbours(ws, draft, _keeping_claims(ws, draft, step))
-        if step.source_lost or (step.withdrawal and step.stage == "add"):
-            relocation = added_without_traffic(draft.tree, relocation, ws.config, step)
+        return with_relocation(ws, draft, _keeping_claims(ws, draft, step))
     except Refusal as refusal:
         return judged(ws, draft.refusing(step, refusal), predicted_move(ws, draft, step))
-    return take_relocation(ws, draft.with_remarks(explain(step, relocation)), step, relocation)
 
 
 def preview_move(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
@@ -64,16 +78,57 @@ def _keeping_claims(ws: Workspace, draft: Draft, step: MoveStep) -> MoveStep:
     return step.model_copy(update={"kept": tuple(sorted({*step.kept, *claims}))})
 
 
-def take_relocation(ws: Workspace, draft: Draft, step: MoveStep, relocation: Relocation) -> Draft:
-    """Add an edit that is made and proved to the draft, and judge it."""
-    made = move_changes(ws, draft, step, relocation)
+def with_relocation(ws: Workspace, draft: Draft, step: MoveStep, podless: Collection[Ref] = ()) -> Draft:
+    """The draft with the move's edit and its checks. Raises `Refusal` if there is no edit."""
+    step, relocation, made, transition = _sparing_neighbours(ws, draft, step, podless)
+    draft = draft.with_remarks(_spared(step, relocation))
     for other in relocation.other_targets:
         draft = draft.adding(_if_scheduled_on(ws, draft, step, relocation, other))
-    unshifted = list(weights_left(ws, draft, step, made))
-    draft = judged(ws, draft.with_step(step).adding(Evidence(proofs=[relocation.proof])), made)
-    moves = draft.transitions[-1].handovers
+    unshifted, moves = list(weights_left(ws, draft, step, made)), transition.handovers
+    draft = draft.with_step(step).adding(Evidence(proofs=[relocation.proof]))
+    draft = judged(ws, draft, made, transition=transition)
     remarks = [settled(each, moves[0]) if moves else each for each in relocation.remarks]
     return draft.with_remarks((*remarks, *unshifted), *step.cluster_names, about=[each.ref for each in moves])
+
+
+def _sparing_neighbours(ws: Workspace, draft: Draft, step: MoveStep, podless: Collection[Ref]) -> _Attempt:
+    """Keeps and leaves out objects where that harms no neighbour, so that nobody has to be asked.
+
+    Where the layout allows no such edit, the last one stands, and the checks ask about it.
+    """
+
+    def attempt(step: MoveStep) -> _Attempt:
+        relocation = relocate(draft.tree, ws.config, step)
+        if step.source_lost or (step.withdrawal and step.stage == "add"):
+            relocation = added_without_traffic(draft.tree, relocation, ws.config, step)
+        running = tuple(pair for pair in relocation.workloads if ref_of(pair[0]) not in podless)
+        relocation = replace(relocation, workloads=running)
+        made = move_changes(ws, draft, step, relocation)
+        transition = transition_of(ws, draft, made)
+        if step.stage != "remove" and not step.withdrawal:
+            there = adopted(ChangedCluster(transition, step.target)) & relocation.added.keys()
+            step = step.model_copy(update={"adopted": tuple(sorted(there))})
+        return _Attempt(step, relocation, made, transition)
+
+    # What a chart installs is not in the repo, so no edit can single it out.
+    last, declared = attempt(step), delivery.declared(draft.tree, ws.config, step.source).keys()
+    for _ in range(MAX_ROUNDS):
+        step, moves = last.step, last.transition.handovers
+        avoidable = [
+            (cluster.name, each.ref) for cluster, _, each in impacts(last.transition) if each.avoidable
+        ]
+        keep = {ref for cluster, ref in avoidable if cluster == step.source}
+        arriving = (ref for cluster, ref in avoidable if cluster == step.target)
+        leave_out = {moves[0].on_source(ref) if moves else ref for ref in arriving}
+        kept, left_out = {*step.kept, *keep & declared}, {*step.left_out, *leave_out & declared}
+        wider = step.model_copy(update={"kept": tuple(sorted(kept)), "left_out": tuple(sorted(left_out))})
+        if wider == step:
+            break
+        try:
+            last = attempt(wider)
+        except Refusal:
+            break
+    return last
 
 
 def _if_scheduled_on(
@@ -84,23 +139,21 @@ def _if_scheduled_on(
         replace(each, cluster=other) if each.cluster == step.target else each for each in relocation.changes
     ]
     step, relocation = step.model_copy(update={"target": other}), replace(relocation, changes=tuple(changes))
-    found = judged(
-        ws, replace(draft, evidence=Evidence()), move_changes(ws, draft, step, relocation)
-    ).evidence
+    made = move_changes(ws, draft, step, relocation)
+    found = judged(ws, replace(draft, evidence=Evidence()), made).evidence
     return Evidence(blockers=found.blockers, questions=found.questions, accepted=found.accepted)
 
 
 def weights_left(ws: Workspace, draft: Draft, step: MoveStep, made: StepChanges) -> Iterator[Remark]:
     """A route may go on pointing at the copy that stops. Where shifts come first, the removal asks."""
-    if (
-        made.edited
-        and made.twins
-        and step.stage != "add"
-        and made.first != step.target
-        and not step.source_lost
-    ):
-        workloads = [old for (_, old), _ in made.twins]
-        yield from still_routed(draft.tree, made.edited, ws.config, step, workloads)
+    if step.stage == "add" or made.first == step.target or step.source_lost or not made.edited:
+        return
+    if routes := still_routed(draft.tree, made.edited, ws.config, step, [old for (_, old), _ in made.twins]):
+        text = (
+            f"{routes} still sends traffic to {sorted_list(step.workloads)} on {step.source}. Only stages "
+            "shift it, and only in a rule with a backend for each cluster. Will you change it yourself?"
+        )
+        yield Remark("unknown", "traffic-weights", text, routes)
 
 
 def best_move(ws: Workspace, draft: Draft, workloads: Sequence[Ref], source: str, reason: str = "") -> Draft:
@@ -115,22 +168,48 @@ def best_move(ws: Workspace, draft: Draft, workloads: Sequence[Ref], source: str
     steps = [
         MoveStep(workloads=tuple(workloads), source=source, target=name, reason=reason) for name in targets
     ]
+
+    def rank(step: MoveStep) -> tuple[bool, bool, float, str]:
+        seen = preview_move(ws, replace(draft, evidence=Evidence()), step)
+        room = fullest_share(seen.transitions[-1].handovers, step.target)
+        return bool(seen.evidence.blockers), bool(seen.evidence.questions), room, step.target
+
     tried = []
-    for step in sorted(steps, key=lambda step: _rank(ws, draft, step))[:MAX_TARGETS_TRIED]:
+    for step in sorted(steps, key=rank)[:MAX_TARGETS_TRIED]:
         tried.append(draft_move(ws, draft, step))
-        if _objections(tried[-1]) == _objections(draft):
+        if tried[-1].objections_since(draft).is_green:
             break
-    return min(tried, key=_objections).adding(Evidence(unscanned=[*fleet.unscanned]))
+    best = min(tried, key=lambda each: (len(each.evidence.blockers), len(each.evidence.questions)))
+    return best.adding(Evidence(unscanned=[*fleet.unscanned]))
 
 
-def _objections(draft: Draft) -> tuple[int, int]:
-    return len(draft.evidence.blockers), len(draft.evidence.questions)
+def fullest_share(moves: Sequence[Handover], cluster: str) -> float:
+    """The percentage of the cluster's scarcest resource that is reserved after the moves."""
+    loads = (load.after for load in loads_after(moves) if load.cluster == cluster)
+    return max((share for load in loads for share in load.values()), default=float("inf"))
 
 
-def _rank(ws: Workspace, draft: Draft, step: MoveStep) -> tuple[bool, bool, float, str]:
-    tried = preview_move(ws, replace(draft, evidence=Evidence()), step)
-    loads = [
-        load.after for load in loads_after(tried.transitions[-1].handovers) if load.cluster == step.target
-    ]
-    fullest = max((share for load in loads for share in load.values()), default=float("inf"))
-    return bool(tried.evidence.blockers), bool(tried.evidence.questions), fullest, step.target
+def settled(remark: Remark, move: Handover) -> Remark:
+    """The edit asks about all that it leaves in the folder. The cluster may have the answer."""
+    if remark.rule == "route-split":
+        return as_decided([remark], move, ())[0]
+    if remark.rule != "left-in-folder":
+        return remark
+    declared = move.source.gather(
+        lambda catalog: dict(catalog.of_kinds(*catalog.objects.objects)), live=False
+    )
+    left = [ref for ref in declared if repr(ref) in remark.key and ref not in move.source.gone]
+    if not left or not all(stands_apart(move, ref) for ref in left):
+        return remark
+    text = f"{sorted_list(left)} stays on {move.source.name}, where nothing ties it to what moves."
+    return Remark("risk", remark.rule, text)
+
+
+def _spared(step: MoveStep, relocation: Relocation) -> list[Remark]:
+    kept = [ref for ref in step.kept if ref not in relocation.removed and step.stage != "add"]
+    left_out = [ref for ref in step.left_out if ref not in relocation.added and step.stage != "remove"]
+    texts = {
+        f"{sorted_list(kept)} stays on {step.source} too, where others need it or had it before.": kept,
+        f"{sorted_list(left_out)} is not given to {step.target}, where it would change what runs.": left_out,
+    }
+    return [Remark("risk", "spared", text) for text, refs in texts.items() if refs]

@@ -1,20 +1,35 @@
-"""How far a merged move has come. What cannot be read is never "completed"."""
+"""How far a merged move has come, and whether requests can reach it. What cannot be read is never done."""
 
 from collections.abc import Iterable, Iterator
 
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.graph.ownership import pods_of
+from evenkeel.graph.cluster import Graph
+from evenkeel.graph.dns import records_of
+from evenkeel.graph.ownership import installed_by, pods_of
 from evenkeel.graph.readiness import readiness
+from evenkeel.graph.routes import is_entrance, services_behind
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
-from evenkeel.model.objects import Manifest, Ref, bare_object, ref_of
+from evenkeel.model.objects import (
+    Manifest,
+    Ref,
+    annotations_of,
+    bare_object,
+    condition,
+    dig,
+    ref_of,
+    values_at,
+)
 from evenkeel.model.steps import MoveStep
+from evenkeel.steps.draft import Draft
+from evenkeel.steps.judging import graph_of
 from evenkeel.steps.merge import Merge
-from evenkeel.steps.move.entrances import unreachable
 from evenkeel.steps.move.relocation import relocate
+
+_GATEWAY_API = "gateway.networking.k8s.io"
 
 
 def observe_merged(ws: Workspace, step: MoveStep, merge: Merge) -> Progress:
@@ -23,10 +38,8 @@ def observe_merged(ws: Workspace, step: MoveStep, merge: Merge) -> Progress:
     progress = observe_move(ws, step, starting_tree(step, merge))
     if step.stage == "add" and progress.status == "completed":
         pairs = zip(step.ids, step.workloads, strict=True)
-        arrivals = {
-            *(merge.arrivals.get(*each) for each in pairs),
-            *(step.traffic.arrivals if step.traffic else ()),
-        }
+        arrivals = {merge.arrivals.get(*each) for each in pairs}
+        arrivals.update(step.traffic.arrivals if step.traffic else ())
         if faults := " ".join(unreachable(ws, merge.today, step, sorted(arrivals))):
             return Progress("waiting", faults, arrived=True)
     return progress
@@ -37,20 +50,15 @@ def observe_move(ws: Workspace, step: MoveStep, before: Tree) -> Progress:
     leaves = step.stage != "add" and not step.source_lost
     fleet = ws.clusters([step.source, *targets] if leaves else targets)
     on_source = delivery.declared(before, ws.config, step.source)
+    # Of the clusters that a scheduler may choose, the one that has come furthest counts.
     order = ("completed", "failed", "waiting")
-    reached = [
-        min(
-            (readiness(name, fleet.states.get(name), each) for name in targets),
-            key=lambda p: order.index(p.status),
-        )
-        for each in arrivals.values()
-    ]
+    seen = ([readiness(name, fleet.states.get(name), each) for name in targets] for each in arrivals.values())
+    reached = [min(some, key=lambda progress: order.index(progress.status)) for some in seen]
     arrived = all(progress.arrived for progress in reached)
-    lingering = [
-        reason
-        for ref in (arrivals if leaves else ())
-        if (reason := _lingers(step.source, fleet.states.get(step.source), ref, on_source.get(ref)))
-    ]
+    source = fleet.states.get(step.source)
+    lingering = filter(
+        None, (_lingers(step.source, source, ref, on_source.get(ref)) for ref in arrivals if leaves)
+    )
     # The stage that only removes says nothing of the target: a singleton stops before it starts there.
     pending = [] if step.stage == "remove" else [progress for progress in reached if not progress.arrived]
     if failed := [progress.detail for progress in pending if progress.status == "failed"]:
@@ -109,3 +117,70 @@ def _lingers(cluster: str, state: ClusterState | None, ref: Ref, manifest: Manif
     if state.get(ref) or (manifest and pods_of(state, manifest)):
         return f"{ref} is still on {cluster}."
     return ""
+
+
+def unreachable(ws: Workspace, tree: Tree, move: MoveStep, arrivals: Iterable[Ref]) -> Iterator[str]:
+    """Some controllers publish no address, so the target has to show only what the source shows."""
+    source, target = (graph_of(ws, Draft.on(tree), name) for name in move.cluster_names)
+    if (state := target.state) is None:
+        return
+    ours = _entrances(source, move.workloads)
+    for ref, entrance in _entrances(target, arrivals).items():
+        where = f"{ref} on {target.name}"
+        peers = [each for each in ours if each.kind == ref.kind and source.running(each)]
+        # external-dns makes no record without an address, unless an annotation names its target.
+        is_weighted = ref.kind in ("Ingress", "Service") and any(
+            each.weight is not None and f"{prefix}target" not in annotations_of(entrance)
+            for prefix, each in records_of(entrance).items()
+        )
+        if not target.running(ref):
+            if is_weighted or peers or not state.assumed_empty(ref.kind_key):
+                yield f"{where} is not seen yet."
+            continue
+        needs_address = is_weighted or any(_has_address(source, each) for each in peers)
+        if needs_address and not _has_address(target, ref):
+            yield f"{where} has no address yet."
+        for name in values_at(entrance, "spec.tls.secretName"):
+            secret = Ref("Secret", ref.namespace, str(name))
+            if not _has_certificate(target, secret, source):
+                yield f"{where} has no ready certificate in {secret}."
+        for backend in sorted(services_behind(entrance)):
+            # A route that is shared also names the Services of workloads that stay behind.
+            is_due = target.declared(backend) or (source.running(backend) and not source.declared(backend))
+            if is_due and not target.running(backend) and not state.assumed_empty("Service"):
+                yield f"{where} leads to {backend}, which is not there."
+
+
+def _entrances(graph: Graph, workloads: Iterable[Ref]) -> dict[Ref, Manifest]:
+    found: dict[Ref, Manifest] = {}
+    for workload in filter(None, map(graph.find, workloads)):
+        is_release = workload.get("kind") == "HelmRelease"
+        for part in installed_by(graph.state, ref_of(workload)) if graph.state and is_release else [workload]:
+            for ref, service in graph.services_of(part).items():
+                found |= {ref: service} if dig(service, "spec", "type") == "LoadBalancer" else {}
+                found |= {route: each for route, each in graph.routes_to(ref).items() if is_entrance(each)}
+    return found
+
+
+def _has_address(graph: Graph, entrance: Ref) -> bool:
+    live = graph.running(entrance)
+    gateways = (
+        Ref("Gateway", dig(each, "namespace", default=entrance.namespace), dig(each, "name"), _GATEWAY_API)
+        for each in dig(live, "spec", "parentRefs", default=())
+    )
+    through = (dig(graph.running(each), "status", "addresses") for each in gateways)
+    return bool(dig(live, "status", "loadBalancer", "ingress")) or any(through)
+
+
+def _has_certificate(target: Graph, secret: Ref, source: Graph) -> bool:
+    if certificates := _certificates(target, secret):
+        return all(condition(target.running(each) or {}, "Ready") == "True" for each in certificates)
+    return bool(target.running(secret)) or not (source.running(secret) or _certificates(source, secret))
+
+
+def _certificates(graph: Graph, secret: Ref) -> list[Ref]:
+    return [
+        ref
+        for ref, each in graph.of_kinds("Certificate.cert-manager.io").items()
+        if (ref.namespace, dig(each, "spec", "secretName")) == (secret.namespace, secret.name)
+    ]

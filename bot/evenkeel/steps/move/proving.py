@@ -1,7 +1,7 @@
-"""Whether one edit makes the move: the render proof, and that what depended on each other still does."""
+"""Whether an edit makes the move: its objects leave the source, and their twins reach the target."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from evenkeel.checks.effect.pods import is_stopped
 from evenkeel.checks.same.copies import is_unset
@@ -12,19 +12,81 @@ from evenkeel.delivery.placement import MoveEdit, MoveScope, Relocation
 from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences, without_secrets
+from evenkeel.graph.overrides import template_holder
+from evenkeel.graph.pairing import earlier_copies, pair, pair_workloads
 from evenkeel.graph.routes import is_route
-from evenkeel.model.change import Change, added_to, removed_from
+from evenkeel.model.change import Change, StepIntent, added_to, removed_from
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Proof
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Objects, Ref, dig, is_workload
+from evenkeel.model.objects import Objects, Ref, is_workload
+from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
-from evenkeel.model.wording import sorted_list
+from evenkeel.model.wording import counted, sorted_list
 from evenkeel.proof.diff import compare
 from evenkeel.proof.prove import prove
-from evenkeel.steps.move.intent import MoveSpec, move_intent, twins_of
 
 _SWITCHED_ON_BY_VALUES = ("PodDisruptionBudget", "HorizontalPodAutoscaler", "ServiceMonitor", "PodMonitor")
+
+
+@dataclass(frozen=True)
+class MoveSpec:
+    """What an edit is said to move. Objects are named as the source renders them."""
+
+    source: str
+    target: str
+    stage: Stage
+    workloads: frozenset[Ref]
+    leaving: frozenset[Ref]
+    shared: frozenset[Ref]
+    placement_objects: frozenset[Ref] = frozenset()
+    """Objects that say where others run. They may change anywhere: their effect is what is proved."""
+    renamed: Mapping[Ref, Ref] = field(default_factory=dict)
+    """Names on the target, as far as they are known. The rest are worked out."""
+    optional: frozenset[Ref] = frozenset()
+    """Companions that the edit may leave as they are."""
+
+    @property
+    def carried(self) -> frozenset[Ref]:
+        return (self.leaving | self.shared) - self.placement_objects
+
+
+def twins_of(move: MoveSpec, source: Objects, target: Objects, changes: Sequence[Change]) -> dict[Ref, Ref]:
+    """Each carried object's name on the target. `source` and `target` are the renders before the edit."""
+    added, workloads = added_to(changes, move.target), {ref: source[ref] for ref in move.workloads}
+    if move.stage == "remove":
+        added = dict(earlier_copies(move.workloads, source, target))
+    added = {ref: each for ref, each in added.items() if ref not in move.placement_objects}
+    twins = pair_workloads(workloads, added, move.renamed)
+    return pair(twins, move.carried - move.workloads, added, target, move.renamed)
+
+
+def move_intent(
+    move: MoveSpec,
+    twins: Mapping[Ref, Ref],
+    source: Objects,
+    target: Objects,
+    changes: Sequence[Change],
+    extras: Collection[Ref] = (),
+) -> StepIntent:
+    """`extras` are objects that only the target's copy has."""
+    removed, added = removed_from(changes, move.source), added_to(changes, move.target)
+    left, arrived, parts = [], [], []
+    if move.stage != "add":
+        # A companion that both clusters already get, as from a base common to the fleet, may stay.
+        common = {ref for ref in move.carried - move.workloads if twins.get(ref) in target}
+        going = (move.leaving & move.carried) - ((common | move.optional) - removed.keys())
+        left = [Change(move.source, ref, source[ref], None) for ref in sorted(going)]
+        parts.append(f"{counted(len(left), 'object')} left {move.source}")
+    if move.stage != "remove":
+        lost = (ref for ref in sorted(move.carried - twins.keys() - move.optional) if ref.kind != "Namespace")
+        coming = {twin: added[twin] for twin in (*twins.values(), *extras) if twin in added}
+        coming |= {ref: source[ref] for ref in lost}
+        arrived = [Change(move.target, ref, None, each) for ref, each in coming.items()]
+        parts.append(f"{counted(len(arrived), 'object')} reached {move.target}")
+    allowed = frozenset(each.key for each in changes if each.ref in move.placement_objects)
+    names = sorted_list(f"{ref.namespace}/{ref.name}" for ref in move.workloads)
+    return StepIntent(f"for {names}, {', '.join(parts)}", (*left, *arrived), allowed)
 
 
 def prove_move(tree: Tree, config: Config, scope: MoveScope, candidate: MoveEdit) -> tuple[Relocation, bool]:
@@ -32,9 +94,8 @@ def prove_move(tree: Tree, config: Config, scope: MoveScope, candidate: MoveEdit
     source = declared(tree, config, scope.source)
     move = _expected(source, scope, candidate)
     diff = compare(tree, candidate.tree, config)
-    target, changes = _as_scheduled(
-        move, scope, candidate, declared(tree, config, scope.target), diff.changes
-    )
+    target = declared(tree, config, scope.target)
+    target, changes = _as_scheduled(move, scope, candidate, target, diff.changes)
     twins = twins_of(move, source, target, changes)
     extras = _only_with_the_targets_values(scope, twins, added_to(changes, scope.target))
     try:
@@ -54,13 +115,12 @@ def prove_move(tree: Tree, config: Config, scope: MoveScope, candidate: MoveEdit
     proof, has_doubts = compare_copies(move, twins, source, target, added, proved.proof)
     namespaces = list(_missing_namespaces(move, twins, added))
     ordered = sorted(move.workloads, key=lambda ref: (ref not in scope.workloads, ref))
-    effects = (
-        *(
-            Remark("risk", "side-effect", f"With the values of {scope.target}, the chart also makes {ref}.")
-            for ref in extras
-        ),
-        *_side_effects(scope, move, source, after, twins, intent.required),
-    )
+    texts = (f"With the values of {scope.target}, the chart also makes {ref}." for ref in extras)
+    effects = [Remark("risk", "side-effect", text) for text in texts]
+    effects += _side_effects(scope, move, source, removed)
+    effects += _release_order(scope, source, after, removed, added)
+    if scope.stage != "remove":
+        effects += _policies_left_behind(scope, source, after, twins)
     relocation = Relocation(
         candidate.tree,
         tuple((source[ref], after[twins[ref]] if ref in twins else source[ref]) for ref in ordered),
@@ -93,29 +153,19 @@ def _newly_unread(before: Tree, after: Tree, config: Config, clusters: Sequence[
 
 
 def _expected(source: Objects, scope: MoveScope, candidate: MoveEdit) -> MoveSpec:
-    along, copied = (
-        frozenset(ref for ref in refs if ref in source) for refs in (candidate.along, candidate.copied)
-    )
+    along, copied = (frozenset(refs & source.keys()) for refs in (candidate.along, candidate.copied))
     workloads = scope.workloads | {ref for ref in along if is_workload(ref)}
     if doubled := [ref for ref in copied if is_workload(ref)]:
         raise Refusal(f"The edit would run {sorted_list(doubled)} on both clusters.")
     for ref in (ref for ref in source if ref.kind == "Rollout"):
-        template = Ref("Deployment", ref.namespace, str(dig(source[ref], "spec", "workloadRef", "name")))
+        template = template_holder(source[ref])
         if template in source and (ref in workloads) != (template in workloads):
             raise Refusal(f"{ref} takes its pod template from {template}. Move the two together.")
     leaving, shared = companions(source, workloads, scope.kept)
-    shared -= {*scope.left_out}
     leaving = (leaving | along) - copied
-    return MoveSpec(
-        scope.source,
-        scope.target,
-        scope.stage,
-        workloads,
-        leaving,
-        (shared | copied) - leaving,
-        candidate.placement_objects,
-        candidate.renamed,
-    )
+    shared = (shared.difference(scope.left_out) | copied) - leaving
+    move = MoveSpec(scope.source, scope.target, scope.stage, workloads, leaving, shared)
+    return replace(move, placement_objects=candidate.placement_objects, renamed=candidate.renamed)
 
 
 def _as_scheduled(
@@ -148,25 +198,13 @@ def _as_scheduled(
     return {ref: each for ref, each in target.items() if ref not in chosen}, tuple(kept)
 
 
-def _side_effects(
-    scope: MoveScope,
-    move: MoveSpec,
-    source: Objects,
-    after: Objects,
-    twins: Mapping[Ref, Ref],
-    changes: Sequence[Change],
-) -> Iterator[Remark]:
-    removed, added = removed_from(changes, scope.source), added_to(changes, scope.target)
+def _side_effects(scope: MoveScope, move: MoveSpec, source: Objects, removed: Objects) -> Iterator[Remark]:
     if unasked := move.workloads - scope.workloads:
         text = f"{sorted_list(unasked)} moves too: it is placed together with {sorted_list(scope.workloads)}."
         yield Remark("risk", "moves-along", text)
-    yield from _release_order(scope, source, after, removed, added)
     for name in (ref.name for ref in removed if ref.kind == "Namespace"):
-        text = (
-            f"The namespace {name} leaves {scope.source}. Pruning it deletes all that it holds, "
-            "declared or not."
-        )
-        yield Remark("risk", "namespace-leaves", text)
+        text = f"The namespace {name} leaves {scope.source}. Pruning it deletes all that it holds"
+        yield Remark("risk", "namespace-leaves", f"{text}, declared or not.")
     for route in (ref for ref in sorted(move.shared) if is_route(ref)):
         if backends := links_of(source).held_by[route] & move.leaving:
             text = (
@@ -176,8 +214,6 @@ def _side_effects(
             )
             question = f"{text} Will each request still reach its backend?"
             yield Remark("unknown", "route-split", question, f"{route} {sorted(backends)}")
-    if scope.stage != "remove":
-        yield from _policies_left_behind(scope, source, after, twins)
 
 
 def _release_order(
@@ -195,26 +231,14 @@ def _policies_left_behind(
 ) -> Iterator[Remark]:
     spaces = {ref.namespace: twins[ref].namespace for ref in scope.workloads}
     covered = {(ref.kind, ref.namespace) for ref in links_of(after).namespace_wide}
-    for ref in sorted(links_of(source).namespace_wide):
-        if (
-            ref.kind.endswith("Policy")
-            and ref.namespace in spaces
-            and (ref.kind, spaces[ref.namespace]) not in covered
-        ):
-            text = (
-                f"{ref} covers its whole namespace, so it does not follow, "
-                f"and {scope.target} declares none like it."
-            )
-            yield Remark("risk", "policy-stays", text)
+    for ref in sorted(ref for ref in links_of(source).namespace_wide if ref.kind.endswith("Policy")):
+        if ref.namespace in spaces and (ref.kind, spaces[ref.namespace]) not in covered:
+            text = f"{ref} covers its whole namespace, so it does not follow"
+            yield Remark("risk", "policy-stays", f"{text}, and {scope.target} declares none like it.")
 
 
 def compare_copies(
-    move: MoveSpec,
-    twins: Mapping[Ref, Ref],
-    source: Objects,
-    target: Objects,
-    added: Objects,
-    proof: Proof,
+    move: MoveSpec, twins: Mapping[Ref, Ref], source: Objects, target: Objects, added: Objects, proof: Proof
 ) -> tuple[Proof, bool]:
     """The proof with the differences, one field each, and whether another edit might avoid a grave one."""
     secrets = [each for side in (source, target, added) for ref, each in side.items() if ref.kind == "Secret"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evenkeel.delivery.desired import declared, deliveries, reads, render_ahead
+from evenkeel.delivery.desired import declared, deliveries, render_ahead
 from evenkeel.delivery.links import companions
 from evenkeel.delivery.management import management_objects, require_management
 from evenkeel.delivery.overlay import placement as overlay
@@ -18,6 +18,7 @@ from evenkeel.model.objects import Objects, Ref, is_workload, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
+from evenkeel.render.folders import reach
 from evenkeel.render.manifests import RenderError
 from evenkeel.steps.move.proving import prove_move
 
@@ -88,15 +89,10 @@ def _scope(tree: Tree, config: Config, step: MoveStep) -> MoveScope:
     )
     # Where a scheduler may choose either cluster, the workload is declared on both and can still move.
     settled = {ref for each in holders if not each.is_choice for ref in each.objects}
-    if step.stage != "remove" and (
-        there := [ref for ref in step.workloads if ref in target and ref in settled]
-    ):
-        raise Refusal(
-            f"The repo already declares {sorted_list(there)} on {step.target}; a move would merge two copies."
-        )
-    scope = MoveScope(
-        step.source, step.target, frozenset(step.workloads), leaving, shared, holders, step.stage
-    )
+    workloads = frozenset(step.workloads)
+    if step.stage != "remove" and (there := sorted_list(workloads & settled & target.keys())):
+        raise Refusal(f"The repo already declares {there} on {step.target}; a move would merge two copies.")
+    scope = MoveScope(step.source, step.target, workloads, leaving, shared, holders, step.stage)
     common = _from_common_bases(tree, config, scope)
     return replace(
         scope, leaving=leaving - common, shared=shared | common, kept=step.kept, left_out=step.left_out
@@ -106,24 +102,18 @@ def _scope(tree: Tree, config: Config, step: MoveStep) -> MoveScope:
 def _from_common_bases(tree: Tree, config: Config, scope: MoveScope) -> frozenset[Ref]:
     """Companions that both clusters get from one file, outside the workload's own folder."""
     on_both = (scope.leaving - scope.workloads) & declared(tree, config, scope.target).keys()
-    if not on_both:
+    overlays = (each for each in deliveries(tree, config, scope.target) if each.placement == overlay.NAME)
+    theirs = {file for each in overlays for file in reach(tree, each.folder)} if on_both else set()
+    if not theirs or all(theirs.isdisjoint(reach(tree, each.folder)) for each in scope.deliveries):
         return frozenset()
     files = {}
     for each in scope.deliveries:
         for ref in (on_both | scope.workloads) & each.objects.keys():
-            item = (
-                None
-                if each.source.chart
-                else traced(tree, config, each.folder).get(each.origins.get(ref, ref))
-            )
+            origin = each.origins.get(ref, ref)
+            item = None if each.source.chart else traced(tree, config, each.folder).get(origin)
             files[ref] = (item and item.entry.file) or ""
     homes = {parent(files[ref]) for ref in scope.workloads}
-    theirs = [
-        each.folder for each in deliveries(tree, config, scope.target) if each.placement == overlay.NAME
-    ]
-    return frozenset(
-        ref for ref in on_both if parent(files[ref]) not in homes and reads(tree, theirs, [files[ref]])
-    )
+    return frozenset(ref for ref in on_both if parent(files[ref]) not in homes and files[ref] in theirs)
 
 
 def _parts(tree: Tree, config: Config, scope: MoveScope) -> list[MoveScope]:
@@ -132,13 +122,8 @@ def _parts(tree: Tree, config: Config, scope: MoveScope) -> list[MoveScope]:
     for name in dict.fromkeys(each.placement for each in scope.deliveries):
         own = tuple(each for each in scope.deliveries if each.placement == name)
         refs = {ref for each in own for ref in each.objects}
-        part = replace(
-            scope,
-            workloads=scope.workloads & refs,
-            leaving=scope.leaving & refs,
-            shared=scope.shared & refs,
-            deliveries=own,
-        )
+        workloads, leaving, shared = (each & refs for each in (scope.workloads, scope.leaving, scope.shared))
+        part = replace(scope, workloads=workloads, leaving=leaving, shared=shared, deliveries=own)
         if part.leaving or (scope.stage != "remove" and not part.shared <= target.keys()):
             parts.append(part)
     return sorted(parts, key=lambda part: not part.workloads)

@@ -1,27 +1,33 @@
-"""Cuts a move into stages: add, shift traffic, remove. What must never run twice stops first instead."""
+"""Cuts a move into stages: add, shift traffic, remove. What must never run twice stops first instead.
+
+A shift of traffic and a phase around a copy of data are steps of their own.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from posixpath import dirname
+from typing import Literal, Self
 
 from evenkeel import delivery
 from evenkeel.checks.data.copied import is_copied
 from evenkeel.checks.serving.ordering import stops_first
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
+from evenkeel.model.base import Subject
+from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Ref, ref_of
-from evenkeel.model.steps import MoveStep, Stage, Step
+from evenkeel.model.steps import MoveStep, Stage, Step, TrafficPlan, Transfer
 from evenkeel.model.wording import listed
 from evenkeel.render.folders import reach
 from evenkeel.steps.draft import Draft
+from evenkeel.steps.merge import Merge
 from evenkeel.steps.move.changes import splits_in
 from evenkeel.steps.move.drafting import draft_move
 from evenkeel.steps.move.relocation import relocate
-from evenkeel.steps.move.stage_steps import DataStep, stage_after
-from evenkeel.steps.move.way_back import put_back
-from evenkeel.steps.weights.moves import plan_for
+from evenkeel.steps.weights.moves import plan_for, splits_of
+from evenkeel.steps.weights.splits import Split
 
 _RISKS: dict[Stage, str] = {
     "add": "This is the first of two stages. Both copies run until a second pull request, opened once the "
@@ -33,6 +39,73 @@ _AROUND_A_COPY = (
     "This stops the workloads, and they run nowhere while the data is copied. Once that is confirmed, one "
     "pull request starts those with data on the target, and the next starts the others."
 )
+
+
+class MoveStage(Step):
+    """A stage is reported and rolled back as the move that it belongs to."""
+
+    move: MoveStep
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self.move.ids
+
+    @property
+    def cluster_names(self) -> tuple[str, ...]:
+        return self.move.cluster_names
+
+    @property
+    def transfers(self) -> tuple[Transfer, ...]:
+        return self.move.transfers
+
+
+class TrafficStep(MoveStage):
+    kind: Literal["traffic"] = "traffic"
+    plan: TrafficPlan
+    percent: int
+    """Of the traffic, on the target. 0 is the way back."""
+
+    @property
+    def claims(self) -> set[str]:
+        return self.move.including(self.plan.workloads).claims
+
+    def splits(self, tree: Tree, config: Config) -> list[Split]:
+        return splits_of(tree, config, self.move, self.plan.workloads)
+
+
+def stage_after(move: MoveStep, plan: TrafficPlan | None, percent: int = 0) -> Step:
+    """The next shift, or else the removal of the source's copy."""
+    removal = move.unstaged().at_stage("remove")
+    later = [each for each in plan.percents if each > percent] if plan else []
+    return TrafficStep(move=removal, plan=plan, percent=later[0]) if plan and later else removal
+
+
+class DataStep(MoveStage):
+    kind: Literal["data"] = "data"
+    stores: tuple[Subject, ...]
+    """The workloads with copied data, and any that the repo places together with them."""
+    callers: tuple[Subject, ...]
+    phase: Literal["stop", "stores", "callers"] = "stop"
+
+    @property
+    def claims(self) -> set[str]:
+        return self.part((*self.stores, *self.callers), "both").claims
+
+    @property
+    def current(self) -> MoveStep:
+        """What this stage does, as half of a move."""
+        if self.phase == "stop":
+            return self.move.at_stage("remove")
+        return self.part(self.stores if self.phase == "stores" else self.callers, "add")
+
+    def part(self, workloads: tuple[Ref, ...], stage: Stage) -> MoveStep:
+        return self.move.model_copy(update={"workloads": workloads, "stage": stage})
+
+    def unstaged(self) -> MoveStep:
+        return self.move
+
+    def including(self, workloads: tuple[Ref, ...]) -> Self:
+        return self.model_copy(update={"move": self.move.including(workloads)})
 
 
 def first_stage(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
@@ -83,6 +156,18 @@ def draft_stage(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
         if not moved.evidence.blockers and paths & moved.tree.changes_since(stopped).keys():
             raise
         return replace(moved, tree=_with_files_of(draft.tree, moved.tree, paths))
+
+
+def put_back(config: Config, merge: Merge, stop: MoveStep, today: Tree) -> Tree:
+    """`today` with what one step of the merge took off its source."""
+    alone = replace(merge, after=relocate(merge.before, config, stop).tree)
+    tree = alone.reverted(config, today) or alone.reverted(config, today, union=True)
+    if tree is None:
+        conflict = f"Later commits conflict with what {merge.name} took off {stop.source}"
+        raise Refusal(
+            f"{conflict}, so {listed(stop.workloads)} cannot be declared again. Restore it by hand."
+        )
+    return tree
 
 
 def _with_files_of(other: Tree, tree: Tree, paths: Iterable[str]) -> Tree:

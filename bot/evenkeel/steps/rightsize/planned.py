@@ -17,11 +17,10 @@ from evenkeel.model.steps import Step
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, sized
 from evenkeel.planning.context import PlanSpec, spec_of
-from evenkeel.planning.explain.phrases import shares
-from evenkeel.planning.loads import load_with, totals_of
+from evenkeel.planning.loads import load_with, shares, totals_of
 from evenkeel.planning.policies import allowance_for
 from evenkeel.planning.rightsizing import VPA, resizes_for
-from evenkeel.steps.batches import draft_in_batches
+from evenkeel.steps.batches import draft_all
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.in_place import is_editable, view_of
 from evenkeel.steps.registry import kind_of
@@ -42,64 +41,42 @@ def draft_rightsize(
         return draft.held(spec, allowed)
     advice, notes = reported(ws, reports, spec.named)
     fleet = ws.clusters(name for name in spec.named or spec.clusters if name in advice or not reports)
-    if (
-        not reports
-        and not ws.config.planning.usage.prometheus
-        and fleet.states
-        and not any(each.of(VPA) for each in fleet.states.values())
-    ):
-        raise BadInput(
-            "Right-sizing needs figures of use: a KRR report (--report), a Prometheus "
-            "(`planning.usage.prometheus`), or VerticalPodAutoscalers in the clusters."
-        )
+    has_prometheus, states = ws.config.planning.usage.prometheus, fleet.states
     if not reports:
-        advice = {name: measured(ws, name, state) for name, state in fleet.states.items()}
-    steps, exclusions = list[ResizeStep](), list[Exclusion]()
-    for name in (name for name in (*fleet.states, *fleet.unscanned) if name in advice):
+        if states and not has_prometheus and not any(each.of(VPA) for each in states.values()):
+            raise BadInput(
+                "Right-sizing needs figures of use: a KRR report (--report), a Prometheus "
+                "(`planning.usage.prometheus`), or VerticalPodAutoscalers in the clusters."
+            )
+        advice = {name: measured(ws, name, state) for name, state in states.items()}
+    steps, advised = list[ResizeStep](), [name for name in (*states, *fleet.unscanned) if name in advice]
+    draft = draft.adding(Evidence(notes=notes, unscanned=[*fleet.unscanned]))
+    for name in advised:
         found, left_out = resize_steps(ws, draft.tree, name, advice[name], spec)
-        steps, exclusions = [*steps, *found], [*exclusions, *left_out]
-    steps.sort(key=lambda step: (-_weight(step, fleet.states.get(step.cluster)), step.cluster, step.workload))
-    drafted, waiting = _with_steps(
-        ws,
-        draft.adding(Evidence(exclusions=exclusions, notes=notes, unscanned=[*fleet.unscanned])),
-        steps,
-        spec,
-        allowed.canary or allowed.moves,
-    )
+        steps, draft = [*steps, *found], draft.adding(Evidence(exclusions=left_out))
+    steps.sort(key=lambda step: (-_weight(step, states.get(step.cluster)), step.cluster, step.workload))
+    draft, waiting = _with_steps(ws, draft, steps, spec, allowed.canary or allowed.moves)
     gaps = {} if reports else _without_figures(ws, fleet, advice)
     for name, text in gaps.items():
         # A cluster without VPAs is a choice. One that is missing from Prometheus is a fault.
-        if drafted.steps or not (name in fleet.unscanned or ws.config.planning.usage.prometheus):
-            drafted = drafted.adding(Evidence(notes=[text]))
+        if draft.steps or not (name in fleet.unscanned or has_prometheus):
+            draft = draft.adding(Evidence(notes=[text]))
         else:
-            drafted = drafted.with_remarks(
-                [Remark("unknown", "unscanned", f"{text} Go on without it?")], name
-            )
-    resizes = drafted.evidence.resizes
-    loads = [
-        load_once_resized(name, state, resizes)
-        for name, state in fleet.states.items()
-        if any(each.cluster == name for each in resizes)
-    ]
-    plan = PlanSummary(
-        objective=spec.objective,
-        policy=spec.policy,
-        complete=not waiting and not gaps and bool(advice),
-        loads=tuple(loads),
-    )
+            draft = draft.with_remarks([Remark("unknown", "unscanned", f"{text} Go on without it?")], name)
+    resizes = draft.evidence.resizes
+    resized = {each.cluster for each in resizes}
+    loads = tuple(load_once_resized(name, states[name], resizes) for name in states if name in resized)
+    is_complete = not waiting and not gaps and bool(advice)
+    plan = PlanSummary(objective=spec.objective, policy=spec.policy, complete=is_complete, loads=loads)
     if resizes:
         rationale = _rationale(resizes, waiting)
-    elif drafted.evidence.exclusions:
+    elif draft.evidence.exclusions:
         rationale = "No request is changed. The reason is given for each workload that is left out."
-    elif any(
-        spec.covers(ref.namespace)
-        for name in {*fleet.states, *fleet.unscanned} & advice.keys()
-        for ref in advice[name].by_workload
-    ):
+    elif any(spec.covers(ref.namespace) for name in advised for ref in advice[name].by_workload):
         rationale = "No measured request is worth changing."
     else:
         rationale = "There are no figures of use for these workloads, so no request was judged."
-    return drafted.adding(Evidence(rationale=rationale, loads=loads, plan=plan))
+    return draft.adding(Evidence(rationale=rationale, loads=loads, plan=plan))
 
 
 def _without_figures(ws: Workspace, fleet: Fleet, advice: dict[str, SizingAdvice]) -> dict[str, str]:
@@ -127,14 +104,13 @@ def resize_steps(
         view = view_of(ws, tree, cluster, ref)
         if not is_editable(ref.kind_key):
             reasons.append((ref, f"A {ref.kind} is not right-sized."))
-        elif not pod_template(view.declared.get(ref, {})):
+        elif not pod_template(view.objects.get(ref, {})):
             reasons.append((ref, f"{some[0].origin} names it, and the repo declares no pod template for it."))
         else:
-            sizing = resizes_for(view.declared[ref], view, some, ws.clock())
+            sizing = resizes_for(view.objects[ref], view, some, ws.clock())
             reasons += ((ref, why) for why in sizing.left_out)
-            steps += (
-                [ResizeStep(cluster=cluster, workload=ref, resizes=sizing.resizes)] if sizing.resizes else []
-            )
+            if sizing.resizes:
+                steps.append(ResizeStep(cluster=cluster, workload=ref, resizes=sizing.resizes))
     return steps, [Exclusion(workload=ref, reason=why, cluster=cluster) for ref, why in reasons]
 
 
@@ -153,19 +129,14 @@ def _with_steps(
 
     def settle(before: Draft, step: Step, after: Draft) -> Draft:
         assert isinstance(step, ResizeStep)
-        new = after.evidence.objections_since(before.evidence)
+        new = after.objections_since(before)
         # Without the cluster's state no step can be green, so all are shown, with their questions.
         if new.is_green or (not new.blockers and ws.clusters([step.cluster]).unscanned):
             return after
         doubtful.append(after)
-        reasons = [each.text for each in new.blockers] or [
-            f"{each.text} (To go ahead: --accept {each.id})" for each in new.questions
-        ]
-        excluded.append(Exclusion(workload=step.workload, reason=" ".join(reasons), cluster=step.cluster))
+        reason = after.reasons_since(before)
+        excluded.append(Exclusion(workload=step.workload, reason=reason, cluster=step.cluster))
         return before
-
-    def take(before: Draft, step: Step) -> Draft:
-        return kind_of(step).draft(ws, before, step)
 
     waiting = []
     for step in steps:
@@ -174,7 +145,7 @@ def _with_steps(
         else:
             waiting.append(step)
     while waiting and (room := start + most - len(draft.steps)) > 0 and len(doubtful) < MAX_FAILED_EDITS:
-        draft, waiting = draft_in_batches(ws.config, draft, waiting[:room], take, settle), waiting[room:]
+        draft, waiting = draft_all(ws, draft, waiting[:room], settle=settle), waiting[room:]
     # With nothing green to propose, the result is that of the step that came nearest.
     if len(draft.steps) == start and doubtful:
         draft = min(doubtful, key=lambda each: len(each.evidence.blockers))
@@ -185,16 +156,11 @@ def _held_back(ws: Workspace, draft: Draft, step: ResizeStep, spec: PlanSpec) ->
     ledger = draft.ledger
     if any(not step.claims.isdisjoint(each.claims) for each in ledger.promised):
         return "Another proposal already changes it."
-    if any(
-        isinstance(each, ResizeStep) and each.ids == step.ids and _sizes(each) == _sizes(step)
-        for each in ledger.refused
-    ):
+    refused = (each for each in ledger.refused if isinstance(each, ResizeStep) and each.ids == step.ids)
+    if _sizes(step) in map(_sizes, refused):
         return "The same requests were aborted or rolled back before."
-    if any(
-        (each.workload, each.target) == (step.workload, step.cluster)
-        and ws.clock() - each.merged_at < spec.cooldown
-        for each in ledger.history
-    ):
+    earlier = (each for each in ledger.history if (each.target, each.workload) in step.subjects)
+    if any(ws.clock() - each.merged_at < spec.cooldown for each in earlier):
         return "It was moved or resized a short while ago, so its figures are not settled."
     return ""
 
@@ -234,9 +200,8 @@ def with_hint(ws: Workspace, draft: Draft, request: PlanRequest, reports: Sequen
         advice = reported(ws, reports, spec.named or full)[0] if full else {}
         for name, state in ws.clusters(name for name in full if name in ws.config.clusters).states.items():
             found = advice.get(name, SizingAdvice()) if reports else measured(ws, name, state)
-            resizes = [
-                each for step in resize_steps(ws, draft.base, name, found, spec)[0] for each in step.resizes
-            ]
+            steps, _ = resize_steps(ws, draft.base, name, found, spec)
+            resizes = [each for step in steps for each in step.resizes]
             if resizes and max((after := load_once_resized(name, state, resizes).after).values()) <= high:
                 draft = draft.with_rationale(
                     f"Right-sizing would do the job with no move, and leave {name} at {shares(after)}: "

@@ -28,6 +28,7 @@ from evenkeel.steps.in_place import is_editable
 # The window that ranks workloads for a move may be hours. Requests have to cover a week's peak.
 MIN_WINDOW = timedelta(days=7)
 MEMORY_BUFFER = 1.15
+_VPA_FIGURES = ("lowerBound", "target", "upperBound", "uncappedTarget", "minAllowed", "maxAllowed")
 _VPA_MINIMUM = {"cpu": 25, "memory": 250 * 2**20}
 # What a controller appends to a workload's name to name its pods.
 _POD_SUFFIXES = {
@@ -115,17 +116,9 @@ def _from_vpa(vpa: Manifest, now: datetime, left_out: dict[Ref, str]) -> Iterato
         name = str(entry.get("containerName"))
         policy = policies.get(name) or policies.get("*") or {}
         for resource in RESOURCES:
-            lower, target, upper, uncapped, least, most = (
-                amounts((entry | policy).get(key)).get(resource, 0)
-                for key in (
-                    "lowerBound",
-                    "target",
-                    "upperBound",
-                    "uncappedTarget",
-                    "minAllowed",
-                    "maxAllowed",
-                )
-            )
+            given = entry | policy
+            figures = (amounts(given.get(key)).get(resource, 0) for key in _VPA_FIGURES)
+            lower, target, upper, uncapped, least, most = figures
             # Its target for memory is a percentile of daily peaks. Only its upper bound covers them.
             floor = (upper or 2**62) if resource == "memory" else 0
             # The recommender's own minimum is for a pod, and is shared among the containers.
@@ -153,9 +146,8 @@ def _from_prometheus(ws: Workspace, name: str, state: ClusterState) -> Iterator[
     owners = {ref_of(pod): owner_of(state, pod) for pod in state.of("Pod")}
     workloads = {*owners.values(), *(ref_of(each) for kind in _POD_SUFFIXES for each in state.of(kind))}
     uses: dict[tuple[Ref, str], list[ContainerUse]] = defaultdict(list)
-    for (namespace, pod, container), use in read_peaks(
-        names_of(ws.config, name), settings, ws.clock()
-    ).items():
+    peaks = read_peaks(names_of(ws.config, name), settings, ws.clock())
+    for (namespace, pod, container), use in peaks.items():
         guesses = (
             Ref(kind, namespace, re.sub(f"{suffix}$", "", pod)) for kind, suffix in _POD_SUFFIXES.items()
         )
@@ -170,14 +162,12 @@ def _from_prometheus(ws: Workspace, name: str, state: ClusterState) -> Iterator[
             continue  # A webhook adds it.
         seen = [each for each in some if each.seconds]
         # Replicas that ran side by side do not make a short time long, and nor does a gap between two pods.
-        span = max((each.since + each.seconds for each in seen), default=0) - min(
-            (each.since for each in seen), default=0
-        )
+        start = min((each.since for each in seen), default=0)
+        span = max((each.since + each.seconds for each in seen), default=0) - start
         history = timedelta(seconds=min(span, sum(each.seconds for each in seen)))
         over = f"over {show_duration(timedelta(hours=history // timedelta(hours=1)))}"
-        advice = partial(
-            Recommendation, ref, container, was_killed=any(each.was_killed for each in some), history=history
-        )
+        was_killed = any(each.was_killed for each in some)
+        advice = partial(Recommendation, ref, container, was_killed=was_killed, history=history)
         if cpu := max(each.cpu for each in some):
             text = f"p95 {show_amount('cpu', round(cpu))} {over}"
             yield advice("cpu", math.ceil(round(cpu, 3)), "Prometheus", text)

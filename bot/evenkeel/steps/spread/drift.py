@@ -1,29 +1,30 @@
 """Drafts the response to zone drift: an edit or a move that is confirmed, proved and green, else advice."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
+from evenkeel.model.change import Place
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.decision import Finding
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.evidence import Evidence
 from evenkeel.model.leeway import LeewayCluster, LeewayReport
+from evenkeel.model.objects import Ref
 from evenkeel.model.steps import Step
 from evenkeel.model.wording import counted
 from evenkeel.planning.drift.advice import Advice, ranked
-from evenkeel.planning.drift.observed import observed_drift
-from evenkeel.planning.drift.reported import Scan, is_meaningless, reported_drift
+from evenkeel.planning.drift.findings import Scan, is_meaningless, observed_drift, reported_drift
 from evenkeel.render.manifests import RenderError
 from evenkeel.reports.cluster_names import match_cluster
 from evenkeel.reports.leeway import generated_at, require_fresh
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.move.drafting import best_move
-from evenkeel.steps.spread.step import FixStep, take_fix
+from evenkeel.steps.spread.kind import FixStep, answered, take_fix
 
 MAX_REMEDIES_TRIED = 50
 
@@ -32,9 +33,7 @@ def draft_drift(
     ws: Workspace, draft: Draft, reports: Sequence[LeewayReport], *, own_edits: bool = True
 ) -> Draft:
     """Without a report the skew comes from cluster state, and is only recommended on unless `own_edits`."""
-    draft, found = (
-        advice_from_reports(ws, draft, reports) if reports else advice_from_state(ws, draft, own_edits)
-    )
+    draft, found = _from_reports(ws, draft, reports) if reports else _from_state(ws, draft, own_edits)
     advice = ranked(found)
     findings = [each.finding for each in advice]
     curable = [index for index, each in enumerate(advice) if each.remedy]
@@ -53,78 +52,60 @@ def draft_drift(
 
 
 def _respond(ws: Workspace, draft: Draft, advice: Advice) -> tuple[Draft, Finding]:
-    cluster, workload = advice.finding.cluster, advice.finding.subject
+    place = cluster, workload = advice.finding.cluster, advice.finding.subject
     for move in draft.handovers:
-        if move.crosses and (move.source.name, move.ref) == (cluster, workload):
-            return draft, _done(advice, "move", f"It moves to {move.target.name}.")
-    if any(_concerns(step, advice) for step in draft.steps):
-        return draft, _done(advice, "edit", "The edit for its other finding answers this one too.")
-    if any(_concerns(step, advice) for step in draft.ledger.promised):
-        return draft, advice.withheld("another proposal already changes it").finding
-    if any(_concerns(step, advice) and _remedy_of(step) == advice.remedy for step in draft.ledger.refused):
-        return draft, advice.withheld("the same change was aborted or rolled back before").finding
+        if move.crosses and (move.source.name, move.ref) == place:
+            return draft, answered(advice, "move", f"It moves to {move.target.name}.")
+    if _remedies(draft.steps, place):
+        return draft, answered(advice, "edit", "The edit for its other finding answers this one too.")
     try:
+        if _remedies(draft.ledger.promised, place):
+            raise Refusal("another proposal already changes it")
+        if advice.remedy in _remedies(draft.ledger.refused, place):
+            raise Refusal("the same change was aborted or rolled back before")
         if advice.remedy == "unpin" or advice.remedy == "spread":
             tried, response = take_fix(
                 ws, draft, FixStep(cluster=cluster, workload=workload, fix=advice.remedy)
             )
-            _require_green(draft, tried, "the fix")
-            return tried, _done(advice, "edit", response)
-        tried = _moved(ws, draft, advice)
-        return tried, _done(advice, "move", f"It moves to {tried.handovers[-1].target.name}, which has room.")
+            what, action = "the fix", "edit"
+        else:
+            tried, what, action = _moved(ws, draft, cluster, workload), "a move", "move"
+        # One fix in doubt must not hold up the others, so its blockers and questions stay out of the plan.
+        if reasons := tried.reasons_since(draft):
+            fault = "fails its checks" if tried.objections_since(draft).blockers else "needs an answer"
+            raise Refusal(f"{what} {fault}. {reasons}")
     except (Refusal, RenderError) as reason:
         return draft, advice.withheld(str(reason)).finding
+    if action == "move":
+        response = f"It moves to {tried.handovers[-1].target.name}, which has room."
+    return tried, answered(advice, action, response)
 
 
-def _moved(ws: Workspace, draft: Draft, advice: Advice) -> Draft:
-    cluster, workload = advice.finding.cluster, advice.finding.subject
+def _moved(ws: Workspace, draft: Draft, cluster: str, workload: Ref) -> Draft:
     if len(ws.config.clusters) < 2:
         raise Refusal("there is no other cluster to move it to")
     if workload not in delivery.declared(draft.tree, ws.config, cluster):
         raise Refusal(f"the repo does not declare {workload} on {cluster}")
-    tried = best_move(ws, draft, [workload], cluster, f"{cluster} lacks room to spread it over its zones.")
-    _require_green(draft, tried, "a move")
-    return tried
+    return best_move(ws, draft, [workload], cluster, f"{cluster} lacks room to spread it over its zones.")
 
 
-def _require_green(before: Draft, after: Draft, what: str) -> None:
-    """One fix in doubt must not hold up the others, so its blockers and questions stay out of the plan."""
-    new = after.evidence.objections_since(before.evidence)
-    if new.blockers:
-        raise Refusal(f"{what} fails its checks. {' '.join(blocker.text for blocker in new.blockers)}")
-    if new.questions:
-        asked = " ".join(f"{each.text} (To go ahead: --accept {each.id})" for each in new.questions)
-        raise Refusal(f"{what} needs an answer. {asked}")
-
-
-def _concerns(step: Step, advice: Advice) -> bool:
-    cluster, workload = advice.finding.cluster, advice.finding.subject
-    if step.transfers:
-        return any((each.source, each.workload) == (cluster, workload) for each in step.transfers)
-    return isinstance(step, FixStep) and (step.cluster, step.workload) == (cluster, workload)
-
-
-def _remedy_of(step: Step) -> str:
-    return step.fix if isinstance(step, FixStep) else step.kind
-
-
-def _done(advice: Advice, action: str, response: str) -> Finding:
-    return advice.finding.model_copy(update={"action": action, "response": response})
+def _remedies(steps: Iterable[Step], place: Place) -> set[str]:
+    """Those of the steps that fix the workload, or take it off its cluster."""
+    own = (step for step in steps if place in step.subjects and (step.transfers or isinstance(step, FixStep)))
+    return {step.fix if isinstance(step, FixStep) else step.kind for step in own}
 
 
 def _rationale(findings: list[Finding], draft: Draft, has_report: bool) -> str:
     if not findings:
-        clean = "No zone drift was found" + (
-            " on the clusters that were read." if draft.evidence.unscanned else "."
-        )
-        return clean if has_report else ""
+        where = " on the clusters that were read" if draft.evidence.unscanned else ""
+        return f"No zone drift was found{where}." if has_report else ""
     counts = Counter(finding.action for finding in findings)
     nouns = {"edit": "edit", "move": "move", "recommend": "recommendation"}
     parts = [counted(count, nouns[action]) for action, count in sorted(counts.items())]
     return f"Zone drift: {', '.join(parts)}."
 
 
-def advice_from_state(ws: Workspace, draft: Draft, may_edit: bool) -> tuple[Draft, list[Advice]]:
+def _from_state(ws: Workspace, draft: Draft, may_edit: bool) -> tuple[Draft, list[Advice]]:
     settings = ws.config.drift
     if settings.without_report == "skip":
         return draft, []
@@ -134,19 +115,18 @@ def advice_from_state(ws: Workspace, draft: Draft, may_edit: bool) -> tuple[Draf
         for name, state in fleet.states.items()
         for each in observed_drift(state, settings, partial(delivery.declared, draft.tree, ws.config, name))
     ]
-    if not may_edit or settings.without_report == "recommend":
-        reason = (
-            "drift.without_report is `recommend`"
-            if settings.without_report == "recommend"
-            else "this run is for something else. `evenkeel propose` with no other flag tries the fix"
-        )
-        advice = [each.withheld(reason) if each.remedy else each for each in advice]
+    reason = (
+        ""
+        if may_edit
+        else "this run is for something else. `evenkeel propose` with no other flag tries the fix"
+    )
+    if settings.without_report == "recommend":
+        reason = "drift.without_report is `recommend`"
+    advice = [each.withheld(reason) if reason and each.remedy else each for each in advice]
     return draft.adding(Evidence(unscanned=[*fleet.unscanned])), advice
 
 
-def advice_from_reports(
-    ws: Workspace, draft: Draft, reports: Sequence[LeewayReport]
-) -> tuple[Draft, list[Advice]]:
+def _from_reports(ws: Workspace, draft: Draft, reports: Sequence[LeewayReport]) -> tuple[Draft, list[Advice]]:
     for report in reports:
         require_fresh(report, ws.clock(), ws.config.policy.max_report_age)
     entries, whole = _latest_by_cluster(reports, ws.config)
@@ -212,11 +192,7 @@ def _config_name(entry: LeewayCluster, config: Config) -> str:
 
 def _combined(older: LeewayCluster, newer: LeewayCluster) -> LeewayCluster:
     findings = (*older.topology_findings, *newer.topology_findings)
-    ranks = (*older.rank_findings, *newer.rank_findings)
-    return newer.model_copy(
-        update={
-            "domains": newer.domains or older.domains,
-            "topology_findings": tuple({(f.subject, f.topology_key, f.kind): f for f in findings}.values()),
-            "rank_findings": tuple(dict.fromkeys(ranks)),
-        }
-    )
+    latest = tuple({(each.subject, each.topology_key, each.kind): each for each in findings}.values())
+    ranks = tuple(dict.fromkeys((*older.rank_findings, *newer.rank_findings)))
+    domains = newer.domains or older.domains
+    return newer.model_copy(update={"domains": domains, "topology_findings": latest, "rank_findings": ranks})

@@ -1,22 +1,104 @@
-"""A zone fix once it is merged: done when its new pods are ready in several zones, and undone by a revert."""
+"""A zone fix: confirmed against the repo and the cluster, and done once its pods are in several zones."""
 
+import logging
 from collections.abc import Sequence
+from typing import Literal
 
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.readiness import as_it_runs, readiness
+from evenkeel.model.base import Subject
+from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
+from evenkeel.model.decision import Finding, Fix
+from evenkeel.model.errors import Refusal
 from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.leeway import LeewayReport
-from evenkeel.model.objects import Manifest, replicas_of, with_pod_spec
-from evenkeel.model.wording import few
+from evenkeel.model.objects import Manifest, Ref, replicas_of, with_pod_spec
+from evenkeel.model.steps import Step, workload_claim
+from evenkeel.model.verdict import stable_id
+from evenkeel.planning.drift.advice import NO_SPREAD, PIN, Advice, advise, obstacle
 from evenkeel.planning.drift.survey import survey
-from evenkeel.planning.drift.templates import zone_constraints
-from evenkeel.steps.protocol import StepKind, Undo
-from evenkeel.steps.spread.step import FixStep, draft_fix, edit_fix, fix_intent
+from evenkeel.planning.drift.templates import DONE, fix_risks, rewriter, zone_constraints
+from evenkeel.planning.drift.zones import zones_of
+from evenkeel.steps.draft import Draft
+from evenkeel.steps.fields import FieldKind, edit_fields, in_place, judged_edit
+from evenkeel.steps.in_place import spec_of_pods, state_of, view_of
+from evenkeel.steps.protocol import Undo, names_in_title
+
+log = logging.getLogger(__name__)
+
+
+class FixStep(Step):
+    kind: Literal["fix"] = "fix"
+    cluster: str
+    workload: Subject
+    fix: Fix
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return (stable_id("fix", self.workload, self.cluster, self.fix),)
+
+    @property
+    def cluster_names(self) -> tuple[str, ...]:
+        return (self.cluster,)
+
+    @property
+    def claims(self) -> set[str]:
+        return {workload_claim(self.workload, self.cluster)}
+
+    @property
+    def subjects(self) -> tuple[tuple[str, Ref], ...]:
+        return ((self.cluster, self.workload),)
+
+
+def draft_fix(ws: Workspace, draft: Draft, step: FixStep) -> Draft:
+    """A recorded fix, made again on today's base and cluster. What stands in its way is a blocker."""
+    cluster, workload = step.cluster, step.workload
+    try:
+        drafted, response = take_fix(ws, draft, step)
+    except Refusal as refusal:
+        return draft.refusing(step, f"{workload} on {cluster} cannot be fixed: {str(refusal).rstrip('.')}.")
+    view = view_of(ws, draft.tree, cluster, workload)
+    seen, zones = survey(view.objects[workload], state_of(view)), len(zones_of(state_of(view)).usable)
+    cause = PIN if step.fix == "unpin" else NO_SPREAD
+    advice = advise(cluster, workload, cause, running=seen.running, pending=seen.pending, usable_zones=zones)
+    return drafted.adding(Evidence(findings=[answered(advice, "edit", response)]))
+
+
+def answered(advice: Advice, action: str, response: str) -> Finding:
+    return advice.finding.model_copy(update={"action": action, "response": response})
+
+
+def take_fix(ws: Workspace, draft: Draft, step: FixStep) -> tuple[Draft, str]:
+    """The draft with the edit and its remarks, and what was done. Raises `Refusal` where no edit is right."""
+    log.info("Checking the zone fix for %s on %s", step.workload, step.cluster)
+    [change] = _changes(ws, draft.tree, step)
+    proved = edit_fields(draft.tree, ws.config, [change])
+    response = f"{DONE[step.fix]}, in {' and '.join(proved.diff.after.changes_since(draft.tree))}."
+    draft = draft.with_remarks(fix_risks(change.after or {}, step.cluster), step.workload, step.cluster)
+    return judged_edit(ws, draft, step, proved), response
+
+
+def _changes(ws: Workspace, tree: Tree, step: FixStep) -> list[Change]:
+    view = view_of(ws, tree, step.cluster, step.workload)
+    state, current, live = state_of(view), view.objects.get(step.workload), view.running(step.workload)
+    if current is None:
+        raise Refusal(f"the repo does not declare {step.workload} on {step.cluster}")
+    if reason := obstacle(step.fix, survey(current, state)):
+        raise Refusal(f"as the repo declares it, {reason}")
+    if live and (reason := obstacle(step.fix, survey(live, state))):
+        raise Refusal(f"in the cluster, {reason}")
+    fixed = with_pod_spec(current, rewriter(step.fix, current, state, ws.config.drift)(spec_of_pods(current)))
+    if fixed == current:
+        raise Refusal(f"the repo's {step.workload} on {step.cluster} has nothing to change")
+    # The constraint is soft, so the pods would still schedule: all in the zone that they are in now.
+    if not survey(fixed, state).has_room_elsewhere:
+        raise Refusal("no other zone has room for one of its pods, so add nodes first")
+    return [Change(step.cluster, step.workload, current, fixed)]
 
 
 def observe_fix(ws: Workspace, step: FixStep, after: Tree) -> Progress:
@@ -50,14 +132,13 @@ def _from_its_pods(ws: Workspace, step: FixStep, after: Tree, state: ClusterStat
 
 
 def describe(steps: Sequence[FixStep], evidence: Evidence) -> str:
-    names = [f"{step.workload.namespace}/{step.workload.name}" for step in steps]
-    return f"spread {few(names, 'workload')} over zones"
+    return f"spread {names_in_title(step.workload for step in steps)} over zones"
 
 
-KIND = StepKind(
+KIND = FieldKind(
     step_type=FixStep,
-    edit=lambda ws, tree, step: edit_fix(ws, tree, step).edit,
-    intent=fix_intent,
+    changes=_changes,
+    adopt=lambda ws, draft, step, diff: (draft, in_place(step)),
     draft=draft_fix,
     observe=lambda ws, step, merge: observe_fix(ws, step, merge.after),
     undo=lambda ws, step, merge: Undo(),

@@ -1,6 +1,6 @@
 """Finds the weights that steer a move's traffic, and what they mean for its checks and its first edit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from evenkeel import delivery
@@ -12,12 +12,10 @@ from evenkeel.model.change import Change
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Objects, Ref, ref_of
 from evenkeel.model.steps import MoveStep, TrafficPlan
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
-from evenkeel.steps.fields import edit_fields
-from evenkeel.steps.weights.dns import dns_splits, with_own_records
+from evenkeel.steps.fields import edit_fields, overlaid
 from evenkeel.steps.weights.routes import route_splits, routes_to_source
-from evenkeel.steps.weights.splits import Split, shifted
+from evenkeel.steps.weights.splits import Split, dns_splits, shifted, with_own_records
 
 
 def splits_of(
@@ -28,41 +26,32 @@ def splits_of(
     leaving, _ = delivery.companions(source, [ref for ref in workloads if ref in source])
     target = delivery.declared(tree, config, move.target) if target is None else target
     found = list(dns_splits(move, leaving, source, target))
-    if _may_have_routes(tree, [ref.name for ref in leaving if ref.kind_key == "Service"]):
-        for cluster, objects in delivery.declared_on_each(tree, config, list(config.clusters)).items():
-            found += route_splits(config, move, leaving, source, cluster, objects)
+    for cluster, objects in _with_routes(tree, config, leaving).items():
+        found += route_splits(config, move, leaving, source, cluster, objects)
     return found
 
 
-def _may_have_routes(tree: Tree, services: Sequence[str]) -> bool:
-    """A route may be on any cluster. They are all rendered only if some file could hold one."""
+def _with_routes(tree: Tree, config: Config, leaving: Iterable[Ref]) -> dict[str, Objects]:
+    """A weighted route to these may be on any cluster. All are rendered, if some file could hold one."""
+    services = [ref.name.encode() for ref in leaving if ref.kind_key == "Service"]
     kinds = {kind.name.encode() for kind in kinds_where(lambda kind: kind.routes and kind.routes.weighted)}
-    files = tree.mentioning(*sorted(kinds)) if services else frozenset()
-    texts = (tree.read(path) for path in files)
-    return any(b"weight" in text and any(name.encode() in text for name in services) for text in texts)
+    texts = map(tree.read, tree.mentioning(*sorted(kinds)) if services else ())
+    if any(b"weight" in text and any(name in text for name in services) for text in texts):
+        return delivery.declared_on_each(tree, config, list(config.clusters))
+    return {}
 
 
-def still_routed(
-    before: Tree, edited: Tree, config: Config, move: MoveStep, workloads: Sequence[Ref]
-) -> Iterator[Remark]:
-    """For a source copy that stops. Weighted DNS is asked about with its entrance."""
+def still_routed(before: Tree, edited: Tree, config: Config, move: MoveStep, workloads: Sequence[Ref]) -> str:
+    """The routes that send traffic to the source's copy after the edit. Weighted DNS is not among them."""
     source = delivery.declared(before, config, move.source)
     leaving, _ = delivery.companions(source, [ref for ref in workloads if ref in source])
     services = [ref for ref in leaving if ref.kind_key == "Service"]
-    if not _may_have_routes(before, [ref.name for ref in services]):
-        return
-    routes = sorted_list(
+    return sorted_list(
         f"{ref} on {cluster}"
-        for cluster, objects in delivery.declared_on_each(edited, config, list(config.clusters)).items()
+        for cluster, objects in _with_routes(edited, config, leaving).items()
         for ref in routes_to_source(config, move, services, source, cluster, objects)
         if ref not in leaving
     )
-    if routes:
-        text = (
-            f"{routes} still sends traffic to {sorted_list(move.workloads)} on {move.source}. Only stages "
-            "shift it, and only in a rule with a backend for each cluster. Will you change it yourself?"
-        )
-        yield Remark("unknown", "traffic-weights", text, routes)
 
 
 def record_changes(config: Config, move: MoveStep, source: Objects, added: Objects) -> dict[Ref, Change]:
@@ -90,13 +79,8 @@ def added_without_traffic(before: Tree, added: Relocation, config: Config, move:
         tree=edit_fields(added.tree, config, list(changes.values())).diff.after,
         proof=added.proof.model_copy(update={"summary": summary}),
         added={**added.added, **{ref: each.after for ref, each in changes.items() if each.after}},
-        changes=tuple(with_records(added.changes, changes)),
+        changes=tuple(overlaid(added.changes, changes.values())),
     )
-
-
-def with_records(changes: Sequence[Change], records: Mapping[Ref, Change]) -> list[Change]:
-    wanted = {each.key: each.after for each in records.values()}
-    return [replace(each, after=wanted.get(each.key, each.after)) for each in changes]
 
 
 def plan_for(

@@ -11,14 +11,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from evenkeel.edit.merge import FieldPath
-from evenkeel.edit.yamledit.values import GONE, value_at
 from evenkeel.graph.routes import hosts_of, is_route, services_behind
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cluster_names import all_names, cluster_named, find_names
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Objects, Ref, dig
 from evenkeel.model.steps import MoveStep
-from evenkeel.steps.weights.splits import Split, Weight
+from evenkeel.steps.weights.splits import Split, Weight, default_weight
 
 
 @dataclass(frozen=True)
@@ -26,18 +25,6 @@ class _Backend:
     weight: Weight
     namespace: str
     names: tuple[str, ...]
-
-
-def default_weight(route: Ref) -> int:
-    routes = kind_at(route.kind_key).routes
-    return routes.default_weight if routes else 1
-
-
-def has_value(manifest: Manifest | None, weight: Weight) -> bool:
-    value = value_at(manifest, weight.path) if manifest else None
-    if value is GONE and not weight.is_annotation:
-        value = default_weight(weight.ref)
-    return str(value) == str(weight.value)
 
 
 def route_splits(

@@ -13,8 +13,7 @@ from evenkeel.model.decision import Question
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.verdict import stable_id
 from evenkeel.model.wording import listed
-from evenkeel.planning.explain.phrases import shares
-from evenkeel.planning.loads import load_of
+from evenkeel.planning.loads import load_of, shares
 from evenkeel.reports.cluster_names import match_cluster
 
 
@@ -117,12 +116,10 @@ def _by_nodes(report: CapacityReport, reading: Reading, fleet: Fleet, reported: 
             f"{report.where}: its node names fit {listed(best)} alike. "
             "Use a report that names its cluster, or none."
         )
-    reported.questions.append(
-        Question(
-            id=stable_id("report-nodes", *sorted(nodes)),
-            text=f"{report.where} names no cluster, and no cluster that could be read has its nodes "
-            f"({listed(sorted(nodes), most=4) or 'it lists none'}). "
-            "Give that cluster a `context` or a `snapshot`.",
-        )
+    names = listed(sorted(nodes), most=4) or "it lists none"
+    text = (
+        f"{report.where} names no cluster, and no cluster that could be read has its nodes ({names}). "
+        "Give that cluster a `context` or a `snapshot`."
     )
+    reported.questions.append(Question(id=stable_id("report-nodes", *sorted(nodes)), text=text))
     return None

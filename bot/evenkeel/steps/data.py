@@ -1,4 +1,4 @@
-"""A move around a copy of its data. A named Job confirms the copy, or else a person does."""
+"""A move around a copy of its data. evenkeel copies nothing: a named Job confirms it, or a person does."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,16 +16,13 @@ from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Manifest, Ref, condition, dig, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark
-from evenkeel.model.wording import few
 from evenkeel.steps.draft import Draft
-from evenkeel.steps.merge import Merge
 from evenkeel.steps.move.changes import reserved_by_move
 from evenkeel.steps.move.drafting import draft_move
 from evenkeel.steps.move.kind import KIND as MOVE
 from evenkeel.steps.move.relocation import relocate
-from evenkeel.steps.move.stage_steps import DataStep, next_phase
-from evenkeel.steps.move.way_back import put_back
-from evenkeel.steps.protocol import StepKind
+from evenkeel.steps.move.stages import DataStep, put_back
+from evenkeel.steps.protocol import StepKind, names_in_title
 
 
 def draft_phase(ws: Workspace, draft: Draft, step: DataStep) -> Draft:
@@ -35,7 +32,10 @@ def draft_phase(ws: Workspace, draft: Draft, step: DataStep) -> Draft:
     config, stop = ws.config, draft.previous.first
     if step.phase == "stores":
         tree = put_back(config, stop, step.move.at_stage("remove"), draft.tree)
-        draft = _confirmed(ws, draft, step, tree, stop)
+        source = delivery.declared(tree, config, step.move.source)
+        for ref in (ref for ref in step.stores if ref in source and is_copied(source[ref], source)):
+            remarks = copy_confirmed(ws, step.move, source[ref], stop.seen.get(step.ids[0]))
+            draft = draft.with_remarks(remarks, ref, *step.cluster_names)
     else:
         with_stores = relocate(stop.before, config, step.part(step.stores, "both")).tree
         stop = replace(stop, before=with_stores)
@@ -50,7 +50,9 @@ def draft_phase(ws: Workspace, draft: Draft, step: DataStep) -> Draft:
         return checked
     if step.phase == "stores" and step.callers:
         checked = _without_callers(ws, draft, checked, step, tree)
-    _require_source_unchanged(ws, draft.tree, checked.tree, step)
+    for each in delivery.changed_objects(draft.tree, checked.tree, config):
+        if each.cluster == step.move.source:
+            raise Refusal(f"Starting on {step.move.target} would also change {each.ref} on {each.cluster}.")
     return checked
 
 
@@ -62,20 +64,6 @@ def _without_callers(ws: Workspace, before: Draft, checked: Draft, step: DataSte
     moves = tuple(each for each in checked.evidence.moves if each.id not in later)
     evidence = replace(checked.evidence, moves=moves, proofs=(*before.evidence.proofs, stores.proof))
     return replace(checked, tree=tree, evidence=evidence)
-
-
-def _confirmed(ws: Workspace, draft: Draft, step: DataStep, restored: Tree, stop: Merge) -> Draft:
-    source = delivery.declared(restored, ws.config, step.move.source)
-    for ref in (ref for ref in step.stores if ref in source and is_copied(source[ref], source)):
-        remarks = copy_confirmed(ws, step.move, source[ref], stop.seen.get(step.ids[0]))
-        draft = draft.with_remarks(remarks, ref, *step.cluster_names)
-    return draft
-
-
-def _require_source_unchanged(ws: Workspace, before: Tree, after: Tree, step: DataStep) -> None:
-    changes = delivery.changed_objects(before, after, ws.config)
-    if touched := [each.ref for each in changes if each.cluster == step.move.source]:
-        raise Refusal(f"Starting on {step.move.target} would also change {touched[0]} on {step.move.source}.")
 
 
 def copy_confirmed(
@@ -90,9 +78,8 @@ def copy_confirmed(
             cluster: _doubt(live, stopped) for cluster, state in states.items() if (live := state.get(job))
         }
         if doubts and not any(doubts.values()):
-            yield Remark(
-                "note", "data-copied", f"{job} completed after {ref} had stopped, which confirms the copy."
-            )
+            text = f"{job} completed after {ref} had stopped, which confirms the copy."
+            yield Remark("note", "data-copied", text)
             return
         said = (f"{job} on {cluster} {doubt}." for cluster, doubt in doubts.items() if doubt)
         why = " ".join(said) or f"{job} was found on neither cluster."
@@ -123,18 +110,23 @@ def _doubt(job: Manifest, stopped: datetime | None) -> str:
     if condition(job, "Complete") != "True":
         return "has failed" if condition(job, "Failed") == "True" else "has not completed"
     try:
-        if stopped and datetime.fromisoformat(str(dig(job, "status", "startTime"))) >= stopped.replace(
-            microsecond=0
-        ):
+        started = datetime.fromisoformat(str(dig(job, "status", "startTime")))
+        if stopped and started >= stopped.replace(microsecond=0):
             return ""
     except (TypeError, ValueError):
         return "does not say when it started"
     return "started before the writers were seen to have stopped"
 
 
+def next_phase(step: DataStep, is_first: bool) -> DataStep | None:
+    if step.phase == "stop":
+        return step.model_copy(update={"phase": "stores"})
+    return step.model_copy(update={"phase": "callers"}) if step.phase == "stores" and step.callers else None
+
+
 def describe(steps: Sequence[DataStep], evidence: Evidence) -> str:
     def part(step: DataStep) -> str:
-        names = few([f"{ref.namespace}/{ref.name}" for ref in step.current.workloads], "workload")
+        names = names_in_title(step.current.workloads)
         if step.phase == "stop":
             return f"stop {names} on {step.move.source}, to copy data to {step.move.target}"
         return f"start {names} on {step.move.target}"

@@ -4,11 +4,11 @@ import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
 
 from evenkeel.checks.hubs.assessment import assess_migration, hub_seen
-from evenkeel.checks.hubs.case import Hub, HubCase, hub_of, migrations_on
+from evenkeel.checks.hubs.case import Hub, HubCase, expected_on_target, hub_of, migrations_on
 from evenkeel.checks.hubs.controller import matching
-from evenkeel.checks.hubs.policies import expected_on_target
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.decision import Exclusion
 from evenkeel.model.errors import Refusal
@@ -36,6 +36,13 @@ _RATIONALES = {
 _STEM_LENGTH = 48
 
 
+def unchosen(source: str, target: str, rest: Selection, stage_timeout: timedelta | None) -> MigrationStep:
+    """A migration whose first batch, and so its name, is chosen when it is drafted."""
+    return MigrationStep(
+        name="", clusters=(), source=source, target=target, rest=rest, stage_timeout=stage_timeout
+    )
+
+
 def draft_migration(ws: Workspace, draft: Draft, step: MigrationStep) -> Draft:
     if step.action != "migrate":
         return _with_edit(ws, draft.with_rationale(_RATIONALES[step.action].format(name=step.name)), step)
@@ -47,7 +54,10 @@ def draft_migration(ws: Workspace, draft: Draft, step: MigrationStep) -> Draft:
         step = chosen
     count = len(step.clusters)
     log.info("Checking %s: %s to %s", counted(count, "managed cluster"), source.name, target.name)
-    promised = sum(len(other.clusters) for other in promised_migrations(draft) if _brings(other, target.name))
+    coming = (
+        each for each in promised_migrations(draft) if (each.action, each.target) == ("migrate", step.target)
+    )
+    promised = sum(len(each.clusters) for each in coming)
     case = HubCase(step, source, target, ws.management(), ws.config, ws.clock(), promised)
     remarks = [*assess_migration(case), *_in_the_way(ws, draft, step), *_on_the_choice(ws, step, source)]
     draft = draft.with_remarks(remarks, source.name, target.name)
@@ -70,15 +80,8 @@ def _with_edit(ws: Workspace, draft: Draft, step: MigrationStep) -> Draft:
         proved = edit_migration(draft.tree, ws.config, step)
     except Refusal as refusal:
         return draft.refusing(step, refusal)
-    return (
-        draft.with_edit(step, proved.diff.after)
-        .adding(Evidence(proofs=[proved.proof]))
-        .with_remarks(proved.remarks, step.name)
-    )
-
-
-def _brings(step: MigrationStep, hub: str) -> bool:
-    return step.action == "migrate" and step.target == hub
+    draft = draft.with_edit(step, proved.diff.after).adding(Evidence(proofs=[proved.proof]))
+    return draft.with_remarks(proved.remarks, step.name)
 
 
 def _in_the_way(ws: Workspace, draft: Draft, step: MigrationStep) -> Iterator[Remark]:
@@ -104,9 +107,8 @@ def _on_the_choice(ws: Workspace, step: MigrationStep, source: Hub) -> Iterator[
     clusters = {name: source.clusters[name] for name in step.clusters if name in source.clusters}
     if critical := [name for name, each in clusters.items() if any(criticality(each, ws.config))]:
         yield Remark("risk", "critical", f"Critical clusters move: {sorted_list(critical)}.")
-    if strays := [
-        name for name, each in clusters.items() if step.target not in homes(each, ws.config, step.source)
-    ]:
+    strays = [name for name in clusters if step.target not in homes(clusters[name], ws.config, step.source)]
+    if strays:
         text = f"By `takes` and `retiring`, {step.target} is not the hub for {sorted_list(strays)}."
         yield Remark("risk", "not-at-home", f"{text} A plan may move them again.")
 
@@ -119,10 +121,8 @@ def _course(step: MigrationStep, source: Hub, target: Hub) -> str:
     if later:
         text += f" The other {later} follow in later pull requests, each once the batch before has arrived."
     if source.state and target.state:
-        text += (
-            f" In the end {source.name} holds {len(source.clusters) - now - later} "
-            f"and {target.name} holds {len(target.clusters) + now + later}."
-        )
+        left, there = len(source.clusters) - now - later, len(target.clusters) + now + later
+        text += f" In the end {source.name} holds {left} and {target.name} holds {there}."
     return text
 
 
@@ -137,9 +137,8 @@ def next_batch(
     else:
         return unable_to_choose(ws, draft, source), None
     gone = [name for name in rest.names if source.state and name not in source.clusters]
-    draft = with_exclusions(
-        draft, source, choice.excluded | dict.fromkeys(gone, f"it has left {source.name}")
-    )
+    excluded = choice.excluded | dict.fromkeys(gone, f"it has left {source.name}")
+    draft = with_exclusions(draft, source, excluded)
     left = min(rest.count, len(choice.movable) + len(choice.held_up))
     if source.state and not rest.names:
         left = min(left, len(source.clusters) - rest.keep)
@@ -225,6 +224,5 @@ def unable_to_choose(ws: Workspace, draft: Draft, *hubs: Hub) -> Draft:
     if len(asked.evidence.questions) > len(draft.evidence.questions):
         return asked
     unread = " and ".join(hub.name for hub in hubs if hub.state is None)
-    return asked.blocked(
-        "hub-unread", f"No clusters can be chosen without reading {unread}. Name them with --cluster."
-    )
+    text = f"No clusters can be chosen without reading {unread}. Name them with --cluster."
+    return asked.blocked("hub-unread", text)

@@ -1,9 +1,9 @@
-"""The copy as a kind of step. It is a move's `add` stage that no other stage follows."""
+"""A copy: another cluster gets workloads. It is a move's `add` stage that no other stage follows."""
 
 import logging
 import operator
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import chain
 from typing import Literal, Self
 
 from pydantic import Field
@@ -18,17 +18,14 @@ from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Ref, ref_of
 from evenkeel.model.steps import MoveLabel, MoveStep, Transfer
 from evenkeel.model.verdict import stable_id
-from evenkeel.model.wording import few
 from evenkeel.planning.groundwork import why_not_in_effect
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.merge import Merge
 from evenkeel.steps.move.changes import reserved_by_move
-from evenkeel.steps.move.drafting import edit_move, take_relocation
-from evenkeel.steps.move.kind import adopt_move, found_intent
-from evenkeel.steps.move.neighbours import explain, spare_neighbours
+from evenkeel.steps.move.drafting import edit_move, with_relocation
+from evenkeel.steps.move.kind import adopt_move, found_intent, undo_move
 from evenkeel.steps.move.progress import arrivals_of
-from evenkeel.steps.move.way_back import undo_move
-from evenkeel.steps.protocol import StepKind
+from evenkeel.steps.protocol import StepKind, names_in_title
 
 log = logging.getLogger(__name__)
 
@@ -67,12 +64,9 @@ def draft_copy(ws: Workspace, draft: Draft, step: CopyStep) -> Draft:
     log.info("Checking a copy of %s for %s", ", ".join(map(str, step.workloads)), step.target)
     draft = draft.receiving_on(ws, step.target)
     try:
-        spared, relocation = spare_neighbours(ws, draft, step)
+        return with_relocation(ws, draft, step, step.podless)
     except Refusal as refusal:
         return draft.refusing(step, refusal)
-    running = tuple(pair for pair in relocation.workloads if ref_of(pair[0]) not in step.podless)
-    draft = draft.with_remarks(explain(spared, relocation))
-    return take_relocation(ws, draft, spared, replace(relocation, workloads=running))
 
 
 def observe_copy(ws: Workspace, step: CopyStep, merge: Merge) -> Progress:
@@ -93,11 +87,8 @@ def observe_copy(ws: Workspace, step: CopyStep, merge: Merge) -> Progress:
 
 
 def describe(steps: Sequence[CopyStep], evidence: Evidence) -> str:
-    named = (
-        ref for step in steps for ref in step.workloads[: len(step.workloads) - len(step.podless) or None]
-    )
-    names = few([f"{ref.namespace}/{ref.name}".lstrip("/") for ref in named], "object")
-    return f"copy {names} from {steps[0].source} to {steps[0].target}"
+    named = ([ref for ref in step.workloads if ref not in step.podless] or step.workloads for step in steps)
+    return f"copy {names_in_title(chain(*named), 'object')} from {steps[0].source} to {steps[0].target}"
 
 
 KIND = StepKind(

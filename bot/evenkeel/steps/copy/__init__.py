@@ -1,1 +1,0 @@
-"""A copy: another cluster gets workloads, and the source keeps its own."""

@@ -1,1 +1,0 @@
-"""A move around a copy of its data. evenkeel orders the work, and copies nothing."""

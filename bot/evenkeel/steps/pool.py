@@ -1,0 +1,103 @@
+"""A move to another node pool: rewrites the pod's choice of nodes, proves that, and follows the rollout."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from evenkeel.edit.fields import set_fields
+from evenkeel.fleet.workspace import Workspace
+from evenkeel.git.tree import Tree
+from evenkeel.graph.pod_specs import node_terms
+from evenkeel.graph.pools import on_pool, pools_of
+from evenkeel.model.change import Change
+from evenkeel.model.errors import Refusal
+from evenkeel.model.evidence import Evidence
+from evenkeel.model.ledger import Progress
+from evenkeel.model.objects import Manifest, dig, pod_template
+from evenkeel.model.steps import PoolStep
+from evenkeel.steps.draft import Draft, StepChanges
+from evenkeel.steps.fields import FieldKind, draft_edit, in_place
+from evenkeel.steps.in_place import (
+    declared_in,
+    declared_spec,
+    is_editable,
+    reserved_by_rollout,
+    rollout_progress,
+    state_of,
+    undo_rollout,
+    view_of,
+)
+from evenkeel.steps.judging import judged
+from evenkeel.steps.merge import Merge
+from evenkeel.steps.protocol import clusters_in_title, names_in_title
+
+log = logging.getLogger(__name__)
+
+
+def draft_pool(ws: Workspace, draft: Draft, step: PoolStep, *, edits: bool = True) -> Draft:
+    log.info("Checking %s: to the pool %s of %s", step.workload, step.pool, step.cluster)
+    try:
+        [change] = _changes(ws, draft.tree, step)
+    except Refusal as refusal:
+        return draft.refusing(step, refusal)
+    if change.before == change.after:
+        return draft.adding(Evidence(notes=[f"{step.workload} is on the pool {step.pool} already."]))
+    if edits:
+        return draft_edit(set_fields, ws, draft, step)
+    return judged(ws, draft.with_step(step), in_place(step, [change]))
+
+
+def reserved_by_pool(ws: Workspace, base: Tree, step: PoolStep) -> StepChanges | None:
+    if step.withdrawal:
+        return None
+    [change] = _changes(ws, base, step)
+    return reserved_by_rollout(view_of(ws, base, *change.key), step, change.after or {})
+
+
+def _changes(ws: Workspace, tree: Tree, step: PoolStep) -> list[Change]:
+    view = view_of(ws, tree, step.cluster, step.workload)
+    current = declared_in(view, step.workload)
+    if not is_editable(step.workload.kind_key) or not pod_template(current):
+        raise Refusal(f"{step.workload} has no pod template that a rollout could take to another pool.")
+    pools = pools_of(state_of(view), ws.config.cluster(view.name).pool_label)
+    if step.pool not in pools:
+        raise Refusal(f"{step.cluster} shows no node pool {step.pool}.")
+    return [Change(step.cluster, step.workload, current, on_pool(current, pools, step.pool))]
+
+
+def describe(steps: Sequence[PoolStep], evidence: Evidence) -> str:
+    names = names_in_title(step.workload for step in steps)
+    cluster, pools = clusters_in_title(step.cluster for step in steps), {step.pool for step in steps}
+    if all(step.withdrawal for step in steps):
+        return f"move {names} back to the earlier nodes of {cluster}"
+    where = f"the pool {steps[0].pool}" if len(pools) == 1 else f"{len(pools)} pools"
+    return f"move {names} to {where} of {cluster}"
+
+
+def observe(ws: Workspace, step: PoolStep, merge: Merge) -> Progress:
+    old, new = (declared_spec(ws, tree, step) for tree in (merge.before, merge.after))
+    # Admission may add selectors of its own, so only those that the repo writes are compared.
+    keys = {*dig(old, "nodeSelector", default={}), *dig(new, "nodeSelector", default={})}
+
+    def is_new(spec: Manifest) -> bool:
+        selects_alike = all(dig(spec, "nodeSelector", key) == dig(new, "nodeSelector", key) for key in keys)
+        return selects_alike and (node_terms(spec) == node_terms(new) or node_terms(old) == node_terms(new))
+
+    progress = rollout_progress(ws, step, merge, is_new, f"where {step.workload} runs")
+    place = f"in the pool {step.pool}" if step.pool else "on its earlier nodes"
+    return Progress("completed", f"Ready {place}.", arrived=True) if progress.arrived else progress
+
+
+KIND = FieldKind(
+    step_type=PoolStep,
+    changes=_changes,
+    adopt=lambda ws, draft, step, diff: (draft, in_place(step)),
+    draft=draft_pool,
+    preview=partial(draft_pool, edits=False),
+    observe=observe,
+    undo=lambda ws, step, merge: undo_rollout(
+        ws, step, merge, pool="", reason=f"Takes back the move to the pool {step.pool}."
+    ),
+    describe=describe,
+    reserves=reserved_by_pool,
+)

@@ -1,1 +1,0 @@
-"""Moves a workload to another node pool of its cluster."""

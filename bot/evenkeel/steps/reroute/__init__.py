@@ -1,1 +1,0 @@
-"""Takes traffic off a lost cluster at once, in the pull request of its failover."""

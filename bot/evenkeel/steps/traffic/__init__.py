@@ -1,1 +1,0 @@
-"""Shifting a staged move's traffic to its target, with weights that the repo already holds."""
