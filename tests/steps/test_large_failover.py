@@ -7,8 +7,7 @@ import pytest
 from evenkeel.model.plan import PlanRequest
 from evenkeel.proposals import lifecycle
 from evenkeel.proposals.gates import evidence
-from evenkeel.steps import judging
-from evenkeel.steps.move import together
+from evenkeel.steps import batches, judging
 from tests.builders.scenes import Scene, app, overlay, said
 
 APPS = [f"app-{number}" for number in range(8)]
@@ -16,9 +15,9 @@ APPS = [f"app-{number}" for number in range(8)]
 
 @pytest.fixture(autouse=True)
 def eight_are_many(monkeypatch):
-    monkeypatch.setattr(together, "SMALL_FAILOVER", 2)
+    monkeypatch.setattr(batches, "SMALL_FAILOVER", 2)
     monkeypatch.setattr(judging, "SMALL_FAILOVER", 2)
-    monkeypatch.setattr(together, "LEAST_TOGETHER", 2)
+    monkeypatch.setattr(batches, "LEAST_TOGETHER", 2)
     monkeypatch.setattr(evidence, "_MAX_OF_A_SORT", 2)
 
 

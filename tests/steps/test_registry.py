@@ -1,4 +1,4 @@
-"""A new kind of step is one folder and one word in the registry."""
+"""A new kind of step is one module and one word in the registry."""
 
 import ast
 import os
@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from evenkeel.steps.registry import FOLDERS, kinds
+from evenkeel.steps.registry import MODULES, kinds
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "bot/evenkeel"
@@ -24,7 +24,7 @@ def test_a_new_kind_is_stored_claimed_staged_verified_and_rolled_back(tmp_path):
     package = shutil.copytree(SOURCE, tmp_path / "evenkeel")
     shutil.copytree(SAMPLE, package / "steps/sample")
     registry = package / "steps/registry.py"
-    registry.write_text(registry.read_text().replace("FOLDERS = (", 'FOLDERS = ("sample", '))
+    registry.write_text(registry.read_text().replace("MODULES = (", 'MODULES = ("sample.kind", '))
 
     done = python(SAMPLE / "story.py", tmp_path, PYTHONPATH=os.pathsep.join(map(str, (tmp_path, ROOT))))
 
@@ -59,7 +59,10 @@ def types_checked(tree):
 
 
 def test_only_its_own_folder_tests_for_a_kind():
-    homes = {each.__name__: SOURCE / "steps" / folder for each, folder in zip(kinds(), FOLDERS, strict=True)}
+    homes = {
+        each.__name__: SOURCE / "steps" / (name.removesuffix(".kind") if "." in name else f"{name}.py")
+        for each, name in zip(kinds(), MODULES, strict=True)
+    }
     strays = [
         f"{path}:{tested.lineno}"
         for path in SOURCE.rglob("*.py")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.overrides import scaled_by
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.resources import containers_of
@@ -41,9 +42,7 @@ class Sizing:
     """Why each other recommendation is not followed, unless the request is about right."""
 
 
-def resizes_for(
-    workload: Manifest, view: Graph, advice: Sequence[Recommendation], now: datetime
-) -> Sizing:
+def resizes_for(workload: Manifest, view: Graph, advice: Sequence[Recommendation], now: datetime) -> Sizing:
     """Where several recommendations speak of one request, the largest counts."""
     ref, state = ref_of(workload), view.state or _UNREAD
     largest = {(each.container, each.resource): each for each in sorted(advice, key=lambda each: each.wanted)}
@@ -116,9 +115,7 @@ def _doubt(one: Recommendation, request: int, age: timedelta | None, state: Clus
     return ""
 
 
-def objection(
-    workload: Manifest, view: Graph, state: ClusterState | None, resizes: Sequence[Resize]
-) -> str:
+def objection(workload: Manifest, view: Graph, state: ClusterState | None, resizes: Sequence[Resize]) -> str:
     """Why the last of these must not be made, on top of the others. Empty if it may."""
     state = state or _UNREAD
     ref, last, containers = ref_of(workload), resizes[-1], _containers(workload, state)

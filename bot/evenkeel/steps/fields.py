@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import cast
 
 from evenkeel import delivery
@@ -151,7 +150,7 @@ def judged_edit(ws: Workspace, draft: Draft, step: Step, proved: Proved) -> Draf
     return judged(ws, draft, replace(made, changes=proved.diff.changes, edited=proved.diff.after))
 
 
-def set_fields(ws: Workspace, tree: Tree, step: Step) -> Proved:
+def edit_of(ws: Workspace, tree: Tree, step: Step) -> Proved:
     return edit_fields(tree, ws.config, _changes(ws, tree, step))
 
 
@@ -171,6 +170,6 @@ class FieldKind(StepKind[S]):
 
     changes: Callable[[Workspace, Tree, S], list[Change]]
     """Raises `Refusal`."""
-    edit: Callable[[Workspace, Tree, S], tuple[Tree, Proof]] = lambda *given: set_fields(*given).edit
+    edit: Callable[[Workspace, Tree, S], tuple[Tree, Proof]] = lambda *given: edit_of(*given).edit
     intent: Callable[[Workspace, S, RenderDiff], StepIntent] = _intent
-    draft: Callable[[Workspace, Draft, S], Draft] = lambda *given: draft_edit(set_fields, *given)
+    draft: Callable[[Workspace, Draft, S], Draft] = lambda *given: draft_edit(edit_of, *given)

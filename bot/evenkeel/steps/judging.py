@@ -10,7 +10,7 @@ from evenkeel.checks.decided import Decided
 from evenkeel.checks.judge import judge
 from evenkeel.delivery.charts.releases import release_objects, release_of
 from evenkeel.delivery.charts.remarks import chart_remarks
-from evenkeel.delivery.syncs.flux.rendering import with_metadata
+from evenkeel.delivery.syncs.flux.kustomization import with_metadata
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.catalog import Catalog

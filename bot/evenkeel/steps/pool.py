@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 
-from evenkeel.edit.fields import set_fields
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.pod_specs import node_terms
@@ -16,7 +15,7 @@ from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Manifest, dig, pod_template
 from evenkeel.model.steps import PoolStep
 from evenkeel.steps.draft import Draft, StepChanges
-from evenkeel.steps.fields import FieldKind, draft_edit, in_place
+from evenkeel.steps.fields import FieldKind, draft_edit, edit_of, in_place
 from evenkeel.steps.in_place import (
     declared_in,
     declared_spec,
@@ -43,7 +42,7 @@ def draft_pool(ws: Workspace, draft: Draft, step: PoolStep, *, edits: bool = Tru
     if change.before == change.after:
         return draft.adding(Evidence(notes=[f"{step.workload} is on the pool {step.pool} already."]))
     if edits:
-        return draft_edit(set_fields, ws, draft, step)
+        return draft_edit(edit_of, ws, draft, step)
     return judged(ws, draft.with_step(step), in_place(step, [change]))
 
 

@@ -11,7 +11,6 @@ from datetime import timedelta
 from string import Template
 
 from evenkeel import delivery
-from evenkeel.edit.fields import set_fields
 from evenkeel.fleet.usage import MALFORMED, query_prometheus
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
@@ -27,7 +26,7 @@ from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.proof.diff import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
-from evenkeel.steps.fields import FieldKind, field_intent
+from evenkeel.steps.fields import FieldKind, edit_of, field_intent
 from evenkeel.steps.judging import graph_of
 from evenkeel.steps.merge import Merge
 from evenkeel.steps.move.drafting import draft_move
@@ -115,7 +114,7 @@ def _weights_back(ws: Workspace, back: TrafficStep, merge: Merge, today: Tree) -
         changed = {each.key for each in delivery.changed_objects(today, tree, ws.config)}
         if changed == wanted:
             return tree
-    return set_fields(ws, today, back).diff.after
+    return edit_of(ws, today, back).diff.after
 
 
 def describe(steps: Sequence[TrafficStep], evidence: Evidence) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 from evenkeel.model.objects import ref_of
 from evenkeel.model.verdict import Remark
-from evenkeel.steps.move.neighbours import settled
+from evenkeel.steps.move.drafting import settled
 from tests.builders.neighbours import app, custom, env, secret, surrounded
 from tests.checks.setups.parts import owned
 

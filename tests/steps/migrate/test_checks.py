@@ -4,8 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from evenkeel.checks.hubs.case import MANAGED_CLUSTER
-from evenkeel.checks.hubs.policies import POLICY
+from evenkeel.checks.hubs.case import MANAGED_CLUSTER, POLICY
 from tests.builders.clusters import pod
 from tests.builders.hubs import IS_HUB, Hubs, managed, many, policy
 from tests.builders.scenes import said

@@ -3,11 +3,12 @@ import pytest
 from evenkeel.model.objects import Ref
 from tests.builders.charts import release_in_a_base
 from tests.builders.cli import evenkeel
-from tests.builders.clusters import deployment, manifest, pod, service
+from tests.builders.clusters import container, deployment, manifest, pod, service
 from tests.builders.in_place import Shared, hpa, unscaled
 from tests.builders.neighbours import crd
 from tests.builders.repos import kustomization
 from tests.builders.scenes import opened, said
+from tests.builders.traffic import route
 
 HPA = Ref("HorizontalPodAutoscaler", "shop", "web")
 
@@ -239,3 +240,21 @@ def test_flags_that_do_not_go_together_are_bad_input(tmp_path, flags):
     root = Shared(tmp_path, deployment("web")).root
     result = evenkeel("move", "shop/web", "--from", "east", "--to", "west", *flags, "--repo", root, "--local")
     assert result.code == 2 and flags[0] in result.err
+
+
+CALLER = deployment("cart", containers=[container(env=[{"name": "WEB", "value": "http://web.shop.svc"}])])
+
+
+@pytest.mark.parametrize(
+    ("others", "replicas", "asked"),
+    [
+        ([], 4, []),
+        ([], 10, ["traffic-share"]),
+        ([CALLER], 4, ["traffic-share"]),
+        ([route("HTTPRoute", web_east=100, web_west=0)], 4, ["traffic-share"]),
+    ],
+    ids=["unused", "none is left", "called", "routed by weight"],
+)
+def test_the_share_of_traffic_is_asked_only_where_something_sends_some(tmp_path, others, replicas, asked):
+    scene = Shared(tmp_path, deployment("web"), service("web"), *others, east=10, west=2)
+    assert rules(shift(scene, replicas)) == asked

@@ -13,8 +13,7 @@ from evenkeel.reports.leeway import parse_incident
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.move.drafting import draft_move
 from evenkeel.steps.spread.drift import draft_drift
-from evenkeel.steps.spread.kind import observe_fix
-from evenkeel.steps.spread.step import FixStep, draft_fix
+from evenkeel.steps.spread.kind import FixStep, draft_fix, observe_fix
 from tests.builders.clusters import NOW, deployment, running, state
 from tests.builders.drift import (
     drafted,

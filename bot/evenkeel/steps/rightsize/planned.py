@@ -23,7 +23,6 @@ from evenkeel.planning.rightsizing import VPA, resizes_for
 from evenkeel.steps.batches import draft_all
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.in_place import is_editable, view_of
-from evenkeel.steps.registry import kind_of
 from evenkeel.steps.rightsize.kind import ResizeStep
 from evenkeel.steps.rightsize.sources import SizingAdvice, measured, reported
 

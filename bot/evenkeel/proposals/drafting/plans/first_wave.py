@@ -140,7 +140,8 @@ def draft_groundwork(ws: Workspace, start: Draft, context: PlanContext) -> Draft
     awaited, to_supply = list[str](), list[str]()
     for source in (name for name in spec.named if name in states):
         declared = context.declared([source, target])
-        survey = NeedsSurvey(*(Inhabitants(context, name, declared[name]) for name in (source, target)))
+        ours, theirs = (Inhabitants(context, name, declared[name]) for name in (source, target))
+        survey = NeedsSurvey(ours, theirs)
         for unit in candidates_of(context, source, declared[source]).units:
             survey.follow(unit.workloads)
         awaited += survey.awaited

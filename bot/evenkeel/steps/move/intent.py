@@ -1,0 +1,3 @@
+# ruff: noqa
+# fmt: off
+from evenkeel.steps.move.proving import MoveSpec as MoveSpec
