@@ -21,8 +21,7 @@ from evenkeel.model.verdict import stable_id
 from evenkeel.planning.groundwork import why_not_in_effect
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.merge import Merge
-from evenkeel.steps.move.changes import reserved_by_move
-from evenkeel.steps.move.drafting import edit_move, with_relocation
+from evenkeel.steps.move.drafting import edit_move, reserved_by_move, with_relocation
 from evenkeel.steps.move.kind import adopt_move, found_intent, undo_move
 from evenkeel.steps.move.progress import arrivals_of
 from evenkeel.steps.protocol import StepKind, names_in_title

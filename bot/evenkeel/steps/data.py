@@ -17,8 +17,7 @@ from evenkeel.model.objects import Manifest, Ref, condition, dig, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark
 from evenkeel.steps.draft import Draft
-from evenkeel.steps.move.changes import reserved_by_move
-from evenkeel.steps.move.drafting import draft_move
+from evenkeel.steps.move.drafting import draft_move, reserved_by_move
 from evenkeel.steps.move.kind import KIND as MOVE
 from evenkeel.steps.move.relocation import relocate
 from evenkeel.steps.move.stages import DataStep, put_back

@@ -153,10 +153,9 @@ class Draft:
     def restaged(self, whole: Step, stage: Step, shown: Stage) -> "Draft":
         """The draft with `stage` in place of `whole`, and that step's moves shown as half a move."""
         ids = whole.including(self.along.get(whole.ids[0], ())).ids
-        moves = [
-            each.model_copy(update={"stage": shown}) if each.id in ids else each
-            for each in self.evidence.moves
-        ]
+        moves = (
+            each.model_copy(update={"stage": shown} if each.id in ids else {}) for each in self.evidence.moves
+        )
         steps = tuple(stage if step.ids == whole.ids else step for step in self.steps)
         return replace(self, steps=steps, evidence=replace(self.evidence, moves=tuple(moves)))
 
@@ -174,26 +173,18 @@ class Draft:
             question = Question(
                 id=each.question_id(*scope), text=each.text, workloads=workloads, clusters=clusters
             )
-            if who := self._answered_for_drain(each, scope):
+            # An id is made from its facts, so the same id for a drain the other way means that they hold.
+            who = self.ledger.drain_answers.get(each.question_id(*scope[:-2], *reversed(scope[-2:])))
+            if who and each.rule not in CONFIRMATIONS:
                 reason = f"{who} accepted this for the drain."
                 answered.append(question.model_copy(update={"standing_answer": reason}))
             else:
                 asked.append(question)
+        blockers = [Blocker(each.rule, each.text) for each in found if each.level == "red"]
+        risks, notes = ([each.text for each in found if each.level == level] for level in ("risk", "note"))
         return self.asking(*asked).adding(
-            Evidence(
-                accepted=answered,
-                blockers=[Blocker(each.rule, each.text) for each in found if each.level == "red"],
-                risks=[each.text for each in found if each.level == "risk"],
-                notes=[each.text for each in found if each.level == "note"],
-            )
+            Evidence(accepted=answered, blockers=blockers, risks=risks, notes=notes)
         )
-
-    def _answered_for_drain(self, remark: Remark, scope: tuple[object, ...]) -> str | None:
-        """A question's id is made from its facts, so the same id for the way there means that they hold."""
-        if not self.ledger.drain_answers or remark.rule in CONFIRMATIONS:
-            return None
-        subject, clusters = scope[:-2], scope[-2:]
-        return self.ledger.drain_answers.get(remark.question_id(*subject, *reversed(clusters)))
 
     def asking(self, *questions: Question) -> "Draft":
         """File each question as open, or as answered by a person or by the config."""

@@ -1,4 +1,7 @@
-"""The one way from an edit to findings: its changes become a transition, and the judge's remarks evidence."""
+"""The one way from an edit to findings: its changes become a transition, and the judge's remarks evidence.
+
+Every draft ends with `summed_up`: the load on each cluster before and after, and the objects that change.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,17 +11,20 @@ from functools import partial
 from evenkeel import delivery
 from evenkeel.checks.decided import Decided
 from evenkeel.checks.judge import judge
-from evenkeel.delivery.charts.releases import release_objects, release_of
+from evenkeel.delivery.charts.releases import changed_releases, release_objects, release_of
 from evenkeel.delivery.charts.remarks import chart_remarks
+from evenkeel.delivery.moves.preflight import checks_of
 from evenkeel.delivery.syncs.flux.kustomization import with_metadata
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.catalog import Catalog
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.ownership import is_kept_by_helm
+from evenkeel.graph.summary import summarise
 from evenkeel.graph.transition import ChartRenders, Handover, Transition
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import cached
-from evenkeel.model.change import Change, Place
+from evenkeel.model.change import Change, Place, changes_between
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Move
 from evenkeel.model.errors import Refusal
@@ -26,6 +32,7 @@ from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
 from evenkeel.model.steps import SMALL_FAILOVER, MoveStep, Step, joined_move
 from evenkeel.model.verdict import Assessment
+from evenkeel.planning.loads import loads_after
 from evenkeel.render.source import Render
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.registry import kind_of
@@ -64,9 +71,8 @@ def _with_assessment(draft: Draft, move: Handover, assessment: Assessment, step:
     clusters = list(dict.fromkeys(filter(None, (move.source.name, move.target.name))))
     label = step.label_of(move.ref) if step else None
     # Cards carry their own notes, and without a card a note would only say that all is well.
-    draft = draft.with_remarks(
-        (each for each in assessment.remarks if each.level != "note"), move.ref, *clusters
-    )
+    remarks = (each for each in assessment.remarks if each.level != "note")
+    draft = draft.with_remarks(remarks, move.ref, *clusters)
     if move.crosses and move.is_first:
         releases = [each.ref for each in move.transition.handovers if each.source is move.source]
         draft = draft.with_remarks(chart_remarks(move), *clusters, about=releases)
@@ -161,11 +167,10 @@ def _transition(
         )
         for name in clusters
     }
-    stages = [
-        [each for each in changes if (each.cluster == made.first) == is_first] for is_first in (True, False)
-    ]
+    first = [each for each in changes if each.cluster == made.first]
+    stages = first, [each for each in changes if each.cluster != made.first], made.later
     charts = dict(_charts(config, before, made, clusters))
-    return Transition(graphs, (*stages, made.later), config, ws.clock(), tuple(made.twins), charts)
+    return Transition(graphs, stages, config, ws.clock(), tuple(made.twins), charts)
 
 
 def _as_synced(config: Config, tree: Tree, changes: Sequence[Change]) -> Iterator[Change]:
@@ -223,8 +228,72 @@ def _charts(
 
 def _installed_by(release: Ref, objects: Objects) -> Objects:
     """With the labels by which Flux tells what a release installed."""
-    marks = {
-        "helm.toolkit.fluxcd.io/name": release.name,
-        "helm.toolkit.fluxcd.io/namespace": release.namespace,
-    }
+    marks = {f"helm.toolkit.fluxcd.io/{part}": getattr(release, part) for part in ("name", "namespace")}
     return {ref: with_metadata(each, {"labels": marks}) for ref, each in objects.items()}
+
+
+def summed_up(ws: Workspace, draft: Draft) -> Draft:
+    """Loads that the planner has given already stand."""
+    shown, high = {load.cluster for load in draft.evidence.loads}, ws.config.policy.high
+    loads = loads_after(draft.handovers)
+    pushed_over = [
+        f"{load.cluster} ends at {share:.0f}% of {resource} reserved, above policy.high ({high:g}%)."
+        for load in loads
+        for resource, share in load.after.items()
+        if share > max(high, load.before.get(resource, 0))
+    ]
+    changes = _net_changes(draft.transitions)
+    changes += [one for each in changes for one in _of_release(ws, draft, each)]
+    kept = {each.key: _why_kept(ws, draft, each) for each in changes if not each.after}
+    evidence = replace(draft.evidence, changes=summarise(changes, _secrets(ws, draft, changes), kept))
+    more = Evidence(loads=[load for load in loads if load.cluster not in shown], risks=pushed_over)
+    return replace(draft, evidence=evidence + more)
+
+
+def _secrets(ws: Workspace, draft: Draft, changes: Sequence[Change]) -> Iterator[Manifest]:
+    """Those of the touched clusters, and all that a changed release installs, its unchanged Secrets too."""
+    graphs = (graph for each in draft.transitions for graph in each.before.values())
+    for base in {each for graph in graphs for each in graph.base}:
+        yield from base.objects.of("Secret")
+    updated = {each.cluster for each in changes if each.action == "change"}
+    for place in changed_releases(draft.base, draft.tree, ws.config, updated):
+        yield from release_objects(draft.tree, ws.config, *place).objects.values()
+
+
+def _net_changes(transitions: Sequence[Transition]) -> list[Change]:
+    """Of an object that several steps change, the first version and the last."""
+    found: dict[Place, Change] = {}
+    for transition in transitions:
+        predicted = {each.key for each in transition.stages[-1]}
+        for each in (each for each in transition.all_changes if each.key not in predicted):
+            found[each.key] = replace(each, before=found[each.key].before) if each.key in found else each
+    return [each for each in found.values() if each.before != each.after]
+
+
+def _of_release(ws: Workspace, draft: Draft, change: Change) -> list[Change]:
+    """What comes or goes with a HelmRelease. What a changed one installs differently is known already."""
+    if change.ref.kind_key != "HelmRelease" or change.action == "change":
+        return []
+    tree = draft.tree if change.after else draft.base
+    if change.cluster not in ws.config.clusters or change.ref not in delivery.declared(
+        tree, ws.config, change.cluster
+    ):
+        return []
+    objects = release_objects(tree, ws.config, *change.key).objects
+    return changes_between(change.cluster, *(({}, objects) if change.after else (objects, {})))
+
+
+def _why_kept(ws: Workspace, draft: Draft, change: Change) -> str:
+    """Why an object that leaves the repo would stay on the cluster, as far as the repo's own syncs show."""
+    if change.cluster not in ws.config.clusters or change.before is None:
+        return ""
+    old, new = (delivery.deliveries(tree, ws.config, change.cluster) for tree in (draft.base, draft.tree))
+    if (holder := next((each for each in old if change.ref in each.objects), None)) is None:
+        return "Helm is told to keep it" if is_kept_by_helm(change.before) else ""
+    if (sync := holder.sync) is None:
+        return ""
+    is_deleted = all(not each.sync or each.sync.ref != sync.ref for each in new)
+    reason = sync.keeps_if_deleted if is_deleted else sync.keeps_removed
+    if not reason and checks_of(sync).is_protected(change.before, is_deleted):
+        reason = "an annotation forbids it"
+    return f"{sync.ref} will not delete it, as {reason}" if reason else ""

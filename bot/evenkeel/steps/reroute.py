@@ -19,8 +19,7 @@ from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import FieldKind
 from evenkeel.steps.merge import Merge
 from evenkeel.steps.protocol import Undo
-from evenkeel.steps.weights.moves import splits_of
-from evenkeel.steps.weights.splits import Weight, has_value, in_words, not_live, weight_changes
+from evenkeel.steps.weights import Weight, has_value, in_words, not_live, splits_of, weight_changes
 
 
 class NewWeight(Frozen):

@@ -11,7 +11,8 @@ from datetime import timedelta
 from string import Template
 
 from evenkeel import delivery
-from evenkeel.fleet.usage import MALFORMED, query_prometheus
+from evenkeel.fleet.api import MALFORMED
+from evenkeel.fleet.usage import query_prometheus
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.readiness import readiness
@@ -33,7 +34,7 @@ from evenkeel.steps.move.drafting import draft_move
 from evenkeel.steps.move.progress import unreachable
 from evenkeel.steps.move.stages import TrafficStep, stage_after
 from evenkeel.steps.protocol import Undo, names_in_title
-from evenkeel.steps.weights.splits import in_words, not_live, shifted, weight_changes
+from evenkeel.steps.weights import in_words, not_live, shifted, weight_changes
 
 # The removal asks these, since the shifts before it are what answers them.
 _ABOUT_TRAFFIC = ("traffic-moved", "traffic-weights")

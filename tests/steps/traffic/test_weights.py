@@ -6,8 +6,7 @@ from evenkeel.model.config import parse_config
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref, ref_of
 from evenkeel.model.steps import MoveStep
-from evenkeel.steps.weights.routes import route_splits
-from evenkeel.steps.weights.splits import dns_splits
+from evenkeel.steps.weights import dns_splits, route_splits
 from tests.builders.clusters import service
 from tests.builders.moves import objects
 from tests.builders.traffic import ingress, route

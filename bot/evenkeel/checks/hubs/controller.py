@@ -63,9 +63,8 @@ def hubs_available(case: HubCase) -> Iterator[Remark]:
         yield _global_hub_unseen(case)
         for hub in hubs:
             if any(_is_local(each) and not is_available(each) for each in hub.clusters.values()):
-                yield Remark(
-                    "red", "hub-unavailable", f"{hub.name} reports its own cluster as not available."
-                )
+                text = f"{hub.name} reports its own cluster as not available."
+                yield Remark("red", "hub-unavailable", text)
         return
     for hub in hubs:
         if (entry := state.get(cluster_ref(hub.name))) is None:

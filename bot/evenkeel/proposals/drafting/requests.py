@@ -20,12 +20,12 @@ from evenkeel.proposals.drafting.plans.first_wave import draft_plan
 from evenkeel.reports.reader import Report
 from evenkeel.steps.batches import draft_all
 from evenkeel.steps.draft import Draft
+from evenkeel.steps.judging import summed_up
 from evenkeel.steps.migrate.choosing import draft_hubs, draft_migrate, is_about_hubs
 from evenkeel.steps.requested import draft_requested_move, draft_requested_pool, draft_requested_shift
 from evenkeel.steps.reroute import with_reroute
 from evenkeel.steps.rightsize.planned import draft_rightsize, with_hint
 from evenkeel.steps.spread.drift import draft_drift
-from evenkeel.steps.summary import summed_up
 
 
 def base_tree(ws: Workspace) -> Tree:

@@ -5,14 +5,20 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
+from evenkeel import delivery
 from evenkeel.checks.decided import Decided, is_failing
 from evenkeel.checks.serving.ordering import harm_without_stages
+from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
+from evenkeel.graph.differences import differences
+from evenkeel.graph.pairing import pair
 from evenkeel.model.config import Config
 from evenkeel.model.decision import LaterStage
 from evenkeel.model.errors import Refusal
 from evenkeel.model.evidence import Evidence
-from evenkeel.model.steps import Step, ids_of
+from evenkeel.model.steps import Step, Transfer, ids_of
+from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.requests import draft_steps
 from evenkeel.proposals.drafting.stages import draft_first, edited, shown_stage
@@ -22,7 +28,7 @@ from evenkeel.steps.draft import Draft
 from evenkeel.steps.merge import Merge
 from evenkeel.steps.protocol import Undo
 from evenkeel.steps.registry import kind_of
-from evenkeel.steps.revert import asking_about_later_changes, draft_revert
+from evenkeel.steps.revert import draft_revert
 
 
 def draft_back(view: RepoView, start: Draft, parent: Proposal, steps: tuple[Step, ...]) -> Draft:
@@ -79,8 +85,36 @@ def draft_rollback(view: RepoView, start: Draft, parent: Proposal, steps: tuple[
     start = replace(start, changed_since=_changed_since(ws.config, merge, undos))
     draft = _undone(view, start, parent, steps, undos)
     for transfer in (each for step in steps for each in step.transfers):
-        draft = asking_about_later_changes(ws, draft, merge, transfer)
+        draft = _asking_about_later_changes(ws, draft, merge, transfer)
     return draft
+
+
+def _asking_about_later_changes(ws: Workspace, draft: Draft, merge: Merge, transfer: Transfer) -> Draft:
+    """A rollback to the old copy drops what only the new copy has been given since."""
+    ref, source, target = transfer.workload, transfer.source, transfer.target
+    twin = merge.arrivals.get(transfer.id, ref)
+    kept, new = (delivery.declared(merge.today, ws.config, name) for name in (source, target))
+    still_serves = transfer.replicas and twin in delivery.declared(draft.tree, ws.config, target)
+    if merge.previous and ref not in delivery.declared(draft.tree, ws.config, source):
+        # It was stopped first, and returns as the revert of that stage will have it.
+        returned = merge.first.reverted(ws.config, draft.tree) or merge.first.before
+        kept = delivery.declared(returned, ws.config, source)
+    if ref not in kept or twin not in new or still_serves or draft.evidence.blockers:
+        return draft
+    changed = merge.changed_since(ws.config, target, twin)
+    twins = pair({twin: ref}, changed.keys() - {twin}, (), kept)
+    # The judge has asked about some fields already, and the stages themselves set the weights.
+    asked = " ".join(each.text for each in (*draft.evidence.questions, *draft.evidence.accepted))
+    lost: list[str] = []
+    for each, later in changed.items():
+        apart = {one.field for one in differences(new.get(each, {}), kept.get(twins.get(each, each), {}))}
+        fields = apart.intersection(one.field for one in later)
+        lost += (f"{field} of {each}" for field in fields if field not in asked and "weight" not in field)
+    if not lost:
+        return draft
+    text = f"Later commits changed {sorted_list(lost, most=4)} on {target}, and not on {source}."
+    remark = Remark("unknown", "later-change", f"{text} May the rollback drop that?", str(sorted(lost)))
+    return draft.with_remarks([remark], twin, target, source)
 
 
 def _undone(

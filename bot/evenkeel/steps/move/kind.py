@@ -14,8 +14,14 @@ from evenkeel.model.wording import sorted_list
 from evenkeel.proof.diff import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.merge import Merge
-from evenkeel.steps.move.changes import in_stages, reserved_by_move, twins_by_place
-from evenkeel.steps.move.drafting import edit_move, preview_move, weights_left
+from evenkeel.steps.move.drafting import (
+    edit_move,
+    in_stages,
+    preview_move,
+    reserved_by_move,
+    twins_by_place,
+    weights_left,
+)
 from evenkeel.steps.move.progress import arrivals_of, observe_merged, starting_tree
 from evenkeel.steps.move.proving import MoveSpec, move_intent, twins_of
 from evenkeel.steps.move.stages import draft_stage, first_stage, next_stage, put_back

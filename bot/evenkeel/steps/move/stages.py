@@ -13,21 +13,20 @@ from evenkeel.checks.data.copied import is_copied
 from evenkeel.checks.serving.ordering import stops_first
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
+from evenkeel.graph.transition import Handover
 from evenkeel.model.base import Subject
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.evidence import Evidence
-from evenkeel.model.objects import Ref, ref_of
+from evenkeel.model.objects import Objects, Ref, ref_of
 from evenkeel.model.steps import MoveStep, Stage, Step, TrafficPlan, Transfer
 from evenkeel.model.wording import listed
 from evenkeel.render.folders import reach
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.merge import Merge
-from evenkeel.steps.move.changes import splits_in
-from evenkeel.steps.move.drafting import draft_move
+from evenkeel.steps.move.drafting import draft_move, splits_in
 from evenkeel.steps.move.relocation import relocate
-from evenkeel.steps.weights.moves import plan_for, splits_of
-from evenkeel.steps.weights.splits import Split
+from evenkeel.steps.weights import Split, shifted, splits_of
 
 _RISKS: dict[Stage, str] = {
     "add": "This is the first of two stages. Both copies run until a second pull request, opened once the "
@@ -117,7 +116,7 @@ def first_stage(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
     first, risk = step.at_stage(stage), _RISKS[stage]
     source = delivery.declared(draft.base, ws.config, step.source)
     splits = splits_in(ws, draft, step, [each.ref for each in moves], moves[0].added) if moves else []
-    if stage == "add" and splits and (plan := plan_for(ws.config, source, moves, splits)):
+    if stage == "add" and splits and (plan := _traffic_plan(ws.config, source, moves, splits)):
         first = first.model_copy(update={"traffic": plan})
         shares = listed((f"{percent}%" for percent in plan.percents), most=100)
         risk = (
@@ -125,6 +124,29 @@ def first_stage(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
             f"{shares}, and the last removes the source's."
         )
     return draft.restaged(step, first, stage).adding(Evidence(risks=[risk]))
+
+
+def _traffic_plan(
+    config: Config, source: Objects, moves: Sequence[Handover], splits: Sequence[Split]
+) -> TrafficPlan | None:
+    """Leaves out each percent at which weights that are small would stay as they are."""
+    # A new copy's own DNS records begin at 0.
+    fresh = (replace(each, target=replace(each.target, value=0), total=each.source.value) for each in splits)
+    start = [new if old.target.is_annotation else old for old, new in zip(splits, fresh, strict=True)]
+    by_weights = {frozenset(shifted(start, percent).items()): percent for percent in config.review.traffic}
+    if not (percents := tuple(percent for weights, percent in by_weights.items() if weights)):
+        return None
+    entrances = {ref for split in splits for ref in split.entrances}
+    serving = (
+        move for move in moves if any(entrances & refs for refs in delivery.companions(source, [move.ref]))
+    )
+    return TrafficPlan(
+        percents=percents,
+        ttl=max(split.ttl for split in splits),
+        workloads=tuple(move.ref for move in moves),
+        arrivals=tuple(ref_of(move.arriving) for move in moves),
+        serving=tuple(ref_of(move.arriving) for move in serving),
+    )
 
 
 def next_stage(step: MoveStep, is_first: bool) -> Step | None:

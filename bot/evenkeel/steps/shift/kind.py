@@ -25,7 +25,7 @@ from evenkeel.steps.fields import draft_edit, overlaid, restored
 from evenkeel.steps.in_place import view_of
 from evenkeel.steps.judging import judged
 from evenkeel.steps.merge import Merge
-from evenkeel.steps.move.changes import first_cluster, predicted_changes, twins_by_place
+from evenkeel.steps.move.drafting import first_cluster, predicted_changes, twins_by_place
 from evenkeel.steps.protocol import StepKind, Undo, names_in_title, transfer_title
 from evenkeel.steps.shift.edit import (
     Copies,
@@ -38,7 +38,7 @@ from evenkeel.steps.shift.edit import (
     sized_copy,
     twin_of,
 )
-from evenkeel.steps.weights.moves import still_routed
+from evenkeel.steps.weights import still_routed
 
 _STAGED = (
     "This is the first of two stages. The target grows now, and the source shrinks in a second pull request, "

@@ -23,8 +23,7 @@ from evenkeel.planning.loads import demand_of, in_plain_units, loads_after
 from evenkeel.planning.planner import Plan, make_plan
 from evenkeel.planning.policies import Allowance, allowance_for
 from evenkeel.planning.search.checker import MoveChecker, Verdict
-from evenkeel.proposals.drafting.plans.inputs import checker_of, context_of
-from evenkeel.proposals.drafting.plans.reported_loads import disagreements, reported_loads
+from evenkeel.proposals.drafting.plans.inputs import checker_of, context_of, disagreements, reported_loads
 from evenkeel.proposals.drafting.plans.unknowns import with_losses, with_unknowns
 from evenkeel.steps.batches import draft_all
 from evenkeel.steps.copy import CopyStep, draft_copy
