@@ -224,12 +224,12 @@ def routes_to_source(
 def _backend_lists(cluster: str, ref: Ref, route: Manifest, objects: Objects) -> Iterator[list[_Backend]]:
     routes = kind_at(ref.kind_key).routes
     for dotted in routes.weighted if routes else ():
-        for path, listed in _lists_at(route, dotted.split("."), ()):
-            weights = [dig(each, "weight", default=default_weight(ref)) for each in listed]
+        for path, written in _lists_at(route, dotted.split("."), ()):
+            weights = [dig(each, "weight", default=default_weight(ref)) for each in written]
             if all(isinstance(value, int) for value in weights):
                 yield [
                     _backend(Weight(cluster, ref, (*path, index, "weight"), value), each, objects)
-                    for index, (each, value) in enumerate(zip(listed, weights, strict=True))
+                    for index, (each, value) in enumerate(zip(written, weights, strict=True))
                 ]
 
 

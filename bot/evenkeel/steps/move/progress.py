@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from evenkeel import delivery
-from evenkeel.checks.serving.exposure import entrances_of
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dns import records_of
 from evenkeel.graph.ownership import installed_by, pods_of
 from evenkeel.graph.readiness import readiness
-from evenkeel.graph.routes import services_behind
+from evenkeel.graph.routes import is_entrance, services_behind
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
@@ -21,7 +20,6 @@ from evenkeel.model.objects import (
     bare_object,
     condition,
     dig,
-    is_workload,
     ref_of,
     values_at,
 )
@@ -154,13 +152,15 @@ def unreachable(ws: Workspace, tree: Tree, move: MoveStep, arrivals: Iterable[Re
 
 
 def _entrances(graph: Graph, workloads: Iterable[Ref]) -> dict[Ref, Manifest]:
-    parts: list[Manifest] = []
-    for ref in workloads:
-        is_release = ref.kind_key == "HelmRelease"
-        parts += (
-            installed_by(graph.state, ref) if graph.state and is_release else filter(None, [graph.find(ref)])
-        )
-    return {ref: graph.find(ref) or {} for ref in entrances_of(graph, parts) if not is_workload(ref)}
+    """The load balancers and routes that lead to them. Only those get an address of their own."""
+    found: dict[Ref, Manifest] = {}
+    for workload in filter(None, map(graph.find, workloads)):
+        is_release = workload.get("kind") == "HelmRelease"
+        for part in installed_by(graph.state, ref_of(workload)) if graph.state and is_release else [workload]:
+            for ref, service in graph.services_of(part).items():
+                found |= {ref: service} if dig(service, "spec", "type") == "LoadBalancer" else {}
+                found |= {route: each for route, each in graph.routes_to(ref).items() if is_entrance(each)}
+    return found
 
 
 def _has_address(graph: Graph, entrance: Ref) -> bool:
