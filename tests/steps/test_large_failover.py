@@ -6,7 +6,7 @@ import pytest
 
 from evenkeel.model.plan import PlanRequest
 from evenkeel.proposals import lifecycle
-from evenkeel.proposals.gates import evidence
+from evenkeel.proposals.commands import gates as evidence
 from evenkeel.steps import batches, judging
 from tests.builders.scenes import Scene, app, overlay, said
 

@@ -7,15 +7,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.overrides import scaled_by
-from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.scaling import HPA, declared_autoscalers, live_autoscalers
+from evenkeel.graph.ownership import pods_of, scaled_by
+from evenkeel.graph.pods import containers_of
+from evenkeel.graph.replicas import HPA, declared_autoscalers, live_autoscalers
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, pod_template, ref_of, with_pod_spec
 from evenkeel.model.quantity import GIB, amount, show_amount
-from evenkeel.model.sizing import RESOURCES, Recommendation, Resize, Resource
+from evenkeel.model.reports import RESOURCES, Recommendation, Resize, Resource
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import resource_name
 

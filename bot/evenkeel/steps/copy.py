@@ -10,10 +10,10 @@ from pydantic import Field
 
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.graph.readiness import readiness
+from evenkeel.graph.replicas import readiness
 from evenkeel.model.base import Subject
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Ref, ref_of
 from evenkeel.model.steps import MoveLabel, MoveStep, Transfer

@@ -11,8 +11,8 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.transition import Handover
 from evenkeel.model.annotations import PREFIX, owner_annotations
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Manifest, Ref, condition, dig, ref_of
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import Remark

@@ -11,10 +11,9 @@ from evenkeel.graph.cluster import Graph
 from evenkeel.graph.transition import Handover, Transition, Twins
 from evenkeel.model.cache import Cache
 from evenkeel.model.change import Change, Place
-from evenkeel.model.config.answers import CONFIRMATIONS, StandingAnswer
-from evenkeel.model.decision import Blocker, Decision, Question
+from evenkeel.model.config.review import CONFIRMATIONS, StandingAnswer
+from evenkeel.model.decision import Blocker, Decision, Evidence, Question
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Ledger
 from evenkeel.model.objects import Ref
 from evenkeel.model.plan import PlanSummary

@@ -18,9 +18,8 @@ from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences
 from evenkeel.model.change import Change, StepIntent
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Proof
+from evenkeel.model.decision import Evidence, Proof
 from evenkeel.model.errors import BadInput, Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import Step
 from evenkeel.model.wording import sorted_list

@@ -8,7 +8,7 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of, pods_of
-from evenkeel.graph.readiness import readiness
+from evenkeel.graph.replicas import readiness
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState

@@ -19,16 +19,15 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.catalog import Catalog
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.differences import summarise
 from evenkeel.graph.ownership import is_kept_by_helm
-from evenkeel.graph.summary import summarise
 from evenkeel.graph.transition import ChartRenders, Handover, Transition
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import cached
 from evenkeel.model.change import Change, Place, changes_between
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Move
+from evenkeel.model.decision import Evidence, Move
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
 from evenkeel.model.steps import SMALL_FAILOVER, MoveStep, Step, joined_move
 from evenkeel.model.verdict import Assessment

@@ -6,11 +6,11 @@ from functools import partial
 
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.graph.pod_specs import node_terms
+from evenkeel.graph.pods import node_terms
 from evenkeel.graph.pools import on_pool, pools_of
 from evenkeel.model.change import Change
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Manifest, dig, pod_template
 from evenkeel.model.steps import PoolStep

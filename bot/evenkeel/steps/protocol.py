@@ -12,9 +12,8 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.model.change import StepIntent
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.decision import Proof
+from evenkeel.model.decision import Evidence, Proof
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import Step, TransferStep

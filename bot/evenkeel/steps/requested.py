@@ -13,7 +13,7 @@ from evenkeel.graph.pools import pools_of
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, nearest
 from evenkeel.model.objects import Objects, Ref, is_scalable, is_workload, pod_template
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.model.steps import MoveStep, PoolStep, ShiftStep
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, sorted_list

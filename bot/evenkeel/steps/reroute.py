@@ -9,8 +9,8 @@ from evenkeel.git.tree import Tree
 from evenkeel.graph.transition import stated_count
 from evenkeel.model.base import Frozen, Subject
 from evenkeel.model.change import Change
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.steps import MoveStep, Step
 from evenkeel.model.verdict import stable_id

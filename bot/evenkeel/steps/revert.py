@@ -7,7 +7,7 @@ from evenkeel.checks.decided import Decided
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.model.change import StepIntent
-from evenkeel.model.evidence import Evidence
+from evenkeel.model.decision import Evidence
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import MoveStep, Step
 from evenkeel.proof.diff import RenderDiff, compare

@@ -15,12 +15,12 @@ from evenkeel.fleet.api import MALFORMED
 from evenkeel.fleet.usage import query_prometheus
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.graph.readiness import readiness
+from evenkeel.graph.replicas import readiness
 from evenkeel.model.base import show_duration
 from evenkeel.model.change import Change
 from evenkeel.model.config.review import TrafficGuard
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import OutsideFailure, Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Ref
 from evenkeel.model.verdict import Remark

@@ -22,12 +22,12 @@ from evenkeel.edit.merge import FieldPath
 from evenkeel.edit.yamledit.values import GONE, value_at
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.graph.dns import IDENTIFIER, WEIGHT, DnsRecord, records_of
-from evenkeel.graph.routes import hosts_of, is_route, services_behind
+from evenkeel.graph.addresses import IDENTIFIER, WEIGHT, DnsRecord, records_of
+from evenkeel.graph.cluster_names import all_names, cluster_named, find_names, swapped
+from evenkeel.graph.references import hosts_of, is_route, services_behind
 from evenkeel.kinds.table import kind_at, kinds_where
 from evenkeel.model.base import parse_duration
 from evenkeel.model.change import Change
-from evenkeel.model.cluster_names import all_names, cluster_named, find_names, swapped
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
 from evenkeel.model.steps import MoveStep

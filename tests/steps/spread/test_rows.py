@@ -3,7 +3,7 @@
 import pytest
 
 from evenkeel import delivery
-from evenkeel.graph.pod_specs import REGION
+from evenkeel.graph.pods import REGION
 from evenkeel.model.objects import ref_of
 from evenkeel.planning.drift.templates import pod_spec
 from tests.builders.clusters import ZONE, deployment, namespace, node, pod, running, state

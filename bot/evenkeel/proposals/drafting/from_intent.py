@@ -7,13 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from evenkeel.git.tree import Tree
-from evenkeel.model.capacity import CapacityReport
 from evenkeel.model.config import Config
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Ledger
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
+from evenkeel.model.reports import CapacityReport
 from evenkeel.model.steps import Step
 from evenkeel.model.wording import counted
 from evenkeel.proposals.code_owners import owners_of_steps

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from evenkeel import delivery as placements
-from evenkeel.fleet.snapshot import explain
+from evenkeel.fleet.saved import explain
 from evenkeel.git.tree import Tree
 from evenkeel.graph.shapes import decode_objects
 from evenkeel.model.config import Config

@@ -8,12 +8,9 @@ from evenkeel.checks.seen import looks_healthy
 from evenkeel.fleet.reader import collector_paused
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.model.capacity import CapacityReport
-from evenkeel.model.evidence import Evidence
-from evenkeel.model.leeway import LeewayReport
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MigrateRequest, MoveRequest, Request
-from evenkeel.model.sizing import SizingReport
+from evenkeel.model.decision import Evidence
+from evenkeel.model.plan import MigrateRequest, MoveRequest, PlanRequest, Request
+from evenkeel.model.reports import CapacityReport, LeewayReport, SizingReport
 from evenkeel.model.steps import Step
 from evenkeel.proposals.drafting.malformed import naming_bad_manifests
 from evenkeel.proposals.drafting.plans.first_wave import draft_plan

@@ -12,9 +12,8 @@ from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.model.config import Config
-from evenkeel.model.decision import LaterStage
+from evenkeel.model.decision import Evidence, LaterStage
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.steps import Step
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.requests import draft_steps

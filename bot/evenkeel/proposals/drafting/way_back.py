@@ -13,9 +13,8 @@ from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences
 from evenkeel.graph.pairing import pair
 from evenkeel.model.config import Config
-from evenkeel.model.decision import LaterStage
+from evenkeel.model.decision import Evidence, LaterStage
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.steps import Step, Transfer, ids_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list

@@ -9,11 +9,10 @@ from evenkeel.checks.hubs.case import Hub
 from evenkeel.checks.hubs.controller import why_never, why_refused
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.config import FILE_NAME, Config
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import BadInput, nearest
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.migration import MigrationStep, Selection
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MigrateRequest
+from evenkeel.model.plan import MigrateRequest, PlanRequest
 from evenkeel.model.wording import counted
 from evenkeel.planning.hubs import Choice, Need, choose, evening_count, needs, targets_for
 from evenkeel.steps.draft import Draft

@@ -10,9 +10,8 @@ from evenkeel.checks.hubs.assessment import assess_migration, hub_seen
 from evenkeel.checks.hubs.case import Hub, HubCase, expected_on_target, hub_of, migrations_on
 from evenkeel.checks.hubs.controller import matching
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.model.decision import Exclusion
+from evenkeel.model.decision import Evidence, Exclusion
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.migration import Migration, MigrationStep, Selection, cluster_ref
 from evenkeel.model.objects import dig
 from evenkeel.model.plan import Load

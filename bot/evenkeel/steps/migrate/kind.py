@@ -7,7 +7,7 @@ from evenkeel.checks.hubs.assessment import why_not_settled
 from evenkeel.checks.hubs.case import Hub, Phase, is_available, migrations_on, phase_of
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.base import show_duration
-from evenkeel.model.evidence import Evidence
+from evenkeel.model.decision import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.migration import Batch, MigrationStep, Selection
 from evenkeel.model.objects import dig

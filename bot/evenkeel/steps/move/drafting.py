@@ -19,9 +19,8 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.transition import Handover, Transition, Twins
 from evenkeel.model.change import Change, added_to
-from evenkeel.model.decision import Proof
+from evenkeel.model.decision import Evidence, Proof
 from evenkeel.model.errors import BadInput, Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Objects, Ref, ref_of
 from evenkeel.model.steps import MoveStep, Step, TransferStep
 from evenkeel.model.verdict import Remark

@@ -6,7 +6,7 @@ from functools import partial
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.change import StepIntent
-from evenkeel.model.evidence import Evidence
+from evenkeel.model.decision import Evidence
 from evenkeel.model.objects import Objects, ref_of
 from evenkeel.model.steps import INVERSE_STAGE, MoveStep
 from evenkeel.model.verdict import Remark

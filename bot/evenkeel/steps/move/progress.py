@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
+from evenkeel.graph.addresses import records_of
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.dns import records_of
 from evenkeel.graph.ownership import installed_by, pods_of
-from evenkeel.graph.readiness import readiness
-from evenkeel.graph.routes import is_entrance, services_behind
+from evenkeel.graph.references import is_entrance, services_behind
+from evenkeel.graph.replicas import readiness
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress

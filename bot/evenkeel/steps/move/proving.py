@@ -12,9 +12,9 @@ from evenkeel.delivery.placement import MoveEdit, MoveScope, Relocation
 from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences, without_secrets
-from evenkeel.graph.overrides import template_holder
+from evenkeel.graph.ownership import template_holder
 from evenkeel.graph.pairing import earlier_copies, pair, pair_workloads
-from evenkeel.graph.routes import is_route
+from evenkeel.graph.references import is_route
 from evenkeel.model.change import Change, StepIntent, added_to, removed_from
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Proof

@@ -16,8 +16,8 @@ from evenkeel.git.tree import Tree
 from evenkeel.graph.transition import Handover
 from evenkeel.model.base import Subject
 from evenkeel.model.config import Config
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Objects, Ref, ref_of
 from evenkeel.model.steps import MoveStep, Stage, Step, TrafficPlan, Transfer
 from evenkeel.model.wording import listed

@@ -9,15 +9,15 @@ from pydantic import Field
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.model.base import show_duration
 from evenkeel.model.change import Change
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.model.quantity import amount
-from evenkeel.model.sizing import Resize, SizingReport
+from evenkeel.model.reports import Resize, SizingReport
 from evenkeel.model.steps import RolloutStep
 from evenkeel.model.wording import sorted_list
 from evenkeel.planning.rightsizing import limit_questions, objection, oom_kills, request_of, with_resizes

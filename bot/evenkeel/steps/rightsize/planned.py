@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.model.cluster import ClusterState, Fleet
-from evenkeel.model.decision import Exclusion
+from evenkeel.model.decision import Evidence, Exclusion
 from evenkeel.model.errors import BadInput, OutsideFailure
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import pod_template
 from evenkeel.model.plan import Load, PlanRequest, PlanSummary
 from evenkeel.model.quantity import GIB
-from evenkeel.model.sizing import Resize, SizingReport
+from evenkeel.model.reports import Resize, SizingReport
 from evenkeel.model.steps import Step
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, sized

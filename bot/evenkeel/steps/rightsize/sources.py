@@ -11,16 +11,15 @@ from pathlib import PurePath
 
 from evenkeel.fleet.usage import ContainerUse, read_peaks
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.graph.overrides import scaled_by
-from evenkeel.graph.ownership import owner_of
-from evenkeel.graph.resources import amounts, containers_of
+from evenkeel.graph.cluster_names import names_of
+from evenkeel.graph.ownership import owner_of, scaled_by
+from evenkeel.graph.pods import amounts, containers_of
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.cluster_names import names_of
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Ref, condition, dig, pod_template, ref_of, workload_kinds
 from evenkeel.model.quantity import show_amount
-from evenkeel.model.sizing import RESOURCES, Recommendation, SizingReport
+from evenkeel.model.reports import RESOURCES, Recommendation, SizingReport
 from evenkeel.planning.rightsizing import VPA, age_of
 from evenkeel.reports.cluster_names import match_cluster
 from evenkeel.steps.in_place import is_editable

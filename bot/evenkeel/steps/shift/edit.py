@@ -12,7 +12,7 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.pairing import earlier_copies, images_of, is_copy_of, pair_workloads
-from evenkeel.graph.scaling import Scale, bounds_of, scale_of, with_bounds
+from evenkeel.graph.replicas import Scale, bounds_of, scale_of, with_bounds
 from evenkeel.model.change import Change, Place, StepIntent
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal

@@ -9,11 +9,10 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.readiness import readiness
-from evenkeel.graph.scaling import bounds_of, live_autoscalers, scale_of
+from evenkeel.graph.replicas import bounds_of, live_autoscalers, readiness, scale_of
 from evenkeel.model.change import added_to
+from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Ref, ref_of, replicas_of
 from evenkeel.model.steps import INVERSE_STAGE, MoveStep, ShiftStep

@@ -10,11 +10,10 @@ from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.change import Place
 from evenkeel.model.config import FILE_NAME, Config
-from evenkeel.model.decision import Finding
+from evenkeel.model.decision import Evidence, Finding
 from evenkeel.model.errors import BadInput, Refusal
-from evenkeel.model.evidence import Evidence
-from evenkeel.model.leeway import LeewayCluster, LeewayReport
 from evenkeel.model.objects import Ref
+from evenkeel.model.reports import LeewayCluster, LeewayReport
 from evenkeel.model.steps import Step
 from evenkeel.model.wording import counted
 from evenkeel.planning.drift.advice import Advice, ranked

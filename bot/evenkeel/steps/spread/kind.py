@@ -8,16 +8,15 @@ from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.readiness import as_it_runs, readiness
+from evenkeel.graph.replicas import as_it_runs, readiness
 from evenkeel.model.base import Subject
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.decision import Finding, Fix
+from evenkeel.model.decision import Evidence, Finding, Fix
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.ledger import Progress
-from evenkeel.model.leeway import LeewayReport
 from evenkeel.model.objects import Manifest, Ref, replicas_of, with_pod_spec
+from evenkeel.model.reports import LeewayReport
 from evenkeel.model.steps import Step, workload_claim
 from evenkeel.model.verdict import stable_id
 from evenkeel.planning.drift.advice import NO_SPREAD, PIN, Advice, advise, obstacle

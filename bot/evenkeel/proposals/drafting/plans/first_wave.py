@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.model.capacity import CapacityReport
-from evenkeel.model.evidence import Evidence
+from evenkeel.model.decision import Evidence
 from evenkeel.model.plan import Load, PlannedMove, PlanRequest, Wave
+from evenkeel.model.reports import CapacityReport
 from evenkeel.model.steps import Step
 from evenkeel.model.wording import listed
 from evenkeel.planning.candidates import candidates_of

@@ -11,13 +11,12 @@ from functools import cache, partial
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.base import show_duration
-from evenkeel.model.capacity import CapacityReport, Reading
 from evenkeel.model.cluster import ClusterState, Fleet
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Question
+from evenkeel.model.decision import Evidence, Question
 from evenkeel.model.errors import BadInput, OutsideFailure, nearest
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.objects import Objects, ref_of
+from evenkeel.model.reports import CapacityReport, Reading
 from evenkeel.model.steps import MoveStep
 from evenkeel.model.verdict import stable_id
 from evenkeel.model.wording import listed

@@ -9,10 +9,9 @@ from evenkeel.delivery.syncs.argocd import application
 from evenkeel.delivery.syncs.argocd.clusters import IN_CLUSTER, destination_of
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.routes import hosts_of, is_entrance, route_kinds, services_behind
+from evenkeel.graph.references import hosts_of, is_entrance, route_kinds, services_behind
 from evenkeel.model.base import show_duration
-from evenkeel.model.decision import Question
-from evenkeel.model.evidence import Evidence
+from evenkeel.model.decision import Evidence, Question
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 from evenkeel.model.verdict import Remark, stable_id
 from evenkeel.model.wording import listed, sorted_list
