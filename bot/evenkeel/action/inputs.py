@@ -16,7 +16,7 @@ from evenkeel.model.config import FILE_NAME
 from evenkeel.model.documents import read_text, validate
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import dig
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.reports.reader import Report, parse_report
 
 MAX_REPORTS = 200

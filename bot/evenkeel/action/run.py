@@ -29,8 +29,8 @@ from evenkeel.model.decision import Decision
 from evenkeel.model.documents import parse_json, read_text, validate
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.proposals import lifecycle, triggers
+from evenkeel.proposals.commands.pull_requests import is_missing, pass_without_config
 from evenkeel.proposals.lifecycle import RepoContext
-from evenkeel.proposals.pull_requests.check import is_missing, pass_without_config
 from evenkeel.render.disk import keeping, users_folder
 from evenkeel.reports.reader import Report
 

@@ -15,11 +15,10 @@ from pydantic import Field
 from evenkeel.app.settings import ServerSettings
 from evenkeel.forge.interface import forge_class
 from evenkeel.model.base import Frozen
-from evenkeel.model.capacity import CapacityReport, Reading
 from evenkeel.model.documents import decode, parse_json, validate
 from evenkeel.model.errors import BadInput
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
+from evenkeel.model.reports import CapacityReport, Reading
 from evenkeel.proposals.record import BRANCH_PREFIX
 from evenkeel.reports.leeway import parse_incident
 from evenkeel.reports.reader import Report, parse_report

@@ -10,10 +10,8 @@ from pathlib import Path
 
 from evenkeel.app.settings import Grant, KustomizeGrant
 from evenkeel.model.config import FILE_NAME, MAX_BYTES, Config, parse_config
-from evenkeel.model.config.clusters import StateSource
+from evenkeel.model.config.clusters import KustomizeSettings, OtherRepo, StateSource
 from evenkeel.model.config.forge import web_address
-from evenkeel.model.config.kustomize import KustomizeSettings
-from evenkeel.model.config.repos import OtherRepo
 from evenkeel.model.documents import decode, read_bytes
 from evenkeel.model.errors import BadInput
 

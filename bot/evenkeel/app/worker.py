@@ -34,7 +34,7 @@ from evenkeel.model.config import Config
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput, EvenkeelError, OutsideFailure, Refusal
 from evenkeel.proposals import intents, lifecycle, triggers
-from evenkeel.proposals.pull_requests.check import pass_without_config
+from evenkeel.proposals.commands.pull_requests import pass_without_config
 from evenkeel.proposals.record import Intent
 from evenkeel.render.disk import keeping
 

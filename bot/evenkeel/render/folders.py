@@ -11,7 +11,7 @@ from itertools import chain
 
 from evenkeel.git.tree import Tree, join, parent
 from evenkeel.model.cache import cached
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.objects import Manifest, Objects, Ref
 from evenkeel.render import kustomize
 from evenkeel.render.disk import content_digest, digest, kept, once

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from evenkeel.git.tree import LINK, PROGRAM, Tree, parent, relative
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.documents import MAX_DEPTH, Loader, check_yaml_limits
 from evenkeel.model.errors import BadInput, OutsideFailure
 from evenkeel.model.objects import Manifest

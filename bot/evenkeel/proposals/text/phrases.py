@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Literal
 
-from evenkeel.model.config.answers import CONFIRMATIONS
+from evenkeel.model.config.review import CONFIRMATIONS
 from evenkeel.model.decision import Decision, ProposalStatus, Question
 from evenkeel.model.wording import listed
 from evenkeel.proposals.text import escape

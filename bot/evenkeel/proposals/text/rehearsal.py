@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evenkeel.model.rehearsal import Loss, Rehearsal
+from evenkeel.model.decision import Loss, Rehearsal
 from evenkeel.model.wording import counted, listed
 from evenkeel.planning.loads import plain_amount
 from evenkeel.proposals.text.document import Badge, Section, View, row

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from evenkeel.git.tree import Tree
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.documents import parse_yaml, read_text
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import dig

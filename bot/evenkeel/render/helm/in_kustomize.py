@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evenkeel.git.listing import is_plain
 from evenkeel.git.tree import Tree, join
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.objects import Manifest
 from evenkeel.render.failure import explain_helm
 from evenkeel.render.helm.chart import RemoteChart, is_test
