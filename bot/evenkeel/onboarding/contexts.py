@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from evenkeel.fleet.api import Api, Timeouts, Unreachable, connect, load_kubeconfig
-from evenkeel.model.cluster_names import all_names, find_names, names_of
+from evenkeel.graph.cluster_names import all_names, find_names, names_of
 from evenkeel.model.config import Config
 from evenkeel.model.config.clusters import ClusterConfig
 from evenkeel.model.errors import OutsideFailure

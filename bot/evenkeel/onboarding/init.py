@@ -19,8 +19,8 @@ from evenkeel.delivery.this_repo import repo_name
 from evenkeel.edit.yamledit.file import dump
 from evenkeel.fleet.api import Unreachable
 from evenkeel.git.tree import Tree
+from evenkeel.graph.cluster_names import REGION
 from evenkeel.model.base import Frozen
-from evenkeel.model.cluster_names import REGION
 from evenkeel.model.config import FILE_NAME, parse_config
 from evenkeel.model.documents import read_bytes
 from evenkeel.model.errors import BadInput

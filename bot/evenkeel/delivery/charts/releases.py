@@ -17,9 +17,10 @@ from evenkeel.delivery.syncs.sync import SyncContext
 from evenkeel.delivery.syncs.unread import chart_replaced
 from evenkeel.edit.yamledit.values import with_value
 from evenkeel.git.tree import Tree, join, root_of
-from evenkeel.graph.masking import sops_ciphertext
+from evenkeel.graph.masking import RANDOM, sops_ciphertext
 from evenkeel.graph.pairing import likeness
 from evenkeel.graph.pods import containers_of
+from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import Declared, cached
 from evenkeel.model.change import Change, Place, changes_between
 from evenkeel.model.config import Config
@@ -27,9 +28,19 @@ from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_template, ref_of
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 from evenkeel.render.folders import render
-from evenkeel.render.helm.chart import Chart, InlineValues, Parameter, RemoteChart, ValuesFile
+from evenkeel.render.helm.chart import (
+    ON_DELETE,
+    Chart,
+    InlineValues,
+    Parameter,
+    RemoteChart,
+    ValuesFile,
+    hook_events,
+)
 from evenkeel.render.helm.files import merged
+from evenkeel.render.helm.template import random_fields
 from evenkeel.render.manifests import RenderError, SourceUnread, as_json
 from evenkeel.render.source import Render, Source
 
@@ -296,3 +307,42 @@ def _may_edit_a_chart(tree: Tree, edited: Collection[str]) -> bool:
         return bool(tree.mentioning(b"helm.toolkit.fluxcd.io/"))
     names = [os.fsencode(PurePosixPath(path).name) for path in edited]
     return any(name in tree.read(file) for file in tree.mentioning(b"valuesFiles") for name in names)
+
+
+def chart_remarks(move: Handover) -> Iterator[Remark]:
+    yield from _on_arrival(move.added, move.target.name)
+    # Argo CD has hooks of its own too, and is asked about both kinds where its syncs are checked.
+    if any(ref.kind == "HelmRelease" for ref in move.removed):
+        yield from _on_departure(move.removed, move.source.name)
+
+
+def _on_arrival(added: Objects, target: str) -> Iterator[Remark]:
+    """A random name, label or checksum matters to nothing outside the release. Any other value may."""
+    restless = []
+    for ref, manifest in sorted(added.items()):
+        paths = list(random_fields(manifest))
+        shown = str(ref).replace(RANDOM, "…")
+        if fields := [".".join(map(str, path)) for path in paths if "metadata" not in path]:
+            text = (
+                f"The chart draws {sorted_list(fields)} of {shown} at random, so {target} gets new values. "
+                "Whatever was encrypted, signed or shared with the old ones will stop working. "
+                "Set them in the values, or accept this if nothing depends on them."
+            )
+            yield Remark("unknown", "drawn-anew", text, f"{shown} {fields}")
+        elif paths:
+            restless.append(shown)
+    if restless:
+        text = f"A name or an annotation of {sorted_list(restless)} is random, and was left out of the proof."
+        yield Remark("note", "random-metadata", text)
+
+
+def _on_departure(removed: Objects, source: str) -> Iterator[Remark]:
+    hooks = (
+        ref for ref, each in removed.items() if ref.kind in ("Job", "Pod") and hook_events(each) & ON_DELETE
+    )
+    if names := sorted_list(hooks):
+        text = (
+            f"Deleting the release on {source} runs its hook {names}, which may clean up what the new copy "
+            "needs. Is that safe?"
+        )
+        yield Remark("unknown", "delete-hook", text, names)

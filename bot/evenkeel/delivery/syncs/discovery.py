@@ -17,8 +17,8 @@ from evenkeel.delivery.syncs.sync import Feed, Sync, SyncContext
 from evenkeel.delivery.this_repo import is_this_repo
 from evenkeel.edit.yamledit.values import value_at
 from evenkeel.git.tree import Tree, inside, join, parent, root_of
+from evenkeel.graph.cluster_names import cluster_within
 from evenkeel.model.cache import cached
-from evenkeel.model.cluster_names import cluster_within
 from evenkeel.model.config import Config
 from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput

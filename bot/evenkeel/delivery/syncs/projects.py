@@ -5,7 +5,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-from evenkeel.delivery.syncs.argocd.clusters import RegisteredCluster
+from evenkeel.delivery.syncs.argocd.application import RegisteredCluster
 from evenkeel.delivery.syncs.argocd.fields import sync_options
 from evenkeel.delivery.syncs.discovery import found_on
 from evenkeel.delivery.syncs.sync import Sync
@@ -17,7 +17,6 @@ from evenkeel.model.objects import Manifest, Objects, dig, group_of, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.render.folders import render
 from evenkeel.render.manifests import RenderError
-
 
 _BUILT_IN = {
     "sourceRepos": ["*"],

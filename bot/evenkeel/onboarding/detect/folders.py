@@ -14,8 +14,8 @@ from itertools import groupby
 from statistics import median
 
 from evenkeel.git.tree import Tree, inside, join, parent, relative
+from evenkeel.graph.cluster_names import REGION
 from evenkeel.model.cache import cached
-from evenkeel.model.cluster_names import REGION
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref, is_workload
 from evenkeel.onboarding.detect.found import BASES, NO_CLUSTER, FoundCluster, environment_in, short_names

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
-from evenkeel.delivery.syncs.argocd.clusters import IN_CLUSTER
+from evenkeel.delivery.syncs.argocd.application import IN_CLUSTER
 from evenkeel.git.tree import Tree, inside, is_glob, parent
 from evenkeel.model.errors import BadInput
 from evenkeel.onboarding.detect import hubs

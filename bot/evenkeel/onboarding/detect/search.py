@@ -10,7 +10,7 @@ from evenkeel.delivery.this_repo import is_this_repo, repo_name
 from evenkeel.git.tree import Tree, inside, parent
 from evenkeel.model.cache import cached
 from evenkeel.model.config import Config
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, dig, ref_of, values_at
 from evenkeel.onboarding.detect.found import BASES

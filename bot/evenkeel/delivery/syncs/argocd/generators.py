@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from evenkeel.delivery.syncs.argocd.clusters import IN_CLUSTER, RegisteredCluster
+from evenkeel.delivery.syncs.argocd.application import IN_CLUSTER, RegisteredCluster
 from evenkeel.delivery.syncs.argocd.templates import Parameters, Templating, flat, normalized
 from evenkeel.delivery.syncs.sync import GeneratorEntry, UnreadableSync
 from evenkeel.delivery.this_repo import is_this_repo, other_revision, repo_root

@@ -10,10 +10,16 @@ from typing import Any
 from evenkeel.delivery.syncs.flux.artifacts import Artifact, artifact_of, source_ref
 from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
 from evenkeel.delivery.syncs.flux.variables import substituted, variable_sources, variables_of
-from evenkeel.delivery.syncs.overrides import build_with, own_kustomization, transformed
-from evenkeel.delivery.syncs.sync import Controller, Sync, SyncContext
+from evenkeel.delivery.syncs.sync import (
+    Controller,
+    Sync,
+    SyncContext,
+    build_with,
+    own_kustomization,
+    transformed,
+)
 from evenkeel.git.tree import Tree, inside, join, relative
-from evenkeel.model.cluster_names import cluster_within
+from evenkeel.graph.cluster_names import cluster_within
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of, values_at
 from evenkeel.model.verdict import Remark
