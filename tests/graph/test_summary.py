@@ -2,11 +2,11 @@ import base64
 
 import pytest
 
-from evenkeel.graph.summary import summarise
+from evenkeel.graph.differences import summarise
 from evenkeel.model.change import Change
-from evenkeel.model.evidence import Evidence
+from evenkeel.model.decision import Evidence
 from evenkeel.model.objects import ref_of
-from evenkeel.render.helm.randomness import RANDOM
+from evenkeel.render.helm.template import RANDOM
 
 
 def thing(kind, name="web", **rest):

@@ -7,19 +7,26 @@ import pytest
 
 import evenkeel
 from evenkeel.checks.effect.pods import is_stopped
+from evenkeel.checks.scheduler.arrivals import down_at_once
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
 from evenkeel.fleet.workspace import Workspace
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.differences import differences
-from evenkeel.graph.harmless import is_harmless
-from evenkeel.graph.readiness import readiness
-from evenkeel.graph.references import needed_by
-from evenkeel.graph.routes import hosts_of, is_entrance, services_behind
-from evenkeel.graph.scaling import scale_of
+from evenkeel.graph.references import hosts_of, is_entrance, needed_by, services_behind
+from evenkeel.graph.replicas import readiness, scale_of
 from evenkeel.kinds.table import kind_at, use_kinds
 from evenkeel.model.config import parse_config
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Ref, is_scalable, is_workload, pod_template, ref_of, replicas_of
-from tests.builders.clusters import container, kubectl_list, manifest, pod, state
+from evenkeel.model.objects import (
+    Ref,
+    is_harmless,
+    is_scalable,
+    is_workload,
+    pod_template,
+    ref_of,
+    replicas_of,
+)
+from tests.builders.clusters import container, kubectl_list, manifest, pod, service, state
 from tests.rigs.api_server import serving, write_kubeconfig
 
 HERDS = {"Herd.apps.example.com": {"pod_template": "spec.member", "replicas": ".spec.size"}}
@@ -179,3 +186,20 @@ def test_calls_of_the_api_from_two_threads_each_see_their_own_kinds(tmp_path, mo
     check("with", HERDS)
     other.join()
     assert seen == {("shop/with",): True, ("shop/without",): False}
+
+
+def test_its_rollout_may_take_every_pod_down_since_nothing_tells_its_strategy(tmp_path):
+    workspace(tmp_path, HERDS)
+    assert down_at_once(HERD, 4) == 4
+    assert down_at_once(manifest("apps/v1", "StatefulSet", "db"), 4) == 1
+    assert kind_at("Herd.apps.example.com").editable
+
+
+def test_a_list_that_lacks_it_shows_it_by_its_pods(tmp_path):
+    workspace(tmp_path, HERDS)
+    member = pod("web-0", "n1", labels={"app": "web"})
+    member["metadata"]["ownerReferences"] = [
+        {"apiVersion": HERD["apiVersion"], "kind": "Herd", "name": "web"}
+    ]
+    graph = Graph.of("east", state("east", member, origin="list"))
+    assert graph.backends_of(service("web")) == {ref_of(HERD)}

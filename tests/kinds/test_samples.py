@@ -17,17 +17,22 @@ import yaml
 
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
 from evenkeel.graph.dependencies import dependencies_of
-from evenkeel.graph.harmless import is_harmless
-from evenkeel.graph.readiness import readiness
-from evenkeel.graph.references import produced_by, selector_of, served_by
-from evenkeel.graph.routes import hosts_of, is_entrance, services_behind
-from evenkeel.graph.scaling import bounds_of, is_autoscaler, scaled_by
+from evenkeel.graph.references import (
+    hosts_of,
+    is_entrance,
+    produced_by,
+    selector_of,
+    served_by,
+    services_behind,
+)
+from evenkeel.graph.replicas import bounds_of, is_autoscaler, readiness, scaled_by
 from evenkeel.kinds.entries import BUILT_IN_GROUPS, Meaning
 from evenkeel.kinds.table import addons, annotations_meaning, table
 from evenkeel.model.objects import (
     annotations_of,
     dig,
     entry_of,
+    is_harmless,
     is_workload,
     pod_template,
     ref_of,

@@ -1,6 +1,6 @@
 import pytest
 
-from evenkeel.model.cluster_names import cluster_within, object_name_for, swapped
+from evenkeel.graph.cluster_names import cluster_within, object_name_for, swapped
 from evenkeel.model.config import Config
 
 CONFIG = Config(

@@ -50,10 +50,10 @@ _PULL = "imagePullPolicy"
 _FORCE = "kustomize.toolkit.fluxcd.io/force"
 
 
-def review(server: ApiServer, change: Change, model: Manifest | None = None) -> list[Remark]:
-    """`model` is the copy on another cluster that a new object takes after."""
+def review(server: ApiServer, change: Change, precedent: Manifest | None = None) -> list[Remark]:
+    """`precedent` is the copy on another cluster that a new object takes after."""
     try:
-        return list(_remarks(server, change, model))
+        return list(_remarks(server, change, precedent))
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError, BadInput):
         # Schemas and policies may come from the same commit or from a file, and be malformed in any way.
         text = f"{change.ref}, or a schema or policy for it on {change.cluster}, is malformed."
@@ -81,22 +81,22 @@ def newly_refused(was: ApiServer, server: ApiServer, changed: Collection[Ref]) -
         yield Remark("unknown", "newly-refused", f"{text} Is that meant?", sorted_list(found, most=1000))
 
 
-def _remarks(server: ApiServer, change: Change, model: Manifest | None) -> Iterator[Remark]:
+def _remarks(server: ApiServer, change: Change, precedent: Manifest | None) -> Iterator[Remark]:
     ref, before, after, live = change.ref, change.before, change.after, server.state.get(change.ref)
     old = before and server.as_stored(before)
     if after is None:
         deleting = AdmissionRequest(old, None)
-        yield from _said(server, "admission-policy", f"to delete {ref}", denials(server, deleting))
+        yield from _remarks_on(server, "admission-policy", f"to delete {ref}", denials(server, deleting))
         return
     if missing := list(unserved(server, before, after)):
-        yield from _said(server, "api", ref, missing)
+        yield from _remarks_on(server, "api", ref, missing)
         return
     # Only a live read shows that an object is missing now. A snapshot may be older than the object.
     is_unseen = not live and server.has_listed(ref.kind_key)
     if is_hook(after) or (is_unseen and server.state.origin == "live"):
         old = live = None
-    wrong = invalid(server, after, old, before or model)
-    yield from _said(server, "schema", ref, wrong)
+    wrong = invalid(server, after, old, before or precedent)
+    yield from _remarks_on(server, "schema", ref, wrong)
     if not all(each.doubt for each in wrong) or not (old or live or server.of(BINDING)):
         return
     new = updated(server, before if old else None, after)
@@ -105,7 +105,9 @@ def _remarks(server: ApiServer, change: Change, model: Manifest | None) -> Itera
         yield from _replaced(change, fixed[0])
         old, live, fixed = None, None, []
     unsure = "It did not exist when the cluster was read" if is_unseen else ""
-    yield from _said(server, "immutable", ref, (each._replace(doubt=each.doubt or unsure) for each in fixed))
+    yield from _remarks_on(
+        server, "immutable", ref, (each._replace(doubt=each.doubt or unsure) for each in fixed)
+    )
     yield from _policies(server, ref, AdmissionRequest(old or (live and new), new), old or {})
 
 
@@ -134,10 +136,10 @@ def _policies(server: ApiServer, ref: Ref, request: AdmissionRequest, old: Manif
     for subject, made in requests.items():
         denied = [fault for fault in denials(server, made) if fault not in said]
         said.update(denied)
-        yield from _said(server, "admission-policy", subject, denied)
+        yield from _remarks_on(server, "admission-policy", subject, denied)
 
 
-def _said(server: ApiServer, rule: str, subject: object, found: Iterable[Fault]) -> Iterator[Remark]:
+def _remarks_on(server: ApiServer, rule: str, subject: object, found: Iterable[Fault]) -> Iterator[Remark]:
     """Sure refusals make the questions beside them needless."""
     found, cluster = list(dict.fromkeys(found)), server.state.name
     if sure := [str(each).rstrip(".") for each in found if not each.doubt]:
@@ -161,14 +163,18 @@ def unserved(server: ApiServer, before: Manifest | None, after: Manifest) -> Ite
         yield Fault((), message, "The APIs of that cluster are not known")
 
 
-def invalid(server: ApiServer, after: Manifest, old: Manifest | None, model: Manifest | None) -> list[Fault]:
-    """`model` is a version that a cluster has taken. What we find against that too is no news."""
-    found = _faults(server, after, old, is_proven=after == model)
+def invalid(
+    server: ApiServer, after: Manifest, old: Manifest | None, precedent: Manifest | None
+) -> list[Fault]:
+    """Its faults, but for those that it shares with `precedent`, a version that a cluster has accepted."""
+    found = _faults(server, after, old, is_proven=after == precedent)
     if "sops" in after:
         found = [each for each in found if each.path[:1] not in (("data",), ("stringData",))]
-    if found and model:
-        known = faults(server.as_stored(model), built_in(model), shows_values=model["kind"] != "Secret")
-        known += [each for each in _faults(server, model, None) if old and each.doubt]
+    if found and precedent:
+        known = faults(
+            server.as_stored(precedent), built_in(precedent), shows_values=precedent["kind"] != "Secret"
+        )
+        known += [each for each in _faults(server, precedent, None) if old and each.doubt]
         found = [each for each in found if each not in known]
     return found
 
@@ -253,7 +259,7 @@ def forbidden_updates(server: ApiServer, before: Manifest | None, after: Manifes
         if new == old or (new == declared if before else new is None or not is_seen):
             continue
         if not (new is None and place in _STICKY) and not (old is None and place in _SET_LATER):
-            yield Fault(path, "field is immutable", _leeway(ref, place, old, before or after, after))
+            yield Fault(path, "field is immutable", _why_allowed(ref, place, old, before or after, after))
     if ref.kind_key == "PersistentVolumeClaim":
         yield from _resize(server, before, after, running)
     if ref.kind_key == CRD:
@@ -269,7 +275,8 @@ def forbidden_updates(server: ApiServer, before: Manifest | None, after: Manifes
         yield Fault(("spec", "strategy", "rollingUpdate"), message, doubt)
 
 
-def _leeway(ref: Ref, place: str, old: Any, before: Manifest, after: Manifest) -> str:
+def _why_allowed(ref: Ref, place: str, old: Any, before: Manifest, after: Manifest) -> str:
+    """Why the server may let this field change after all. Empty if it surely will not."""
     if ref.kind == "Job" and place == "spec.template" and dig(before, "spec", "suspend"):
         return "A suspended Job may change where it runs and, on newer servers, its resources"
     if place == "spec.completions" and dig(after, "spec", "completionMode") == "Indexed":

@@ -53,7 +53,7 @@ class Fault(NamedTuple):
         return ": ".join(filter(None, (place.removeprefix("."), self.message)))
 
 
-class Place(NamedTuple):
+class SchemaNode(NamedTuple):
     path: Path
     schema: Manifest
     value: Any
@@ -98,9 +98,9 @@ def _is_omitted(value: Any, schema: Manifest) -> bool:
 
 def nodes(
     value: Any, schema: Manifest, old: Any = None, path: Path = (), same: bool = False
-) -> Iterator[Place]:
+) -> Iterator[SchemaNode]:
     same = same or (old is not None and value == old)
-    yield Place(path, schema, value, old, same)
+    yield SchemaNode(path, schema, value, old, same)
     if isinstance(value, dict):
         for key, each in value.items():
             if (inner := schema_of(key, schema)) is not None:
@@ -170,7 +170,7 @@ def _worded(error: Any, shows_values: bool) -> Iterator[Fault]:
     yield Fault(path, message, doubt)
 
 
-def _duplicates(node: Place) -> Iterator[Fault]:
+def _duplicates(node: SchemaNode) -> Iterator[Fault]:
     must_be_unique = node.schema.get(LIST_TYPE) in ("map", "set")
     if must_be_unique and isinstance(node.value, list) and not node.is_unchanged:
         counts = Counter(_identity(each, node.schema) for each in node.value)
@@ -178,7 +178,7 @@ def _duplicates(node: Place) -> Iterator[Fault]:
             yield Fault(node.path, f"Duplicate value: {identity[:80]}", node.schema.get("x-doubt", ""))
 
 
-def _broken_rules(node: Place, shows_values: bool) -> Iterator[Fault]:
+def _broken_rules(node: SchemaNode, shows_values: bool) -> Iterator[Fault]:
     for rule in node.schema.get(RULES) or () if node.value is not None else ():
         text, is_optional = rule["rule"], rule.get("optionalOldSelf")
         if (node.old is None and not is_optional) if "oldSelf" in text else node.is_unchanged:

@@ -1,7 +1,7 @@
 """Indexes over one set of objects, declared or live. Each is built when it is first asked for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -23,7 +23,7 @@ from evenkeel.graph.references import (
 )
 from evenkeel.kinds.table import keys_where, kind_at, kinds_where
 from evenkeel.model.annotations import owner_annotations
-from evenkeel.model.cache import Cache
+from evenkeel.model.cache import cached, grouped
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
     Manifest,
@@ -87,12 +87,9 @@ class _Searchable:
 
     @cached_property
     def _by_digest(self) -> dict[str, list[Referrer]]:
-        index = defaultdict(list)
-        for ref, manifest in self._objects:
-            for reference in self._references_of(manifest):
-                index[reference.name_digest].append(Referrer(ref, manifest, reference))
+        found = [Referrer(ref, each, one) for ref, each in self._objects for one in self._references_of(each)]
         self._texts, self._references = None, {}
-        return dict(index)
+        return grouped(found, lambda each: each.reference.name_digest)
 
     def _references_of(self, manifest: Manifest) -> set[Reference]:
         if (found := self._references.get(key := ref_of(manifest))) is None:
@@ -100,44 +97,14 @@ class _Searchable:
         return found
 
 
-class Referrers:
-    """Which objects of one set refer to a given object."""
-
-    def __init__(self, objects: ClusterState, workloads: Callable[[], Mapping[Ref, Manifest]]) -> None:
-        self._objects, self._workloads = objects, workloads
-        self._cache = Cache()
-
-    def of(self, ref: Ref, *, pods: bool = True) -> list[Referrer]:
-        sets = [self._without_pods]
-        if pods:
-            sets.append(self._cache.get(None, lambda: _Searchable(self._workloads().items())))
-            sets.append(self._cache.get(ref.namespace, lambda: _Searchable(self._pods(ref.namespace))))
-        # A pod that names no account has the default one.
-        implied_in = ref.namespace if pods and ref[::2] == ("ServiceAccount", "default") else None
-        return [
-            each
-            for objects in sets
-            for each in objects.naming(ref, implied_in)
-            if each.ref != ref and _means(each.reference, ref)
-        ]
-
-    @cached_property
-    def _without_pods(self) -> _Searchable:
-        return _Searchable(self._others())
-
-    def _others(self) -> Iterator[tuple[Ref, Manifest]]:
-        with_pods = set(workload_kinds()) - {"HelmRelease"}
-        for kind in self._objects.objects.keys() - with_pods - {"Node"}:
-            yield from ((ref_of(each), each) for each in self._objects.of(kind))
-
-    def _pods(self, namespace: str) -> Iterator[tuple[Ref, Manifest]]:
-        """A pod may use more than its template says, through a webhook or an older revision."""
-        for pods in siblings_in(self._objects, namespace).values():
-            yield owner_of(self._objects, pods[0]), pods[0]
+@cached
+def _one_pod_of_each(state: ClusterState, namespace: str) -> _Searchable:
+    """A pod may use more than its template says, through a webhook or an older revision."""
+    return _Searchable((owner_of(state, pods[0]), pods[0]) for pods in siblings_in(state, namespace).values())
 
 
 def _text_of(manifest: Manifest) -> tuple[bytes, bool]:
-    """And whether it is of stored references, which hold digests in place of names."""
+    """The text to search, and whether it is that of stored references, which have digests for names."""
     stored = dig(manifest, SUMMARY, "references")
     content = manifest if stored is None else stored
     try:
@@ -180,19 +147,15 @@ class Catalog:
         return ((ref_of(each), each) for key in keys for each in self.objects.of(key))
 
     def in_namespace(self, kind_key: str, namespace: str) -> Objects:
-        index = self.objects.cache.get(
-            ("by namespace", kind_key),
-            lambda: _index(self.of_kinds(kind_key), lambda ref, _: [ref.namespace]),
-        )
-        return index.get(namespace, {})
+        def index() -> ByKey[str]:
+            return _index(self.of_kinds(kind_key), lambda ref, _: [ref.namespace])
+
+        return self.objects.cache.get(("by namespace", kind_key), index).get(namespace, {})
 
     @cached_property
     def kind_keys(self) -> dict[str, list[str]]:
         """For each name of a kind, the `Ref.kind_key` of every API group that has such a kind."""
-        index = defaultdict(list)
-        for key in self.objects.objects:
-            index[key.partition(".")[0]].append(key)
-        return dict(index)
+        return grouped(self.objects.objects, lambda key: key.partition(".")[0])
 
     @cached_property
     def custom_kinds(self) -> list[str]:
@@ -271,16 +234,32 @@ class Catalog:
 
     def selecting(self, namespace: str, labels: dict[str, str], of: str = "Pod") -> Objects:
         """The Services, policies, budgets and monitors that select a pod, or a Service, with these labels."""
+        keys = (*_label_keys(namespace, labels), *_label_keys("", labels)) if self._selectors else ()
         return {
             ref: manifest
-            for key in (*_label_keys(namespace, labels), *_label_keys("", labels))
+            for key in keys
             for ref, manifest in self._selectors.get((of, *key), {}).items()
             if matches(selector_of(ref, manifest, of), labels)
         }
 
+    def referrers(self, ref: Ref, *, pods: bool = True) -> list[Referrer]:
+        """The objects that refer to this one. Without `pods`, workloads and pods are left out."""
+        sets = [self._all_but_workloads]
+        if pods:
+            sets += (self._searchable_workloads, _one_pod_of_each(self.objects, ref.namespace))
+        # A pod that names no account has the default one.
+        is_implied = pods and (ref.kind, ref.name) == ("ServiceAccount", "default")
+        found = (one for each in sets for one in each.naming(ref, ref.namespace if is_implied else None))
+        return [each for each in found if each.ref != ref and _means(each.reference, ref)]
+
     @cached_property
-    def referrers(self) -> Referrers:
-        return Referrers(self.objects, lambda: self.workloads)
+    def _searchable_workloads(self) -> _Searchable:
+        return _Searchable(self.workloads.items())
+
+    @cached_property
+    def _all_but_workloads(self) -> _Searchable:
+        with_pods = set(workload_kinds()) - {"HelmRelease"}
+        return _Searchable(self.of_kinds(*self.objects.objects.keys() - with_pods - {"Node"}))
 
     @cached_property
     def producers(self) -> ByKey[Ref]:

@@ -4,7 +4,6 @@ It is immutable. `apply` adds a layer and shares the indexes of all below it, so
 cost. The edges (needs, selects, routes to, calls, scales, owns) are looked up in each layer's `Catalog`.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from evenkeel.graph.addresses import Address
 from evenkeel.graph.catalog import Catalog, Referrer, address_of
 from evenkeel.graph.ownership import helm_release_of, installed_by, owners_of, pods_of, primaries
 from evenkeel.graph.pods import pod_labels
-from evenkeel.model.cache import Cache, cached
+from evenkeel.model.cache import Cache, cached, grouped
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
@@ -57,10 +56,7 @@ class ChangeLayer:
 
     @cached_property
     def starts_by_workload(self) -> dict[Ref, list["Handover"]]:
-        index = defaultdict(list)
-        for each in self.starts:
-            index[ref_of(each.arriving)].append(each)
-        return dict(index)
+        return grouped(self.starts, lambda each: ref_of(each.arriving))
 
     @cached_property
     def compacted(self) -> "ChangeLayer":
@@ -295,7 +291,7 @@ class Graph:
 
     def referrers(self, ref: Ref, *, pods: bool = True) -> Iterator[Referrer]:
         for depth, catalog in enumerate(self.catalogs):
-            found = catalog.referrers.of(ref, pods=pods)
+            found = catalog.referrers(ref, pods=pods)
             yield from (each for each in found if self._is_current(each.ref, depth))
 
     def namespace(self, name: str) -> Manifest:

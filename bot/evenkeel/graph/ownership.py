@@ -1,6 +1,6 @@
 """Which live pods and objects belong to which workload, release or sync.
 
-Owner references decide where they tell, and else selectors. Some controllers run a workload's pods under
+Owner references decide, or selectors where those are missing. Some controllers run a workload's pods under
 another name, or hold it at a size: those are found here too.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import replace
 from evenkeel.graph.pods import holds_room, is_terminating, pod_labels
 from evenkeel.kinds.entries import Meaning
 from evenkeel.kinds.table import annotations_meaning, kinds_where
-from evenkeel.model.cache import cached
+from evenkeel.model.cache import cached, grouped
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
     Manifest,
@@ -32,11 +32,8 @@ _LONGEST_CHAIN = 5
 @cached
 def pods_by_namespace(state: ClusterState) -> dict[str, list[Manifest]]:
     """Pods that hold or wait for room."""
-    index = defaultdict(list)
-    for pod in state.of("Pod"):
-        if holds_room(pod):
-            index[pod["metadata"].get("namespace") or "default"].append(pod)
-    return dict(index)
+    pods = filter(holds_room, state.of("Pod"))
+    return grouped(pods, lambda pod: pod["metadata"].get("namespace") or "default")
 
 
 def controller_of(manifest: Manifest) -> Manifest | None:
@@ -82,10 +79,8 @@ def helm_release_of(manifest: Manifest) -> Ref | None:
 
 @cached
 def _by_release(state: ClusterState) -> dict[Ref | None, list[Manifest]]:
-    index = defaultdict(list)
-    for live in state.where(lambda kind: kind.workload and kind.pod_template and kind.key != "ReplicaSet"):
-        index[helm_release_of(live)].append(live)
-    return dict(index)
+    workloads = state.where(lambda kind: kind.workload and kind.pod_template and kind.key != "ReplicaSet")
+    return grouped(workloads, helm_release_of)
 
 
 def installed_by(state: ClusterState, release: Ref) -> list[Manifest]:
@@ -105,7 +100,7 @@ def siblings_in(state: ClusterState, namespace: str) -> dict[object, list[Manife
 
 @cached
 def _pods_by_owner(state: ClusterState, namespace: str) -> dict[Ref | None, list[Manifest]]:
-    """Under None are the pods whose workload the references do not tell."""
+    """Under None are the pods whose owner references lead to no workload."""
     owned: dict[Ref | None, list[Manifest]] = defaultdict(list)
     for pods in siblings_in(state, namespace).values():
         chain = owners_of(state, pods[0])

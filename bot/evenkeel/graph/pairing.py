@@ -5,11 +5,11 @@ another hash. The workloads are paired first, and show how the others will be re
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 
 from evenkeel.graph.cluster_names import names_of, replace_names, swapped
+from evenkeel.model.cache import grouped
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, pod_spec, ref_of
 
@@ -24,7 +24,7 @@ def stem(ref: Ref) -> Ref:
 def pair_workloads(
     leaving: Objects, arrived: Objects, told: Mapping[Ref, Ref] | None = None
 ) -> dict[Ref, Ref]:
-    """`told` holds the names that are known. A workload that resembles no arrival has no twin."""
+    """Each leaving workload's copy among those that arrived, if any is alike. `told` holds known pairs."""
     free = set(arrived)
     twins = _take_same({ref: [*_hint(ref, told), ref] for ref in sorted(leaving)}, free)
 
@@ -111,10 +111,8 @@ def _take_same(guesses: dict[Ref, list[Ref]], free: set[Ref]) -> dict[Ref, Ref]:
 def _take_closest(
     refs: Iterable[Ref], free: set[Ref], score_of: Callable[[Ref, Ref], float], least: float = 0.1
 ) -> dict[Ref, Ref]:
-    by_kind = defaultdict(list)
-    for ref in free:
-        by_kind[ref.kind_key].append(ref)
-    scored = [(score_of(ref, other), ref, other) for ref in refs for other in by_kind[ref.kind_key]]
+    by_kind = grouped(free, lambda ref: ref.kind_key)
+    scored = [(score_of(ref, other), ref, other) for ref in refs for other in by_kind.get(ref.kind_key, ())]
     twins = {}
     for score, ref, other in sorted(scored, reverse=True):
         if score >= least and ref not in twins and other in free:

@@ -126,7 +126,8 @@ cut_down:
           lastState: {terminated: *terminated}
           resources: *resources
           allocatedResources: *sizes
-      conditions: *conditions
+      # Without their times, most pods can share one list.
+      conditions: [{type status reason message: text}]
       resources: *resources
       allocatedResources: *sizes
       nodeAllocatableResourceClaimStatuses:

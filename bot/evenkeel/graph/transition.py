@@ -171,6 +171,7 @@ class Transition:
         return Handover(self, leaving, arriving, source, target, stop, start)
 
     def _pairs(self, stops: dict[Place, Change], starts: dict[Place, Change]) -> Iterator[Twins]:
+        """The known twins, and then the workloads that stop on one cluster and start on another."""
         known = [
             (old, new)
             for old, new in self.twins
@@ -249,7 +250,7 @@ class Transition:
 
 
 def _template(workload: Manifest) -> object:
-    """All of a release whose chart is not read may change its pods."""
+    """What decides its pods. Of a release whose chart is not read, that may be any field."""
     return workload.get("spec") if workload.get("kind") == "HelmRelease" else pod_template(workload)
 
 
@@ -419,7 +420,7 @@ class Handover:
 
     @property
     def installs(self) -> Objects | None:
-        """The target's render of it."""
+        """For a HelmRelease, the target's render of its chart. None where that is unread."""
         return self.chart.after
 
     @cached_property
@@ -506,7 +507,7 @@ def _footprint(spec: Manifest) -> object:
 
 
 def _installed_workloads(chart: Objects | None) -> dict[Ref, Manifest]:
-    """Without the hooks that an installation does not run."""
+    """A chart's workloads, without the hooks that an installation does not run."""
     return {
         ref: each
         for ref, each in (chart or {}).items()

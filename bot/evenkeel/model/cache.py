@@ -4,14 +4,15 @@ Results are shared between callers and threads: never change them.
 """
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 from evenkeel.model.objects import Manifest, Objects, Ref
 
 T = TypeVar("T")
+Key = TypeVar("Key")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MISSING: Any = object()
@@ -81,3 +82,11 @@ def cached(function: Function) -> Function:
         return function(subject, *arguments)
 
     return cast(Function, remembered)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    """An index of the items, which keeps their order."""
+    index = defaultdict(list)
+    for each in items:
+        index[key(each)].append(each)
+    return dict(index)

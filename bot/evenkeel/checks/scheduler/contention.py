@@ -7,7 +7,7 @@ import heapq
 import itertools
 import math
 import operator
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ from evenkeel.checks.scheduler.fit import THE_NODE, Fit, Pods, Slots, slots_in
 from evenkeel.checks.scheduler.node_filters import attachments_of, ports_clash
 from evenkeel.checks.scheduler.pod_filters import selects
 from evenkeel.graph.pods import Resources, add_into
+from evenkeel.model.cache import grouped
 from evenkeel.model.selectors import matches
 
 MAX_TRIALS = 5_000
@@ -52,9 +53,7 @@ class _Part:
     def __init__(self, groups: Iterable[PodGroup]) -> None:
         self.groups = list(groups)
         self.repelling = [each for each in self.groups if each.pods.anti_affinity_terms]
-        self.by_likeness: dict[Hashable, list[PodGroup]] = defaultdict(list)
-        for each in self.groups:
-            self.by_likeness[each.likeness].append(each)
+        self.by_likeness = grouped(self.groups, lambda each: each.likeness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,7 +275,7 @@ def repelling_keys(ours: Pods, theirs: Pods) -> set[str]:
 
 
 def _closing_keys(ours: Pods, competitor: PodGroup, scarce: set[str]) -> set[str]:
-    """Beyond those that surely repel: a competitor may tip a spread, or take a node's last attachment."""
+    """The topology keys under which a competitor may repel the pods, tip their spread or use up a node."""
     theirs = competitor.pods
     keys = repelling_keys(ours, theirs)
     for constraint in ours.spread:

@@ -3,7 +3,6 @@
 They compete with Pending pods, and with those that this or an earlier change starts.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +18,7 @@ from evenkeel.graph.cluster import ChangeLayer
 from evenkeel.graph.ownership import number_in, without_pods_of
 from evenkeel.graph.pods import is_terminating, pod_request
 from evenkeel.graph.transition import Handover, Transition
-from evenkeel.model.cache import cached
+from evenkeel.model.cache import cached, grouped
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, is_scalable, labels_of, ref_of, with_replicas
@@ -71,7 +70,7 @@ def sees_room(move: Handover) -> bool:
 
 
 def _without_old_pods(move: Handover, state: ClusterState) -> ClusterState:
-    """Without those of every rollout that needs other room. The quotas that counted them are counted anew."""
+    """The cluster without the pods that rollouts replace, and without the quota usage that counted them."""
     replaced = [each for each in move.transition.starting_on(move.target.name) if each.replaces]
     state = without_pods_of(state, (each.leaving for each in replaced))
     namespaces = {each.ref.namespace for each in replaced}
@@ -91,7 +90,7 @@ def competing_pods(move: Handover, target: Target) -> PodGroups:
     state, own = target.state, ref_of(move.arriving)
     pending = _pending(state)
     if waiting := [pod for pod in held_already(move, target) if not dig(pod, "spec", "nodeName")]:
-        pending = _grouped([pod for pod in index_of(state).pending if pod not in waiting], state)
+        pending = _as_groups([pod for pod in index_of(state).pending if pod not in waiting], state)
     along = {ref_of(each.arriving): each for each in move.transition.starting_on(target.name)}
     layers = [layer for layer in reversed(move.target.layers) if layer.starts]
     workloads = [*(layer.starts_by_workload.keys() for layer in layers), {own, *along}]
@@ -149,20 +148,19 @@ def _still_to_come(move: Handover, state: ClusterState) -> list[PodGroup]:
 
 @cached
 def _pending(state: ClusterState) -> PodGroups:
-    return _grouped(index_of(state).pending, state)
+    return _as_groups(index_of(state).pending, state)
 
 
-def _grouped(pending: list[Manifest], state: ClusterState) -> PodGroups:
-    alike = defaultdict(list)
-    for pod in pending:
+def _as_groups(pending: list[Manifest], state: ClusterState) -> PodGroups:
+    def likeness(pod: Manifest) -> str:
         spec = pod["spec"]
         ports = [container.get("ports") for container in spec.get("containers") or ()]
         drivers = [claim.driver for claim in claims_of_live_pod(pod, state)]
         rules = [spec.get(field) for field in SCHEDULING_FIELDS]
-        likeness = ref_of(pod).namespace, labels_of(pod), pod_request(spec), ports, drivers, rules
-        alike[repr(likeness)].append(pod)
+        return repr((ref_of(pod).namespace, labels_of(pod), pod_request(spec), ports, drivers, rules))
+
     competitors = []
-    for first, *rest in alike.values():
+    for first, *rest in grouped(pending, likeness).values():
         ref, count = ref_of(first), len(rest) + 1
         namespace = live_namespace_labels(state, ref.namespace)
         pods = Pods(ref, labels_of(first), namespace, first["spec"], count, count, first)

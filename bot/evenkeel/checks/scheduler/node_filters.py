@@ -18,7 +18,7 @@ from evenkeel.checks.scheduler.fit import (
     node_of,
 )
 from evenkeel.graph.pods import REQUIRED, SHARED_ACCESS, ZONE, is_terminating, tolerates
-from evenkeel.model.cache import cached
+from evenkeel.model.cache import cached, grouped
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
 from evenkeel.model.selectors import expression_holds
@@ -145,9 +145,7 @@ def topology(fit: Fit, pods: Pods, _: ClusterState) -> None:
         reaching = {name for name in nodes if all(matches_a_term(each, nodes[name]) for each in terms)}
         fit.keep(reaching, Reason(f"cannot reach the volume of {claim.name}", "add nodes in its zone"))
         if claim.made_early:
-            zones = defaultdict(set)
-            for node in reaching:
-                zones[fit.index.domain(node, ZONE)].add(node)
+            zones = grouped(reaching, lambda node: fit.index.domain(node, ZONE))
             fit.volume_zones += map(frozenset, zones.values())
 
 

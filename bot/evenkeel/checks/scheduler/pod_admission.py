@@ -1,6 +1,6 @@
 """From a pod template to the pod that the target's API server would store, in the server's own order."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 
 from evenkeel.checks.scheduler.target import Target
@@ -9,8 +9,6 @@ from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, ref_of, v
 from evenkeel.model.quantity import amount, parse_quantity, show_amount
 from evenkeel.model.verdict import Remark
 
-Step = Callable[[Manifest, Ref, Target], Iterable[Remark]]
-"""Changes the pod spec in place, and says why the pod would be refused."""
 BUILT_IN_PRIORITIES = ("system-cluster-critical", "system-node-critical")
 NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 
@@ -194,7 +192,8 @@ def _out_of_range(name: str, refused: str, breach: str, target: Target) -> Remar
     return Remark("red", "limit-range", f"{text} Change the size, or the LimitRange.")
 
 
-STEPS: tuple[Step, ...] = (
+# Each changes the pod spec in place, and says why the pod would be refused.
+STEPS = (
     requests_from_limits,
     fill_defaults,
     namespace_selector,
