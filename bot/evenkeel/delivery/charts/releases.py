@@ -164,6 +164,8 @@ def _values(release: Manifest, beside: Objects) -> Iterator[InlineValues | Param
         text = None if is_hidden else dig(beside[ref], "data", key)
         if is_hidden and path:
             yield Parameter(str(path), _SECRET_VALUE, "set-literal")
+        elif ref.kind == "Secret":
+            raise SourceUnread(f"it takes values from {ref}, and evenkeel does not read a Secret's values")
         elif text is None and (is_hidden or not each.get("optional")):
             raise SourceUnread(f"it takes values from {ref}, whose {key} the repo does not show")
         elif text is not None:
