@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
@@ -16,7 +17,8 @@ from evenkeel.graph.resources import Resources
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.annotations import owner_annotations
-from evenkeel.model.cluster import Fleet
+from evenkeel.model.cache import cached
+from evenkeel.model.cluster import ClusterState, Fleet
 from evenkeel.model.config import Config
 from evenkeel.model.config.planning import Objective, Scope
 from evenkeel.model.errors import BadInput, nearest
@@ -115,35 +117,19 @@ class PlanContext:
 
     def copies_of(self, workload: Manifest) -> frozenset[str]:
         """The clusters on which a workload of this name has pods, or stands by with no replicas."""
-        ref = ref_of(workload)
-        likely = self._clusters_by_pod_owner.get((ref.namespace, ref.name), ())
-        running = (name for name in likely if pods_of(self.fleet.states[name], workload))
-        return frozenset((*running, *self._standbys.get(ref, ())))
+        ref, states = ref_of(workload), self.fleet.states
+        likely = {
+            each: states[each] for each, names in self._names.items() if (ref.namespace, ref.name) in names
+        }
+        return frozenset(
+            each
+            for each, state in likely.items()
+            if pods_of(state, workload) or replicas_of(state.get(ref)) == 0
+        )
 
     @cached_property
-    def _standbys(self) -> dict[Ref, set[str]]:
-        index = defaultdict(set)
-        for cluster, state in self.fleet.states.items():
-            for key in keys_where(lambda kind: kind.replicas and kind.key != "ReplicaSet"):
-                for each in (each for each in state.of(key) if replicas_of(each) == 0):
-                    index[ref_of(each)].add(cluster)
-        return index
-
-    @cached_property
-    def _clusters_by_pod_owner(self) -> dict[tuple[str, str], set[str]]:
-        """By name alone, with or without a ReplicaSet's hash. That spares indexing every cluster's owners."""
-        index = defaultdict(set)
-        for cluster, state in self.fleet.states.items():
-            owners = {
-                (namespace, each["name"])
-                for namespace, pods in pods_by_namespace(state).items()
-                for pod in pods
-                for each in pod["metadata"].get("ownerReferences") or ()
-            }
-            for namespace, name in owners:
-                index[namespace, name].add(cluster)
-                index[namespace, name.rpartition("-")[0]].add(cluster)
-        return index
+    def _names(self) -> dict[str, set[tuple[str, str]]]:
+        return {cluster: _workload_names(state) for cluster, state in self.fleet.states.items()}
 
     def receives(self, cluster: str) -> bool:
         wanted = not self.spec.targets or cluster in self.spec.targets
@@ -166,6 +152,20 @@ class PlanContext:
         for name in self.fleet.states:
             groups[self.region(name), *self.config.boundary_labels(name).items()].append(name)
         return list(groups.values())
+
+
+@cached
+def _workload_names(state: ClusterState) -> set[tuple[str, str]]:
+    """Of whatever may own pods or stand by. Names are far cheaper than indexing every cluster's owners."""
+    names = set()
+    for namespace, pods in pods_by_namespace(state).items():
+        for name in {each["name"] for pod in pods for each in pod["metadata"].get("ownerReferences") or ()}:
+            names |= {(namespace, name), (namespace, name.rpartition("-")[0])}  # Without a ReplicaSet's hash.
+    for key in keys_where(lambda kind: kind.replicas and kind.key != "ReplicaSet"):
+        # A saved list keeps its objects once they are parsed. A copy lets them go again.
+        standbys = (ref_of(each) for each in copy(state.of(key)) if replicas_of(each) == 0)
+        names.update((ref.namespace, ref.name) for ref in standbys)
+    return names
 
 
 def spec_of(request: PlanRequest, config: Config) -> PlanSpec:
