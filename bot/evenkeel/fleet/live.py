@@ -17,7 +17,7 @@ from evenkeel.fleet.api import MALFORMED, Api, Refused, Timeouts, Unreachable, c
 from evenkeel.fleet.kinds import optional_kinds, required_kinds
 from evenkeel.fleet.saved import NOT_JSON
 from evenkeel.fleet.scrub import drop_guesses, scrub, service_addresses
-from evenkeel.fleet.shapes import decode_objects
+from evenkeel.graph.shapes import decode_objects
 from evenkeel.kinds.entries import Kind
 from evenkeel.model.cache import Cache
 from evenkeel.model.cluster import ClusterState

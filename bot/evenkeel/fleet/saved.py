@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from evenkeel.fleet.shapes import is_cut_down, pod_outline, shaped
 from evenkeel.graph.digests import SUMMARY
+from evenkeel.graph.shapes import is_cut_down, pod_outline, shaped
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest
 

@@ -13,10 +13,9 @@ from typing import Any
 
 from evenkeel.apiserver.kept import Readers, param_values
 from evenkeel.graph.addresses import Address, addresses_in, cluster_ip, command_line
-from evenkeel.graph.dependencies import name_digest, references_of
+from evenkeel.graph.dependencies import name_digest, references_of, scope_of
 from evenkeel.graph.digests import SUMMARY, digests_of, domains_of, leaves_of, spec_digest
-from evenkeel.graph.resources import containers_of
-from evenkeel.graph.scopes import scope_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.kinds.entries import Kind
 from evenkeel.kinds.table import known_annotations
 from evenkeel.model.objects import BUILT_IN_GROUPS, Manifest, dig, entry_of, pod_template, ref_of, values_at

@@ -14,7 +14,7 @@ import msgspec
 
 from evenkeel.fleet.api import IN_CLUSTER, Api, connect, load_kubeconfig
 from evenkeel.fleet.api import MALFORMED as MALFORMED
-from evenkeel.graph.resources import Resources, add_into, amounts
+from evenkeel.graph.pods import Resources, add_into, amounts
 from evenkeel.model.config.clusters import ClusterConfig
 from evenkeel.model.config.planning import UsageSettings
 from evenkeel.model.errors import OutsideFailure

@@ -11,8 +11,8 @@ from itertools import islice
 from evenkeel.checks.allowed import group_of, pinned
 from evenkeel.checks.data.stores import data_bytes
 from evenkeel.graph.ownership import installed_by, pods_of
-from evenkeel.graph.resources import Resources, add_into, pod_request
-from evenkeel.graph.scaling import scale_of
+from evenkeel.graph.pods import Resources, add_into, pod_request
+from evenkeel.graph.replicas import scale_of
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.decision import Exclusion

@@ -13,7 +13,7 @@ from typing import Any
 from evenkeel.checks.allowed import allows_cluster
 from evenkeel.checks.scheduler.node_groups import growth_of
 from evenkeel.graph.ownership import pods_by_namespace, pods_of
-from evenkeel.graph.resources import Resources
+from evenkeel.graph.pods import Resources
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.annotations import owner_annotations
@@ -118,13 +118,9 @@ class PlanContext:
     def copies_of(self, workload: Manifest) -> frozenset[str]:
         """The clusters on which a workload of this name has pods, or stands by with no replicas."""
         ref, states = ref_of(workload), self.fleet.states
-        likely = {
-            each: states[each] for each, names in self._names.items() if (ref.namespace, ref.name) in names
-        }
+        likely = ((each, states[each]) for each in states if (ref.namespace, ref.name) in self._names[each])
         return frozenset(
-            each
-            for each, state in likely.items()
-            if pods_of(state, workload) or replicas_of(state.get(ref)) == 0
+            each for each, one in likely if pods_of(one, workload) or replicas_of(one.get(ref)) == 0
         )
 
     @cached_property

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from evenkeel.graph.resources import Resources
-from evenkeel.model.decision import Exclusion, Question
-from evenkeel.model.evidence import Evidence
+from evenkeel.graph.pods import Resources
+from evenkeel.model.decision import Evidence, Exclusion, Question
 from evenkeel.model.wording import counted, listed, sized
 from evenkeel.planning.context import PlanContext
 from evenkeel.planning.loads import fits

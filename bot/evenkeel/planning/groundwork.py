@@ -8,8 +8,8 @@ from evenkeel.delivery.links import companions
 from evenkeel.graph.addons import CRD
 from evenkeel.graph.dependencies import dependencies_of
 from evenkeel.graph.ownership import parts_of_release
-from evenkeel.graph.readiness import readiness
 from evenkeel.graph.references import required_by_pods
+from evenkeel.graph.replicas import readiness
 from evenkeel.kinds.table import kind_at, table
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (

@@ -11,8 +11,7 @@ from evenkeel.delivery.links import links_of
 from evenkeel.graph.addons import Addons, addons_of, is_listed, is_reached_from_outside, is_system
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import controller_of, helm_release_of, tracked_by
-from evenkeel.graph.references import keys_needed_by
-from evenkeel.graph.routes import is_route
+from evenkeel.graph.references import is_route, keys_needed_by
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, ref_of

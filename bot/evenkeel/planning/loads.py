@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from evenkeel.checks.scheduler.places import demand
+from evenkeel.checks.scheduler.arrivals import demand
 from evenkeel.graph.ownership import controller_of, pods_of
+from evenkeel.graph.pods import Resources, add_into, amounts, held_by, holds_room, is_terminating, pod_request
 from evenkeel.graph.pools import is_virtual
-from evenkeel.graph.resources import Resources, add_into, amounts, held_by, holds_room, pod_request
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
@@ -89,7 +89,7 @@ def totals_of(state: ClusterState) -> Totals:
 def is_replaced_elsewhere(pod: Manifest) -> bool:
     """A terminating pod's replacement is counted already, and a node's own pods get none."""
     owner = dig(controller_of(pod), "kind")
-    return owner not in ("DaemonSet", "Node") and not pod["metadata"].get("deletionTimestamp")
+    return owner not in ("DaemonSet", "Node") and not is_terminating(pod)
 
 
 def fits(need: Mapping[str, int], room: Mapping[str, int]) -> bool:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from evenkeel.graph.resources import Resources
-from evenkeel.model.decision import Blocker, Question
-from evenkeel.model.evidence import Evidence
+from evenkeel.graph.pods import Resources
+from evenkeel.model.decision import Blocker, Evidence, Question
 from evenkeel.model.plan import PlannedMove, PlanSummary, RoomNeeded, Wave
 from evenkeel.model.steps import Step
 from evenkeel.model.verdict import stable_id
@@ -67,9 +66,8 @@ def make_plan(
     wave = waves[0] if waves else []
     evidence = exclusions + Evidence(rationale=rationale_of(search, wave, summary), plan=summary)
     if search.left_alone and spec.takes_everything:
-        evidence += Evidence(
-            notes=[f"{listed(search.left_alone)} cannot be emptied in full, so nothing leaves."]
-        )
+        kept = listed(search.left_alone)
+        evidence += Evidence(notes=[f"{kept} cannot be emptied in full, so nothing leaves."])
     if summary.coverage:
         evidence += Evidence(notes=[coverage_line(summary)])
     short = [f"{text}. {room.get(name, '')}".strip() for name, text in shortfalls(search, summary).items()]
@@ -101,15 +99,15 @@ def _summary(
     to_supply, unknown = tuple(dict.fromkeys((*ground.to_supply, *asked))), tuple(_unknown(context))
     # Consolidating is done when no further cluster can be emptied, unless one was named.
     gave_up = search.left_alone and (spec.named or not spec.takes_everything)
-    changes, moved = reservations(choices), by_source(search.chosen() if spec.pools else ())
+    falls_short = search.left_of(search.excess) or gave_up or (to_supply and ground.comes_first)
+    changes, states = reservations(choices), context.fleet.states
+    emptied = (emptied_nodes(states[name], units) for name, units in by_source(search.chosen()).items())
     costs = [monthly_cost(context.config, name, change) for name, change in changes.items()]
     moves = (tuple(_planned(search, choice) for choice in wave) for wave in waves)
     return PlanSummary(
         objective=spec.objective,
         policy=spec.policy,
-        complete=not (
-            search.left_of(search.excess) or unknown or gave_up or (to_supply and ground.comes_first)
-        ),
+        complete=not (falls_short or unknown),
         unknown=unknown,
         to_supply=to_supply,
         moves=cost_of(search.chosen()),
@@ -121,9 +119,7 @@ def _summary(
         coverage={name: context.coverage(name).percent for name in search.candidates},
         stranded=tuple(chain(*map(search.unmoved, search.excess if spec.takes_everything else ()))),
         autoscaled=dict(_beyond_todays_nodes(search, changes)),
-        emptied_nodes=tuple(
-            chain(*(emptied_nodes(context.fleet.states[name], moved[name]) for name in moved))
-        ),
+        emptied_nodes=tuple(chain(*emptied)) if spec.pools else (),
         room_needed=tuple(
             RoomNeeded(cluster=source, amount=in_plain_units(amount), temporary=exchange_with is not None)
             for source, amount, exchange_with in lacks

@@ -7,12 +7,11 @@ from functools import cache
 
 from evenkeel.checks.scheduler.node_groups import growth_of
 from evenkeel.graph.ownership import installed_by
-from evenkeel.graph.pod_specs import tolerates
+from evenkeel.graph.pods import Resources, holds_room, tolerates
 from evenkeel.graph.pools import Pool, pools_of
-from evenkeel.graph.resources import Resources, holds_room
 from evenkeel.model.cluster import ClusterState, Fleet
 from evenkeel.model.errors import BadInput, nearest
-from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_spec, ref_of
 from evenkeel.model.steps import PoolStep, Step
 from evenkeel.planning.context import PlanContext
 from evenkeel.planning.coverage import coverage_of
@@ -47,7 +46,7 @@ class PoolContext(PlanContext):
 
     def targets_for(self, workload: Manifest, allowed: frozenset[str]) -> frozenset[str]:
         """A taint sets a pool aside. It takes others only where no pool is open to them, and has no GPUs."""
-        tolerations = dig(pod_template(workload), "spec", "tolerations", default=())
+        tolerations = pod_spec(workload).get("tolerations") or ()
 
         def is_open(name: str) -> bool:
             return all(any(tolerates(one, taint) for one in tolerations) for taint in self.pools[name].taints)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.model.objects import Manifest, Ref
 from evenkeel.planning.loads import fits, lacking, summed
 

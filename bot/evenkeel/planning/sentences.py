@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from evenkeel.graph.resources import Resources
+from evenkeel.graph.pods import Resources
 from evenkeel.model.plan import Load, PlanSummary
 from evenkeel.model.quantity import show_amount
 from evenkeel.model.wording import counted, listed, resource_name, sized

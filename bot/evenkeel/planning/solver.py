@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.planning.loads import fits, lacking, summed
 from evenkeel.planning.problem import (
     Assignment,

@@ -8,8 +8,7 @@ from datetime import datetime
 from evenkeel.checks.fits.scheduling import unschedulable
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import controller_of, owner_of, owners_of
-from evenkeel.graph.pod_specs import claim_names, tolerates
-from evenkeel.graph.resources import Resources, add_into, holds_room, pod_request
+from evenkeel.graph.pods import Resources, add_into, claim_names, holds_room, pod_request, tolerates
 from evenkeel.graph.transition import Transition
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from evenkeel.model.base import Frozen
-from evenkeel.model.capacity import CapacityReport, Reading
 from evenkeel.model.errors import BadInput, nearest
+from evenkeel.model.reports import CapacityReport, Reading
 
 FORMAT = "evenkeel.capacity/v1"
 MAX_ROWS = 100_000

@@ -5,9 +5,9 @@ import io
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 
-from evenkeel.model.capacity import CapacityReport
 from evenkeel.model.documents import check_value_count
 from evenkeel.model.errors import BadInput
+from evenkeel.model.reports import CapacityReport
 from evenkeel.reports.capacity import MAX_ROWS, column_of, read_rows
 
 _SEPARATORS = ",;\t|"

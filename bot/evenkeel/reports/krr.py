@@ -9,7 +9,7 @@ from typing import Any
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref, dig, workload_kinds
 from evenkeel.model.quantity import amount, show_amount
-from evenkeel.model.sizing import RESOURCES, Recommendation, Resource, SizingReport
+from evenkeel.model.reports import RESOURCES, Recommendation, Resource, SizingReport
 from evenkeel.reports.capacity_csv import table_rows
 
 # KRR's own default. Its settings may lower it, and a single sample says nothing of a peak.

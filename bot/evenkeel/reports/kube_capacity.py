@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evenkeel.model.capacity import CapacityReport, Reading
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import dig
+from evenkeel.model.reports import CapacityReport, Reading
 from evenkeel.reports.capacity import MAX_ROWS, parse_share
 
 _RESOURCES = ("cpu", "memory")

@@ -6,7 +6,7 @@ from typing import Any
 from evenkeel.model.base import show_duration
 from evenkeel.model.documents import validate
 from evenkeel.model.errors import BadInput
-from evenkeel.model.leeway import SCHEMA_VERSION, LeewayReport
+from evenkeel.model.reports import SCHEMA_VERSION, LeewayReport
 
 
 def parse_leeway(data: Any, where: str) -> LeewayReport:

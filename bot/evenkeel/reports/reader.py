@@ -4,11 +4,9 @@ import re
 from pathlib import Path
 from typing import TypeAlias
 
-from evenkeel.model.capacity import CapacityReport
 from evenkeel.model.documents import parse_json, parse_yaml, read_text
 from evenkeel.model.errors import BadInput
-from evenkeel.model.leeway import LeewayReport
-from evenkeel.model.sizing import SizingReport
+from evenkeel.model.reports import CapacityReport, LeewayReport, SizingReport
 from evenkeel.reports.capacity import parse_capacity
 from evenkeel.reports.capacity_csv import parse_table
 from evenkeel.reports.krr import is_krr_table, parse_krr, parse_krr_table

@@ -7,12 +7,12 @@ a single replica, gives no finding.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from evenkeel.graph.pod_specs import REGION, ZONE
+from evenkeel.graph.pods import REGION, ZONE
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config.planning import DriftSettings
-from evenkeel.model.leeway import Census, LeewayCluster, LeewayFinding
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_template, ref_of, replicas_of
+from evenkeel.model.reports import Census, LeewayCluster, LeewayFinding
 from evenkeel.planning.drift.advice import (
     CHOSEN,
     NO_SPREAD,

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from evenkeel.checks.scheduler.filters.nodes import eligible_nodes, matches_a_term
-from evenkeel.checks.scheduler.index import index_of
-from evenkeel.graph.ownership import pods_by_namespace, pods_of, siblings_in
-from evenkeel.graph.pod_specs import SHARED_ACCESS, claim_names
-from evenkeel.graph.readiness import count_revisions, has_seen_its_spec
-from evenkeel.graph.resources import pod_request, raise_to
+from evenkeel.checks.scheduler.fit import index_of
+from evenkeel.checks.scheduler.node_filters import eligible_nodes, matches_a_term
+from evenkeel.graph.ownership import pods_by_namespace, siblings_in, staying_pods
+from evenkeel.graph.pods import SHARED_ACCESS, claim_names, pod_request, raise_to
+from evenkeel.graph.replicas import count_revisions, has_seen_its_spec
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
-from evenkeel.planning.drift.templates import pod_spec, without_zone_pin
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, pod_spec, ref_of
+from evenkeel.planning.drift.templates import without_zone_pin
 from evenkeel.planning.drift.zones import ZONE_KEYS, ReachableZones, reach, zones_of, zones_with
 from evenkeel.planning.loads import fits
 
@@ -34,7 +33,7 @@ class VolumePin(NamedTuple):
 class ZoneSpread:
     workload: Manifest
     state: ClusterState
-    pods: tuple[Manifest, ...]
+    pods: Sequence[Manifest]
     running: Counter[str]
     """Pods by the zone of their node."""
     pending: int
@@ -109,7 +108,7 @@ class ZoneSpread:
 
 
 def survey(workload: Manifest, state: ClusterState) -> ZoneSpread:
-    pods = tuple(pod for pod in pods_of(state, workload) if not pod["metadata"].get("deletionTimestamp"))
+    pods = staying_pods(state, workload)
     zone_of_node = zones_of(state).of_node
     nodes = [dig(pod, "spec", "nodeName") for pod in pods]
     running = Counter(zone_of_node[node] for node in nodes if node in zone_of_node)

@@ -8,12 +8,12 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
-from evenkeel.graph.catalog import pod_labels
-from evenkeel.graph.pod_specs import PREFERRED, REQUIRED, ZONE, node_terms
+from evenkeel.graph.pods import PREFERRED, REQUIRED, ZONE, node_terms, pod_labels
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config.planning import DriftSettings
 from evenkeel.model.decision import Fix
 from evenkeel.model.objects import Manifest, dig, entry_of, pod_template, ref_of
+from evenkeel.model.objects import pod_spec as pod_spec  # moved
 from evenkeel.model.verdict import Remark
 from evenkeel.planning.drift.zones import ZONE_KEYS, zones_of
 
@@ -23,9 +23,7 @@ _MATCH_LABEL_KEYS_SINCE = 27
 _TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 
 
-def pod_spec(workload: Manifest) -> Manifest:
-    spec: Manifest = dig(pod_template(workload), "spec", default={})
-    return spec
+
 
 
 def zone_constraints(spec: Manifest) -> list[Manifest]:

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evenkeel.checks.scheduler.filters.nodes import (
+from evenkeel.checks.scheduler.node_filters import (
     eligible_nodes,
     node_affinity,
     node_name,
     node_selector,
     rules_key,
 )
-from evenkeel.graph.pod_specs import REGION, ZONE
+from evenkeel.graph.pods import REGION, ZONE
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.leeway import Census
 from evenkeel.model.objects import Manifest, condition, dig, labels_of
+from evenkeel.model.reports import Census
 
 ZONE_KEYS = (ZONE, "failure-domain.beta.kubernetes.io/zone")
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evenkeel.checks.scheduler.places import places_for, shape_of
+from evenkeel.checks.scheduler.arrivals import places_for, shape_of
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest
 from evenkeel.planning.problem import Places, Unit, cost_of

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from evenkeel.checks.judge import held_by_source
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import without_pods_of
-from evenkeel.graph.resources import Resources
+from evenkeel.graph.pods import Resources
 from evenkeel.graph.transition import Handover, Transition, stated_count
 from evenkeel.model.cache import Cache
-from evenkeel.model.decision import Question
+from evenkeel.model.decision import Evidence, Question
 from evenkeel.model.errors import Refusal
-from evenkeel.model.evidence import Evidence
 from evenkeel.model.steps import MoveStep, Step
 from evenkeel.planning.loads import demand_of, fits
 from evenkeel.planning.problem import Unit

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.planning.loads import fits, lacking, summed, totals_of
 from evenkeel.planning.problem import Unit, by_source, freed_by, helps, needed_by, remaining
 from evenkeel.planning.search.selection import select_moves

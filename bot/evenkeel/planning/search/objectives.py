@@ -7,7 +7,7 @@ workloads that they are about.
 from collections.abc import Iterable
 
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.model.objects import Manifest, Ref, bare_object, dig, pod_template
 from evenkeel.planning.candidates import homes_of
 from evenkeel.planning.context import PlanContext

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.planning.problem import (
     WORKLOADS,
     Assignment,

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from evenkeel.checks.scheduler.filters.nodes import eligible_nodes
+from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.resources import Resources, add_into
+from evenkeel.graph.pods import Resources, add_into
 from evenkeel.graph.transition import Handover
-from evenkeel.model.objects import Manifest, Ref, pod_template
+from evenkeel.model.objects import Manifest, Ref, pod_spec
 from evenkeel.model.plan import Load
 from evenkeel.planning.candidates import Candidates, candidates_of
 from evenkeel.planning.context import PlanContext
@@ -158,7 +158,7 @@ class Search:
             if self.refusals.rules_out(unit):
                 break
             if not verdict.hosted and verdict.handovers:
-                pod = (pod_template(verdict.handovers[0].arriving) or {}).get("spec")
+                pod = pod_spec(verdict.handovers[0].arriving)
         return None
 
     def can_leave(self, unit: Unit) -> bool:
