@@ -5,8 +5,9 @@ This is what the owners, the ledger and a plan's limits say, before any check ha
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from evenkeel.checks.allowed import group_of, pinned
 from evenkeel.checks.data.stores import data_bytes
@@ -36,8 +37,7 @@ from evenkeel.planning.loads import balanced, reserved_by, summed, totals_of
 from evenkeel.planning.problem import WORKLOADS, Unit
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(NamedTuple):
     units: tuple[Unit, ...]
     """The least disruptive first."""
     exclusions: tuple[Exclusion, ...]
@@ -181,10 +181,10 @@ def candidates_of(context: PlanContext, source: str, declared: Objects) -> Candi
             elsewhere = unit.targets - shift.targets
             unit = replace(shift, whole=replace(unit, targets=elsewhere) if elsewhere else None)
         ranked.append((disruption, unit))
-    for each in there.leftovers():
-        if rules.concerns(each.workload):
-            reasons[each.workload] = each.reason
-            held += [each.workload] * each.must_leave
+    for ref, reason in there.leftovers():
+        if rules.concerns(ref):
+            reasons[ref] = reason
+            held += [] if there.why_addon(ref) else [ref]
     ranked.sort(key=lambda pair: pair[0])
     exclusions = (Exclusion(workload=ref, reason=reason, cluster=source) for ref, reason in reasons.items())
     return Candidates(tuple(unit for _, unit in ranked), tuple(exclusions), tuple(held))
@@ -214,8 +214,8 @@ def _shift(rules: Eligibility, members: Members) -> Unit | None:
     if not is_scalable(ref):
         return None
     restored = rules.homes[ref].replicas if ref in rules.homes else 0
-    copies = rules.context.copies_of(workload) - {rules.source}
-    if not (targets := rules.targets(members) if restored else copies and copies & rules.targets(members)):
+    copies = rules.allowed_targets if restored else rules.context.copies_of(workload) - {rules.source}
+    if not copies or not (targets := rules.targets(members) & copies):
         return None
     replicas = scale_of(workload, rules.there.declared, rules.state).replicas
     # Relief leaves one replica, so that the cluster keeps its copy.

@@ -115,13 +115,13 @@ class PlanContext:
             return allowed
         return frozenset(name for name in allowed if allows_cluster(workload, self.config, name))
 
-    def copies_of(self, workload: Manifest) -> frozenset[str]:
+    def copies_of(self, workload: Manifest) -> set[str]:
         """The clusters on which a workload of this name has pods, or stands by with no replicas."""
         ref, states = ref_of(workload), self.fleet.states
-        likely = ((each, states[each]) for each in states if (ref.namespace, ref.name) in self._names[each])
-        return frozenset(
-            each for each, one in likely if pods_of(one, workload) or replicas_of(one.get(ref)) == 0
-        )
+        key = ref.namespace, ref.name
+        likely = [cluster for cluster, names in self._names.items() if key in names]
+        running = {cluster for cluster in likely if pods_of(states[cluster], workload)}
+        return running | {cluster for cluster in likely if replicas_of(states[cluster].get(ref)) == 0}
 
     @cached_property
     def _names(self) -> dict[str, set[tuple[str, str]]]:

@@ -12,6 +12,7 @@ from evenkeel.graph.ownership import (
     siblings_in,
     tracked_by,
 )
+from evenkeel.graph.pods import is_terminating
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Objects, Ref, pod_template, ref_of
 
@@ -40,10 +41,8 @@ def coverage_of(state: ClusterState, declared: Objects, applications: Iterable[R
         chain = _outermost_first(state, pods[0])
         live = [each for ref in chain if (each := state.get(ref))]
         origins = [*filter(None, map(helm_release_of, live)), *chain]
-        found = next((ref for ref in origins if ref in declared), None)
-        found = found or next(
-            filter(None, (by_name.get(tracked_by(each)) for each in (*live, pods[0]))), None
-        )
+        tracking = (by_name.get(tracked_by(each)) for each in (*live, pods[0]))
+        found = next(filter(declared.__contains__, origins), None) or next(filter(None, tracking), None)
         if not found and chain[0].kind in ("Pod", "ReplicaSet", "Job"):
             selected = _by_selector(state, declared) if selected is None else selected
             found = selected.get(ref_of(pods[0]))
@@ -54,7 +53,7 @@ def coverage_of(state: ClusterState, declared: Objects, applications: Iterable[R
 def _sibling_groups(state: ClusterState) -> Iterator[list[Manifest]]:
     for namespace in pods_by_namespace(state):
         for owner, pods in siblings_in(state, namespace).items():
-            running = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
+            running = [pod for pod in pods if not is_terminating(pod)]
             is_alike = owner and owners_of(state, pods[0])[0].kind != "Node"
             yield from filter(None, [running] if is_alike else ([pod] for pod in running))
 
@@ -66,9 +65,5 @@ def _outermost_first(state: ClusterState, pod: Manifest) -> list[Ref]:
 
 def _by_selector(state: ClusterState, declared: Objects) -> dict[Ref, Ref]:
     """By pod, for pods whose owner references do not lead to a workload."""
-    return {
-        ref_of(pod): ref
-        for ref, each in declared.items()
-        if pod_template(each)
-        for pod in pods_of(state, each)
-    }
+    workloads = (ref for ref, each in declared.items() if pod_template(each))
+    return {ref_of(pod): ref for ref in workloads for pod in pods_of(state, declared[ref])}

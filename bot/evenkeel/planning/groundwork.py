@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from evenkeel.delivery.links import companions
@@ -25,6 +26,9 @@ from evenkeel.model.objects import (
 )
 from evenkeel.model.plan import Wave
 from evenkeel.planning.inhabitants import Inhabitants
+
+_CLASS = "kubernetes.io/ingress.class"
+_IS_DEFAULT = "ingressclass.kubernetes.io/is-default-class"
 
 Need = Ref | str
 """A class, a store or another object of the whole cluster; or an API group, for its CRDs and controller."""
@@ -101,16 +105,11 @@ class NeedsSurvey:
                     yield user, ref_of(found)
 
     def _default_class(self, manifest: Manifest) -> list[Ref]:
-        named = dig(manifest, "spec", "ingressClassName") or annotations_of(manifest).get(
-            "kubernetes.io/ingress.class"
-        )
+        named = dig(manifest, "spec", "ingressClassName") or annotations_of(manifest).get(_CLASS)
         if manifest.get("kind") != "Ingress" or named or self.target.graph.of_kinds("IngressClass"):
             return []
         classes = self.source.graph.of_kinds("IngressClass")
-        is_default = "ingressclass.kubernetes.io/is-default-class"
-        return [
-            ref for ref, each in classes.items() if len(classes) == 1 or is_default in annotations_of(each)
-        ]
+        return [ref for ref in classes if len(classes) == 1 or _IS_DEFAULT in annotations_of(classes[ref])]
 
     def _is_on_target(self, user: Ref, need: Need) -> bool:
         graph = self.target.graph
@@ -140,11 +139,9 @@ class NeedsSurvey:
         workloads = self._providers(self.source, need)
         all_provided = self.source.addons.providers.items()
         provided = {need, *(each for each, refs in all_provided if not refs.isdisjoint(workloads))}
-        objects = (
-            ref for each in provided for ref in ([each] if isinstance(each, Ref) else self._crds(each))
-        )
+        objects = set(chain(*([each] if isinstance(each, Ref) else self._crds(each) for each in provided)))
         missing = sorted(
-            {ref for ref in objects if ref in self.source.declared and not self.target.graph.find(ref)}
+            ref for ref in objects & self.source.declared.keys() if not self.target.graph.find(ref)
         )
         return Parcel(tuple(workloads), tuple(missing)) if workloads or missing else None
 

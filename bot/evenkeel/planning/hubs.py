@@ -1,6 +1,6 @@
 """What the hubs need, most pressing first, and which of a hub's clusters a migration takes."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -27,11 +27,20 @@ class Choice:
 
 
 def choose(selection: Selection, source: Hub, target: Hub, config: Config) -> Choice:
-    is_meant = _meaning(selection, source.name, target.name, config)
+    names, purpose = set(selection.names), selection.purpose
+
+    def is_meant(name: str, cluster: Manifest) -> bool:
+        if (names and name not in names) or not _has(selection.selector, cluster):
+            return False
+        if purpose in ("asked", "return"):
+            return True
+        fitting = homes(cluster, config, source.name if purpose == "empty" else None)
+        return target.name in fitting and not (purpose == "home" and source.name in fitting)
+
     meant = {name: cluster for name, cluster in source.clusters.items() if is_meant(name, cluster)}
     movable, excluded, held_up = [], {}, set()
     for name, cluster in sorted(meant.items()):
-        if reason := why_never(cluster) or _why_kept(cluster, selection.purpose):
+        if reason := why_never(cluster) or _why_kept(cluster, purpose):
             excluded[name] = reason
         elif reason := why_refused(name, source, target):
             excluded[name] = reason
@@ -52,22 +61,6 @@ def homes(cluster: Manifest, config: Config, without: str | None = None) -> set[
     open_hubs = {name: hub for name, hub in config.hubs.items() if not hub.retiring and name != without}
     claiming = {name for name, hub in open_hubs.items() if hub.takes and _has(hub.takes, cluster)}
     return claiming or {name for name, hub in open_hubs.items() if not hub.takes}
-
-
-def _meaning(
-    selection: Selection, source: str, target: str, config: Config
-) -> Callable[[str, Manifest], bool]:
-    names, purpose = set(selection.names), selection.purpose
-
-    def is_meant(name: str, cluster: Manifest) -> bool:
-        if (names and name not in names) or not _has(selection.selector, cluster):
-            return False
-        if purpose in ("asked", "return"):
-            return True
-        fitting = homes(cluster, config, source if purpose == "empty" else None)
-        return target in fitting and not (purpose == "home" and source in fitting)
-
-    return is_meant
 
 
 def _why_kept(cluster: Manifest, purpose: Purpose) -> str:
@@ -128,10 +121,8 @@ def targets_for(
     targets = [hub for name, hub in hubs.items() if hub.state and name != source.name and name not in closed]
     for target in sorted(targets, key=lambda hub: (share_of(hub, config) or 0, hub.name)):
         selection = Selection(purpose=need.purpose, count=0, batch_size=config.migration.batch_size)
-        count = min(
-            len(choose(selection, source, target, config).movable), _room(need, source, target, config)
-        )
-        if count > 0:
+        movable = choose(selection, source, target, config).movable
+        if (count := min(len(movable), _room(need, source, target, config))) > 0:
             yield target, selection.model_copy(update={"count": count, "keep": len(source.clusters) - count})
 
 
@@ -140,11 +131,6 @@ def _room(need: Need, source: Hub, target: Hub, config: Config) -> int:
     if need.purpose != "even":
         return len(source.clusters) if capacity is None else capacity - held
     fuller, emptier = share_of(source, config), share_of(target, config)
-    if (
-        capacity is None
-        or fuller is None
-        or emptier is None
-        or fuller - emptier <= config.migration.tolerance
-    ):
+    if not capacity or fuller is None or emptier is None or fuller - emptier <= config.migration.tolerance:
         return 0
     return min(evening_count(source, target, config), int(capacity * config.policy.high / 100) - held)

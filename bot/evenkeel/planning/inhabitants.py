@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 from evenkeel.delivery.links import links_of
 from evenkeel.graph.addons import Addons, addons_of, is_listed, is_reached_from_outside, is_system
@@ -22,12 +21,6 @@ Members = dict[Ref, Manifest]
 
 _INCIDENTAL = ("ReplicaSet", "DaemonSet", "Job")
 _APPLICATION = "Application.argoproj.io"
-
-
-class Leftover(NamedTuple):
-    workload: Ref
-    reason: str
-    must_leave: bool = True
 
 
 @dataclass(frozen=True)
@@ -74,24 +67,24 @@ class Inhabitants:
         )
         return is_app and manifest is not None and is_reached_from_outside(self.graph, manifest)
 
-    def leftovers(self) -> Iterator[Leftover]:
+    def leftovers(self) -> Iterator[tuple[Ref, str]]:
         """What runs and is no candidate. Node agents and the system's own workloads are not listed."""
         source, declared, coverage = self.source, self.declared, self.context.coverage(self.source)
         undeclared = _undeclared(self.context.fleet.states[source], declared)
         for ref in sorted({*undeclared, *coverage.declared, *coverage.undeclared}):
             if ref.kind == "DaemonSet" and self._serves_outside(ref):
-                yield Leftover(ref, "It takes requests from outside, and a plan moves no DaemonSet.")
+                yield ref, "It takes requests from outside, and a plan moves no DaemonSet."
             elif ref.kind == "DaemonSet" or is_system(ref) or (ref in declared and is_workload(ref)):
                 continue
             elif reason := self.why_addon(ref):
-                yield Leftover(ref, reason, must_leave=False)
+                yield ref, reason
             elif ref in declared and ref.kind_key != _APPLICATION:
-                yield Leftover(ref, "An operator runs its pods, and a plan cannot tell how to move those.")
+                yield ref, "An operator runs its pods, and a plan cannot tell how to move those."
             elif ref in coverage.declared:
-                yield Leftover(ref, f"It has pods on {source}, and what it deploys could not be rendered.")
+                yield ref, f"It has pods on {source}, and what it deploys could not be rendered."
             else:
                 absent = f"It runs on {source}, but the repo does not declare it there."
-                yield Leftover(ref, self.context.why_left_alone(ref) or absent)
+                yield ref, self.context.why_left_alone(ref) or absent
 
 
 def lasting_kinds() -> list[str]:

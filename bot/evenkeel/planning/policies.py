@@ -53,13 +53,9 @@ def allowance(name: str, policy: UnattendedPolicy, ledger: Ledger, now: datetime
     if halt := _halt(name, policy, own, run_began, now):
         return Allowance(hold=halt, halted=True)
     if not any(start <= now < end for start, end in openings):
-        opens = min(start for start, _ in openings if start > now).astimezone(
-            ZoneInfo(policy.window.time_zone)
-        )
-        return Allowance(
-            hold=f"The window of policy {name} is closed. It opens on {opens:%Y-%m-%d at %H:%M}, "
-            f"{policy.window.time_zone} time."
-        )
+        zone, opens = policy.window.time_zone, min(start for start, _ in openings if start > now)
+        when = f"{opens.astimezone(ZoneInfo(zone)):%Y-%m-%d at %H:%M}, {zone} time"
+        return Allowance(hold=f"The window of policy {name} is closed. It opens on {when}.")
     under_way = sum(move.status == "waiting" for move in own)
     limits = policy.limits
     moves = limits.concurrent_moves - under_way
@@ -67,12 +63,8 @@ def allowance(name: str, policy: UnattendedPolicy, ledger: Ledger, now: datetime
     if moves <= 0 or (canary and under_way):
         which = "canary wave" if canary else "moves"
         return Allowance(hold=f"Policy {name} waits for its {which} to complete: {under_way} under way.")
-    if limits.moves_per_window is not None:
-        moves = min(moves, limits.moves_per_window - len(run))
-        if moves <= 0:
-            return Allowance(
-                hold=f"Policy {name} has made its {limits.moves_per_window} moves for this window."
-            )
+    if (most := limits.moves_per_window) is not None and (moves := min(moves, most - len(run))) <= 0:
+        return Allowance(hold=f"Policy {name} has made its {most} moves for this window.")
     return Allowance(moves, min(moves, policy.canary) if canary else 0)
 
 

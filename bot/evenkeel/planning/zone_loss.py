@@ -8,15 +8,15 @@ from datetime import datetime
 from evenkeel.checks.fits.scheduling import unschedulable
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import controller_of, owner_of, owners_of
-from evenkeel.graph.pods import Resources, add_into, claim_names, holds_room, pod_request, tolerates
+from evenkeel.graph.pods import Resources, claim_names, holds_room, pod_request, tolerates
 from evenkeel.graph.transition import Transition
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Exclusion
-from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
+from evenkeel.model.objects import Manifest, dig, labels_of, ref_of, with_field
 from evenkeel.planning.drift.zones import zones_of
-from evenkeel.planning.loads import balanced, is_replaced_elsewhere
+from evenkeel.planning.loads import balanced, is_replaced_elsewhere, summed
 
 _UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}
 
@@ -47,9 +47,12 @@ def stranded_by(loss: ZoneLoss, config: Config, now: datetime) -> Iterator[tuple
     """Each workload that is not sure to get its pods back, with their request where only room is lacking."""
     state = loss.state
     graph = Graph(state.name, state)
-    for workload, pods in sorted(
-        _alike(loss), key=lambda each: -dig(each[1][0], "spec", "priority", default=0)
-    ):
+    # The displaced pods of one controller that mount the same claims are placed together.
+    alike = defaultdict(list)
+    for pod in sorted(loss.displaced, key=lambda pod: -dig(pod, "spec", "priority", default=0)):
+        claims = frozenset(claim_names(pod["spec"]))
+        alike[owner_of(state, pod), dig(controller_of(pod), "name"), claims].append(pod)
+    for (workload, _, claims), pods in alike.items():
         if reason := _why_not_replaced(state, pods[0]):
             yield Exclusion(workload=workload, reason=reason, cluster=state.name), {}
             continue
@@ -59,9 +62,7 @@ def stranded_by(loss: ZoneLoss, config: Config, now: datetime) -> Iterator[tuple
         if not (against := [each for move in transition.handovers for each in unschedulable(move)]):
             graph = transition.applied_to(graph)
             continue
-        lacking: Resources = {}
-        if not claim_names(pods[0]["spec"]):
-            add_into(lacking, balanced(pod_request(pods[0]["spec"])), len(pods))
+        lacking = {} if claims else balanced(summed(pod_request(pod["spec"]) for pod in pods))
         reason = " ".join(each.text for each in against)
         yield Exclusion(workload=workload, reason=reason, cluster=state.name), lacking
 
@@ -84,15 +85,6 @@ def _why_not_replaced(state: ClusterState, pod: Manifest) -> str:
     return ""
 
 
-def _alike(loss: ZoneLoss) -> list[tuple[Ref, list[Manifest]]]:
-    """The displaced pods of one controller that mount the same claims, with their workload."""
-    groups = defaultdict(list)
-    for pod in loss.displaced:
-        claims = frozenset(claim_names(pod["spec"]))
-        groups[owner_of(loss.state, pod), dig(controller_of(pod), "name"), claims].append(pod)
-    return [(key[0], pods) for key, pods in groups.items()]
-
-
 def _replacements(pods: Sequence[Manifest]) -> Manifest:
     """A workload that stands for the pods which their controller would make again."""
     metadata, labels = pods[0]["metadata"], labels_of(pods[0])
@@ -110,9 +102,5 @@ def _unbound(pod: Manifest) -> Manifest:
 
 
 def _unreachable(node: Manifest) -> Manifest:
-    spec = {
-        **dig(node, "spec", default={}),
-        "taints": [*dig(node, "spec", "taints", default=()), _UNREACHABLE],
-    }
-    status = {**dig(node, "status", default={}), "conditions": [{"type": "Ready", "status": "Unknown"}]}
-    return {**node, "spec": spec, "status": status}
+    tainted = with_field(node, "spec.taints", [*dig(node, "spec", "taints", default=()), _UNREACHABLE])
+    return with_field(tainted, "status.conditions", [{"type": "Ready", "status": "Unknown"}])

@@ -73,9 +73,8 @@ class Advice:
     """The share of the running pods that one zone's failure would take, and the pods then not running."""
 
     def withheld(self, reason: str) -> "Advice":
-        return self._changed(
-            None, response=f"{self.finding.response} Nothing is changed: {reason.rstrip('.')}."
-        )
+        response = f"{self.finding.response} Nothing is changed: {reason.rstrip('.')}."
+        return self._changed(None, response=response)
 
     def disputed(self, reason: str, instead: Cause | None = None) -> "Advice":
         """The reported cause's response is dropped: it may be the wrong one."""

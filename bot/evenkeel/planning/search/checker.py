@@ -118,9 +118,8 @@ class MoveChecker:
             anywhere = all(other.claims.isdisjoint(step.claims) for other in self.only)
             reason = "It was not tried, since too many other moves failed once edited."
             return Verdict((reason,), anywhere=anywhere, hosted=False)
-        verdict = self._known.get(
-            (step, *graphs.values(), *vacated), lambda: self._check(step, graphs, vacated)
-        )
+        key = step, *graphs.values(), *vacated
+        verdict = self._known.get(key, lambda: self._check(step, graphs, vacated))
         if self.defers_questions and verdict.questions and not verdict.blockers:
             verdict = replace(verdict, questions=(), deferred=verdict.questions, hosted=True)
         return replace(verdict, needs=self.measured[step]) if step in self.measured else verdict
@@ -186,9 +185,8 @@ class Refusals:
             self.by_unit[unit.candidate][target] = verdict
 
     def forget_crowding(self, unit: Unit) -> None:
-        self.by_unit[unit.candidate] = {
-            target: each for target, each in self.of(unit).items() if not each.crowded
-        }
+        lasting = {target: each for target, each in self.of(unit).items() if not each.crowded}
+        self.by_unit[unit.candidate] = lasting
 
     def rules_out(self, unit: Unit) -> bool:
         verdicts = self.of(unit).values()
