@@ -13,7 +13,6 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from evenkeel.apiserver.kept import param_readers
 from evenkeel.fleet.printed import EXPECTED, MAX_BYTES, as_one_list, state_of_list
 from evenkeel.fleet.saved import NOT_JSON, objects_of
-from evenkeel.fleet.saved import explain as explain  # moved
 from evenkeel.fleet.scrub import drop_guesses, scrub, service_addresses
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.base import Frozen

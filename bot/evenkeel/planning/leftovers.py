@@ -1,4 +1,0 @@
-# ruff: noqa
-# fmt: off
-from evenkeel.planning.inhabitants import *  # moved
-from evenkeel.planning.inhabitants import Inhabitants as Inhabitants
