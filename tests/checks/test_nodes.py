@@ -2,7 +2,7 @@
 
 import pytest
 
-from evenkeel.checks.fits.reserve import working_totals
+from evenkeel.checks.fits.scheduling import working_totals
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
 from evenkeel.graph.pools import on_pool, pools_of
 from evenkeel.graph.resources import held_by

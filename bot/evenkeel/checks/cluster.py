@@ -15,6 +15,7 @@ from evenkeel.model.selectors import Selector, is_selector
 from evenkeel.model.verdict import Remark
 
 CRD = "CustomResourceDefinition"
+BINDINGS = ("RoleBinding", "ClusterRoleBinding")
 MESH_ROUTING = ("DestinationRule", "VirtualService")
 NAMESPACE_WIDE = ("LimitRange", "ResourceQuota")
 
@@ -59,12 +60,8 @@ class ChangedCluster:
     @cached_property
     def added(self) -> Objects:
         """A chart that was not rendered will install here what it installed on the cluster that it leaves."""
-        installed = (
-            each
-            for move in self.arrivals
-            if move.source.state and move.ref.kind == "HelmRelease" and move.installs is None
-            for each in parts_of_release(move.source.state, move.ref)
-        )
+        unread = (move for move in self.arrivals if move.ref.kind == "HelmRelease" and move.installs is None)
+        installed = (each for move in unread for each in parts_of_release(move.source.seen, move.ref))
         return {**{ref_of(each): each for each in installed}, **self.transition.added[self.name]}
 
     @cached_property
@@ -73,9 +70,14 @@ class ChangedCluster:
         return {each.ref: (each.before, each.after) for each in changes if each.before and each.after}
 
     @cached_property
-    def written(self) -> dict[Ref, Manifest]:
+    def applied(self) -> dict[Ref, tuple[Manifest, Manifest]]:
+        """Like `modified`, with the added objects too. Their old version is the live one, or is empty."""
+        return {ref: (self.graph.running(ref) or {}, new) for ref, new in self.added.items()} | self.modified
+
+    @cached_property
+    def written(self) -> Objects:
         """All that is added or modified, as it will be."""
-        return {**self.added, **{ref: new for ref, (_, new) in self.modified.items()}}
+        return {ref: new for ref, (_, new) in self.applied.items()}
 
     @cached_property
     def handovers(self) -> dict[Ref, Handover]:
@@ -111,11 +113,11 @@ class ChangedCluster:
         return [each for ref, manifest in self.removed.items() for each in self._lost_with(ref, manifest)]
 
     def _lost_with(self, ref: Ref, manifest: Manifest) -> Iterator[LostObject]:
-        graph, state, release = self.graph, self.graph.state, helm_release_of(manifest)
+        graph, release = self.graph, helm_release_of(manifest)
         cause = release if release and release in self.removed else ref
-        live = parts_of_release(state, ref) if state and ref.kind_key == "HelmRelease" else ()
+        live = parts_of_release(graph.seen, ref) if ref.kind_key == "HelmRelease" else ()
         parts = (each for each in live if _is_uninstalled(each) and ref_of(each) not in self.removed)
-        for each in (manifest, *parts, *(owned_by(state, ref) if state else ())):
+        for each in (manifest, *parts, *owned_by(graph.seen, ref)):
             yield LostObject(cause, ref_of(each), each)
             secrets = secrets_written_by(ref_of(each), each)
             yield from (LostObject(cause, secret, {}) for secret in secrets if not graph.declared(secret))
@@ -124,14 +126,9 @@ class ChangedCluster:
             if not is_deleted and not graph.serving(service):
                 yield LostObject(cause, ref_of(service), service)
 
-    def live(self, ref: Ref) -> Manifest | None:
-        return self.graph.running(ref)
-
     def sees(self, kind: str) -> bool:
         """Whether the kind was listed on the cluster, so that an object that is not found is missing."""
-        if (state := self.graph.state) is None:
-            return False
-        keys = self.graph.live.kind_keys.get(kind, ())
+        state, keys = self.graph.seen, self.graph.live.kind_keys.get(kind, ())
         return not state.unreadable.keys() & {kind, *keys} and any(map(state.of, keys))
 
     def will_have(self, ref: Ref) -> bool:
@@ -161,25 +158,18 @@ class ChangedCluster:
 
     def governed_by(self, ref: Ref, manifest: Manifest) -> set[Ref]:
         """The bystanders whose pods the object selects, limits, scales or gives rights to."""
-        return set(self._governed_by(ref, manifest))
-
-    def _governed_by(self, ref: Ref, manifest: Manifest) -> Iterator[Ref]:
         selector = {} if ref.kind_key in NAMESPACE_WIDE else pod_selector(ref, manifest)
-        if is_selector(selector):
-            yield from self.bystanders(ref.namespace, selector)
-        for namespace in bound_namespaces(ref, manifest):
-            yield from self.bystanders(namespace)
+        found = set(self.bystanders(ref.namespace, selector) if is_selector(selector) else ())
+        found.update(*map(self.bystanders, bound_namespaces(ref, manifest)))
         for served in served_by(ref, manifest):
+            target = self.graph.find(served)
             if served.kind == "ServiceAccount":
-                yield from self.users_of(served)
-            elif ref.kind in MESH_ROUTING and (service := self.graph.find(served)):
-                yield from self.graph.backends_of(service) & self.bystanders(served.namespace).keys()
-            elif (
-                is_workload(served)
-                and (found := self.graph.find(served))
-                and self._is_bystander(served, found)
-            ):
-                yield served
+                found |= self.users_of(served)
+            elif target and ref.kind in MESH_ROUTING:
+                found |= self.graph.backends_of(target) & self.bystanders(served.namespace).keys()
+            elif target and is_workload(served) and self._is_bystander(served, target):
+                found.add(served)
+        return found
 
     def _is_bystander(self, ref: Ref, manifest: Manifest) -> bool:
         return ref not in self.added and self.graph.stays(ref, manifest)

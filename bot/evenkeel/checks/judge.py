@@ -6,13 +6,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
-from typing import Literal
 
-from evenkeel.checks.accepted.pods import malformed
+from evenkeel.checks.accepted.objects import malformed
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.data.stores import stateful
 from evenkeel.checks.decided import Decided, as_decided
-from evenkeel.checks.fits.reserve import free_after
+from evenkeel.checks.fits.scheduling import free_after
 from evenkeel.checks.rule import RULES, Card, Rule
 from evenkeel.checks.scheduler.context import HostContext, sees_room
 from evenkeel.checks.seen import unchecked
@@ -84,18 +83,14 @@ def impacts(transition: Transition) -> list[tuple[ChangedCluster, Card, Impact]]
 
 def held_by_source(move: Handover) -> list[Remark]:
     """Why the source cannot let go, whatever the target. It explains a plan, and passes nothing."""
-    covering = (rule for rule in rules() if rule.card == "evacuation" and _covers(rule, move))
+    covering = (rule for rule in rules() if rule.card == "evacuation" and rule.applies_to(move))
     remarks = as_decided([each for rule in covering for each in rule.check(move)], move, ())
     return [each for each in remarks if each.level == "red"]
 
 
-def _covers(rule: Rule, move: Handover) -> bool:
-    return rule.subject is not ChangedCluster and all(holds(move) for holds in rule.covers)
-
-
 def _remarks_on(context: HostContext) -> _Carded:
     found: _Carded = {"host": [], "evacuation": [], None: []}
-    for rule in (each for each in rules() if _covers(each, context.move)):
+    for rule in (each for each in rules() if each.applies_to(context.move)):
         found[rule.card] += rule.check(context if rule.subject is HostContext else context.move)
     return found
 
@@ -121,21 +116,18 @@ def _texts(remarks: Sequence[Remark], *levels: str) -> tuple[str, ...]:
 
 
 def _host_card(context: HostContext, remarks: Sequence[Remark]) -> HostCard:
-    headroom = Headroom()
+    headroom, verdict = Headroom(), verdict_of(remarks)
     if sees_room(context.move):
         left = free_after(context)
         headroom = Headroom(cpu_vcpu=round(left["cpu"] / 1000, 3), memory_gib=round(left["memory"] / GIB, 3))
     doubts = len({each.rule for each in remarks} & {"target-undated", "helm-release", "webhook"})
     doubts += context.target.state.assumed_empty("Pod")
-    confidence: Literal["high", "medium", "low"] = (
-        "high" if not doubts else "medium" if doubts == 1 else "low"
-    )
     return HostCard(
-        can_host=(verdict := verdict_of(remarks)),
+        can_host=verdict,
         workload=context.workload,
         headroom_after=headroom,
         constraints=_texts(remarks, "red", "unknown"),
-        confidence="low" if verdict is None else confidence,
+        confidence="low" if verdict is None or doubts > 1 else "medium" if doubts else "high",
         evidence=_texts(remarks, "risk", "note"),
     )
 
@@ -148,13 +140,12 @@ def _evacuation_card(move: Handover, found: Sequence[Remark], remarks: Sequence[
 
     is_unseen = move.source.is_lost or not verdict("source-unscanned", "source-unreadable", "source-stale")
     is_busy = verdict("rollout", "running-job") is False and not move.source.is_lost
+    budgets_hold = verdict("pdb", "pdb-shared") and (None if is_unseen else True)
     return EvacuationCard(
         safe_to_evacuate=verdict_of(remarks),
         workload=move.ref,
         blockers=_texts(remarks, "red", "unknown"),
-        pdb_ok=None
-        if move.source.is_lost
-        else verdict("pdb", "pdb-shared") and (None if is_unseen else True),
+        pdb_ok=None if move.source.is_lost else budgets_hold,
         stateful=stateful(move),
         in_flight_work=True if is_busy else None if is_unseen else False,
         notes=" ".join(_texts(remarks, "risk", "note")),

@@ -1,14 +1,18 @@
-"""How a rule says what it covers. Defining one is enough: the judge runs it on every transition."""
+"""How a rule is defined. Defining one is enough: the judge runs it on every transition that it covers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.scheduler.context import HostContext
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.transition import Handover
 from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
+Remarks = Iterator[Remark]
+Impacts = Iterator[Impact]
 Covers = Callable[[Handover], object]
 Card = Literal["host", "evacuation"] | None
 HandoverCheck = TypeVar("HandoverCheck", bound=Callable[[Handover], Iterable[Remark]])
@@ -25,6 +29,9 @@ class Rule:
     """All must hold of a handover."""
     card: Card = None
     """Which of a workload's two cards shows its remarks."""
+
+    def applies_to(self, move: Handover) -> bool:
+        return self.subject is not ChangedCluster and all(holds(move) for holds in self.covers)
 
 
 RULES: list[Rule] = []
@@ -57,44 +64,16 @@ def cluster_rule(card: Card = None) -> Callable[[ClusterCheck], ClusterCheck]:
     return _registering(ChangedCluster, (), card)
 
 
-def crosses(move: Handover) -> bool:
-    return move.crosses
+def ask(rule: str, text: str, key: str = "") -> Remark:
+    """A question. An answer covers the facts in `key`, and is asked for again when those change."""
+    return Remark("unknown", rule, text, key)
 
 
-def replaces(move: Handover) -> bool:
-    return move.replaces
+def refuse(rule: str, text: str, key: str = "") -> Remark:
+    return Remark("red", rule, text, key)
 
 
-def leaves(move: Handover) -> bool:
-    return move.leaves
-
-
-def empties(move: Handover) -> bool:
-    """The source keeps none of its pods."""
-    return move.remaining == 0
-
-
-def sees_source(move: Handover) -> bool:
-    return move.source.state is not None
-
-
-def sees_target(move: Handover) -> bool:
-    return move.target.state is not None
-
-
-def starts(move: Handover) -> bool:
-    """Pods start, on a cluster that was read."""
-    return move.start is not None and sees_target(move)
-
-
-def arrives(move: Handover) -> bool:
-    return move.arrives and sees_target(move)
-
-
-def needs_room(move: Handover) -> bool:
-    return move.needs_room and sees_target(move)
-
-
-def relocates(move: Handover) -> bool:
-    """The work goes to another cluster, and no pods that go on serving beside it show that it works there."""
-    return move.crosses and (move.arrives or not move.had or empties(move))
+def ask_if_unlisted(rule: str, graph: Graph, kinds: Iterable[str], question: str) -> Remarks:
+    """For a rule that would find nothing if these kinds could not be listed."""
+    if hidden := sorted_list(graph.seen.unreadable.keys() & set(kinds)):
+        yield ask(rule, f"{hidden} could not be listed on {graph.name}. {question}", hidden)

@@ -5,31 +5,31 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from evenkeel.apiserver.kept import BINDING
-from evenkeel.checks.accepted.webhooks import MUTATING, VALIDATING
+from evenkeel.checks.accepted.admission import MUTATING, VALIDATING
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.rule import cluster_rule, crosses, host_rule, replaces, sees_source, stop_rule
+from evenkeel.checks.facts import crosses, new_parts, sees_source, still_runs
+from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, host_rule, stop_rule
 from evenkeel.checks.scheduler.context import HostContext
 from evenkeel.checks.serving.exposure import entrances_of
-from evenkeel.checks.staleness import staleness
 from evenkeel.checks.works.needs import known_keys
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import keys_needed_by, route_kinds
 from evenkeel.graph.replicas import HPA
 from evenkeel.graph.transition import Handover
+from evenkeel.kinds.table import kind_at
+from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
-from evenkeel.model.objects import condition, dig, is_scalable, pod_template
+from evenkeel.model.objects import condition, dig, is_scalable, pod_spec
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, listed, sorted_list
 
-_OWNED = {"Deployment": ["ReplicaSet"], "Rollout": ["ReplicaSet"], "CronJob": ["Job"]}
-_INSTALLED = ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"]
+_INSTALLED = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob")
 
 
 @host_rule(lambda move: move.start or move.crosses)
-def state_is_complete(context: HostContext) -> Iterator[Remark]:
+def target_was_seen(context: HostContext) -> Remarks:
     """Runs last, when every other rule has asked for its kinds."""
     move, target = context.move, context.target
     if (state := move.target.state) is None:
@@ -40,53 +40,63 @@ def state_is_complete(context: HostContext) -> Iterator[Remark]:
                 f"Only its state could show whether {context.workload} is healthy, was killed for memory, "
                 "or has an autoscaler that the repo lacks, and whether new pods fit. May they be replaced?"
             )
-        yield Remark("unknown", "target-unscanned", f"{target.name} could not be read{why}. {asked}")
+        yield ask("target-unscanned", f"{target.name} could not be read{why}. {asked}")
         return
     if hidden := sorted(target.consulted & state.unreadable.keys()):
-        yield Remark(
-            "unknown",
-            "target-unreadable",
-            f"{listed(hidden)} could not be listed on {target.name} "
-            f"({state.unreadable[hidden[0]].rstrip('.')}). Grant `list` there, or confirm that nothing "
-            f"of that kind stands in the way of {context.workload}.",
-            " ".join(hidden),
-        )
-    if assumed := sorted(filter(state.assumed_empty, target.consulted)):
-        kinds = listed(assumed, most=20)
+        why = state.unreadable[hidden[0]].rstrip(".")
+        text = f"{listed(hidden)} could not be listed on {target.name} ({why}). Grant `list` there"
+        text += f", or confirm that nothing of that kind stands in the way of {context.workload}."
+        yield ask("target-unreadable", text, " ".join(hidden))
+    if kinds := listed(sorted(filter(state.assumed_empty, target.consulted)), most=20):
         text = f"{kinds}: not in the kubectl List of {target.name}, so it is assumed that there are none."
         yield Remark("note", "target-assumed", text)
     yield from staleness("target", target.name, state, move.config, move.transition.now)
 
 
-@stop_rule(lambda move: not move.replaces)
-def visibility(move: Handover) -> Iterator[Remark]:
-    ref = move.ref
-    name, state = move.source.name, move.source.state
-    unchecked = f"so disruption budgets and work in flight of {ref} are not known"
-    if state is None:
-        reason = move.source.unscanned or "it has no state"
-        yield Remark("unknown", "source-unscanned", f"{name} could not be read ({reason}), {unchecked}.")
+@stop_rule()
+def source_was_seen(move: Handover) -> Remarks:
+    """In a rollout, `target_was_seen` has said most of this about the same cluster."""
+    ref, name, state = move.ref, move.source.name, move.source.seen
+    needed = ["Pod", "PodDisruptionBudget", ref.kind_key]
+    owned = _INSTALLED if ref.kind == "HelmRelease" else [kind_at(ref.kind_key).makes]
+    if hidden := [kind for kind in (*needed, *owned) if kind and kind in state.unreadable]:
+        kinds = sorted_list(hidden)
+        text = f"{kinds} could not be listed on {name}: {state.unreadable[hidden[0]]}."
+        yield ask("source-unreadable", f"{text} It is not known whether {ref} can stop there.", kinds)
+    if move.replaces:
+        return
+    if not sees_source(move):
+        text = f"{name} could not be read ({move.source.unscanned or 'it has no state'})"
+        unknown = f"disruption budgets and work in flight of {ref} are not known"
+        yield ask("source-unscanned", f"{text}, so {unknown}.")
         return
     yield from staleness("source", name, state, move.config, move.transition.now)
-    needed = ["Pod", "PodDisruptionBudget", ref.kind_key]
-    owned = _INSTALLED if ref.kind == "HelmRelease" else _OWNED.get(ref.kind, [])
-    if hidden := [kind for kind in (*needed, *owned) if kind in state.unreadable]:
-        yield Remark(
-            "unknown",
-            "source-unreadable",
-            f"{sorted_list(hidden)} could not be listed on {name}: {state.unreadable[hidden[0]]}. "
-            f"It is not known whether {ref} can stop there.",
-            sorted_list(hidden),
-        )
-    elif not state.get(ref) and not pods_of(state, move.leaving):
+    if not hidden and not still_runs(move):
         yield Remark("risk", "not-running", f"{ref} is declared for {name}, but was not found running there.")
-    if assumed := [kind for kind in needed if state.assumed_empty(kind)]:
-        text = f"The List of {name} has no {sorted_list(assumed)}; it was assumed that there are none."
+    if kinds := sorted_list(kind for kind in needed if state.assumed_empty(kind)):
+        text = f"The List of {name} has no {kinds}; it was assumed that there are none."
         yield Remark("note", "source-assumed", text)
 
 
+def staleness(
+    role: str, name: str, state: ClusterState, config: Config, now: datetime, key: str = ""
+) -> Remarks:
+    """`role` is `source`, `target` or `hub`, and begins the rule's name."""
+    limit = config.policy.max_state_age
+    if state.taken_at is None:
+        text = f"The state of {name} has no node heartbeat, so its age is not known."
+        yield Remark("note", f"{role}-undated", text)
+    elif now - state.taken_at > limit:
+        text = (
+            f"The state of {name} is stale: it dates from {state.taken_at:%Y-%m-%d %H:%M %Z}, and is older "
+            f"than `policy.max_state_age` ({show_duration(limit)}). "
+            "Take a new snapshot, or confirm that it still holds."
+        )
+        yield ask(f"{role}-stale", text, f"{key} {state.taken_at:%Y-%m-%d}")
+
+
 @cluster_rule()
-def list_is_complete(cluster: ChangedCluster) -> Iterator[Impact]:
+def list_is_complete(cluster: ChangedCluster) -> Impacts:
     """A kind that a kubectl List lacks is taken to have no objects, unless something shows that it has."""
     state, graph = cluster.graph.state, cluster.graph
     if state is None or state.origin != "list" or graph.is_lost:
@@ -99,7 +109,7 @@ def list_is_complete(cluster: ChangedCluster) -> Iterator[Impact]:
         )
         move = decisive[kinds[0]]
         key = f"{'target' if move.target is graph else 'source'} {kinds}"
-        yield Impact(move.ref, Remark("unknown", "list-incomplete", text, key))
+        yield Impact(move.ref, ask("list-incomplete", text, key))
 
 
 def _decisive_kinds(move: Handover, graph: Graph) -> Iterator[str]:
@@ -125,17 +135,15 @@ def _is_left_out(graph: Graph, state: ClusterState, kind: str) -> bool:
     return bool(graph.base[0].objects.of(kind))
 
 
-@stop_rule(crosses)
-def same_state(move: Handover) -> Iterator[Remark]:
+@stop_rule(crosses, sees_source)
+def same_state(move: Handover) -> Remarks:
     """A line copied in the config can make two clusters read the same context or snapshot."""
     ours, theirs = (_read_from(move, side.name) for side in (move.source, move.target))
-    if ours and ours == theirs and move.source.state:
-        text = (
-            f"{move.source.name} and {move.target.name} both name {ours} in the config, "
-            "so the evidence for one of them may be the other's."
-        )
-        if pods_of(move.source.state, move.leaving):
-            yield Remark("unknown", "same-state", f"{text} Is that intended?", ours)
+    if ours and ours == theirs:
+        text = f"{move.source.name} and {move.target.name} both name {ours} in the config"
+        text += ", so the evidence for one of them may be the other's."
+        if move.source.pods_of(move.leaving):
+            yield ask("same-state", f"{text} Is that intended?", ours)
         else:
             yield Remark("risk", "same-state", text)
 
@@ -147,30 +155,22 @@ def _read_from(move: Handover, name: str) -> str | None:
     return f"the context {cluster.context}" if cluster and cluster.context else None
 
 
-@stop_rule(replaces, sees_source)
-def budgets_were_seen(move: Handover) -> Iterator[Remark]:
-    """`state_is_complete` asks about the age of the same state."""
-    return (each for each in visibility(move) if each.rule == "source-unreadable")
-
-
 def unchecked(move: Handover) -> Iterator[str]:
+    """What no rule can see, for the list in the pull request."""
     yield f"image pulls and outside firewalls from {move.target.name}"
-    containers = (
-        each for _, twin in move.twins for each in containers_of(dig(pod_template(twin), "spec", default={}))
-    )
-    images = (str(each.get("image")) for each in containers)
+    images = (str(each.get("image")) for twin in new_parts(move) for each in containers_of(pod_spec(twin)))
     if moving := [each for each in images if each.endswith(":latest") or ":" not in each.rpartition("/")[2]]:
         yield f"whether {sorted_list(moving, most=3)} is still the image that runs"
-    secrets = {ref for _, twin in move.twins for ref, _ in keys_needed_by(twin) if ref.kind == "Secret"}
+    secrets = {ref for twin in new_parts(move) for ref, _ in keys_needed_by(twin) if ref.kind == "Secret"}
     if secrets:
         yield "Secret values, and addresses in them"
     if hidden := [ref for ref in secrets if known_keys(move.target, ref) is None]:
         yield f"the keys of {sorted_list(hidden, most=3)}"
     for cluster in (move.source, move.target):
-        yield from unread(cluster.state) if cluster.state else [f"all that runs on {cluster.name}"]
+        yield from _unread(cluster.state) if cluster.state else [f"all that runs on {cluster.name}"]
 
 
-def unread(state: ClusterState) -> Iterator[str]:
+def _unread(state: ClusterState) -> Iterator[str]:
     if state.origin == "list":
         yield f"kinds that the kubectl List of {state.name} leaves out"
     elif kinds := {kind.partition(".")[0] for kind in (*state.unreadable, *state.unread_custom_kinds)}:
@@ -179,7 +179,7 @@ def unread(state: ClusterState) -> Iterator[str]:
         yield f"commands, values and policy rules on {state.name}, which its older snapshot lacks"
 
 
-def looks_healthy(state: ClusterState, config: Config, now: datetime) -> Iterator[Remark]:
+def looks_healthy(state: ClusterState, config: Config, now: datetime) -> Remarks:
     """For a cluster that is said to be lost. State older than `policy.max_state_age` says nothing of that."""
     if state.taken_at and now - state.taken_at > config.policy.max_state_age:
         return
@@ -191,4 +191,4 @@ def looks_healthy(state: ClusterState, config: Config, now: datetime) -> Iterato
             f"{state.name} looks healthy: it {seen} with {ready} of {counted(len(nodes), 'node')} ready. "
             "A failover ignores its budgets and its work in flight; `--objective drain` does not. Is it lost?"
         )
-        yield Remark("unknown", "source-healthy", text)
+        yield ask("source-healthy", text)

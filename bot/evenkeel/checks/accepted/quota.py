@@ -1,8 +1,7 @@
 """ResourceQuota, with its scopes and object counts, against all that this move and earlier ones bring."""
 
-from collections.abc import Iterator
-
-from evenkeel.checks.rule import host_rule, needs_room
+from evenkeel.checks.facts import needs_room
+from evenkeel.checks.rule import Remarks, host_rule, refuse
 from evenkeel.checks.scheduler.charges import charge_of_object, charge_of_pod, in_scope, unstated
 from evenkeel.checks.scheduler.claims import claim_templates
 from evenkeel.checks.scheduler.context import HostContext, earlier_starts
@@ -10,38 +9,29 @@ from evenkeel.checks.scheduler.fit import UNBOUNDED, Pods
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.ownership import pods_by_namespace
 from evenkeel.graph.pods import Resources, add_into
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.objects import Manifest, Objects, dig, ref_of
 from evenkeel.model.quantity import amount, show_amount
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import listed
 
 
 @host_rule(needs_room)
-def within_quota(context: HostContext) -> Iterator[Remark]:
+def within_quota(context: HostContext) -> Remarks:
     target = context.target
     namespaces = {ref.namespace for ref in target.added} | {pods.namespace for pods in context.pods}
-    for namespace in sorted(namespaces - {""}):
-        for quota in target.all("ResourceQuota", namespace):
-            name = f"ResourceQuota {namespace}/{ref_of(quota).name} on {target.name}"
-            own = _charge_of_objects(quota, target.added, target)
-            for pods in context.pods:
-                if pods.count and _applies(quota, pods):
-                    add_into(own, _charge_of_replica(pods, target), pods.count)
-                    if missing := unstated(pods.spec, _hard(quota)):
-                        text = (
-                            f"{name} refuses the pods of {pods.workload}, which leave out {listed(missing)}."
-                        )
-                        yield Remark(
-                            "red", "quota", f"{text} Set that on every container, or add a LimitRange."
-                        )
-            for key, left in _left(context, quota).items():
-                if own.get(key, 0) > max(0, left):
-                    yield Remark(
-                        "red",
-                        "quota",
-                        f"{name} has {_shown(key, max(0, left))} left of {key}, but {context.workload} needs "
-                        f"{_shown(key, own[key])}. Raise the quota by {_shown(key, own[key] - left)}.",
-                    )
+    for quota in (each for name in sorted(namespaces - {""}) for each in target.all("ResourceQuota", name)):
+        name = f"ResourceQuota {ref_of(quota).namespace}/{ref_of(quota).name} on {target.name}"
+        own = _charge_of_objects(quota, target.added, target)
+        for pods in (each for each in context.pods if each.count and _applies(quota, each)):
+            add_into(own, _charge_of_replica(pods, target), pods.count)
+            if missing := listed(unstated(pods.spec, _hard(quota))):
+                text = f"{name} refuses the pods of {pods.workload}, which leave out {missing}."
+                yield refuse("quota", f"{text} Set that on every container, or add a LimitRange.")
+        for key, left in _left(context, quota).items():
+            if own.get(key, 0) > max(0, left):
+                has, needs, lacks = (_shown(key, each) for each in (max(0, left), own[key], own[key] - left))
+                text = f"{name} has {has} left of {key}, but {context.workload} needs {needs}."
+                yield refuse("quota", f"{text} Raise the quota by {lacks}.")
 
 
 def pods_within_quota(context: HostContext, pods: Pods) -> int:
@@ -88,9 +78,8 @@ def _charge_of_objects(quota: Manifest, objects: Objects, target: Target) -> Res
     for ref, manifest in objects.items() if in_scope(quota, None) else ():
         if ref.namespace == namespace and ref.kind != "Pod" and not target.state.get(ref):
             add_into(total, charge_of_object(manifest, target))
-            made = {"Deployment": "replicasets.apps", "Rollout": "replicasets.apps", "CronJob": "jobs.batch"}
-            if ref.kind in made:
-                add_into(total, {f"count/{made[ref.kind]}": 1})
+            if made := kind_at(ref.kind_key).makes:
+                add_into(total, {f"count/{kind_at(made).plural}.{kind_at(made).group}": 1})
     return total
 
 

@@ -1,17 +1,31 @@
-"""Data never moves by itself. A workload that has some stays, unless its owner says why it can do without."""
+"""Data never moves by itself. A workload that has some stays, unless its owner says what becomes of it."""
 
+import math
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
-from evenkeel.checks.rule import handover_rule, replaces, stop_rule
+from evenkeel.checks.facts import replaces, sees_source, still_runs
+from evenkeel.checks.rule import Remarks, ask, handover_rule, refuse, stop_rule
 from evenkeel.checks.scheduler.arrivals import template_of
-from evenkeel.graph.ownership import installed_by, pods_of
-from evenkeel.graph.pods import claim_names, containers_of
+from evenkeel.graph.cluster import Graph
+from evenkeel.graph.ownership import (
+    helm_release_of,
+    installed_by,
+    is_kept_by_helm,
+    owner_of,
+    owners_of,
+    pods_by_namespace,
+    pods_of,
+)
+from evenkeel.graph.pods import claim_names
 from evenkeel.graph.transition import Handover, stated_count
 from evenkeel.model.annotations import PREFIX, mistakes_in, owner_annotations
+from evenkeel.model.base import show_duration
+from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
-from evenkeel.model.quantity import amount
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_spec, pod_template, ref_of, values_at
+from evenkeel.model.quantity import amount, show_amount
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, sorted_list
 
@@ -37,67 +51,57 @@ class Store(NamedTuple):
     mark: str | None = None
     """What `evenkeel.dev/data` says of it, on its claim or on the workload."""
 
+    @property
+    def is_needed(self) -> bool:
+        """Its owner has not said that the workload can start without it."""
+        return self.mark in (None, "copied")
+
 
 @handover_rule(lambda move: move.crosses or move.leaves, card="evacuation")
-def data(move: Handover) -> Iterator[Remark]:
-    stores, mark = list(stores_of(move)), owner_annotations(move.leaving).data
+def data(move: Handover) -> Remarks:
+    stores, mark, source = stores_of(move), owner_annotations(move.leaving).data, move.source
     fate = f"starts on {move.target.name} without" if move.crosses else "is deleted, with"
-    for store in (each for each in stores if each.mark not in (None, "copied")):
+    for store in (each for each in stores if not each.is_needed):
         text = f"{move.ref} {fate} the data in {store.description}, which is marked as {store.mark}."
         yield Remark("risk", "data", text)
-    unmarked = [each for each in stores if not each.mark]
+    unmarked, for_good = [each for each in stores if not each.mark], f"{HOW_TO_MARK} answers this for good."
     # Data on a lost cluster is out of reach already. `second-copy` asks about that.
-    if unmarked and not move.source.is_lost:
+    if unmarked and not source.is_lost:
         places = sorted_list(store.description for store in unmarked)
-        slips = (mistakes_in(store.claim or {}).items() for store in unmarked)
-        yield Remark(
-            "red",
-            "data",
-            f"{move.ref} keeps data on {move.source.name} in {places}, and "
-            f"data does not move. If it can start without it, annotate it with {HOW_TO_MARK}, "
-            "or with `copied` if you will copy it."
-            + "".join(f" {key} on its claim has no effect: {why}" for each in slips for key, why in each),
+        slips = (slip for store in unmarked for slip in mistakes_in(store.claim or {}).items())
+        text = (
+            f"{move.ref} keeps data on {source.name} in {places}, and data does not move. If it can start "
+            f"without it, annotate it with {HOW_TO_MARK}, or with `copied` if you will copy it."
         )
-    elif not mark and not any(template_of(part, move.source) for part in move.parts):
-        yield Remark(
-            "unknown",
-            "data-unseen",
-            f"No pod template of {move.ref} was found, in it or among what it installed on "
-            f"{move.source.name}. Does it hold data? {HOW_TO_MARK} answers this for good.",
+        yield refuse(
+            "data", text + "".join(f" {key} on its claim has no effect: {why}" for key, why in slips)
         )
-    elif not stores and not mark and stateful(move) and not move.source.is_lost:
-        yield Remark(
-            "unknown",
-            "stateful",
-            f"{move.ref} runs a StatefulSet without volumes. Can its members stop together and lose what "
-            f"they hold in memory? {HOW_TO_MARK} answers this for good.",
-        )
-    if scratch := [v.get("name") for part in move.parts for v in volumes_of(part) if v.keys() & _SCRATCH]:
-        yield Remark(
-            "note", "scratch", f"{move.ref} starts with empty scratch volumes: {sorted_list(scratch)}."
-        )
+    elif not mark and not any(template_of(part, source) for part in move.parts):
+        text = f"No pod template of {move.ref} was found, in it or among what it installed on {source.name}."
+        yield ask("data-unseen", f"{text} Does it hold data? {for_good}")
+    elif not stores and not mark and stateful(move) and not source.is_lost:
+        text = f"{move.ref} runs a StatefulSet without volumes. Can its members stop together and lose what"
+        yield ask("stateful", f"{text} they hold in memory? {for_good}")
+    volumes = (each for part in move.parts for each in volumes_of(part))
+    if names := sorted_list(each.get("name") for each in volumes if each.keys() & _SCRATCH):
+        yield Remark("note", "scratch", f"{move.ref} starts with empty scratch volumes: {names}.")
 
 
-@stop_rule(lambda move: move.remaining is not None and not move.leaves)
-def volumes_outlive_a_scale_down(move: Handover) -> Iterator[Remark]:
+@stop_rule(lambda move: move.remaining is not None and not move.leaves and not move.source.is_lost)
+def volumes_outlive_a_scale_down(move: Handover) -> Remarks:
     policy = dig(move.stop and move.stop.after, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
-    made = [
-        each
-        for each in stores_of(move)
-        if each.claim in dig(move.leaving, "spec", "volumeClaimTemplates", default=())
-    ]
-    lost = sorted_list(each.description for each in made if each.mark in (None, "copied"))
-    if policy == "Delete" and lost and not move.source.is_lost:
+    made = (each for each in stores_of(move) if each.claim in _claim_templates(move.leaving))
+    if policy == "Delete" and (lost := sorted_list(each.description for each in made if each.is_needed)):
         pods = counted((stated_count(move.leaving) or 0) - (move.remaining or 0), "pod")
         text = (
             f"Scaling {move.ref} down on {move.source.name} deletes {lost} for {pods}, as its "
             f"persistentVolumeClaimRetentionPolicy says. If that is fine, annotate it with {HOW_TO_MARK}."
         )
-        yield Remark("red", "data", text)
+        yield refuse("data", text)
 
 
 @stop_rule(lambda move: move.remaining and move.ref.kind == "StatefulSet")
-def members_keep_their_quorum(move: Handover) -> Iterator[Remark]:
+def members_keep_their_quorum(move: Handover) -> Remarks:
     """Members that vote still count those that were scaled away, and pods on another cluster do not join."""
     had, left = stated_count(move.leaving) or 0, move.remaining or 0
     marks = {each.mark for each in stores_of(move)} or {owner_annotations(move.leaving).data}
@@ -107,21 +111,128 @@ def members_keep_their_quorum(move: Handover) -> Iterator[Remark]:
             f"{move.ref} goes from {had} to {left} members on {move.source.name}. If they form a quorum, "
             f"it {'bears fewer failures' if kept == 'majority' else 'is lost'}. Can it do with {left}?"
         )
-        yield Remark("unknown", "quorum", text, f"{kept} {had} {left}")
+        yield ask("quorum", text, f"{kept} {had} {left}")
 
 
 @stop_rule(replaces)
-def volumes_stay_mounted(move: Handover) -> Iterator[Remark]:
+def volumes_stay_mounted(move: Handover) -> Remarks:
     """New pods that mount another claim, or none, start without what the old ones wrote."""
-    dropped = claims_of(move.leaving) - claims_of(move.arriving)
-    kept = (each for each in stores_of(move) if each.mark in (None, "copied"))
-    if names := sorted_list(each.description for each in kept if each.description in map(str, dropped)):
+    dropped = set(map(str, claims_of(move.leaving) - claims_of(move.arriving)))
+    if names := sorted_list(dropped & {each.description for each in stores_of(move) if each.is_needed}):
         text = f"The new pods of {move.ref} on {move.source.name} no longer mount {names}."
-        yield Remark("unknown", "data", f"{text} Can they start without its data?", names)
+        yield ask("data", f"{text} Can they start without its data?", names)
+
+
+@handover_rule(lambda move: (move.crosses or move.leaves) and not move.source.is_lost, card="evacuation")
+def copied_data(move: Handover) -> Remarks:
+    """Where a person copies the data, its workload stops first, and its claims must outlive it."""
+    source, target = move.source.name, move.target.name or "any other cluster"
+    if not has_copied_data(move):
+        return
+    if move.may_overlap or not move.leaves:
+        text = f"{move.ref} has to stop while its data is copied ({PREFIX}data: copied). Move it whole."
+        yield refuse("data", text)
+        return
+    claims = {ref: why for part in move.parts for ref, why in _fate_of_claims(move, part)}
+    if deleted := sorted_list(f"{ref} ({why})" for ref, why in claims.items() if why):
+        text = f"Stopping {move.ref} on {source} would delete {deleted} before the copy."
+        yield refuse("data", text, "copy-deleted")
+    copy_job = (owner_annotations(move.leaving).copy_job or "").rpartition("/")[2]
+    for claim in claims:
+        users = mounting(move.source, claim).items()
+        staying = (ref for ref, each in users if move.source.stays(ref, each) and _writes(each, claim))
+        if writers := sorted_list(ref for ref in staying if ref.name != copy_job):
+            text = f"{writers} stays on {source} and can write to {claim}, during the copy and after it."
+            advice = "Name it in the move too, or mount the claim read-only there."
+            yield refuse("data", f"{text} {advice}", f"{claim} other-writer")
+    if not still_runs(move):
+        return
+    text = f"{move.ref} may have taken writes on {source}, which {target} lacks."
+    text += f" This also deletes {deleted} there." if deleted else ""
+    yield ask("data-written", f"{text} Are they copied there, or can they be lost?", deleted)
+    if not deleted and (names := sorted_list(claims, most=20)):
+        yield Remark(
+            "risk", "data", f"{names} stays on {source}. Delete it yourself once the move is proven."
+        )
+    if move.start:
+        yield Remark("risk", "data", f"{move.ref} is down until you have copied {_amount(move)} to {target}.")
+
+
+def _writes(workload: Manifest, claim: Ref) -> bool:
+    return any(
+        dig(volume, "persistentVolumeClaim", "claimName") == claim.name
+        and not dig(volume, "persistentVolumeClaim", "readOnly")
+        and not _is_mounted_read_only(workload, volume)
+        for volume in volumes_of(workload)
+    )
+
+
+def _fate_of_claims(move: Handover, workload: Manifest) -> Iterator[tuple[Ref, str]]:
+    """Each claim, with the reason why it is deleted with the workload, if it is."""
+    for ref in claims_of(workload):
+        if (
+            (live := move.source.running(ref))
+            and not is_kept_by_helm(live)
+            and helm_release_of(live) == move.ref
+        ):
+            yield ref, "Helm uninstalls it; annotate it with helm.sh/resource-policy: keep"
+        else:
+            yield ref, "the repo would no longer declare it" if ref in move.removed else ""
+    policy = dig(workload, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+    for ref in claims_from_templates(workload):
+        yield ref, "its persistentVolumeClaimRetentionPolicy is Delete" if policy == "Delete" else ""
+
+
+def _amount(move: Handover) -> str:
+    if not sees_source(move) or not (size := data_bytes(move.leaving, move.source.seen)):
+        return "its data, of unknown size,"
+    shown = f"its data, up to {show_amount('memory', size)}"
+    if not (bandwidth := move.config.planning.bandwidth):
+        return f"{shown},"
+    time = show_duration(timedelta(minutes=math.ceil(size / bandwidth / 60)))
+    return f"{shown} and about {time} at `planning.bandwidth`,"
+
+
+@cached
+def stores_of(move: Handover) -> list[Store]:
+    """Where the workload keeps data on the source. What runs may have a volume that the repo has dropped."""
+    found: list[Store] = []
+    for part in move.parts:
+        for template in _claim_templates(part):
+            found.append(Store(f"the claims made from {dig(template, 'metadata', 'name')}", template))
+        borrowed = template_of(part, move.source) if not pod_template(part) else None
+        as_pod = borrowed and {**borrowed, "kind": "Pod", "metadata": part["metadata"]}
+        for workload in filter(None, (part, as_pod, move.source.running(ref_of(part)))):
+            found += (each for each in _stores_in(move.source, workload) if each not in found)
+    mark = owner_annotations(move.leaving).data
+    return [each._replace(mark=owner_annotations(each.claim or {}).data or mark) for each in found]
+
+
+def _stores_in(graph: Graph, workload: Manifest) -> Iterator[Store]:
+    yield from (Store(str(ref), graph.find(ref)) for ref in sorted(claims_of(workload)))
+    for volume in volumes_of(workload):
+        for source in sorted(volume.keys() - _WITHOUT_DATA - {"persistentVolumeClaim"}):
+            driver = str(dig(volume, source, "driver")) if source == "csi" else ""
+            if volume[source] is None or any(name in driver for name in _CREDENTIAL_DRIVERS):
+                continue
+            if source != "hostPath":
+                yield Store(f"the {source} volume {volume.get('name')}")
+            elif not borrows_from_node(workload, volume):
+                yield Store(f"the hostPath {dig(volume, source, 'path')}")
 
 
 def stateful(move: Handover) -> bool:
-    return any(part.get("kind") == "StatefulSet" for part in move.parts) or any(stores_of(move))
+    return any(part.get("kind") == "StatefulSet" for part in move.parts) or bool(stores_of(move))
+
+
+def has_copied_data(move: Handover) -> bool:
+    return "copied" in (owner_annotations(move.leaving).data, *(each.mark for each in stores_of(move)))
+
+
+def is_copied(workload: Manifest, declared: Objects) -> bool:
+    claims = (declared[ref] for ref in claims_of(workload) if ref in declared)
+    holders = (workload, *claims, *_claim_templates(workload))
+    return any(owner_annotations(each).data == "copied" for each in holders)
 
 
 def holds_data(workload: Manifest) -> bool:
@@ -132,70 +243,47 @@ def holds_data(workload: Manifest) -> bool:
 
 
 def volumes_of(workload: Manifest) -> list[Manifest]:
-    volumes: list[Manifest] = dig(pod_template(workload), "spec", "volumes", default=[])
-    return volumes
+    return values_at(pod_spec(workload), "volumes")
+
+
+def _claim_templates(workload: Manifest) -> list[Manifest]:
+    return values_at(workload, "spec.volumeClaimTemplates")
 
 
 def claims_of(workload: Manifest) -> set[Ref]:
-    names = claim_names(dig(pod_template(workload), "spec", default={}))
+    names = claim_names(pod_spec(workload))
     return {Ref("PersistentVolumeClaim", ref_of(workload).namespace, name) for name in names}
+
+
+def claims_from_templates(workload: Manifest) -> Iterator[Ref]:
+    own, first = ref_of(workload), dig(workload, "spec", "ordinals", "start", default=0)
+    for template in dig(workload, "spec", "volumeClaimTemplates", default=()):
+        for ordinal in range(first, first + dig(workload, "spec", "replicas", default=1)):
+            name = f"{dig(template, 'metadata', 'name')}-{own.name}-{ordinal}"
+            yield Ref("PersistentVolumeClaim", own.namespace, name)
+
+
+def mounting(graph: Graph, claim: Ref) -> dict[Ref, Manifest]:
+    """The workloads that mount a claim, as declared or as their pods run. Some may be about to go."""
+    workloads = graph.selected(claim.namespace, {})
+    users = {ref: each for ref, each in workloads.items() if claim in claims_of(each)}
+    for pod in pods_by_namespace(graph.seen).get(claim.namespace, ()):
+        if claim in claims_of(pod) and graph.gone.isdisjoint(owners_of(graph.seen, pod)):
+            users[owner_of(graph.seen, pod)] = pod
+    return users
 
 
 def borrows_from_node(workload: Manifest, volume: Manifest) -> bool:
     """Whether a hostPath is the node's own device, socket or file, and not the workload's data."""
     path, kind = (str(dig(volume, "hostPath", field, default="")) for field in ("path", "type"))
-    if kind in ("Socket", "CharDevice") or (
-        kind != "BlockDevice" and f"{path}/".startswith(("/dev/", "/proc/", "/sys/"))
-    ):
-        return True
-    containers = containers_of(dig(pod_template(workload), "spec", default={}))
-    mounts = [
-        m
-        for each in containers
-        for m in each.get("volumeMounts") or ()
-        if m.get("name") == volume.get("name")
-    ]
-    return bool(path and mounts) and all(mount.get("readOnly") for mount in mounts)
+    is_system = kind != "BlockDevice" and f"{path}/".startswith(("/dev/", "/proc/", "/sys/"))
+    is_read = bool(path) and _is_mounted_read_only(workload, volume)
+    return kind in ("Socket", "CharDevice") or is_system or is_read
 
 
-def stores_of(move: Handover) -> Iterator[Store]:
-    mark = owner_annotations(move.leaving).data
-    return (each._replace(mark=owner_annotations(each.claim or {}).data or mark) for each in _stores(move))
-
-
-def _stores(move: Handover) -> Iterator[Store]:
-    state, seen = move.source.state, set()
-    for part in move.parts:
-        for template in dig(part, "spec", "volumeClaimTemplates", default=()):
-            yield Store(f"the claims made from {dig(template, 'metadata', 'name')}", template)
-        # What runs may still have a volume that the repo has dropped.
-        live = state.get(ref_of(part)) if state else None
-        borrowed = template_of(part, move.source) if not pod_template(part) else None
-        as_pod = borrowed and {**borrowed, "kind": "Pod", "metadata": part["metadata"]}
-        for workload in filter(None, (part, as_pod, live)):
-            for volume in volumes_of(workload):
-                claim = dig(volume, "persistentVolumeClaim", "claimName")
-                if (key := (ref_of(part), volume.get("name"), frozenset(volume), str(claim))) not in seen:
-                    seen.add(key)
-                    yield from _store_in(move, workload, volume)
-
-
-def _store_in(move: Handover, workload: Manifest, volume: Manifest) -> Iterator[Store]:
-    for source in sorted(volume.keys() - _WITHOUT_DATA):
-        driver = str(dig(volume, source, "driver"))
-        if volume[source] is None or (
-            source == "csi" and any(name in driver for name in _CREDENTIAL_DRIVERS)
-        ):
-            continue
-        if source == "persistentVolumeClaim":
-            ref = Ref(
-                "PersistentVolumeClaim", ref_of(workload).namespace, str(dig(volume, source, "claimName"))
-            )
-            yield Store(str(ref), move.source.find(ref))
-        elif source != "hostPath":
-            yield Store(f"the {source} volume {volume.get('name')}")
-        elif not borrows_from_node(workload, volume):
-            yield Store(f"the hostPath {dig(volume, source, 'path')}")
+def _is_mounted_read_only(workload: Manifest, volume: Manifest) -> bool:
+    mounts = values_at(pod_spec(workload), "initContainers.volumeMounts", "containers.volumeMounts")
+    return {bool(each.get("readOnly")) for each in mounts if each.get("name") == volume.get("name")} == {True}
 
 
 def data_bytes(manifest: Manifest, state: ClusterState) -> int:

@@ -1,36 +1,35 @@
-"""Edits to a sync or a release that stop its controller, or that make it start again from nothing."""
-
-from collections.abc import Iterator
+"""Edits that a controller will not follow: a sync that stalls or starts anew, a record that DNS ignores."""
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.rule import cluster_rule
-from evenkeel.graph.references import named
-from evenkeel.model.objects import Manifest, Ref, dig, ref_of
-from evenkeel.model.verdict import Remark
+from evenkeel.checks.facts import companions, crosses
+from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
+from evenkeel.graph.addresses import records_of
+from evenkeel.graph.references import named, route_kinds
+from evenkeel.graph.transition import Handover
+from evenkeel.model.cache import cached
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of, values_at
+from evenkeel.model.wording import sorted_list
 
 
 @cluster_rule()
-def syncs_can_go_on(cluster: ChangedCluster) -> Iterator[Impact]:
+def syncs_can_go_on(cluster: ChangedCluster) -> Impacts:
     """The placements check this for a move."""
     is_move = any(each.crosses for each in cluster.transition.handovers)
     for change in () if is_move else cluster.transition.changes[cluster.name]:
-        for needed in sorted(_waits_for(change.after) - _waits_for(change.before)):
+        for needed in sorted(_waits_for(change.after or {}) - _waits_for(change.before or {})):
             if (change.before or cluster.sees(needed.kind)) and not _is_there(cluster, needed):
                 text = f"On {cluster.name}, {change.ref} would wait for {needed}, which was not found."
-                yield Impact(
-                    change.ref, Remark("unknown", "sync-stalls", f"{text} Is it there?", str(needed))
-                )
+                yield Impact(change.ref, ask("sync-stalls", f"{text} Is it there?", str(needed)))
 
 
-def _waits_for(sync: Manifest | None) -> set[Ref]:
-    if not sync:
-        return set()
+def _waits_for(sync: Manifest) -> set[Ref]:
     ref, spec = ref_of(sync), sync.get("spec")
-    if ref.kind == "Application" and ref.group == "argoproj.io":
+    if ref.kind_key == "Application.argoproj.io":
         return {each for each in named(dig(spec, "project"), "AppProject", "") if each.name != "default"}
     if ref.kind_key not in ("HelmRelease", "Kustomization.kustomize.toolkit.fluxcd.io"):
         return set()
-    sources = [dig(spec, "sourceRef"), dig(spec, "chartRef"), dig(spec, "chart", "spec", "sourceRef")]
+    sources = values_at(spec, "sourceRef", "chartRef", "chart.spec.sourceRef")
     return {*named(dig(spec, "dependsOn"), ref.kind, ref.namespace), *named(sources, "", ref.namespace)}
 
 
@@ -42,17 +41,50 @@ def _is_there(cluster: ChangedCluster, needed: Ref) -> bool:
 
 
 @cluster_rule()
-def release_is_upgraded(cluster: ChangedCluster) -> Iterator[Impact]:
+def release_is_upgraded(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.modified.items():
         if ref.kind_key == "HelmRelease" and _identity(ref, old) != _identity(ref, new):
             text = (
-                f"On {cluster.name}, {ref} gets another release name or namespace. Flux then uninstalls it, "
-                "with the claims in its chart, and installs it anew. Is that meant?"
+                f"On {cluster.name}, {ref} gets another release name or namespace. Flux then uninstalls it,"
             )
-            yield Impact(ref, Remark("unknown", "reinstall", text, f"{ref} {_identity(ref, new)}"))
+            text += " with the claims in its chart, and installs it anew. Is that meant?"
+            yield Impact(ref, ask("reinstall", text, f"{ref} {_identity(ref, new)}"))
 
 
 def _identity(ref: Ref, release: Manifest) -> tuple[str, ...]:
     target = dig(release, "spec", "targetNamespace")
     name = dig(release, "spec", "releaseName") or (f"{target}-{ref.name}" if target else ref.name)
     return name, target or ref.namespace, dig(release, "spec", "storageNamespace") or ref.namespace
+
+
+@handover_rule(crosses)
+def gets_its_records(move: Handover) -> Remarks:
+    source, target = move.source, move.target
+    for ref, manifest in companions(move).items():
+        if not (records := records_of(manifest)):
+            continue
+        if (used := _prefixes_in_use(target.seen)) and used.isdisjoint(records):
+            text = (
+                f"{ref} is annotated with {sorted_list(records)}, and what runs on {target.name} with "
+                f"{sorted_list(used)}. external-dns reads only one prefix. Will it make the records there?"
+            )
+            yield ask("dns-record", text, f"{ref} prefix")
+        # An instance leaves a record to its owner, which gives it up only when it sees the object go.
+        old = (source.was_declared if source.is_lost else source.declared)(move.on_source(ref))
+        if taken := sorted_list(name for name, _ in _record_keys(manifest) & _record_keys(old or {})):
+            text = f"The record for {taken} belongs to the external-dns of {source.name}, so {ref} on"
+            text += (
+                f" {target.name} gets none until it has a set identifier of its own. Will you see to that?"
+            )
+            yield ask("dns-record", text, f"{ref} identifier")
+
+
+def _record_keys(manifest: Manifest) -> set[tuple[str, str]]:
+    records = (each for each in records_of(manifest).values() if each.identifier)
+    return {(name, each.identifier) for each in records for name in each.names}
+
+
+@cached
+def _prefixes_in_use(state: ClusterState) -> set[str]:
+    objects = (each for kind in ("Service", *route_kinds()) for each in state.of(kind))
+    return {prefix for each in objects for prefix in records_of(each)}

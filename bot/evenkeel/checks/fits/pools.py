@@ -1,161 +1,168 @@
-"""What ties a workload to its nodes, so that it cannot move to another pool however much room that has."""
+"""What ties a workload to its nodes, however much room others have: volumes, devices, labels, platform."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import product
 
-from evenkeel.checks.data.stores import borrows_from_node, volumes_of
-from evenkeel.checks.rule import handover_rule, replaces, sees_target
+from evenkeel.checks.data.stores import borrows_from_node, claims_of, volumes_of
+from evenkeel.checks.facts import needs_room, nodes_running, replaces, sees_target
+from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import down_at_once
-from evenkeel.checks.scheduler.node_filters import matches_a_term, node_affinity, node_selector
-from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.pods import SHARED_ACCESS, ZONE, amounts, claim_names, node_terms, pod_request
+from evenkeel.checks.scheduler.context import HostContext, sees_room
+from evenkeel.checks.scheduler.node_filters import (
+    eligible_nodes,
+    matches_a_term,
+    node_affinity,
+    node_selector,
+    rules_key,
+)
+from evenkeel.graph.cluster import Graph
+from evenkeel.graph.pods import SHARED_ACCESS, ZONE, Resources, amounts, claim_names, node_terms, pod_request
 from evenkeel.graph.pools import Pool, pools_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.annotations import PREFIX, owner_annotations
+from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, labels_of, pod_template, ref_of
-from evenkeel.model.verdict import Remark
-from evenkeel.model.wording import sorted_list
+from evenkeel.model.objects import Manifest, Ref, dig, labels_of, pod_spec, values_at
+from evenkeel.model.selectors import expression_holds
+from evenkeel.model.wording import counted, listed, sorted_list
 
 _PLATFORM = {"kubernetes.io/arch": "architecture", "kubernetes.io/os": "operating system"}
+_REPORTED_AS = {"kubernetes.io/arch": "architecture", "kubernetes.io/os": "operatingSystem"}
 _ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
 
 
 @handover_rule(replaces, sees_target, lambda move: move.changes_nodes, card="host")
-def pool_suits_it(move: Handover) -> Iterator[Remark]:
-    state, settings = move.target.state, move.config.clusters.get(move.target.name)
-    assert state
-    for pool in pools_of(state, settings.pool_label if settings else None).values():
-        if _chooses(move.arriving, pool) and not _chooses(move.leaving, pool):
-            yield from _obstacles(move.arriving, pool, state)
+def pool_suits_it(move: Handover) -> Remarks:
+    graph, workload, settings = move.target, move.arriving, move.config.clusters.get(move.target.name)
+    for pool in pools_of(graph.seen, settings.pool_label if settings else None).values():
+        if not _chooses(workload, pool) or _chooses(move.leaving, pool):
+            continue
+        for rule, reason in (*_obstacles(graph, workload, pool), *_volumes(graph, workload, pool)):
+            yield refuse(rule, f"{move.ref} cannot move to the pool {pool.name}: {reason}.")
+        if any(claim_names(pod["spec"]) for pod in graph.pods_of(workload)):
+            question = f"Can the volumes of {move.ref} be mounted in {pool.name}?"
+            kinds = ("PersistentVolume", "PersistentVolumeClaim")
+            yield from ask_if_unlisted("pool-volume", graph, kinds, question)
+
+
+def _requirements(spec: Manifest) -> list[Manifest]:
+    """The node selector and every term of the required node affinity, as match expressions."""
+    selected = dig(spec, "nodeSelector", default={}).items()
+    terms = (each for term in node_terms(spec) for each in values_at(term, "matchExpressions"))
+    return [*({"key": key, "operator": "In", "values": [value]} for key, value in selected), *terms]
 
 
 def _chooses(workload: Manifest, pool: Pool) -> bool:
-    spec = dig(pod_template(workload), "spec", default={})
-    terms = [each for term in node_terms(spec) for each in term.get("matchExpressions") or ()]
+    required = _requirements(pod_spec(workload))
     return any(
-        dig(spec, "nodeSelector", key) == pool.name
-        or {"key": key, "operator": "In", "values": [pool.name]} in terms
-        for key in pool.keys_naming_it()
+        {"key": key, "operator": "In", "values": [pool.name]} in required for key in pool.keys_naming_it()
     )
 
 
-def _obstacles(workload: Manifest, pool: Pool, state: ClusterState) -> list[Remark]:
-    ref, spec = ref_of(workload), dig(pod_template(workload), "spec", default={})
-    pods = pods_of(state, workload)
-    found = [*_owner(workload), *_volumes(workload, pods, pool, state), *_platform(spec, pods, pool, state)]
-    if pool.nodes:
-        found += (*_devices(spec, pool), *_labels(spec, pool))
-    where = f"{ref} cannot move to the pool {pool.name}"
-    unseen = sorted({"PersistentVolume", "PersistentVolumeClaim"} & state.unreadable.keys())
-    text = f"{sorted_list(unseen)} could not be listed. Can the volumes of {ref} be mounted in {pool.name}?"
-    return [
-        *(Remark("red", rule, f"{where}: {reason}.") for rule, reason in dict.fromkeys(found)),
-        *(
-            [Remark("unknown", "pool-volume", text)]
-            if unseen and any(claim_names(pod["spec"]) for pod in pods)
-            else []
-        ),
-    ]
-
-
-def _owner(workload: Manifest) -> Iterator[tuple[str, str]]:
+def _obstacles(graph: Graph, workload: Manifest, pool: Pool) -> Iterator[tuple[str, str]]:
+    """Each as a rule and a reason."""
+    spec, required = pod_spec(workload), _requirements(pod_spec(workload))
     if owner_annotations(workload).pin == "true":
         yield "pinned", f"it is pinned by {PREFIX}pin"
-    if name := dig(pod_template(workload), "spec", "nodeName"):
+    if name := spec.get("nodeName"):
         yield "pinned", f"it names the node {name}"
+    # Its images are known to run where they run now, and where the workload says that they do.
+    hosts = nodes_running(graph, workload) or [
+        each for each in graph.seen.of("Node") if each not in pool.nodes
+    ]
+    for key in sorted(_PLATFORM.keys() - {each["key"] for each in required}):
+        known = {_platform(node, key) for node in hosts} - {""}
+        if known and (new := sorted_list(pool.values_of(key) - known)):
+            text = f"the pool's {_PLATFORM[key]} is {new}, and its images are only known to run on"
+            text += f" {sorted_list(known)}. If they run on both, say so with a node affinity on {key}"
+            yield "pool-platform", text
+    if not pool.nodes:
+        return
+    offered = (amounts(dig(node, "status", "allocatable")) for node in pool.nodes)
+    wanted = (pod_request(spec, field) for field in ("requests", "limits"))
+    if lacking := sorted_list(_devices(wanted) - _devices(offered)):
+        yield "pool-device", f"none of its nodes has {lacking}"
+    if all(node_selector(spec, node) or node_affinity(spec, node) for node in pool.nodes):
+        nouns = {**_PLATFORM, ZONE: "zone"}
+        unmet = sorted_list(
+            " ".join([nouns.get(each["key"]) or each["key"], each["operator"], *values_at(each, "values")])
+            for each in required
+            if not any(expression_holds(each, labels_of(node)) for node in pool.nodes)
+        )
+        yield "pool-labels", f"it requires {unmet or 'several labels'}, and no node there has it"
 
 
-def _volumes(
-    workload: Manifest, pods: Sequence[Manifest], pool: Pool, state: ClusterState
-) -> Iterator[tuple[str, str]]:
+def _devices(resources: Iterable[Resources]) -> set[str]:
+    return {name for each in resources for name, count in each.items() if count}.difference(_ON_EVERY_NODE)
+
+
+def _volumes(graph: Graph, workload: Manifest, pool: Pool) -> Iterator[tuple[str, str]]:
     for volume in volumes_of(workload) if not owner_annotations(workload).data else ():
         if "hostPath" in volume and not borrows_from_node(workload, volume):
             yield "pool-volume", f"it keeps data on its nodes, in {dig(volume, 'hostPath', 'path')}"
-    shared = claim_names(dig(pod_template(workload), "spec", default={}))
-    for name in sorted(shared.union(*(claim_names(pod["spec"]) for pod in pods))):
-        claim = state.get(Ref("PersistentVolumeClaim", ref_of(workload).namespace, name))
-        volume_name = str(dig(claim, "spec", "volumeName"))
-        terms = dig(
-            state.get(Ref("PersistentVolume", "", volume_name)),
-            "spec",
-            "nodeAffinity",
-            "required",
-            "nodeSelectorTerms",
-        )
+    pods, shared = graph.pods_of(workload), claims_of(workload)
+    overlaps = down_at_once(workload, len(pods)) < len(pods)
+    for ref in sorted(shared.union(*map(claims_of, pods))):
+        claim = graph.running(ref)
+        bound = graph.running(Ref("PersistentVolume", "", str(dig(claim, "spec", "volumeName"))))
+        terms = values_at(bound, "spec.nodeAffinity.required.nodeSelectorTerms")
         if terms and pool.nodes and not any(matches_a_term(terms, node) for node in pool.nodes):
-            wanted = [each for term in terms for each in term.get("matchExpressions") or ()]
-            zones = [value for each in wanted if "zone" in each["key"] for value in each.get("values") or ()]
-            place = (
-                f"in the zone {sorted_list(zones)}, where the pool has no node"
-                if zones
-                else "local to its node"
+            wanted = (each for term in terms for each in values_at(term, "matchExpressions"))
+            zones = sorted_list(
+                one for each in wanted if "zone" in each["key"] for one in values_at(each, "values")
             )
-            yield "pool-volume", f"the volume of its claim {name} is {place}"
-        elif claim and name in shared and _waits_for_itself(workload, claim, len(pods)):
+            place = f"in the zone {zones}, where the pool has no node" if zones else "local to its node"
+            yield "pool-volume", f"the volume of its claim {ref.name} is {place}"
+        elif (
+            claim
+            and ref in shared
+            and overlaps
+            and SHARED_ACCESS.isdisjoint(values_at(claim, "spec.accessModes"))
+        ):
             wait = "so the new pods would wait for the old ones, and those for them"
-            yield "pool-volume", f"its claim {name} mounts on one node at a time, {wait}. Use `Recreate`"
+            yield "pool-volume", f"its claim {ref.name} mounts on one node at a time, {wait}. Use `Recreate`"
 
 
-def _waits_for_itself(workload: Manifest, claim: Manifest, pods: int) -> bool:
-    return down_at_once(workload, pods) < pods and SHARED_ACCESS.isdisjoint(
-        dig(claim, "spec", "accessModes", default=())
-    )
-
-
-def _devices(spec: Manifest, pool: Pool) -> Iterator[tuple[str, str]]:
-    offered = {
-        name
-        for node in pool.nodes
-        for name, count in amounts(dig(node, "status", "allocatable")).items()
-        if count
-    }
-    wanted = {
-        name for field in ("requests", "limits") for name, count in pod_request(spec, field).items() if count
-    }
-    if lacking := wanted.difference(offered, _ON_EVERY_NODE):
-        yield "pool-device", f"none of its nodes has {sorted_list(lacking)}"
-
-
-def _platform(
-    spec: Manifest, pods: Sequence[Manifest], pool: Pool, state: ClusterState
-) -> Iterator[tuple[str, str]]:
-    """Its images are known to run where they run now, and where the workload says that they do."""
-    hosts = [state.get(Ref("Node", "", str(dig(pod, "spec", "nodeName")))) for pod in pods]
-    expressions = [each for term in node_terms(spec) for each in term.get("matchExpressions") or ()]
-    others = [node for node in state.of("Node") if node not in pool.nodes] if not any(hosts) else []
-    for key, noun in _PLATFORM.items():
-        if dig(spec, "nodeSelector", key) or any(each["key"] == key for each in expressions):
+@host_rule(needs_room, sees_room)
+def platform_is_known(context: HostContext) -> Remarks:
+    """The scheduler does not read images. A pod may land on a platform that it has never run on."""
+    for own, key in product(context.own, _PLATFORM):
+        if not (proven := _proven(context.move, own.pods.spec, key)):
             continue
-        known = {labels_of(node).get(key) for node in (*hosts, *others) if node} - {None}
-        if known and (new := pool.values_of(key) - known):
-            yield (
-                "pool-platform",
-                (
-                    f"the pool's {noun} is {sorted_list(new)}, and its images are only known to run on "
-                    f"{sorted_list(known)}. If they run on both, say so with a node affinity on {key}"
-                ),
-            )
+        platforms, slots = _nodes_by_platform(context.target.state, key), own.fit.slots.keys()
+        foreign = {name: len(platforms[name] & slots) for name in platforms.keys() - proven}
+        count, names = sum(foreign.values()), listed(sorted(name for name in foreign if foreign[name]))
+        text = f"{own.pods.workload} is only known to run on {listed(sorted(proven))}, but could land on"
+        text += f" {counted(count, f'{names} node')} of {context.target.name}."
+        if key.endswith("/os") and 0 < count == len(slots):
+            yield refuse("platform", f"{text} No other node suits it. Try another cluster.")
+        elif count:
+            question = f"Are its images built for {names}? If not, select {key} in the pod."
+            yield ask("platform", f"{text} {question}", names)
 
 
-def _labels(spec: Manifest, pool: Pool) -> Iterator[tuple[str, str]]:
-    if any(not node_selector(spec, node) and not node_affinity(spec, node) for node in pool.nodes):
-        return
-    selected = [
-        {"key": key, "operator": "In", "values": [value]}
-        for key, value in (spec.get("nodeSelector") or {}).items()
-    ]
-    wanted = [*selected, *(each for term in node_terms(spec) for each in term.get("matchExpressions") or ())]
-    unmet = [
-        each
-        for each in wanted
-        if not any(matches_a_term([{"matchExpressions": [each]}], node) for node in pool.nodes)
-    ]
-    nouns = {**_PLATFORM, ZONE: "zone"}
-    needs = [
-        " ".join([nouns.get(each["key"], each["key"]), each["operator"], *(each.get("values") or ())])
-        for each in unmet
-    ]
-    yield (
-        "pool-labels",
-        f"it requires {sorted_list(needs) or 'several labels'}, and no node there has it",
+def _proven(move: Handover, spec: Manifest, key: str) -> set[str]:
+    """What the manifest names, or else what the pods run on now, or else could run on. Empty if not known."""
+    naming = (each for each in _requirements(spec) if (each.get("key"), each.get("operator")) == (key, "In"))
+    named = {str(value) for each in naming for value in values_at(each, "values")}
+    if key.endswith("/os") and (name := dig(spec, "os", "name")):
+        return {str(name)}
+    if found := named or {_platform(node, key) for node in nodes_running(move.source, move.leaving)} - {""}:
+        return found
+    source, question = move.source.seen, ("eligible platforms", key, rules_key(spec))
+    return source.remembered(
+        question, lambda: {_platform(n, key) for n in eligible_nodes(spec, source)} - {""}
     )
+
+
+@cached
+def _nodes_by_platform(state: ClusterState, key: str) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for node in state.of("Node"):
+        found[_platform(node, key)].add(node["metadata"]["name"])
+    return {name: nodes for name, nodes in found.items() if name}
+
+
+def _platform(node: Manifest, key: str) -> str:
+    return str(labels_of(node).get(key) or dig(node, "status", "nodeInfo", _REPORTED_AS[key], default=""))

@@ -1,119 +1,107 @@
 """Does every replica get a node, in whatever order the scheduler takes them and their competitors?"""
 
 import math
-from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice
 
-from evenkeel.checks.fits.reserve import RESERVED, free_after, working_totals
+from evenkeel.checks.facts import needs_room
 from evenkeel.checks.fits.unknowns import scheduling_is_modelled
-from evenkeel.checks.rule import host_rule, needs_room
+from evenkeel.checks.rule import Remarks, ask, host_rule, refuse
 from evenkeel.checks.scheduler.bounds import at_least, at_most, crowded_out, shortage, worst_and_best
 from evenkeel.checks.scheduler.contention import Contention, PodGroup, PodGroups
 from evenkeel.checks.scheduler.context import HostContext, declared_ahead, sees_room
-from evenkeel.checks.scheduler.fit import Pods
+from evenkeel.checks.scheduler.fit import Pods, index_of
+from evenkeel.checks.scheduler.node_filters import cordon, health
 from evenkeel.checks.scheduler.node_groups import node_autoscaler, node_groups
 from evenkeel.checks.scheduler.pod_filters import attracts
 from evenkeel.graph.pods import Resources, add_into
+from evenkeel.graph.pools import is_virtual
 from evenkeel.graph.transition import Handover
+from evenkeel.model.cache import cached
+from evenkeel.model.cluster import ClusterState
 from evenkeel.model.quantity import show_amount
 from evenkeel.model.verdict import Remark, magnitude
 from evenkeel.model.wording import counted, listed, sized, sorted_list
 
+_RESERVED = ("cpu", "memory")
+
 
 @host_rule(needs_room, sees_room)
-def room(context: HostContext) -> Iterator[Remark]:
+def room(context: HostContext) -> Remarks:
     """Where the pods cannot fit at all, the reserve and other moves' room are beside the point."""
-    yield from (remarks := list(every_replica_fits(context)))
+    yield from (remarks := list(_every_replica_fits(context)))
     if not any(each.level == "red" or each.rule == "autoscaler" for each in remarks):
         yield from () if context.move.replaces else _reserve_stays_free(context)
-        yield from promises_are_kept(context)
-        yield from fits_after_the_next_sync(context)
+        yield from _promises_are_kept(context)
+        yield from _fits_after_the_next_sync(context)
 
 
 def unschedulable(move: Handover) -> list[Remark]:
     """For a rehearsal: why pods that were admitted before, and have lost their nodes, may find no others."""
-    context, checks = HostContext(move), (scheduling_is_modelled, every_replica_fits, promises_are_kept)
-    return (
-        [each for check in checks for each in check(context) if each.is_objection] if sees_room(move) else []
-    )
+    checks = (scheduling_is_modelled, _every_replica_fits, _promises_are_kept) if sees_room(move) else ()
+    context = HostContext(move)
+    return [each for check in checks for each in check(context) if each.is_objection]
 
 
-def every_replica_fits(context: HostContext) -> Iterator[Remark]:
+def _every_replica_fits(context: HostContext) -> Remarks:
     for own, contention in zip(context.own, context.contentions, strict=True):
         if own.pods.count:
             yield fit_remark(context, own, contention, own.pods.count)
 
 
 def fit_remark(context: HostContext, own: PodGroup, contention: Contention, wanted: int) -> Remark:
-    pods, fit, cluster = own.pods, own.fit, context.target.name
-    noun = "further replica" if wanted < pods.replicas else "replica"
-    replicas = f"{counted(wanted, noun)} of {pods.workload}"
-    awaited = [
-        competitor
-        for competitor in (context.against(own) if pods.affinity_terms else ())
-        if competitor.count and attracts(competitor.pods, pods)
-    ]
+    """A note if `wanted` of the pods fit in any order, a red if they fit in none, and else a question."""
+    pods, fit, cluster, rivals = own.pods, own.fit, context.target.name, contention.competitors
+    replicas = (
+        f"{counted(wanted, 'further replica' if wanted < pods.replicas else 'replica')} of {pods.workload}"
+    )
+    others = context.against(own) if pods.affinity_terms else ()
+    awaited = [each for each in others if each.count and attracts(each.pods, pods)]
     worst = 0 if awaited and fit.anchors else at_least(fit, contention, wanted)
     best = wanted if worst >= wanted else at_most(fit, fit.slots)
     if worst < wanted <= best and len(fit.limits) > 1 and (ends := worst_and_best(fit, wanted)):
         best = ends[1]
-        if not contention.competitors and not fit.volume_zones and not awaited:
+        if not rivals and not fit.volume_zones and not awaited:
             worst = ends[0]
     if worst >= wanted:
-        beside = f", beside {_named(contention.competitors)}" if contention.competitors else ""
+        beside = f", beside {_named(rivals)}" if rivals else ""
         text = f"{cluster} fits {replicas}, each requesting {sized(pods.request)}, on "
         return Remark("note", "fit", f"{text}{counted(len(fit.slots), 'possible node')}{beside}.")
     if awaited and sum(fit.reach.values()) >= wanted:
         names = _named(PodGroups.of(awaited))
         text = f"{pods.workload} must run near {names}, which {cluster} has yet to place."
-        return Remark(
-            "unknown", "order", f"{text} Will there be room for {replicas} beside them?", "affinity"
-        )
+        return ask("order", f"{text} Will there be room for {replicas} beside them?", "affinity")
     if best < wanted:
         text = f"{cluster} fits {best:,} of {replicas}: {shortage(fit, wanted - best)}"
-        return short_of_room(context, "fit", text, pods, wanted - best)
+        return _short_of_room(context, "fit", text, pods, wanted - best)
     # Without the limits: under them, the node where a competitor costs the fewest slots may be the worst.
-    if contention.competitors and (left := sum(contention.slots_at_best().values())) < wanted:
+    if rivals and (left := sum(contention.slots_at_best().values())) < wanted:
         text = (
-            f"{cluster} fits {left:,} of {replicas}, since its room is promised to "
-            f"{_named(contention.competitors)}. Add room for {counted(wanted - left, 'more pod')} of "
-            f"{sized(pods.request)}, or try another cluster."
+            f"{cluster} fits {left:,} of {replicas}, since its room is promised to {_named(rivals)}. Add room"
         )
-        return short_of_room(context, "promised", text, pods, wanted - left)
+        text += f" for {counted(wanted - left, 'more pod')} of {sized(pods.request)}, or try another cluster."
+        return _short_of_room(context, "promised", text, pods, wanted - left)
     causes = {
-        f"the placing of {_named(contention.competitors)}": contention.competitors,
+        f"the placing of {_named(rivals)}": rivals,
         "the zone in which its volumes are made": fit.volume_zones,
         "where the first replica lands, which the others must follow": fit.anchors,
         "the order in which its spread and anti-affinity rules fill the nodes": len(fit.limits) > 1,
     }
-    return Remark(
-        "unknown",
-        "order",
-        f"{cluster} may fit {replicas}, but is sure to fit only {worst:,}. That depends on "
-        f"{listed(cause for cause, applies in causes.items() if applies)}. "
-        "More room would settle it. Go ahead without?",
-        f"{pods.workload} {magnitude(wanted - worst)}",
-    )
+    text = f"{cluster} may fit {replicas}, but is sure to fit only {worst:,}. That depends on"
+    text += f" {listed(cause for cause, applies in causes.items() if applies)}. More room would settle it."
+    return ask("order", f"{text} Go ahead without?", f"{pods.workload} {magnitude(wanted - worst)}")
 
 
-def promises_are_kept(context: HostContext) -> Iterator[Remark]:
+def _promises_are_kept(context: HostContext) -> Remarks:
     """These pods could be scheduled first, and take the only nodes that suit an earlier move."""
-    crowded = [
-        str(competitor.pods.workload)
-        for competitor in crowded_out(context.own, context.competitors, context.target.added)
-    ]
-    if crowded:
-        yield Remark(
-            "unknown",
-            "promised",
-            f"If {context.workload} is scheduled first, it may take room on {context.target.name} that is "
-            f"promised to {listed(crowded)}. Will that have been placed before this merges?",
-            " ".join(sorted(crowded)),
-        )
+    losers = crowded_out(context.own, context.competitors, context.target.added)
+    if crowded := [str(each.pods.workload) for each in losers]:
+        text = f"If {context.workload} is scheduled first, it may take room on {context.target.name} that is"
+        text += f" promised to {listed(crowded)}. Will that have been placed before this merges?"
+        yield ask("promised", text, " ".join(sorted(crowded)))
 
 
-def fits_after_the_next_sync(context: HostContext) -> Iterator[Remark]:
+def _fits_after_the_next_sync(context: HostContext) -> Remarks:
     """Never a refusal: what is declared and not there may be something that the cluster never syncs."""
     target = context.target
     if not (ahead := declared_ahead(context.move, target)):
@@ -121,21 +109,14 @@ def fits_after_the_next_sync(context: HostContext) -> Iterator[Remark]:
     for own, today in zip(context.own, context.contentions, strict=True):
         wanted, contention = own.pods.count, Contention(own, context.against(own) + PodGroups.of(ahead))
         if at_least(own.fit, contention, wanted) < wanted <= at_least(own.fit, today, wanted):
-            refs = [
-                competitor.pods.workload for competitor in set(ahead).intersection(contention.competitors)
-            ]
-            names = sorted_list(refs)
-            fact = (
-                f"On {target.name}, {names} is only scaled down for now."
-                if all(map(target.state.get, refs))
-                else f"The repo gives {target.name} {names}, which its state does not show yet."
-            )
-            yield Remark(
-                "risk" if all(target.state.assumed_empty(ref.kind) for ref in refs) else "unknown",
-                "promised",
-                f"{fact} Once that runs, will there still be room for {own.pods.workload}?",
-                names,
-            )
+            refs = [each.pods.workload for each in set(ahead).intersection(contention.competitors)]
+            names, is_asleep = sorted_list(refs), all(map(target.state.get, refs))
+            asleep = f"On {target.name}, {names} is only scaled down for now."
+            absent = f"The repo gives {target.name} {names}, which its state does not show yet."
+            text = asleep if is_asleep else absent
+            text += f" Once that runs, will there still be room for {own.pods.workload}?"
+            may_be_counted = all(target.state.assumed_empty(ref.kind) for ref in refs)
+            yield Remark("risk" if may_be_counted else "unknown", "promised", text, names)
 
 
 def _named(competitors: PodGroups) -> str:
@@ -147,17 +128,17 @@ def _named(competitors: PodGroups) -> str:
     return listed(names if more <= 1 else [*names[:3], f"{more} more"])
 
 
-def short_of_room(
+def _short_of_room(
     context: HostContext, rule: str, text: str, pods: Pods | None = None, missing: int = 0
 ) -> Remark:
     """`missing` of the `pods` have no node."""
     if not (autoscaler := node_autoscaler(context.target.state)):
-        return Remark("red", rule, text)
+        return refuse(rule, text)
     if pods and not _within_limits(context, pods, missing):
         limits = "The limits, taints and requirements of its node groups leave no room for them either."
-        return Remark("red", rule, f"{text} {context.target.name} runs {autoscaler}. {limits}")
+        return refuse(rule, f"{text} {context.target.name} runs {autoscaler}. {limits}")
     question = f"{context.target.name} runs {autoscaler}. Will that add the nodes that are needed?"
-    return Remark("unknown", "autoscaler", f"{text} {question}", f"{rule} {magnitude(missing)}")
+    return ask("autoscaler", f"{text} {question}", f"{rule} {magnitude(missing)}")
 
 
 def _within_limits(context: HostContext, pods: Pods, missing: int) -> bool:
@@ -173,18 +154,38 @@ def _within_limits(context: HostContext, pods: Pods, missing: int) -> bool:
     return sum(group.holds(pods.spec, pods.request, group.room) for group in groups) >= missing + taken
 
 
-def _reserve_stays_free(context: HostContext) -> Iterator[Remark]:
+def _reserve_stays_free(context: HostContext) -> Remarks:
     """`policy.reserve`: a share of the CPU and memory of the working nodes stays free."""
     percent = context.move.config.policy.reserve
     allocatable, left = working_totals(context.target.state)[0], free_after(context)
-    for name in RESERVED if percent else ():
+    for name in _RESERVED if percent else ():
         reserve = math.ceil(allocatable[name] * Fraction(str(percent)) / 100)
         if left[name] < reserve and any(pods.count and name in pods.request for pods in context.pods):
-            yield short_of_room(
-                context,
-                "reserve",
-                f"With {context.workload}, {context.target.name} would have "
-                f"{show_amount(name, max(0, left[name]))} free, under its {percent:g}% reserve of "
-                f"{show_amount(name, reserve)}. Free {show_amount(name, reserve - left[name])} there, "
-                "or lower policy.reserve.",
+            has, needs, lacks = (
+                show_amount(name, each) for each in (max(0, left[name]), reserve, reserve - left[name])
             )
+            text = f"With {context.workload}, {context.target.name} would have {has} free, under its"
+            text += f" {percent:g}% reserve of {needs}. Free {lacks} there, or lower policy.reserve."
+            yield _short_of_room(context, "reserve", text)
+
+
+def free_after(context: HostContext) -> Resources:
+    left = dict(working_totals(context.target.state)[1])
+    for pods in context.pods:
+        add_into(left, pods.request, -pods.count if context.move.needs_room else 0)
+    for competitor, number in context.competitors.alike:
+        add_into(left, competitor.pods.request, -number * competitor.count)
+    return left
+
+
+@cached
+def working_totals(state: ClusterState) -> tuple[Resources, Resources]:
+    """Allocatable and free."""
+    index = index_of(state)
+    nodes = index.nodes.items()
+    working = [name for name, node in nodes if not (health({}, node) or cordon({}, node) or is_virtual(node))]
+    allocatable, free = (
+        {name: sum(max(0, table[node].get(name, 0)) for node in working) for name in _RESERVED}
+        for table in (index.allocatable, index.free)
+    )
+    return allocatable, free

@@ -1,17 +1,17 @@
 """Whom a new or changed object reaches, besides the workloads that it comes with."""
 
-from collections.abc import Iterator
-
-from evenkeel.checks.cluster import NAMESPACE_WIDE, ChangedCluster, Impact
-from evenkeel.checks.neighbours.restrictions import loses_traffic, lowers_a_quota
-from evenkeel.checks.rule import cluster_rule
+from evenkeel.checks.cluster import BINDINGS, NAMESPACE_WIDE, ChangedCluster, Impact
+from evenkeel.checks.facts import was_listed
+from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.checks.scheduler.fit import required_terms
 from evenkeel.checks.serving.backends import ingress_paths
-from evenkeel.checks.works.network_policies import policy_types
+from evenkeel.checks.works.network_policies import loses_traffic, policy_types
 from evenkeel.graph.catalog import is_monitor
-from evenkeel.graph.digests import digests_of, keys_of, without_defaults
+from evenkeel.graph.cluster import Graph
+from evenkeel.graph.digests import digests_of, without_defaults
 from evenkeel.graph.pods import containers_of, pod_labels
-from evenkeel.graph.references import bound_namespaces, keys_needed_by, pod_selector, produced_by, served_by
+from evenkeel.graph.references import bound_namespaces, pod_selector, produced_by, served_by
+from evenkeel.graph.replicas import HPA
 from evenkeel.model.objects import (
     Manifest,
     Ref,
@@ -19,11 +19,14 @@ from evenkeel.model.objects import (
     dig,
     is_workload,
     labels_of,
+    pod_spec,
     pod_template,
     ref_of,
+    replicas_of,
+    values_at,
 )
+from evenkeel.model.quantity import parse_quantity
 from evenkeel.model.selectors import matches
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
 _NODE = "kubernetes.io/hostname"
@@ -36,53 +39,68 @@ _INERT_UNTIL_NAMED = (
 
 
 @cluster_rule()
-def reaches_bystanders(cluster: ChangedCluster) -> Iterator[Impact]:
-    for ref, new, old in _written(cluster):
+def reaches_bystanders(cluster: ChangedCluster) -> Impacts:
+    for ref, (old, new) in cluster.applied.items():
         if is_workload(ref) or is_monitor(ref):
             continue
-        reached = cluster.governed_by(ref, new)
         had = cluster.governed_by(ref, old) if old else set()
-        if old and not _may_restrict(cluster, ref, old, new):
-            reached -= had
-        if not cluster.arrivals and ref.kind_key == "NetworkPolicy":
-            reached = {each for each in reached | had if loses_traffic(cluster, each)}
-        elif not cluster.arrivals and not old and _is_for_one(cluster, ref, new, reached):
-            reached = set()
-        if not old and cluster.arrivals and ref.kind_key in ("ConfigMap", "Secret"):
-            # Pods that run without an optional one would get it at their next start.
-            reached |= cluster.users_of(ref) if _is_known_absent(cluster, ref) else set()
-        if (secret := produced_by(ref, new)) and not old and cluster.live(secret):
-            reached |= cluster.users_of(secret)
-        if reached and ref.kind_key == "Service" and all(map(cluster.graph.declared, reached)):
-            text = f"On {cluster.name}, {ref} would also select the pods of {sorted_list(reached)}."
-            yield Impact(
-                ref,
-                Remark(
-                    "unknown", "selector-overlaps", f"{text} Is that intended?", f"{ref} {sorted(reached)}"
-                ),
-            )
-        elif reached:
+        if not (reached := _reached(cluster, ref, had)):
+            continue
+        names, key = sorted_list(reached), f"{ref} {sorted(reached)}"
+        if ref.kind_key == "Service" and all(map(cluster.graph.declared, reached)):
+            text = f"On {cluster.name}, {ref} would also select the pods of {names}. Is that intended?"
+            yield Impact(ref, ask("selector-overlaps", text, key))
+        else:
             verb = "may allow less to" if reached <= had else "would also apply to"
-            text = f"On {cluster.name}, {ref} {verb} {sorted_list(reached)}. Is that intended?"
-            remark = Remark("unknown", "reaches-others", text, f"{ref} {sorted(reached)}")
+            remark = ask("reaches-others", f"On {cluster.name}, {ref} {verb} {names}. Is that intended?", key)
             yield Impact(ref, remark, ref.kind_key in NAMESPACE_WIDE and not _gives_defaults(cluster, new))
+
+
+def _reached(cluster: ChangedCluster, ref: Ref, had: set[Ref]) -> set[Ref]:
+    """The bystanders that the object newly affects, or may allow less. It `had` these before."""
+    old, new = cluster.applied[ref]
+    reached = cluster.governed_by(ref, new)
+    if ref.kind_key == "NetworkPolicy" and not cluster.arrivals:
+        return {each for each in reached | had if loses_traffic(cluster, each)}
+    if old:
+        return reached if _may_restrict(cluster, ref, old, new) else reached - had
+    if not cluster.arrivals and _is_for_one(cluster, ref, new, reached):
+        reached = set()
+    # Pods that run without an optional one would get it at their next start.
+    if cluster.arrivals and ref.kind_key in ("ConfigMap", "Secret") and was_listed(cluster.graph, ref.kind):
+        reached |= cluster.users_of(ref)
+    if (secret := produced_by(ref, new)) and cluster.graph.running(secret):
+        reached |= cluster.users_of(secret)
+    return reached
 
 
 def _may_restrict(cluster: ChangedCluster, ref: Ref, old: Manifest, new: Manifest) -> bool:
     """Whether the new version may allow less to the pods that the old one reached."""
     if ref.kind_key == "ResourceQuota":
-        return lowers_a_quota(old, new)
+        was, now = (dig(each, "spec", "hard", default={}) for each in (old, new))
+        is_lower = any(key not in was or parse_quantity(now[key]) < parse_quantity(was[key]) for key in now)
+        return is_lower or any(
+            dig(old, "spec", key) != dig(new, "spec", key) for key in ("scopes", "scopeSelector")
+        )
     if ref.group:
         is_policy = ref in cluster.modified and pod_selector(ref, new) is not None
         return is_policy and old.get("spec") != new.get("spec")
     # Edits of the other kinds have rules of their own.
     is_judged = ref in cluster.modified and ref.kind_key not in ("LimitRange", "NetworkPolicy")
-    return not is_judged and ref.kind != "HorizontalPodAutoscaler" and _rules(old) != _rules(new)
+    return not is_judged and ref.kind != HPA and _rules(old) != _rules(new)
+
+
+def _rules(manifest: Manifest) -> object:
+    """What decides how the object treats the pods that it reaches."""
+    ref = ref_of(manifest)
+    limits = without_defaults(manifest.get("spec")) if ref.kind_key in NAMESPACE_WIDE else None
+    kinds = policy_types(manifest) if ref.kind_key == "NetworkPolicy" else None
+    return limits, digests_of(manifest), pod_selector(ref, manifest), set(served_by(ref, manifest)), kinds
 
 
 def _is_for_one(cluster: ChangedCluster, ref: Ref, new: Manifest, reached: set[Ref]) -> bool:
     """A binding names its accounts. A workload's first budget or scaler, or its Service, hits no other."""
-    if ref.kind_key in ("RoleBinding", "ClusterRoleBinding"):
+    if ref.kind_key in BINDINGS:
         return not bound_namespaces(ref, new)
     if ref.kind_key == "Service":
         return len(cluster.graph.backends_of(new)) <= 1
@@ -96,14 +114,23 @@ def _is_for_one(cluster: ChangedCluster, ref: Ref, new: Manifest, reached: set[R
     return rivals - graph.gone == {ref}
 
 
+def _gives_defaults(cluster: ChangedCluster, limit_range: Manifest) -> bool:
+    """Whether the arriving pods would be of another size without it."""
+    return any(
+        defaults.keys() - dig(container, "resources", field, default={}).keys()
+        for workload in cluster.added.values()
+        for container in containers_of(pod_spec(workload))
+        for field, sources in (("limits", ("default", "max")), ("requests", ("defaultRequest", "min")))
+        for defaults in values_at(limit_range, *(f"spec.limits.{each}" for each in sources))
+    )
+
+
 @cluster_rule()
-def acts_on_the_cluster(cluster: ChangedCluster) -> Iterator[Impact]:
-    for ref, new, old in _written(cluster):
+def acts_on_the_cluster(cluster: ChangedCluster) -> Impacts:
+    for ref, (old, new) in cluster.applied.items():
         if acts_on_everything(ref, new) and not (old and _rules(old) == _rules(new)):
-            text = (
-                f"{ref} would apply to all of {cluster.name}, not only to what it comes with. Is that meant?"
-            )
-            yield Impact(ref, Remark("unknown", "reaches-others", text, str(ref)))
+            text = f"{ref} would apply to all of {cluster.name}, not only to what it comes with."
+            yield Impact(ref, ask("reaches-others", f"{text} Is that meant?", str(ref)))
 
 
 def acts_on_everything(ref: Ref, manifest: Manifest) -> bool:
@@ -116,68 +143,52 @@ def acts_on_everything(ref: Ref, manifest: Manifest) -> bool:
 
 
 @cluster_rule()
-def selects_the_newcomer(cluster: ChangedCluster) -> Iterator[Impact]:
+def selects_the_newcomer(cluster: ChangedCluster) -> Impacts:
     """A Service would send it another's traffic. A pod under two budgets cannot be evicted at all."""
+    graph = cluster.graph
+    replica_sets = graph.gather(lambda catalog: catalog.replica_sets) if cluster.added else {}
     for ref, workload in cluster.added.items():
         if not pod_template(workload):
             continue
-        services = cluster.graph.services_of(workload).items()
-        found = [service for service, each in services if cluster.governed_by(service, each)]
-        budgets = [each for each in cluster.graph.selecting(workload) if each.kind == "PodDisruptionBudget"]
-        found += [each for each in budgets if len(budgets) > 1 and each not in cluster.added]
-        found += [
-            other
-            for other, theirs in cluster.graph.gather(lambda catalog: catalog.replica_sets).items()
-            if other.namespace == ref.namespace
-            and matches(dig(theirs, "spec", "selector"), pod_labels(workload))
+        found = [
+            one for one, service in graph.services_of(workload).items() if cluster.governed_by(one, service)
         ]
-        if found := [each for each in found if each not in cluster.added]:
+        budgets = [each for each in graph.selecting(workload) if each.kind == "PodDisruptionBudget"]
+        found += budgets if len(budgets) > 1 else ()
+        beside = (each for each in replica_sets if each.namespace == ref.namespace)
+        found += (
+            one for one in beside if matches(dig(replica_sets[one], "spec", "selector"), pod_labels(workload))
+        )
+        if found := sorted(each for each in found if each not in cluster.added):
             text = f"On {cluster.name}, {sorted_list(found)} would also select the pods of {ref}."
-            yield Impact(
-                ref, Remark("unknown", "selector-overlaps", f"{text} Is that meant?", str(sorted(found)))
-            )
+            yield Impact(ref, ask("selector-overlaps", f"{text} Is that meant?", str(found)))
 
 
 @cluster_rule()
-def repels_bystanders(cluster: ChangedCluster) -> Iterator[Impact]:
+def repels_bystanders(cluster: ChangedCluster) -> Impacts:
     """The scheduler keeps it away from pods that run now. A cron job's come later, and may find no node."""
     for ref, workload in cluster.added.items():
-        spec = dig(pod_template(workload), "spec", default={})
-        terms = [
-            each for each in required_terms(spec, "podAntiAffinity", {}) if each.get("topologyKey") != _NODE
-        ]
-        jobs = cluster.bystanders(ref.namespace).items() if terms else ()
-        repelled = [
+        if repelled := {
             other
-            for other, job in jobs
-            if other.kind == "CronJob"
-            and any(matches(each.get("labelSelector"), pod_labels(job)) for each in terms)
-        ]
-        if repelled:
+            for term in required_terms(pod_spec(workload), "podAntiAffinity", {})
+            if term.get("topologyKey") != _NODE
+            for other, job in cluster.bystanders(ref.namespace).items()
+            if other.kind == "CronJob" and matches(term.get("labelSelector"), pod_labels(job))
+        }:
             text = f"On {cluster.name}, {ref} would repel the pods of {sorted_list(repelled)}. May it?"
-            yield Impact(ref, Remark("unknown", "reaches-others", text, f"{ref} {sorted(repelled)}"))
+            yield Impact(ref, ask("reaches-others", text, f"{ref} {sorted(repelled)}"))
 
 
 @cluster_rule()
-def takes_a_host(cluster: ChangedCluster) -> Iterator[Impact]:
+def takes_a_host(cluster: ChangedCluster) -> Impacts:
     """Of two Ingresses for one host and path, a controller serves one."""
     for ref, ingress in cluster.written.items():
-        had = (
-            _paths(cluster.modified[ref][0])
-            if ref.kind_key == "Ingress" and ref in cluster.modified
-            else set()
-        )
-        if ref.kind_key != "Ingress" or not (paths := _paths(ingress) - had):
-            continue
-        others = cluster.graph.of_kinds("Ingress").values()
-        taken = (
-            {ref_of(each) for each in others if paths & _paths(each)}
-            - {ref, *cluster.added}
-            - cluster.graph.gone
-        )
-        if taken:
+        paths = _paths(ingress) - _paths(cluster.modified[ref][0] if ref in cluster.modified else {})
+        others = cluster.graph.of_kinds("Ingress").items() if paths else ()
+        rivals = {one for one, each in others if paths & _paths(each) and one not in cluster.added}
+        if taken := rivals - {ref} - cluster.graph.gone:
             text = f"On {cluster.name}, {sorted_list(taken)} has the host and path of {ref}. Is that meant?"
-            yield Impact(ref, Remark("unknown", "host-taken", text, f"{ref} {sorted(taken)}"))
+            yield Impact(ref, ask("host-taken", text, f"{ref} {sorted(taken)}"))
 
 
 def _paths(ingress: Manifest) -> set[tuple[object, ...]]:
@@ -185,46 +196,19 @@ def _paths(ingress: Manifest) -> set[tuple[object, ...]]:
 
 
 @cluster_rule()
-def takes_a_key_away(cluster: ChangedCluster) -> Iterator[Impact]:
-    for ref, (old, new) in cluster.modified.items():
-        if ref.kind_key not in ("ConfigMap", "Secret"):
-            continue
-        lost, users = (keys_of(old) or set()) - (keys_of(new) or set()), cluster.users_of(ref)
-        for user in sorted(users) if lost else ():
-            needed = keys_needed_by(cluster.graph.find(user) or {})
-            if keys := lost.intersection(key for holder, key in needed if holder == ref):
-                text = f"The edit takes the key {sorted_list(keys)} from {ref} on {cluster.name}"
-                yield Impact(ref, Remark("red", "needs-key", f"{text}, and {user} cannot start without it."))
+def budget_allows_a_drain(cluster: ChangedCluster) -> Impacts:
+    for ref, budget in cluster.written.items():
+        is_new = ref.kind_key == "PodDisruptionBudget" and not cluster.takes_over
+        is_rigid = is_new and _is_rigid(cluster.graph, ref, budget)
+        if is_rigid and not _is_rigid(cluster.before, ref, cluster.before.find(ref) or {}):
+            text = f"On {cluster.name}, {ref} would allow no disruption, so node drains would hang."
+            yield Impact(ref, ask("reaches-others", f"{text} Is that meant?", f"{ref} rigid"))
 
 
-def _written(cluster: ChangedCluster) -> Iterator[tuple[Ref, Manifest, Manifest | None]]:
-    """Each object that the edit applies, with what was there before."""
-    yield from ((ref, new, cluster.live(ref)) for ref, new in cluster.added.items())
-    yield from ((ref, new, old) for ref, (old, new) in cluster.modified.items())
-
-
-def _rules(manifest: Manifest) -> object:
-    """What decides how the object treats the pods that it reaches."""
-    ref = ref_of(manifest)
-    limits = without_defaults(manifest.get("spec")) if ref.kind_key in NAMESPACE_WIDE else None
-    kinds = policy_types(manifest) if ref.kind_key == "NetworkPolicy" else None
-    return limits, digests_of(manifest), pod_selector(ref, manifest), set(served_by(ref, manifest)), kinds
-
-
-def _is_known_absent(cluster: ChangedCluster, ref: Ref) -> bool:
-    state = cluster.graph.state
-    return bool(state and ref.kind not in state.unreadable and not state.assumed_empty(ref.kind))
-
-
-def _gives_defaults(cluster: ChangedCluster, limit_range: Manifest) -> bool:
-    """Whether the arriving pods would be of another size without it."""
-    specs = (dig(pod_template(each), "spec", default={}) for each in cluster.added.values())
-    return any(
-        name not in dig(container, "resources", field, default={})
-        for spec in specs
-        for container in containers_of(spec)
-        for item in dig(limit_range, "spec", "limits", default=())
-        for field, sources in (("limits", ("default", "max")), ("requests", ("defaultRequest", "min")))
-        for source in sources
-        for name in item.get(source) or ()
-    )
+def _is_rigid(graph: Graph, ref: Ref, budget: Manifest) -> bool:
+    selector = pod_selector(ref, budget)
+    workloads = {} if selector is None else graph.selected(ref.namespace, selector)
+    counts = [replicas_of(each) for each in workloads.values()]
+    least, most = (str(dig(budget, "spec", key)) for key in ("minAvailable", "maxUnavailable"))
+    needs_all = least.isdecimal() and None not in counts and int(least) >= sum(filter(None, counts)) > 0
+    return bool(workloads) and (needs_all or least == "100%" or most in ("0", "0%"))

@@ -1,18 +1,22 @@
-"""Who still depends on what an edit deletes, or on what is deleted with it."""
+"""Who still depends on what an edit takes away: an object, what goes with it, a key, a right or a pod."""
 
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.cluster import CRD, ChangedCluster, Impact
+from evenkeel.checks.cluster import BINDINGS, CRD, ChangedCluster, Impact
+from evenkeel.checks.facts import empties
+from evenkeel.checks.fits.unknowns import is_selected
 from evenkeel.checks.neighbours.additions import acts_on_everything
-from evenkeel.checks.rule import cluster_rule
+from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, refuse
 from evenkeel.graph.addresses import cluster_ip
-from evenkeel.graph.catalog import EXTENSIONS
-from evenkeel.graph.ownership import (
-    controller_of,
-)
+from evenkeel.graph.catalog import EXTENSIONS, affinity_terms
+from evenkeel.graph.dependencies import scope_of
+from evenkeel.graph.differences import rights_gained
+from evenkeel.graph.digests import keys_of
+from evenkeel.graph.ownership import controller_of, owned_by, owners_of, pods_by_namespace
+from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import keys_needed_by
-from evenkeel.model.annotations import owner_annotations
+from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import (
     Manifest,
     Ref,
@@ -21,10 +25,12 @@ from evenkeel.model.objects import (
     is_harmless,
     is_workload,
     labels_of,
-    ref_of,
+    pod_spec,
+    pod_template,
+    replicas_of,
+    values_at,
     workload_kinds,
 )
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
 _OFFERS = re.compile(
@@ -33,123 +39,16 @@ _OFFERS = re.compile(
 
 
 @cluster_rule()
-def still_used(cluster: ChangedCluster) -> Iterator[Impact]:
+def still_used(cluster: ChangedCluster) -> Impacts:
     for cause, ref, manifest in cluster.lost:
         if ref.kind in (CRD, "Namespace") or not (users := _dependents(cluster, ref, manifest)):
             continue
         what = f"deletes {ref}" if ref == cause else f"deletes {cause}, and so takes away {ref},"
-        text = (
-            f"The edit {what} on {cluster.name}, where {sorted_list(users)} would stay and depend on it. "
-            "Can they do without?"
-        )
+        text = f"The edit {what} on {cluster.name}, where {sorted_list(users)} would stay and depend on it."
         # A Service is of no use without its pods.
         avoidable = not is_workload(cause) and (ref.kind_key != "Service" or cluster.graph.serving(manifest))
-        yield Impact(cause, Remark("unknown", "still-used", text, f"{ref} {sorted(users)}"), avoidable)
-
-
-@cluster_rule()
-def serves_unnamed_users(cluster: ChangedCluster) -> Iterator[Impact]:
-    """Some objects act on all of a cluster or namespace, and nothing names them."""
-    for cause, ref, manifest in cluster.lost:
-        grants = ref.kind in ("ReferenceGrant", "ServiceEntry") or any(
-            dig(each, "kind") != "ServiceAccount" for each in manifest.get("subjects") or ()
-        )
-        if (
-            acts_on_everything(ref, manifest)
-            or _is_collected(ref, manifest)
-            or (grants and (not ref.namespace or cluster.bystanders(ref.namespace)))
-        ):
-            text = (
-                f"The edit deletes {ref}, which serves more of {cluster.name} than what goes. Is that meant?"
-            )
-            # A webhook that stayed would call a Service that has gone.
-            avoidable = ref == cause and ref.kind_key not in EXTENSIONS
-            yield Impact(cause, Remark("unknown", "still-used", text, str(ref)), avoidable)
-
-
-@cluster_rule()
-def custom_resources_lost(cluster: ChangedCluster) -> Iterator[Impact]:
-    """Deleting a CRD deletes every object of its kind."""
-    for cause, ref, crd in cluster.lost:
-        if ref.kind_key != CRD:
-            continue
-        api = {"apiVersion": f"{dig(crd, 'spec', 'group')}/v1", "kind": dig(crd, "spec", "names", "kind")}
-        kind, state = ref_of(api).kind_key, cluster.graph.state
-        instances = cluster.graph.of_kinds(kind).values()
-        what = f"{'Pruning' if ref == cause else f'Uninstalling {cause} deletes'} {ref}"
-        if staying := [ref_of(each) for each in instances if cluster.graph.stays(ref_of(each), each)]:
-            text = (
-                f"{what} on {cluster.name}, which takes {sorted_list(staying)} with it. "
-                "Declare the CRD apart from the workload, or annotate it with helm.sh/resource-policy: keep."
-            )
-            yield Impact(cause, Remark("red", "prune-crd", text), ref == cause)
-        elif ref != cause and not (state and kind in state.objects):
-            text = f"{what} on {cluster.name}, and all such objects with it. Are there none?"
-            yield Impact(cause, Remark("unknown", "prune-crd", text, str(ref)))
-
-
-@cluster_rule()
-def data_lost_with_its_owner(cluster: ChangedCluster) -> Iterator[Impact]:
-    """Claims that its own pods mount, and what the edit itself deletes, are the data rules' concern."""
-    for cause, ref, manifest in cluster.lost:
-        if ref in cluster.removed or ref.kind_key not in (
-            "Namespace",
-            "PersistentVolumeClaim",
-            "PersistentVolume",
-        ):
-            continue
-        is_mounted = any(each.ref in cluster.graph.gone for each in cluster.graph.referrers(ref))
-        if not is_mounted and not owner_annotations(manifest).data and not controller_of(manifest):
-            text = f"Deleting {cause} on {cluster.name} also deletes {ref}, with all that it holds. May it?"
-            yield Impact(cause, Remark("unknown", "prune-along", text, str(ref)))
-
-
-@cluster_rule()
-def unknown_kinds_lost(cluster: ChangedCluster) -> Iterator[Impact]:
-    for cause, ref, manifest in cluster.lost:
-        if controller_of(manifest):
-            continue
-        # A workload has rules of its own.
-        if ref in cluster.handovers or is_harmless(ref, cluster.config.policy.harmless_kinds):
-            continue
-        if cluster.handed_over and ref == cause:
-            text = (
-                f"{ref} goes too, and may run pods, hold data or own a cloud resource. "
-                f"It is deleted on {cluster.name}, and starts empty elsewhere. Is that safe?"
-            )
-            yield Impact(cause, Remark("unknown", "unchecked-along", text, str(ref)))
-        else:
-            text = (
-                f"The edit deletes {ref} on {cluster.name}. Its operator may then delete data or a cloud "
-                f"resource. Is that safe? If it always is, list {ref.kind_key} under `policy.harmless_kinds`."
-            )
-            yield Impact(cause, Remark("unknown", "unknown-kind", text, str(ref)))
-
-
-@cluster_rule()
-def users_unseen(cluster: ChangedCluster) -> Iterator[Impact]:
-    state = cluster.graph.state
-    shared = sorted(ref for ref in cluster.removed if not is_workload(ref))
-    # Where pods are handed over, the rules for calls and for the source ask this already.
-    if not shared or (cluster.handed_over and not (state and cluster.config.policy.mesh)):
-        return
-    hidden = sorted_list(state.unreadable.keys() & set(workload_kinds())) if state else "Its workloads"
-    if hidden:
-        text = f"{hidden} could not be listed on {cluster.name}. Does nothing else use {sorted_list(shared)}?"
-        yield Impact(shared[0], Remark("unknown", "prune-unseen", text, hidden))
-
-
-def _is_collected(ref: Ref, manifest: Manifest) -> bool:
-    """Controllers find their credentials and settings by a label, and copy what an annotation offers."""
-    keys = (
-        (*labels_of(manifest), *annotations_of(manifest)) if ref.kind_key in ("Secret", "ConfigMap") else ()
-    )
-    return any(_OFFERS.search(key) for key in keys)
-
-
-def _is_mounted(cluster: ChangedCluster, ref: Ref) -> bool:
-    readers = cluster.bystanders(ref.namespace).values() if ref.kind_key == "ConfigMap" else ()
-    return any(each == ref for reader in readers for each, _ in keys_needed_by(reader))
+        remark = ask("still-used", f"{text} Can they do without?", f"{ref} {sorted(users)}")
+        yield Impact(cause, remark, avoidable)
 
 
 def _dependents(cluster: ChangedCluster, ref: Ref, manifest: Manifest) -> set[Ref]:
@@ -162,9 +61,149 @@ def _dependents(cluster: ChangedCluster, ref: Ref, manifest: Manifest) -> set[Re
     # The rules for calls and for entrances ask about a Service whose pods another cluster takes over.
     is_followed = not cluster.handed_over.isdisjoint(graph.backends_of(manifest))
     users = cluster.users_of(ref, serving=not is_followed)
-    if number := cluster_ip(cluster.live(ref) or manifest):
+    if number := cluster_ip(cluster.graph.running(ref) or manifest):
         users |= cluster.users_of(Ref("Service", *number), pods=False)
     # Pods that mount such a ConfigMap are its callers. A controller reads its own through the API.
     users -= {each for each in users if _is_mounted(cluster, each)}
     users |= set() if is_followed else graph.callers(ref) - graph.gone
     return users | cluster.governed_by(ref, manifest)
+
+
+def _is_mounted(cluster: ChangedCluster, ref: Ref) -> bool:
+    readers = cluster.bystanders(ref.namespace).values() if ref.kind_key == "ConfigMap" else ()
+    return any(each == ref for reader in readers for each, _ in keys_needed_by(reader))
+
+
+@cluster_rule()
+def serves_unnamed_users(cluster: ChangedCluster) -> Impacts:
+    """Some objects act on all of a cluster or namespace, and nothing names them."""
+    for cause, ref, manifest in cluster.lost:
+        is_for_people = any(dig(each, "kind") != "ServiceAccount" for each in values_at(manifest, "subjects"))
+        grants = ref.kind in ("ReferenceGrant", "ServiceEntry") or is_for_people
+        is_granted = grants and (not ref.namespace or cluster.bystanders(ref.namespace))
+        # Controllers find their credentials and settings by a label, and copy what an annotation offers.
+        marks = (
+            labels_of(manifest) | annotations_of(manifest) if ref.kind_key in ("Secret", "ConfigMap") else ()
+        )
+        if is_granted or acts_on_everything(ref, manifest) or any(map(_OFFERS.search, marks)):
+            text = f"The edit deletes {ref}, which serves more of {cluster.name} than what goes."
+            # A webhook that stayed would call a Service that has gone.
+            avoidable = ref == cause and ref.kind_key not in EXTENSIONS
+            yield Impact(cause, ask("still-used", f"{text} Is that meant?", str(ref)), avoidable)
+
+
+@cluster_rule()
+def unknown_kinds_lost(cluster: ChangedCluster) -> Impacts:
+    for cause, ref, manifest in cluster.lost:
+        # A workload has rules of its own.
+        if (
+            controller_of(manifest)
+            or ref in cluster.handovers
+            or is_harmless(ref, cluster.config.policy.harmless_kinds)
+        ):
+            continue
+        if cluster.handed_over and ref == cause:
+            text = f"{ref} goes too, and may run pods, hold data or own a cloud resource. It is deleted on"
+            text += f" {cluster.name}, and starts empty elsewhere. Is that safe?"
+            yield Impact(cause, ask("unchecked-along", text, str(ref)))
+        else:
+            text = f"The edit deletes {ref} on {cluster.name}. Its operator may then delete data or a cloud"
+            text += f" resource. Is that safe? If it always is, list {ref.kind_key} under"
+            text += " `policy.harmless_kinds`."
+            yield Impact(cause, ask("unknown-kind", text, str(ref)))
+
+
+@cluster_rule()
+def users_unseen(cluster: ChangedCluster) -> Impacts:
+    state = cluster.graph.state
+    shared = sorted(ref for ref in cluster.removed if not is_workload(ref))
+    # Where pods are handed over, the rules for calls and for the source ask this already.
+    if not shared or (cluster.handed_over and not (state and cluster.config.policy.mesh)):
+        return
+    hidden = sorted_list(state.unreadable.keys() & set(workload_kinds())) if state else "Its workloads"
+    if hidden:
+        text = f"{hidden} could not be listed on {cluster.name}. Does nothing else use {sorted_list(shared)}?"
+        yield Impact(shared[0], ask("prune-unseen", text, hidden))
+
+
+@cluster_rule()
+def takes_a_key_away(cluster: ChangedCluster) -> Impacts:
+    for ref, (old, new) in cluster.modified.items():
+        is_config = ref.kind_key in ("ConfigMap", "Secret")
+        lost = (keys_of(old) or set()) - (keys_of(new) or set()) if is_config else set()
+        for user in sorted(cluster.users_of(ref)) if lost else ():
+            needed = keys_needed_by(cluster.graph.find(user) or {})
+            if keys := lost.intersection(key for holder, key in needed if holder == ref):
+                text = f"The edit takes the key {sorted_list(keys)} from {ref} on {cluster.name}"
+                yield Impact(ref, refuse("needs-key", f"{text}, and {user} cannot start without it."))
+
+
+@cluster_rule()
+def takes_rights_away(cluster: ChangedCluster) -> Impacts:
+    """A new version of a program may need fewer rights, so one that gets a new image is left out."""
+    for ref, (old, new) in cluster.modified.items():
+        if ref.kind_key in BINDINGS:
+            users = cluster.governed_by(ref, old) - cluster.governed_by(ref, new)
+            what = f"no longer gives {dig(old, 'roleRef', 'name')} to all its accounts"
+        elif ref.kind_key in ("Role", "ClusterRole") and (
+            lost := sorted_list(rights_gained(ref.kind, new, old))
+        ):
+            bindings = ((each, cluster.graph.find(each) or {}) for each in cluster.users_of(ref))
+            users, what = (
+                {user for each in bindings for user in cluster.governed_by(*each)},
+                f"no longer {lost}",
+            )
+        else:
+            continue
+        if names := sorted_list(each for each in users if not _gets_an_image(cluster, each)):
+            text = f"On {cluster.name}, {ref} {what}. Can {names} do without?"
+            yield Impact(ref, ask("still-used", text, f"{ref} {what} {sorted(users)}"))
+
+
+def _gets_an_image(cluster: ChangedCluster, workload: Ref) -> bool:
+    versions = map(pod_spec, cluster.modified.get(workload, ()))
+    return len({frozenset(str(each.get("image")) for each in containers_of(spec)) for spec in versions}) > 1
+
+
+@handover_rule(empties)
+def followers(move: Handover) -> Remarks:
+    """Pods that must run beside the workload keep running once it has gone, but cannot be scheduled again."""
+    graph = move.source
+
+    def staying() -> Iterator[Manifest]:
+        workloads = graph.gather(lambda catalog: catalog.workloads).items()
+        return (each for ref, each in workloads if ref not in graph.gone and replicas_of(each) != 0)
+
+    if stranded := {
+        ref
+        for ref, follower in graph.gather(lambda catalog: catalog.with_pod_affinity).items()
+        if ref not in graph.gone and ref != move.ref
+        for term in affinity_terms(follower)
+        if any(is_selected(graph, term, ref.namespace, each) for each in move.parts)
+        if not any(is_selected(graph, term, ref.namespace, each) for each in staying())
+    }:
+        text = (
+            f"{sorted_list(stranded)} on {graph.name} must be scheduled beside {move.ref}, by required pod "
+            "affinity. After the move, new pods would stay Pending. Move them together, or confirm that this"
+        )
+        yield ask("followers", f"{text} is fine.", sorted_list(stranded, most=1000))
+
+
+def stands_apart(move: Handover, ref: Ref) -> bool:
+    """Whether a custom resource that stays in the workload's folder has nothing to do with it.
+
+    It is live, owns and selects nothing, and neither names nor is named by what moves.
+    """
+    state, manifest = move.source.seen, move.source.declared(ref) or {}
+    if state.origin == "list" or not state.get(ref) or is_harmless(ref, ()) or pod_template(manifest):
+        return False
+    pods = pods_by_namespace(state).get(ref.namespace, ())
+    owns = any(owned_by(state, ref)) or any(ref in owners_of(state, pod) for pod in pods)
+    is_named = any(_names(manifest, other) or _names(each, ref) for other, each in move.added.items())
+    return not (owns or is_named or any(scope_of(manifest)))
+
+
+def _names(manifest: Manifest, ref: Ref) -> bool:
+    metadata = {key: value for key, value in manifest["metadata"].items() if key != "namespace"}
+    text = repr(manifest | {"metadata": metadata})
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(ref.name)}(?![a-z0-9])", text))

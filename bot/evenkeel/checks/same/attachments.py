@@ -1,140 +1,181 @@
-"""Objects that serve the workload on the source and do not follow it: autoscalers, bindings, policies."""
+"""Objects that serve or select a workload on only one of two clusters: autoscalers, bindings, policies."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
-from evenkeel.checks.cluster import MESH_ROUTING
-from evenkeel.checks.rule import crosses, handover_rule, relocates, sees_source
+from evenkeel.checks.accepted.admission import is_admission_rule
+from evenkeel.checks.cluster import BINDINGS, MESH_ROUTING
+from evenkeel.checks.facts import (
+    companions,
+    crosses,
+    new_parts,
+    old_services,
+    relocates,
+    sees_source,
+    sees_target,
+)
+from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule
 from evenkeel.checks.works.services import called_services
 from evenkeel.graph.catalog import EXTENSIONS, is_monitor
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.dependencies import Reach, scope_of
 from evenkeel.graph.digests import SERVICE_ENTRY
-from evenkeel.graph.pods import account_of
-from evenkeel.graph.references import is_entrance
+from evenkeel.graph.pods import account_of, pod_labels
+from evenkeel.graph.references import is_entrance, pod_selector
 from evenkeel.graph.replicas import HPA, is_autoscaler
 from evenkeel.graph.transition import Handover
-from evenkeel.model.objects import Manifest, Ref, dig, is_workload, pod_template, ref_of
+from evenkeel.model.cache import cached
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, labels_of, pod_template, ref_of
+from evenkeel.model.selectors import matches
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
 _LOAD_BALANCER_BINDING = "TargetGroupBinding.elbv2.k8s.aws"
-_BINDINGS = ("RoleBinding", "ClusterRoleBinding")
+# These only watch, or deliver, or are followed by the rules on needs and on network policies.
+_ASKED_ELSEWHERE = re.compile(
+    r"^\w*(?:Monitor|Monitoring|Scrape|Probe|Dashboard|Gateway|SecretStore|ExternalSecret|ClusterwideNetworkPolicy"
+    r"|AdminNetworkPolicy)\.|(?:fluxcd\.io|argoproj\.io|elotl\.co|open-cluster-management\.io|karpenter\.sh)$"
+)
+_ANYWHERE = ""
 
 
 @handover_rule(crosses, sees_source)
-def left_behind(move: Handover) -> Iterator[Remark]:
-    behind: set[Ref] = set()
-    for part, twin in move.twins:
-        pairs = [(ref_of(part), ref_of(twin))]
-        pairs += [(account_of(part), account_of(twin))] if pod_template(part) else []
-        pairs += [
-            (Ref("Namespace", "", ref_of(part).namespace), Ref("Namespace", "", ref_of(twin).namespace))
-        ]
-        services = move.source.services_of(part)
-        companions = (each for each in move.removed if move.is_first and each.group and not is_workload(each))
-        for ref, there in (*pairs, *((each, move.on_target(each)) for each in (*services, *companions))):
-            theirs = {_purpose(*each) for each in _serving(move.target, there).items()}
-            ours = _serving(move.source, ref).items()
-            behind |= {each for each, manifest in ours if _purpose(each, manifest) not in theirs}
-        behind |= _mesh_routing(move, part)
-        # Policies that only the target has are another rule's.
-        kinds = {each.kind for each in move.target.selecting(twin)}
-        live = move.source.selecting(part).items()
-        behind |= {
-            each
-            for each, manifest in live
-            if each.kind not in kinds and not move.source.declared(each) and move.source.stays(each, manifest)
-        }
+def left_behind(move: Handover) -> Remarks:
+    source, target = move.source, move.target
+    behind = {ref for part, twin in move.twins for ref in _without_counterpart(move, part, twin)}
     # The workload runs as before without these.
     optional = {
-        each
-        for each in behind
-        if is_monitor(each) or each.kind.endswith(("DisruptionBudget", "NetworkPolicy"))
+        ref for ref in behind if is_monitor(ref) or ref.kind.endswith(("DisruptionBudget", "NetworkPolicy"))
     }
-    for refs in filter(None, (behind - optional, optional)):
+    fact = (
+        f"serves {move.ref} on {source.name} and does not follow it, and {target.name} has nothing like it."
+    )
+    if needed := behind - optional:
         text = (
-            f"{sorted_list(refs)} serves {move.ref} on {move.source.name} and does not follow it, "
-            f"and {move.target.name} has nothing like it."
+            f"{sorted_list(needed)} {fact} Declare it beside the workload, or confirm that it is not needed."
         )
-        if refs is optional:
-            yield Remark("risk", "left-behind", text)
-        else:
-            question = f"{text} Declare it beside the workload, or confirm that it is not needed."
-            yield Remark("unknown", "left-behind", question, sorted_list(refs, most=1000))
-    yield from _bindings_unseen(move)
+        yield ask("left-behind", text, sorted_list(needed, most=1000))
+    if optional:
+        yield Remark("risk", "left-behind", f"{sorted_list(optional)} {fact}")
+    if old_services(move):
+        question = f"Does none lead to {move.ref}?"
+        yield from ask_if_unlisted("bindings-unseen", source, [_LOAD_BALANCER_BINDING], question)
+    if accounts := [account for part in move.parts if (account := account_of(part)).name != "default"]:
+        question = f"Does the repo grant {accounts[0]} all its rights?"
+        yield from ask_if_unlisted("bindings-unseen", source, BINDINGS, question)
 
 
-@handover_rule(relocates, sees_source)
-def autoscaled_there(move: Handover) -> Iterator[Remark]:
+def _without_counterpart(move: Handover, part: Manifest, twin: Manifest) -> Iterator[Ref]:
+    source, target, home = move.source, move.target, ref_of(part).namespace
+    along = (each for each in (move.removed if move.is_first else ()) if each.group and not is_workload(each))
+    served = {each: move.on_target(each) for each in (*source.services_of(part), *along)}
+    served[ref_of(part)] = ref_of(twin)
+    served[Ref("Namespace", "", home)] = Ref("Namespace", "", ref_of(twin).namespace)
+    served |= {account_of(part): account_of(twin)} if pod_template(part) else {}
+    for here, there in served.items():
+        ours = _purposes(source, here)
+        yield from (ref for ref in ours if ours[ref] not in _purposes(target, there).values())
+    # The mesh's rules for the calls that it makes.
+    callees = map(ref_of, called_services(source, part))
+    routing = [ref for each in callees for ref in _purposes(source, each) if ref.kind in MESH_ROUTING]
+    entries = source.of_kinds(SERVICE_ENTRY).items()
+    routing += (ref for ref, each in entries if ref.namespace == home and source.stays(ref, each))
+    yield from (ref for ref in routing if not target.find(move.on_target(ref)))
+    # Policies that only the target has are another rule's.
+    kinds = {ref.kind for ref in target.selecting(twin)}
+    for ref, policy in source.selecting(part).items():
+        if ref.kind not in kinds and not source.declared(ref) and source.stays(ref, policy):
+            yield ref
+
+
+def _purposes(graph: Graph, served: Ref) -> dict[Ref, object]:
+    """What each object that is there for this one does, in a form that is equal for counterparts.
+
+    Routes from outside and webhooks have questions of their own. A VPA that is off only recommends.
+    """
+    found: dict[Ref, object] = {}
+    for ref, manifest, reference in graph.referrers(served, pods=False):
+        is_elsewhere = ref.kind_key in (*EXTENSIONS, "Secret") or is_entrance(manifest)
+        is_idle = dig(manifest, "spec", "updatePolicy", "updateMode") == "Off" or ref.name.startswith(
+            "system:"
+        )
+        if reference.serves and not is_elsewhere and not is_idle and graph.stays(ref, manifest):
+            granted = (ref.namespace, dig(manifest, "roleRef", "name")) if ref.kind in BINDINGS else None
+            found[ref] = HPA if is_autoscaler(ref) else ref.kind, granted
+    return found
+
+
+@handover_rule(relocates, sees_source, sees_target)
+def autoscaled_there(move: Handover) -> Remarks:
     """An autoscaler or the like may be left on the target from an earlier stay, with its old settings."""
     arriving = ref_of(move.arriving)
-    if move.target.state is None or move.target.state.get(arriving):
-        return
-    ours = {
-        _purpose(ref, each) for ref, each in _serving(move.source, move.ref).items() if ref not in move.added
-    }
-    serving = _serving(move.target, arriving).items()
-    if theirs := [ref for ref, each in serving if ref not in move.added and _purpose(ref, each) not in ours]:
-        text = f"On {move.target.name}, {sorted_list(theirs)} would take over the scaling of {arriving}."
-        yield Remark("unknown", "selector-overlaps", f"{text} Is that meant?", sorted_list(theirs))
+    theirs = {} if move.target.running(arriving) else _purposes(move.target, arriving)
+    ours = [each for ref, each in _purposes(move.source, move.ref).items() if ref not in move.added]
+    if names := sorted_list(ref for ref in theirs if ref not in move.added and theirs[ref] not in ours):
+        text = f"On {move.target.name}, {names} would take over the scaling of {arriving}."
+        yield ask("selector-overlaps", f"{text} Is that meant?", names)
 
 
 @handover_rule(crosses, lambda move: move.arrives)
-def served_there(move: Handover) -> Iterator[Remark]:
+def served_there(move: Handover) -> Remarks:
     """A Service that has no pods on the target today would start to send the workload its traffic."""
-    ours = {ref.name for part in move.parts for ref in move.source.services_of(part)}
-    theirs = (each for _, twin in move.twins for each in move.target.services_of(twin).items())
-    if names := sorted_list(
-        ref
-        for ref, each in theirs
-        if ref.name not in ours and ref not in move.coming and move.target.backends_of(each) <= move.coming
-    ):
-        text = f"On {move.target.name}, {names} would also select the pods of {ref_of(move.arriving)}."
-        yield Remark("unknown", "selector-overlaps", f"{text} Is that meant?", names)
+    target, ours = move.target, {ref.name for ref in old_services(move)}
+    theirs = (each for twin in new_parts(move) for each in target.services_of(twin).items())
+    idle = (ref for ref, service in theirs if target.backends_of(service) <= move.coming)
+    if names := sorted_list(ref for ref in idle if ref.name not in ours and ref not in move.coming):
+        text = f"On {target.name}, {names} would also select the pods of {ref_of(move.arriving)}."
+        yield ask("selector-overlaps", f"{text} Is that meant?", names)
 
 
-def _mesh_routing(move: Handover, workload: Manifest) -> set[Ref]:
-    """Rules for the calls that it makes, which the target has not."""
-    services = map(ref_of, called_services(move.source, workload))
-    found = {ref: each for service in services for ref, each in _serving(move.source, service).items()}
-    entries = move.source.of_kinds(SERVICE_ENTRY).values()
-    found = {ref: each for ref, each in found.items() if ref.kind in MESH_ROUTING}
-    found |= {ref_of(each): each for each in entries if ref_of(each).namespace == ref_of(workload).namespace}
-    return {
-        ref
-        for ref, each in found.items()
-        if move.source.stays(ref, each) and not move.target.find(move.on_target(ref))
-    }
+@handover_rule(crosses, sees_source, sees_target)
+def selected_alike(move: Handover) -> Remarks:
+    """An unknown kind that selects it may give it an address or an exception, or scale it down."""
+    source, target = move.source, move.target
+    along = [labels_of(each) for each in companions(move).values()]
+    for part, twin in move.twins:
+        ours, theirs = _selecting(source, part, along), _selecting(target, twin, along)
+        our_kinds, their_kinds = ({ref.kind_key for ref in side} for side in (ours, theirs))
+        if behind := [
+            ref for ref in ours if ref.kind_key not in their_kinds and source.stays(ref, ours[ref])
+        ]:
+            text = f"{sorted_list(behind)} applies to {ref_of(part)} on {source.name} and does not follow it,"
+            text += f" and {target.name} has nothing like it. Can both do without?"
+            yield ask("left-behind", text, sorted_list(behind, most=1000))
+        new = [ref for ref in theirs if ref.kind_key not in our_kinds and ref not in move.added]
+        if new and not move.has_arrived:
+            text = f"On {target.name}, unlike on {source.name}, {sorted_list(new)} would apply to"
+            yield ask(
+                "selector-overlaps", f"{text} {ref_of(twin)}. Is that meant?", sorted_list(new, most=1000)
+            )
 
 
-def _serving(objects: Graph, ref: Ref) -> dict[Ref, Manifest]:
-    """Routes from outside and webhooks have questions of their own. A VPA that is off only recommends."""
-    return {
-        each.ref: each.manifest
-        for each in objects.referrers(ref, pods=False)
-        if each.reference.serves
-        and objects.stays(each.ref, each.manifest)
-        and each.ref.kind_key not in EXTENSIONS
-        and not is_entrance(each.manifest)
-        and dig(each.manifest, "spec", "updatePolicy", "updateMode") != "Off"
-        and each.ref.kind != "Secret"
-        and not each.ref.name.startswith("system:")
-    }
+def _selecting(graph: Graph, workload: Manifest, along: list[dict[str, str]]) -> Objects:
+    home = ref_of(workload).namespace
+    namespace, found = graph.namespace_labels(home), {}
+    labelled = [pod_labels(workload) | {"io.kubernetes.pod.namespace": home}, labels_of(workload), *along]
+    for catalog, place in product(graph.catalogs, (home, _ANYWHERE)):
+        for manifest, (selectors, namespace_selectors) in _scoped(catalog.objects).get(place, ()):
+            # Outside a namespace, a selector that does not say so may still be for namespaces.
+            subjects = labelled if dig(manifest, "metadata", "namespace") else [*labelled, namespace]
+            if all(
+                not some or any(matches(*each) for each in product(some, labels))
+                for some, labels in ((selectors, subjects), (namespace_selectors, [namespace]))
+            ):
+                found[ref_of(manifest)] = manifest
+    return found
 
 
-def _purpose(ref: Ref, manifest: Manifest) -> object:
-    if ref.kind in _BINDINGS:
-        return ref.kind, ref.namespace if ref.kind == "RoleBinding" else "", dig(manifest, "roleRef", "name")
-    return HPA if is_autoscaler(ref) else ref.kind
-
-
-def _bindings_unseen(move: Handover) -> Iterator[Remark]:
-    state = move.source.state
-    accounts = [account for part in move.parts if (account := account_of(part)).name != "default"]
-    if state and _LOAD_BALANCER_BINDING in state.unreadable and any(map(move.source.services_of, move.parts)):
-        text = f"TargetGroupBinding could not be listed on {state.name}. Does none lead to {move.ref}?"
-        yield Remark("unknown", "bindings-unseen", text, _LOAD_BALANCER_BINDING)
-    if state and accounts and (hidden := sorted_list(state.unreadable.keys() & set(_BINDINGS))):
-        text = (
-            f"{hidden} could not be listed on {state.name}. Does the repo grant {accounts[0]} all its rights?"
-        )
-        yield Remark("unknown", "bindings-unseen", text, hidden)
+@cached
+def _scoped(objects: ClusterState) -> dict[str, list[tuple[Manifest, Reach]]]:
+    """By the namespace that they are confined to."""
+    index = defaultdict(list)
+    for key in (key for key in objects.objects if "." in key and not _ASKED_ELSEWHERE.search(key)):
+        for manifest in objects.of(key):
+            ref, scope = ref_of(manifest), scope_of(manifest)
+            home = dig(manifest, "metadata", "namespace", default=_ANYWHERE)
+            if any(scope) and not is_admission_rule(key) and not (home and pod_selector(ref, manifest)):
+                index[_ANYWHERE if scope.namespace_selectors else home].append((manifest, scope))
+    return dict(index)

@@ -1,60 +1,61 @@
 """The two copies of a handover as the repo declares them, with their companions, field by field."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from evenkeel.checks.rule import crosses, handover_rule, replaces
+from evenkeel.checks.allowed import cluster_labels
+from evenkeel.checks.facts import crosses, replaces
+from evenkeel.checks.rule import Remarks, ask, handover_rule
+from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.differences import Difference, differences, without_secrets
 from evenkeel.graph.masking import MASK
 from evenkeel.graph.pairing import pair, stem
 from evenkeel.graph.references import needed_by
 from evenkeel.graph.transition import Handover
-from evenkeel.model.cluster_names import replace_names, replacements
-from evenkeel.model.config import Config
+from evenkeel.model.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, pod_template, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, pod_spec, ref_of, values_at
 from evenkeel.model.quantity import parse_quantity
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
 # These are each cluster's own business, and other rules judge them: where pods go, and how many there are.
 _LOCAL_FIELDS = {
-    *(
-        "nodeSelector",
-        "affinity",
-        "tolerations",
-        "topologySpreadConstraints",
-        "priorityClassName",
-        "requests",
-    ),
+    *("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "priorityClassName"),
     *("storageClassName", "ingressClassName", "parentRefs", "imagePullSecrets", "clusterIP", "nodePort"),
     *("replicas", "strategy", "updateStrategy", "revisionHistoryLimit", "parallelism", "suspend", "paused"),
-    *("encryptedData", "sops"),
+    *("requests", "encryptedData", "sops"),
 }
 _OF_A_RELEASE = ("chart", "chartRef")
 _OF_AN_UNREAD_RELEASE = (*_OF_A_RELEASE, "values", "valuesFrom", "postRenderers")
+_SHORTEST_NAME = 3
 
 
 @handover_rule(crosses)
-def copies_match(move: Handover) -> Iterator[Remark]:
-    source, target = move.source, move.target
-    ours = {move.ref: move.leaving}
-    workloads = {move.ref: ref_of(move.arriving)}
+def copies_match(move: Handover) -> Remarks:
+    ours, workloads = {move.ref: move.leaving}, {move.ref: ref_of(move.arriving)}
     is_rendered = move.uninstalls is not None and move.installs is not None
-    for part, twin in move.twins if is_rendered else ():
+    for part, new in move.twins if is_rendered else ():
         if rendered := (move.uninstalls or {}).get(ref_of(part)):
-            ours[ref_of(part)], workloads[ref_of(part)] = rendered, ref_of(twin)
-    theirs = {twin: target.was_declared(twin) or {} for twin in workloads.values()}
-    ours, theirs = _with_companions(source, ours), _with_companions(target, theirs)
+            ours[ref_of(part)], workloads[ref_of(part)] = rendered, ref_of(new)
+    theirs = {twin: move.target.was_declared(twin) or {} for twin in workloads.values()}
+    ours, theirs = _with_companions(move.source, ours), _with_companions(move.target, theirs)
     twins = pair(workloads, ours.keys() - workloads.keys(), theirs, ())
     secrets = [each for side in (ours, theirs) for ref, each in side.items() if ref.kind == "Secret"]
-    for ref, found in _unexplained(move.config, source.name, target.name, twins, ours, theirs).items():
+    spellings = _spellings(move, twins)
+    for ref, twin in sorted(twins.items()):
+        found = [
+            one for one in differences(ours[ref], theirs[twin]) if not _is_explained(ref, one, spellings)
+        ]
         found = [one for one in without_secrets(found, secrets) if _counts(ref, one, is_rendered)]
-        is_namesake = move.arrives and twins[ref] not in move.added
-        yield from (_on_namesake if is_namesake else _on_twin)(move, ref, twins[ref], found)
+        if found and move.arrives and twin not in move.added:
+            fields = sorted_list(one.field for one in found)
+            text = f"{move.target.name} has its own {stem(ref)}, which differs in {fields}."
+            yield ask("namesake-differs", f"{text} Will the workload work with that one?", _key(ref, found))
+        else:
+            yield from _on_twin(move, ref, twin, found)
 
 
 def _with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
@@ -70,34 +71,28 @@ def _with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
     return found
 
 
-def _unexplained(
-    config: Config, source: str, target: str, twins: Mapping[Ref, Ref], ours: Objects, theirs: Objects
-) -> dict[Ref, list[Difference]]:
-    """The differences that do not follow from the clusters' names and labels, or from renamed objects."""
-    here, there = (
-        config.clusters[name].labels if name in config.clusters else {} for name in (source, target)
+def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]:
+    """How the target spells the source's words: its name, its labels, and the names of objects."""
+    config, source, target = move.config, move.source.name, move.target.name
+    here, there, names = (
+        cluster_labels(config, source),
+        cluster_labels(config, target),
+        replacements(config, source, target),
     )
-    names = replacements(config, source, target)
     labels = {value: there[key] for key, value in here.items() if key in there} | names
     renamed = {old: new for ref, twin in twins.items() for old, new in zip(ref[1:3], twin[1:3], strict=True)}
-    spellings = (names, labels, renamed, renamed | labels)
-    return {
-        ref: [
-            one
-            for one in differences(ours[ref], theirs[twin])
-            if not one.is_metadata and (is_unset(one) or _LOCAL_FIELDS.isdisjoint(_own_fields(one)))
-            if not any(
-                replace_names(_plain(ref, one, one.before), each) == _plain(ref, one, one.after)
-                for each in spellings
-            )
-        ]
-        for ref, twin in sorted(twins.items())
-    }
+    return [names, labels, renamed, renamed | labels]
 
 
-def _own_fields(one: Difference) -> tuple[str, ...]:
-    """A key of a ConfigMap or a Secret may have any name."""
-    return () if one.path[0] in ("data", "stringData", "binaryData") else one.path
+def _is_explained(ref: Ref, one: Difference, spellings: list[dict[str, str]]) -> bool:
+    # A key of a ConfigMap or a Secret may have any name.
+    is_local = one.path[0] not in ("data", "stringData", "binaryData") and not _LOCAL_FIELDS.isdisjoint(
+        one.path
+    )
+    if one.is_metadata or (is_local and not is_unset(one)):
+        return True
+    before, after = _plain(ref, one, one.before), _plain(ref, one, one.after)
+    return any(replace_names(before, each) == after for each in spellings)
 
 
 def _plain(ref: Ref, one: Difference, value: Any) -> Any:
@@ -110,9 +105,7 @@ def _plain(ref: Ref, one: Difference, value: Any) -> Any:
 def _counts(ref: Ref, one: Difference, is_rendered: bool) -> bool:
     """A rendered chart speaks for its values. A higher limit takes nothing away."""
     if ref.kind == "HelmRelease":
-        return one.path[1:2] in [
-            (each,) for each in (_OF_A_RELEASE if is_rendered else _OF_AN_UNREAD_RELEASE)
-        ]
+        return not set(one.path[1:2]).isdisjoint(_OF_A_RELEASE if is_rendered else _OF_AN_UNREAD_RELEASE)
     if one.path[-3:-1] == ("resources", "limits"):
         with suppress(BadInput):
             return one.after is not None and parse_quantity(one.after) < parse_quantity(one.before)
@@ -124,53 +117,58 @@ def is_unset(one: Difference) -> bool:
     return "${" in str(one.after) and "${" not in str(one.before)
 
 
-def _on_twin(move: Handover, ref: Ref, twin: Ref, found: list[Difference]) -> Iterator[Remark]:
+def _on_twin(move: Handover, ref: Ref, twin: Ref, found: list[Difference]) -> Remarks:
     source, target = move.source.name, move.target.name
-    dropped, others = list[Difference](), list[Difference]()
+    dropped, others = [], []
     for one in found:
         if one.is_version:
             text = f"{ref} would run another version on {target} ({one}). Is that intended?"
-            yield Remark("unknown", "version-changes", text, _facts(ref, [one]))
+            yield ask("version-changes", text, _key(ref, [one]))
         elif is_unset(one):
             text = f"{ref} uses a variable that the repo does not set for {target} ({one}). Is it set there?"
-            yield Remark("unknown", "variable-unset", text, f"{stem(ref)} {one.field}")
+            yield ask("variable-unset", text, f"{stem(ref)} {one.field}")
+        elif one.after is None:
+            dropped.append(one.field)
         else:
-            (dropped if one.after is None else others).append(one)
+            others.append(one)
     if dropped:
-        fields = [one.field for one in dropped]
-        text = f"On {target}, {stem(twin)} will not have {sorted_list(fields)}. Does it work without?"
-        yield Remark("unknown", "field-dropped", text, f"{stem(ref)} {fields}")
+        text = f"On {target}, {stem(twin)} will not have {sorted_list(dropped)}. Does it work without?"
+        yield ask("field-dropped", text, f"{stem(ref)} {dropped}")
     if others:
-        text = (
-            f"{stem(twin)} on {target} is not the same as on {source}: {sorted_list(others, most=4)}. "
-            "May it take over as it is?"
-        )
-        yield Remark("unknown", "copies-differ", text, _facts(ref, others))
+        text = f"{stem(twin)} on {target} is not the same as on {source}: {sorted_list(others, most=4)}."
+        yield ask("copies-differ", f"{text} May it take over as it is?", _key(ref, others))
 
 
-def _facts(ref: Ref, found: list[Difference]) -> str:
+def _key(ref: Ref, found: list[Difference]) -> str:
     """With whole values, but none that is hidden: a short secret could be guessed from a question's id."""
     values = (one.field if MASK in str(one) else (one.field, one.before, one.after) for one in found)
     return f"{stem(ref)} {sorted(map(str, values))}"
 
 
-def _on_namesake(move: Handover, ref: Ref, _: Ref, found: list[Difference]) -> Iterator[Remark]:
-    if fields := [one.field for one in found]:
+@handover_rule(crosses)
+def cluster_names(move: Handover) -> Remarks:
+    """A setting that names the source cluster will be wrong on the target, or was meant to stay as it is."""
+    ours = {name.lower() for name in names_of(move.config, move.source.name) if len(name) >= _SHORTEST_NAME}
+    known = {name.lower() for name in (*ours, move.target.name, *all_names(move.config))}
+    words = (
+        (each.place, word[0])
+        for each in arriving_settings(move)
+        for word in find_names(each.text.lower(), known)
+    )
+    if places := [place for place, word in words if word in ours]:
         text = (
-            f"{move.target.name} has its own {stem(ref)}, which differs in {sorted_list(fields)}. "
-            "Will the workload work with that one?"
+            f"On {move.target.name}, {move.ref} would still name {move.source.name} in {sorted_list(places)}."
         )
-        yield Remark("unknown", "namesake-differs", text, _facts(ref, found))
+        text += " Is that right? If not, patch the value in the target's overlay."
+        yield ask("names-source", text, sorted_list(places, most=1000))
 
 
 @handover_rule(replaces)
-def same_tolerations(move: Handover) -> Iterator[Remark]:
+def same_tolerations(move: Handover) -> Remarks:
     """A taint sets nodes aside, and only the workload's owner knows whether it belongs there."""
-    old, new = (
-        dig(pod_template(each), "spec", "tolerations", default=()) for each in (move.leaving, move.arriving)
-    )
+    old, new = (values_at(pod_spec(each), "tolerations") for each in (move.leaving, move.arriving))
     if added := [each for each in new if each not in old]:
         taints = sorted_list(each.get("key") for each in added)
         text = f"{move.ref} on {move.source.name} would newly tolerate the taint {taints}."
         key = str([sorted(each.items()) for each in added])
-        yield Remark("unknown", "toleration", f"{text} May it run on the nodes that have it?", key)
+        yield ask("toleration", f"{text} May it run on the nodes that have it?", key)

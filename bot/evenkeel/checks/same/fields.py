@@ -1,19 +1,19 @@
-"""Fields in which what runs on the source is not what the target gets. Only images are ever quoted."""
-
-from collections.abc import Iterator
+"""Fields in which what runs is not what the repo declares. Only images are ever quoted."""
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.rule import cluster_rule, crosses, handover_rule, relocates, sees_source, sees_target
+from evenkeel.checks.facts import crosses, relocates, sees_source, sees_target
+from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.graph.digests import digests_of, keys_of, leaves_of
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import needed_by
-from evenkeel.graph.replicas import live_autoscalers
+from evenkeel.graph.replicas import HPA, live_autoscalers
 from evenkeel.graph.transition import Handover, running_count
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
     Manifest,
+    Objects,
     Ref,
     condition,
     is_workload,
@@ -21,118 +21,99 @@ from evenkeel.model.objects import (
     ref_of,
     replicas_of,
 )
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
 # All that a snapshot without digests keeps unchanged.
 _NEVER_DROPPED = (".image", ".resources", ".envFrom", "serviceAccountName", "suspend", "paused", "Replicas")
+_COMMIT_IT = "Commit what runs, or confirm that the repo is right."
+
+Facts = dict[str, str]
+"""A value or its digest for each place, such as `app.image` or `app.env.MODE`."""
 
 
 def differing_fields(declared: Manifest, state: ClusterState) -> list[str]:
-    """Where the live object is not as declared, such as `app.image` or `app.env.MODE`."""
-    live, written = _comparable(declared, state)
-    return sorted(place for place in live.keys() | written.keys() if live.get(place) != written.get(place))
+    """The places where the live object is not as declared."""
+    return _unlike(*_comparable(declared, state))
 
 
 @cluster_rule()
-def drift_undone(cluster: ChangedCluster) -> Iterator[Impact]:
+def drift_undone(cluster: ChangedCluster) -> Impacts:
     """A sync applies the whole object, so an edit of one field also undoes what was changed by hand."""
-    graph, state = cluster.graph, cluster.graph.state
-    for ref, (_, new) in cluster.modified.items() if state and not graph.is_lost else ():
+    graph, state = cluster.graph, cluster.graph.seen
+    for ref, (_, new) in () if graph.is_lost else cluster.modified.items():
         # The cluster cannot show earlier changes that are not merged, so it is held against the base.
-        is_scaled = is_workload(ref) or kind_at(ref.kind_key).scales
-        if not state or not is_scaled or not (declared := graph.in_base(ref)):
+        if not (is_workload(ref) or kind_at(ref.kind_key).scales) or not (declared := graph.in_base(ref)):
             continue
         live, written = _comparable(declared, state)
-        running = None if replicas_of(state.get(ref)) is None else running_count(graph, declared)
-        counts = [running, replicas_of(declared), replicas_of(new)]
-        coming = _facts(new) | leaves_of(new) | {"replicas": str(counts[2])}
-        if None not in counts[:2] and not graph.autoscaler_of(ref) and ref not in live_autoscalers(state):
-            live, written = live | {"replicas": str(counts[0])}, written | {"replicas": str(counts[1])}
-        if places := sorted(
-            place
-            for place in {*live, *written}
-            if live.get(place) not in (written.get(place), coming.get(place))
+        is_autoscaled = graph.autoscaler_of(ref) or ref in live_autoscalers(state)
+        if None not in (replicas_of(state.get(ref)), replicas_of(declared)) and not is_autoscaled:
+            live = live | {"replicas": str(running_count(graph, declared))}
+            written = written | {"replicas": str(replicas_of(declared))}
+        if places := _unlike(
+            live, written, _facts(new) | leaves_of(new) | {"replicas": str(replicas_of(new))}
         ):
-            text = (
-                f"{ref} on {cluster.name} is not as declared, and this edit would apply the repo's version: "
-                f"{_shown(places, live, written)}. Commit what runs, or confirm that the repo is right."
-            )
-            key = f"undone {ref} {[(place, live.get(place), written.get(place)) for place in places]}"
-            yield Impact(ref, Remark("unknown", "live-differs", text, key))
+            shown, key = _described(places, live, written)
+            text = f"{ref} on {cluster.name} is not as declared, and this edit would apply the repo's version"
+            yield Impact(ref, ask("live-differs", f"{text}: {shown}. {_COMMIT_IT}", f"undone {ref} {key}"))
 
 
 @handover_rule(crosses, sees_source)
-def drift(move: Handover) -> Iterator[Remark]:
+def drift(move: Handover) -> Remarks:
     """What was changed by hand on the source does not follow the workload."""
-    state = move.source.state
     twins = {ref_of(part): twin for part, twin in move.twins} | {move.ref: move.arriving}
-    assert state
     for ref, declared in _carried(move).items():
+        live, written = _comparable(declared, move.source.seen)
         # What the source keeps and changes is for `drift_undone`.
-        if move.source.written(ref) or not (places := differing_fields(declared, state)):
+        if live == written or move.source.written(ref):
             continue
-        live = _comparable(declared, state)[0]
-        twin = twins.get(ref) or move.target.find(move.on_target(ref))
-        coming = _facts(twin or declared) | leaves_of(twin or declared)
-        if places := [place for place in places if live.get(place) != coming.get(place)]:
-            yield Remark(
-                "unknown",
-                "live-differs",
-                f"{ref} on {move.source.name} is not what {move.target.name} would get: "
-                f"{_shown(places, live, coming)}. Commit what runs, or confirm that the repo is right.",
-                f"source {ref} {[(place, live.get(place), coming.get(place)) for place in places]}",
-            )
+        twin = twins.get(ref) or move.target.find(move.on_target(ref)) or declared
+        if places := _unlike(live, written, coming := _facts(twin) | leaves_of(twin)):
+            shown, key = _described(places, live, coming)
+            text = f"{ref} on {move.source.name} is not what {move.target.name} would get: {shown}."
+            yield ask("live-differs", f"{text} {_COMMIT_IT}", f"source {ref} {key}")
 
 
 @handover_rule(sees_target, lambda move: move.has_arrived)
-def copy_runs_as_declared(move: Handover) -> Iterator[Remark]:
-    assert move.target.state
-    if places := differing_fields(move.arriving, move.target.state):
-        theirs, ours = _comparable(move.arriving, move.target.state)
-        text = (
-            f"The copy of {move.ref} on {move.target.name} does not run as declared: "
-            f"{_shown(places, ours, theirs)}. It would take over as it is. Is it the right one?"
-        )
-        key = [(place, ours.get(place), theirs.get(place)) for place in places]
-        yield Remark("unknown", "copies-differ", text, str(key))
+def copy_runs_as_declared(move: Handover) -> Remarks:
+    live, written = _comparable(move.arriving, move.target.seen)
+    if places := _unlike(live, written):
+        shown, key = _described(places, written, live)
+        text = f"The copy of {move.ref} on {move.target.name} does not run as declared: {shown}."
+        yield ask("copies-differ", f"{text} It would take over as it is. Is it the right one?", key)
 
 
-@handover_rule(relocates, sees_source)
-def release_has_failed(move: Handover) -> Iterator[Remark]:
+@handover_rule(relocates, lambda move: move.ref.kind == "HelmRelease")
+def release_has_failed(move: Handover) -> Remarks:
     """After a failed upgrade the source runs the last good version, and the target would get the bad one."""
-    state = move.source.state
-    if state and move.ref.kind == "HelmRelease" and condition(state.get(move.ref) or {}, "Ready") == "False":
-        text = f"{move.ref} is not Ready on {state.name}, so it may run an older version than is declared."
-        yield Remark("unknown", "live-differs", f"{text} Will that install?", f"source {move.ref} failed")
+    if condition(move.source.running(move.ref) or {}, "Ready") == "False":
+        text = (
+            f"{move.ref} is not Ready on {move.source.name}, so it may run an older version than is declared."
+        )
+        yield ask("live-differs", f"{text} Will that install?", f"source {move.ref} failed")
 
 
-def _carried(move: Handover) -> dict[Ref, Manifest]:
+def _carried(move: Handover) -> Objects:
     """The workload and, once for a move, its companions, as the source declares them."""
-    found = {move.ref: move.leaving}
     # A hook's Job keeps the template of the upgrade that ran it.
-    found |= {
-        ref: each for ref, each in (move.uninstalls or {}).items() if is_workload(ref) and ref.kind != "Job"
+    installed = (move.uninstalls or {}).items()
+    found = {move.ref: move.leaving} | {
+        ref: each for ref, each in installed if is_workload(ref) and ref.kind != "Job"
     }
-    if move.is_first:
-        shared = (ref._replace(namespace=move.ref.namespace) for ref in move.added if ref.namespace)
-        for ref in (*move.removed, *shared, *needed_by(move.ref, move.leaving)):
-            declared = move.source.was_declared(ref)
-            if declared and not is_workload(ref) and ref.kind not in ("Namespace", "ServiceAccount"):
-                found[ref] = declared
+    shared = (ref._replace(namespace=move.ref.namespace) for ref in move.added if ref.namespace)
+    for ref in (*move.removed, *shared, *needed_by(move.ref, move.leaving)) if move.is_first else ():
+        declared = move.source.was_declared(ref)
+        if declared and not is_workload(ref) and ref.kind not in ("Namespace", "ServiceAccount"):
+            found[ref] = declared
     return found
 
 
-def _comparable(declared: Manifest, state: ClusterState) -> tuple[dict[str, str], dict[str, str]]:
+def _comparable(declared: Manifest, state: ClusterState) -> tuple[Facts, Facts]:
     """The facts of the live object and of the declared one, as far as the state shows them."""
     ref, written = ref_of(declared), _facts(declared)
     if not (live := state.get(ref)):
         pods = pods_of(state, declared) if pod_template(declared) and state.assumed_empty(ref.kind) else ()
-        images = {
-            f"{each.get('name')}.image": str(each.get("image"))
-            for pod in pods
-            for each in containers_of(pod["spec"])
-        }
+        containers = (each for pod in pods for each in containers_of(pod["spec"]))
+        images = {f"{each.get('name')}.image": str(each.get("image")) for each in containers}
         return written | {place: image for place, image in images.items() if place in written}, written
     running = _facts(live)
     if ref.kind == "Secret":
@@ -141,33 +122,40 @@ def _comparable(declared: Manifest, state: ClusterState) -> tuple[dict[str, str]
     if ref.kind == "Pod":
         return written | {place: running[place] for place in written.keys() & running.keys()}, written
     if not state.has_digests:
-        is_whole = is_workload(ref) or ref.kind == "HorizontalPodAutoscaler"
-        running, written = (
-            {
-                place: value if place.endswith(_NEVER_DROPPED) else ""
-                for place, value in facts.items()
-                if (is_whole and place.endswith(_NEVER_DROPPED))
-                or ".env." in place
-                or place.startswith("data.")
-            }
-            for facts in (running, written)
-        )
-    elif seen := leaves_of(live):
-        stated = leaves_of(declared)
-        return running | {place: seen.get(place, "") for place in stated}, written | stated
-    return running, written
+        return _without_digests(ref, running), _without_digests(ref, written)
+    stated = leaves_of(declared) if (seen := leaves_of(live)) else {}
+    return running | {place: seen.get(place, "") for place in stated}, written | stated
 
 
-def _facts(manifest: Manifest) -> dict[str, str]:
+def _without_digests(ref: Ref, facts: Facts) -> Facts:
+    """What an older snapshot shows: a few values, and the names of variables and keys."""
+    names = {place: "" for place in facts if ".env." in place or place.startswith("data.")}
+    values = {place: value for place, value in facts.items() if place.endswith(_NEVER_DROPPED)}
+    return names | {
+        place: values[place] for place in values if is_workload(ref) or ref.kind == HPA or place in names
+    }
+
+
+def _facts(manifest: Manifest) -> Facts:
     if manifest.get("kind") == "Secret":
         return {f"data.{key}": "" for key in keys_of(manifest) or ()}
     return digests_of(manifest)
 
 
-def _shown(places: list[str], ours: dict[str, str], theirs: dict[str, str]) -> str:
-    return sorted_list(
-        f"{place} ({ours.get(place, 'none')} → {theirs.get(place, 'none')})"
-        if place.endswith(".image")
-        else place
-        for place in places
+def _unlike(live: Facts, written: Facts, *others: Facts) -> list[str]:
+    """The places where the live object is neither as declared nor as any other version."""
+    places = live.keys() | written.keys()
+    return sorted(
+        each for each in places if all(live.get(each) != one.get(each) for one in (written, *others))
     )
+
+
+def _described(places: list[str], old: Facts, new: Facts) -> tuple[str, str]:
+    """For a question's text, and for its key."""
+    images = {
+        place: f" ({old.get(place, 'none')} → {new.get(place, 'none')})"
+        for place in places
+        if place.endswith(".image")
+    }
+    key = [(place, old.get(place), new.get(place)) for place in places]
+    return sorted_list(place + images.get(place, "") for place in places), str(key)

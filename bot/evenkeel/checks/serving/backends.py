@@ -1,16 +1,14 @@
 """The way from a caller to a pod: host, route, Service and port. An edit can cut it while all stay."""
 
 import re
-from collections.abc import Iterator
 
 from evenkeel.checks.cluster import ChangedCluster, Impact, LostObject
-from evenkeel.checks.rule import cluster_rule
+from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.graph.addresses import addresses_in, settings_of
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import fields_of, hosts_of, is_entrance, is_route, route_kinds, services_behind
-from evenkeel.model.objects import Manifest, Ref, dig, pod_template
-from evenkeel.model.verdict import Remark
+from evenkeel.model.objects import Manifest, Ref, dig, pod_spec, pod_template, values_at
 from evenkeel.model.wording import sorted_list
 
 METRICS_PORT = re.compile(r"metrics|prometheus|monitoring|telemetry")
@@ -19,11 +17,11 @@ _WHO_CAN_CALL = ("type", "externalName", "loadBalancerSourceRanges")
 
 def _asked(cluster: ChangedCluster, cause: Ref, fault: str, users: str = "") -> Impact:
     text = f"On {cluster.name}, {fault}{f', and {users} depends on it' if users else ''}. Is that meant?"
-    return Impact(cause, Remark("unknown", "no-backend", text, fault))
+    return Impact(cause, ask("no-backend", text, fault))
 
 
 @cluster_rule()
-def services_keep_their_pods(cluster: ChangedCluster) -> Iterator[Impact]:
+def services_keep_their_pods(cluster: ChangedCluster) -> Impacts:
     before, after = cluster.before, cluster.graph
     causes = {ref: ref for ref in cluster.modified if ref.kind_key == "Service"}
     for ref, (old, _) in cluster.modified.items():
@@ -42,37 +40,32 @@ def services_keep_their_pods(cluster: ChangedCluster) -> Iterator[Impact]:
             fault = f"would no longer have the port {ports}"
         else:
             continue
-        yield _asked(
-            cluster, cause, f"{ref} {fault}", sorted_list({*after.routes_to(ref), *callers} - after.gone)
-        )
-
-
-def _ports(service: Manifest | None) -> list[Manifest]:
-    return list(dig(service, "spec", "ports", default=()))
+        users = sorted_list({*after.routes_to(ref), *callers} - after.gone)
+        yield _asked(cluster, cause, f"{ref} {fault}", users)
 
 
 def _called_ports(service: Manifest) -> set[object]:
-    return {dig(each, "port") for each in _ports(service) if not METRICS_PORT.search(str(dig(each, "name")))}
+    ports = values_at(service, "spec.ports")
+    return {dig(each, "port") for each in ports if not METRICS_PORT.search(str(dig(each, "name")))}
 
 
 def _unserved_ports(graph: Graph, service: Manifest, old: Manifest) -> set[object]:
-    """A pod need not list its ports. A number is missing only if it lists others, and not if it is extra."""
+    """A pod need not list its ports. A number counts as missing if it lists others, unless it is added."""
     workloads = map(graph.workload, graph.backends_of(service) - graph.gone)
-    specs = (dig(pod_template(each), "spec", default={}) for each in workloads)
-    ports = [port for spec in specs for each in containers_of(spec) for port in each.get("ports") or ()]
-    offered = {dig(port, key) for port in ports for key in ("name", "containerPort")}
-    is_extended = all(each in _ports(service) for each in _ports(old))
-    wanted = {
-        dig(each, "targetPort") or dig(each, "port"): ports and (each in _ports(old) or not is_extended)
-        for each in _ports(service)
-    }
+    containers = (each for workload in workloads for each in containers_of(pod_spec(workload)))
+    offered = {port for each in containers for port in values_at(each, "ports.name", "ports.containerPort")}
+    had, has = values_at(old, "spec.ports"), values_at(service, "spec.ports")
+    is_extended = all(each in has for each in had)
     return {
-        each for each, counts in wanted.items() if each not in offered and (counts or isinstance(each, str))
+        target
+        for each in has
+        if (target := dig(each, "targetPort") or dig(each, "port")) not in offered
+        if isinstance(target, str) or (offered and (each in had or not is_extended))
     }
 
 
 @cluster_rule()
-def probes_find_their_ports(cluster: ChangedCluster) -> Iterator[Impact]:
+def probes_find_their_ports(cluster: ChangedCluster) -> Impacts:
     for ref, new in () if cluster.takes_over else cluster.written.items():
         had = _unknown_probe_ports(cluster.before.find(ref) or {})
         if ports := sorted_list(_unknown_probe_ports(new) - had):
@@ -82,16 +75,15 @@ def probes_find_their_ports(cluster: ChangedCluster) -> Iterator[Impact]:
 def _unknown_probe_ports(workload: Manifest) -> set[str]:
     return {
         port
-        for container in containers_of(dig(pod_template(workload), "spec", default={}))
-        for probe in ("startupProbe", "readinessProbe", "livenessProbe")
-        for port in (dig(container, probe, handler, "port") for handler in ("httpGet", "tcpSocket"))
-        if isinstance(port, str) and not port.isdecimal()
-        if port not in (dig(each, "name") for each in container.get("ports") or ())
+        for container in containers_of(pod_spec(workload))
+        for probe in values_at(container, "startupProbe", "readinessProbe", "livenessProbe")
+        for port in values_at(probe, "httpGet.port", "tcpSocket.port")
+        if isinstance(port, str) and not port.isdecimal() and port not in values_at(container, "ports.name")
     }
 
 
 @cluster_rule()
-def routes_keep_their_ports(cluster: ChangedCluster) -> Iterator[Impact]:
+def routes_keep_their_ports(cluster: ChangedCluster) -> Impacts:
     before, after = cluster.before, cluster.graph
     for cause, manifest in cluster.written.items():
         pairs = [(cause, each) for each in services_behind(manifest)]
@@ -103,22 +95,22 @@ def routes_keep_their_ports(cluster: ChangedCluster) -> Iterator[Impact]:
 
 
 def _missing_ports(graph: Graph, route: Ref, service: Ref) -> set[str]:
-    offered = {str(each.get(key)) for each in _ports(graph.find(service)) for key in ("port", "name")}
-    values = (value for _, value in fields_of(dig(graph.find(route), "spec")))
-    ports = (
-        dig(each, "port") or dig(each, "servicePort")
-        for value in values
-        for each in (value if isinstance(value, list) else [value])
-        if service.name in (str(dig(each, key)).partition(".")[0] for key in ("name", "serviceName", "host"))
-    )
+    """Each kind of route names a backend's port in its own way: as a number, a name, or a mapping of one."""
+    offered = set(map(str, values_at(graph.find(service), "spec.ports.port", "spec.ports.name")))
     named = {
-        str(each) for port in ports for each in (port.values() if isinstance(port, dict) else [port]) if each
+        str(port)
+        for _, value in fields_of(dig(graph.find(route), "spec"))
+        for backend in (value if isinstance(value, list) else [value])
+        if service.name
+        in (str(dig(backend, key)).partition(".")[0] for key in ("name", "serviceName", "host"))
+        for port in values_at(backend, "port", "port.number", "port.name", "servicePort")
+        if port and not isinstance(port, dict)
     }
     return named - offered if offered else set()
 
 
 @cluster_rule()
-def services_stay_reachable(cluster: ChangedCluster) -> Iterator[Impact]:
+def services_stay_reachable(cluster: ChangedCluster) -> Impacts:
     for ref, versions in cluster.modified.items():
         if ref.kind_key == "Service":
             was, now = ({"type": "ClusterIP"} | dig(each, "spec", default={}) for each in versions)
@@ -127,20 +119,22 @@ def services_stay_reachable(cluster: ChangedCluster) -> Iterator[Impact]:
 
 
 @cluster_rule()
-def entrances_stay(cluster: ChangedCluster) -> Iterator[Impact]:
+def entrances_stay(cluster: ChangedCluster) -> Impacts:
     """Nothing in a cluster shows who calls from outside, so this asks even if the whole app goes."""
     edited = (LostObject(ref, ref, old) for ref, (old, _) in cluster.modified.items() if is_route(ref))
     for cause, ref, old in () if cluster.graph.is_lost else (*cluster.lost, *edited):
-        if ref.kind_key == "Service" and is_published(old) and _had_callers(cluster, {ref}):
+        if ref.kind_key == "Service" and published_as(old) and _had_callers(cluster, {ref}):
             yield _asked(cluster, cause, f"{ref} would no longer answer at its address outside the cluster")
         is_used = is_entrance(old) and _had_callers(cluster, services_behind(old))
         if is_used and (hosts := sorted_list(_given_up(cluster, ref, old))):
             yield _asked(cluster, cause, f"{ref} would no longer serve {hosts}, nor would any other route")
 
 
-def is_published(service: Manifest) -> bool:
-    spec = dig(service, "spec", default={})
-    return spec.get("type") in ("LoadBalancer", "NodePort") or bool(spec.get("externalIPs"))
+def published_as(service: Manifest) -> str:
+    """How the Service gets an address outside its cluster. Empty if it has none."""
+    if (kind := str(dig(service, "spec", "type"))) in ("LoadBalancer", "NodePort"):
+        return kind
+    return "external IPs" if dig(service, "spec", "externalIPs") else ""
 
 
 def _had_callers(cluster: ChangedCluster, services: set[Ref]) -> bool:
@@ -177,7 +171,7 @@ def ingress_paths(ingress: Manifest) -> set[tuple[str, str]]:
 
 
 @cluster_rule()
-def new_addresses_resolve(cluster: ChangedCluster) -> Iterator[Impact]:
+def new_addresses_resolve(cluster: ChangedCluster) -> Impacts:
     """The rules for calls ask this of a workload that comes from another cluster."""
     before, after = cluster.before, cluster.graph
     for cause in () if cluster.takes_over or not cluster.sees("Service") else cluster.written:

@@ -1,11 +1,13 @@
-"""PodDisruptionBudgets. Kubernetes enforces them for evictions only, so for a prune this rule has to."""
+"""PodDisruptionBudgets. Kubernetes enforces them for evictions only, so for a prune these rules have to."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 
-from evenkeel.checks.rule import leaves, replaces, stop_rule
+from evenkeel.checks.facts import leaves, replaces, stops_pods
+from evenkeel.checks.rule import Remarks, ask, refuse, stop_rule
 from evenkeel.checks.scheduler.arrivals import down_at_once, rolls_by_itself
 from evenkeel.checks.scheduler.fit import healthy
-from evenkeel.graph.ownership import owner_of, owners_of, pods_by_namespace, pods_of
+from evenkeel.graph.ownership import owner_of, owners_of, pods_by_namespace
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import BadInput
@@ -16,105 +18,74 @@ from evenkeel.model.wording import sorted_list
 
 
 @stop_rule(leaves)
-def budgets(move: Handover) -> Iterator[Remark]:
-    state = move.source.state
-    if state is None:
-        return
-    own = pods_of(state, move.leaving)
-    for ref, budget in _covering(move, state, own).items():
-        covered = _covered(state, budget)
-        where = f"{ref} on {move.source.name}"
+def budgets(move: Handover) -> Remarks:
+    source, state, own = move.source, move.source.seen, move.source.pods_of(move.leaving)
+    ours = set(map(ref_of, own))
+    for ref, budget, covered in _covering(move):
         # The target's copy is ready before these stop, so a budget that is merely tight is kept.
-        is_replaced = move.crosses and not move.may_pause and all(map(healthy, covered))
-        if _allowed(state, budget, covered) < 1 and not (is_replaced and covered):
-            yield Remark(
-                "red",
-                "pdb",
-                f"{where} allows no disruption of {move.ref} now: {sum(map(healthy, covered))} of "
-                f"{len(covered)} pods are healthy, with {_terms(budget)}. "
-                "Add replicas, loosen the budget, or move it with --staged.",
-            )
-            continue
-        ours, gone = set(map(ref_of, own)), move.source.gone
-        staying = [
-            pod
-            for pod in covered
-            if ref_of(pod) not in ours and gone.isdisjoint([ref_of(pod), *owners_of(state, pod)])
-        ]
+        is_replaced = move.crosses and not move.may_pause and covered and all(map(healthy, covered))
+        others = (pod for pod in covered if ref_of(pod) not in ours)
+        staying = [pod for pod in others if source.gone.isdisjoint([ref_of(pod), *owners_of(state, pod)])]
         left, needed = sum(map(healthy, staying)), _needed(state, budget, staying)
-        if staying and left < needed:
-            yield Remark(
-                "red",
-                "pdb-shared",
-                f"{where} also covers {sorted_list(owner_of(state, pod) for pod in staying)}. "
-                f"Without {move.ref}, {left} healthy pods remain and it needs {needed}. "
-                "Move them too, or split the budget.",
+        if _allowed(state, budget, covered) < 1 and not is_replaced:
+            text = (
+                f"{ref} on {source.name} allows no disruption of {move.ref} now: "
+                f"{sum(map(healthy, covered))} of {len(covered)} pods are healthy, with {_terms(budget)}."
             )
+            yield refuse("pdb", f"{text} Add replicas, loosen the budget, or move it with --staged.")
+        elif staying and left < needed:
+            text = (
+                f"{ref} on {source.name} also covers {sorted_list(owner_of(state, pod) for pod in staying)}."
+            )
+            text += f" Without {move.ref}, {left} healthy pods remain and it needs {needed}."
+            yield refuse("pdb-shared", f"{text} Move them too, or split the budget.")
         elif own and move.may_pause and move.may_overlap:
-            text = f"All pods of {move.ref} stop at once on {move.source.name}, as a prune ignores {ref}."
-            yield Remark(
-                "unknown", "gap", f"{text} Going in stages has them ready on the target first.", str(ref)
-            )
+            text = f"All pods of {move.ref} stop at once on {source.name}, as a prune ignores {ref}."
+            yield ask("gap", f"{text} Going in stages has them ready on the target first.", str(ref))
 
 
 @stop_rule(lambda move: not move.leaves and not move.replaces)
-def budgets_after_scale_down(move: Handover) -> Iterator[Remark]:
+def budgets_after_scale_down(move: Handover) -> Remarks:
     """A ReplicaSet deletes its surplus pods without evicting them, the unready ones first."""
-    replicas = move.remaining or 0
-    if (state := move.source.state) is None:
-        return
-    own = pods_of(state, move.leaving)
-    lost = max(0, sum(map(healthy, own)) - replicas)
-    for ref, budget in _covering(move, state, own).items():
-        covered = _covered(state, budget)
-        left = sum(map(healthy, covered)) - lost
-        needed = _needed(state, budget, covered, fewer=max(0, len(own) - replicas))
-        text = f"With {move.ref} scaled to {replicas}, {ref} on {state.name} has {left} healthy pods"
+    replicas, own = move.remaining or 0, move.source.pods_of(move.leaving)
+    for ref, budget, covered in _covering(move):
+        left = sum(map(healthy, covered)) - max(0, sum(map(healthy, own)) - replicas)
+        needed = _needed(move.source.seen, budget, covered, fewer=max(0, len(own) - replicas))
+        text = f"With {move.ref} scaled to {replicas}, {ref} on {move.source.name} has {left} healthy pods"
         if left < needed:
-            yield Remark(
-                "red", "pdb", f"{text} and needs {needed}. Keep more replicas, or loosen the budget."
-            )
+            yield refuse("pdb", f"{text} and needs {needed}. Keep more replicas, or loosen the budget.")
         elif left == needed and left:
             yield Remark("risk", "pdb", f"{text} and allows no disruption, so node drains will wait.")
 
 
-@stop_rule(replaces)
-def budgets_during_rollout(move: Handover) -> Iterator[Remark]:
+@stop_rule(replaces, stops_pods, lambda move: rolls_by_itself(move.arriving))
+def budgets_during_rollout(move: Handover) -> Remarks:
     """A rollout deletes pods without evicting them too. Each release does the same, so this only asks."""
-    if (
-        (state := move.source.state) is None
-        or move.ref.kind == "CronJob"
-        or not rolls_by_itself(move.arriving)
-    ):
-        return
-    own = pods_of(state, move.leaving)
-    down = down_at_once(move.arriving, len(own))
-    for ref, budget in _covering(move, state, own).items():
-        covered = _covered(state, budget)
-        left, needed = max(0, sum(map(healthy, covered)) - down), _needed(state, budget, covered)
+    down = down_at_once(move.arriving, len(move.source.pods_of(move.leaving)))
+    for ref, budget, covered in _covering(move):
+        left, needed = max(0, sum(map(healthy, covered)) - down), _needed(move.source.seen, budget, covered)
         if down and left < needed:
             text = (
-                f"While {move.ref} rolls out, {ref} on {state.name} may have {left} healthy pods and needs "
-                f"{needed}. Let the rollout take fewer at once, or confirm that it may dip that far."
+                f"While {move.ref} rolls out, {ref} on {move.source.name} may have {left} healthy pods and "
+                f"needs {needed}. Let the rollout take fewer at once, or confirm that it may dip that far."
             )
-            yield Remark("unknown", "pdb", text, f"rollout {ref} {magnitude(left)} {magnitude(needed)}")
+            yield ask("pdb", text, f"rollout {ref} {magnitude(left)} {magnitude(needed)}")
 
 
-def _covered(state: ClusterState, budget: Manifest) -> list[Manifest]:
-    pods = pods_by_namespace(state).get(ref_of(budget).namespace, ())
-    return [pod for pod in pods if matches(dig(budget, "spec", "selector"), labels_of(pod))]
-
-
-def _covering(move: Handover, state: ClusterState, pods: Sequence[Manifest]) -> dict[Ref, Manifest]:
-    """Budgets that select the workload's pods. A live one stands for an unchanged declared one."""
-    graph, found = move.source, {}
-    for member in (*pods, *move.parts) if pods or state.assumed_empty("Pod") else ():
-        for ref in (each for each in graph.selecting(member) if each.kind_key == "PodDisruptionBudget"):
-            budget = graph.written(ref) or graph.running(ref) or graph.in_base(ref) or {}
-            # Without pods there is only the word of a live budget's status to go by.
-            if pods or budget.get("status"):
-                found[ref] = budget
-    return found
+def _covering(move: Handover) -> Iterator[tuple[Ref, Manifest, list[Manifest]]]:
+    """Each budget over the workload, with all pods that it covers. A live one stands for a declared one."""
+    graph, own = move.source, move.source.pods_of(move.leaving)
+    members = (*own, *move.parts) if own or graph.seen.assumed_empty("Pod") else ()
+    selecting = {ref for each in members for ref in graph.selecting(each)}
+    for ref in sorted(each for each in selecting if each.kind_key == "PodDisruptionBudget"):
+        budget = graph.written(ref) or graph.running(ref) or graph.in_base(ref) or {}
+        # Without pods there is only the word of a live budget's status to go by.
+        if own or budget.get("status"):
+            pods, selector = (
+                pods_by_namespace(graph.seen).get(ref.namespace, ()),
+                dig(budget, "spec", "selector"),
+            )
+            yield ref, budget, [pod for pod in pods if matches(selector, labels_of(pod))]
 
 
 def _allowed(state: ClusterState, budget: Manifest, covered: list[Manifest]) -> int:
@@ -127,15 +98,11 @@ def _allowed(state: ClusterState, budget: Manifest, covered: list[Manifest]) -> 
 
 def _needed(state: ClusterState, budget: Manifest, pods: list[Manifest], fewer: int = 0) -> int:
     """Healthy pods that the budget wants, as the disruption controller counts: from the owners' scale."""
-    counts: dict[Ref, int] = {}
-    for pod in pods:
-        owner = owner_of(state, pod)
-        counts[owner] = counts.get(owner, 0) + 1
+    counts = Counter(owner_of(state, pod) for pod in pods)
     stated = {owner: replicas_of(state.get(owner)) for owner in counts}
-    expected = sum(counts[owner] if count is None else count for owner, count in stated.items())
-    expected -= fewer
+    expected = sum(counts[owner] if count is None else count for owner, count in stated.items()) - fewer
     if (most := dig(budget, "spec", "maxUnavailable")) is not None:
-        return max(0, int(expected - _scaled(most, expected, budget)))
+        return max(0, expected - _scaled(most, expected, budget))
     return _scaled(dig(budget, "spec", "minAvailable", default=0), expected, budget)
 
 

@@ -1,13 +1,16 @@
 """Reasons not to stop pods now: work in progress, unwell replicas, and their owners' annotations."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from datetime import datetime
 
-from evenkeel.checks.rule import crosses, leaves, stop_rule
+from evenkeel.checks.facts import crosses, leaves, stops_pods
+from evenkeel.checks.rule import Remarks, ask, refuse, stop_rule
+from evenkeel.checks.scheduler.arrivals import whole
 from evenkeel.checks.scheduler.fit import healthy
-from evenkeel.graph.ownership import pods_of
+from evenkeel.graph.ownership import staying_pods
 from evenkeel.graph.replicas import count_revisions, has_seen_its_spec
 from evenkeel.graph.transition import Handover
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.base import parse_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
@@ -32,52 +35,36 @@ _KEEP_RUNNING = {
 }
 
 
-_BATCH = ("Job", "CronJob", "ScaledJob")
-
-
-def _stops_pods(move: Handover) -> bool:
-    """A new template leaves a cron job's running pods alone."""
-    return not (move.replaces and move.ref.kind == "CronJob")
-
-
-@stop_rule(_stops_pods)
-def in_flight(move: Handover) -> Iterator[Remark]:
-    name, state = move.source.name, move.source.state
-    if state is None:
-        return
-    release = state.get(move.ref) if move.ref.kind == "HelmRelease" else None
+@stop_rule(stops_pods)
+def in_flight(move: Handover) -> Remarks:
+    source, name = move.source, move.source.name
+    release = source.running(move.ref) if move.ref.kind == "HelmRelease" else None
     if release and (condition(release, "Reconciling") == "True" or condition(release, "Ready") == "Unknown"):
-        yield Remark(
-            "red",
-            "rollout",
-            f"{move.ref} is being installed or upgraded on {name}. Let it finish.",
-            "in-flight",
-        )
+        text = f"{move.ref} is being installed or upgraded on {name}. Let it finish."
+        yield refuse("rollout", text, "in-flight")
     for part in move.parts:
-        ref = ref_of(part)
-        live = state.get(ref) or {}
-        if ref.kind not in _BATCH:
-            if sign := _rolling(live) if live else _mixed(state, part):
-                yield Remark(
-                    "red", "rollout", f"{ref} is rolling out on {name}: {sign}. Let it finish.", "in-flight"
+        live = source.running(ref := ref_of(part)) or {}
+        if not kind_at(ref.kind_key).batch:
+            if sign := _sign_of_rollout(live) if live else _sign_of_rollout_in(source.pods_of(part)):
+                yield refuse(
+                    "rollout", f"{ref} is rolling out on {name}: {sign}. Let it finish.", "in-flight"
                 )
-        elif dig(live, "status", "active") or pods_of(state, part):
+        elif dig(live, "status", "active") or source.pods_of(part):
             text = f"{ref} has a run in progress on {name}, which a move would cut short. Let it finish."
-            yield Remark("red", "running-job", text)
+            yield refuse("running-job", text)
         elif ref.kind == "Job" and move.crosses and dig(live, "status", "succeeded"):
             text = f"{ref} has run on {name}, and will run again on {move.target.name}. Is that safe?"
-            yield Remark("unknown", "job-repeats", text)
+            yield ask("job-repeats", text)
 
 
-def _mixed(state: ClusterState, workload: Manifest) -> str:
+def _sign_of_rollout_in(pods: Sequence[Manifest]) -> str:
     """For a kubectl List that holds only the pods."""
-    count = count_revisions(pods_of(state, workload))
-    return f"its pods are of {count} revisions" if count > 1 else ""
+    return f"its pods are of {count} revisions" if (count := count_revisions(pods)) > 1 else ""
 
 
-def _rolling(live: Manifest) -> str:
+def _sign_of_rollout(live: Manifest) -> str:
     status = live.get("status") or {}
-    if status.get("stableRS") and status["stableRS"] != status.get("currentPodHash", status["stableRS"]):
+    if awaits_promotion(live):
         return "the new version is not yet promoted"
     if not has_seen_its_spec(live):
         return "its controller has not yet seen the latest change"
@@ -85,71 +72,56 @@ def _rolling(live: Manifest) -> str:
         total, updated = status.get("desiredNumberScheduled"), status.get("updatedNumberScheduled")
     else:
         total, updated = status.get("replicas"), status.get("updatedReplicas")
-    if (
-        updated is None
-        and str(status.get("observedGeneration")).isdecimal()
-        and live.get("kind") != "ReplicaSet"
-    ):
+    if updated is None and str(status.get("observedGeneration")).isdecimal() and live["kind"] != "ReplicaSet":
         updated = 0  # The API leaves out zeroes.
-    if isinstance(total, int) and isinstance(updated, int) and updated < total:
-        return f"{updated} of {total} pods are up to date"
-    return ""
+    is_behind = isinstance(total, int) and isinstance(updated, int) and updated < total
+    return f"{updated} of {total} pods are up to date" if is_behind else ""
+
+
+def awaits_promotion(rollout: Manifest) -> bool:
+    stable = dig(rollout, "status", "stableRS")
+    return bool(stable) and stable != dig(rollout, "status", "currentPodHash", default=stable)
 
 
 @stop_rule(leaves, crosses)
-def unready(move: Handover) -> Iterator[Remark]:
-    name, state = move.source.name, move.source.state
-    if state is None:
-        return
-    for part in move.parts:
-        ref = ref_of(part)
-        if ref.kind in _BATCH:
-            continue
-        wanted, ready, waiting = replica_counts(state, part)
+def unready(move: Handover) -> Remarks:
+    for part in (each for each in move.parts if not entry_of(each).batch):
+        ref, (wanted, ready, waiting) = ref_of(part), replica_counts(move.source.seen, part)
         if ready + waiting < wanted:
-            yield Remark(
-                "red",
-                "unready",
-                f"{ref} has {ready} of {wanted} replicas ready on {name}. Repair it first: "
-                "a move would hide the cause, and could not be verified.",
-            )
+            text = f"{ref} has {ready} of {wanted} replicas ready on {move.source.name}. Repair it first"
+            yield refuse("unready", f"{text}: a move would hide the cause, and could not be verified.")
         elif waiting:
             # A lack of room is the reason to move, so it must not stand in the way.
-            text = f"{ref} has {waiting} of {wanted} replicas waiting for a node on {name}."
+            text = f"{ref} has {waiting} of {wanted} replicas waiting for a node on {move.source.name}."
             yield Remark("risk", "unready", text)
 
 
 def replica_counts(state: ClusterState, workload: Manifest) -> tuple[int, int, int]:
     """How many are wanted, ready, and waiting for a node."""
-    live = state.get(ref_of(workload)) or {}
-    status = live.get("status") or {}
-    pods = [pod for pod in pods_of(state, workload) if not pod["metadata"].get("deletionTimestamp")]
-    waiting = sum(not healthy(pod) and not dig(pod, "spec", "nodeName") for pod in pods)
+    live, pods = state.get(ref_of(workload)) or {}, staying_pods(state, workload)
+    unwell = [pod for pod in pods if not healthy(pod)]
+    waiting = sum(not dig(pod, "spec", "nodeName") for pod in unwell)
     wanted, path = replicas_of(live), entry_of(live).ready.replicas
     ready = field_at(live, path)
-    if wanted is None or path is None or (ready is None and "observedGeneration" not in status):
-        return len(pods), sum(map(healthy, pods)), waiting
-    unwell = sum(not healthy(pod) for pod in pods)
-    return wanted, max(0, min(ready if isinstance(ready, int) else 0, wanted - unwell)), waiting
+    if (
+        wanted is None
+        or path is None
+        or (ready is None and dig(live, "status", "observedGeneration") is None)
+    ):
+        return len(pods), len(pods) - len(unwell), waiting
+    return wanted, max(0, min(whole(ready, 0), wanted - len(unwell))), waiting
 
 
-@stop_rule(_stops_pods)
-def do_not_evict(move: Handover) -> Iterator[Remark]:
-    state = move.source.state
+@stop_rule(stops_pods)
+def do_not_evict(move: Handover) -> Remarks:
     templates = [pod_template(part) or {} for part in move.parts]
-    for holder in (move.leaving, *templates, *(pods_of(state, move.leaving) if state else ())):
-        annotations = annotations_of(holder)
-        for key in sorted(annotations.keys() & _KEEP_RUNNING.keys()):
-            value = str(annotations[key]).lower()
-            if _KEEP_RUNNING[key] in (None, value) or (
-                key == _DO_NOT_DISRUPT and _is_young(holder, value, move.transition.now)
-            ):
-                yield Remark(
-                    "red",
-                    "do-not-evict",
-                    f"{move.ref} asks not to be stopped on {move.source.name}, with {key}: {value[:20]!r}. "
-                    "Its owner can remove the annotation.",
-                )
+    for holder in (move.leaving, *templates, *move.source.pods_of(move.leaving)):
+        for key in sorted(annotations_of(holder).keys() & _KEEP_RUNNING.keys()):
+            value = str(annotations_of(holder)[key]).lower()
+            is_young = key == _DO_NOT_DISRUPT and _is_young(holder, value, move.transition.now)
+            if _KEEP_RUNNING[key] in (None, value) or is_young:
+                text = f"{move.ref} asks not to be stopped on {move.source.name}, with {key}: {value[:20]!r}."
+                yield refuse("do-not-evict", f"{text} Its owner can remove the annotation.")
 
 
 def _is_young(pod: Manifest, duration: str, now: datetime) -> bool:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.rule import handover_rule, relocates, sees_target
+from evenkeel.checks.facts import companions, new_parts, relocates, sees_source, sees_target, starts
+from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
 from evenkeel.graph.ownership import controller_of
 from evenkeel.graph.references import fields_of, named
 from evenkeel.graph.transition import Handover
+from evenkeel.kinds.entries import BUILT_IN_GROUPS
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
@@ -24,7 +26,6 @@ from evenkeel.model.objects import (
     pod_template,
     ref_of,
 )
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
 OFF = ("false", "disabled", "none")
@@ -38,27 +39,20 @@ _SHARED_DOMAINS = (
 
 
 @handover_rule(relocates, sees_target)
-def named_objects_exist(move: Handover) -> Iterator[Remark]:
+def named_objects_exist(move: Handover) -> Remarks:
     """A value may name a custom resource, as `kueue.x-k8s.io/queue-name` names a queue."""
-    home = move.ref.namespace
-    holders = (*_holders(move), {"metadata": {"labels": move.source.namespace_labels(home)}})
+    source, target, home = move.source, move.target, move.ref.namespace
+    holders = (*_holders(move), {"metadata": {"labels": source.namespace_labels(home)}})
     values = (value for each in holders for value in _marks(each).values())
     names = {(space or home, name) for value in values for space, name in _NAME.findall(value)}
-    found = [
-        each for place in sorted(names - {(home, move.ref.name)}) for each in _named(move.source, *place)
-    ]
+    found = [each for place in sorted(names - {(home, move.ref.name)}) for each in _named(source, *place)]
     found += (each for holder in holders for each in _named_by_fields(move, holder))
     for ref, manifest in {ref_of(each): each for each in found}.items():
-        if move.source.stays(ref, manifest) and (problem := _problem(move, move.on_target(ref))):
-            text = f"{move.ref} names {ref}, which {problem} on {move.target.name}."
-            yield Remark("unknown", "provider", f"{text} Will it work there?", str(ref))
-
-
-def _problem(move: Handover, ref: Ref) -> str:
-    if not move.target.find(ref):
-        return "was not found"
-    live = move.target.running(ref) or {}
-    return "is not ready" if any(condition(live, each) == "False" for each in _READINESS) else ""
+        there = move.on_target(ref)
+        is_unready = any(condition(target.running(there) or {}, each) == "False" for each in _READINESS)
+        if source.stays(ref, manifest) and (is_unready or not target.find(there)):
+            text = f"{move.ref} names {ref}, which {'is not ready' if is_unready else 'was not found'}"
+            yield ask("provider", f"{text} on {target.name}. Will it work there?", str(ref))
 
 
 def _named_by_fields(move: Handover, holder: Manifest) -> Iterator[Manifest]:
@@ -67,7 +61,7 @@ def _named_by_fields(move: Handover, holder: Manifest) -> Iterator[Manifest]:
         for name in dig(rule, "resourceNames", default=()):
             found = _named(move.source, move.ref.namespace, str(name))
             yield from (each for each in found if group_of(each) in dig(rule, "apiGroups", default=()))
-    if not (ref_of(holder).group or holder.get("kind") == "Rollout"):
+    if group_of(holder) in BUILT_IN_GROUPS or holder.get("kind") == "HelmRelease":
         return
     known = {(each.kind, each.name) for each in dependencies_of(holder)}
     for key, value in fields_of(holder.get("spec")):
@@ -78,32 +72,29 @@ def _named_by_fields(move: Handover, holder: Manifest) -> Iterator[Manifest]:
                     yield each
 
 
-@handover_rule(relocates, sees_target)
-def controllers_answer(move: Handover) -> Iterator[Remark]:
+@handover_rule(relocates, starts, sees_source)
+def controllers_answer(move: Handover) -> Remarks:
     """The domain of a key tells whose it is. That project's settings may be in the namespace, unnamed."""
-    source, target = move.source.state, move.target.state
-    if source is None or target is None or move.has_arrived:
-        return
+    source, target = move.source, move.target
+    missing = _projects(source.seen) - _projects(target.seen) if _projects(target.seen) else set()
     for key in sorted({key for each in _holders(move) for key in _marks(each)}):
-        project = _project(key.partition("/")[0])
-        if project in _projects(source) and _projects(target) and project not in _projects(target):
+        if (project := _project(key)) in missing:
             text = f"{move.ref} is marked with {key}, and {target.name} has no CRD of {project}."
-            yield Remark("unknown", "provider", f"{text} Will it work without that controller?", project)
+            yield ask("provider", f"{text} Will it work without that controller?", project)
     for part, twin in move.twins:
-        for project in sorted({_project(key.partition("/")[0]) for key in _marks(pod_template(twin) or {})}):
-            theirs = {ref.kind for ref in _settings_of(move.target, project, ref_of(twin).namespace)}
-            ours = _settings_of(move.source, project, ref_of(part).namespace)
+        for project in sorted(set(map(_project, _marks(pod_template(twin) or {})))):
+            theirs = {ref.kind for ref in _settings_of(target, project, ref_of(twin).namespace)}
+            ours = _settings_of(source, project, ref_of(part).namespace)
             if names := sorted_list(ref for ref in ours if ref.kind not in theirs):
                 text = (
                     f"The pods of {ref_of(part)} use {project}, and {target.name} has nothing like {names}."
                 )
-                yield Remark("unknown", "provider", f"{text} Will they work there?", names)
+                yield ask("provider", f"{text} Will they work there?", names)
 
 
 def _holders(move: Handover) -> list[Manifest]:
-    twins = [twin for _, twin in move.twins]
-    along = (each for ref, each in move.added.items() if move.is_first and ref.kind != "Namespace")
-    return [*twins, *filter(None, map(pod_template, twins)), *along]
+    along = (each for ref, each in companions(move).items() if ref.kind != "Namespace")
+    return [*new_parts(move), *filter(None, map(pod_template, new_parts(move))), *along]
 
 
 def _marks(holder: Manifest) -> dict[str, str]:
@@ -111,8 +102,9 @@ def _marks(holder: Manifest) -> dict[str, str]:
     return {key: str(value) for key, value in marks if not is_descriptive(str(key)) and value not in OFF}
 
 
-def _project(domain: str) -> str:
-    labels = domain.split(".")
+def _project(key: str) -> str:
+    """The domain of the project that owns an API group, or the key of a label or annotation."""
+    labels = key.partition("/")[0].split(".")
     return ".".join(labels[-3:] if ".".join(labels[-2:]) in _SHARED_DOMAINS else labels[-2:])
 
 

@@ -1,25 +1,26 @@
-"""What the starting pods name and their cluster must have. Of a Secret, only names are looked at."""
+"""What the starting pods name and their cluster must have: a namespace, objects, keys and images.
 
-from collections.abc import Iterator
+Of a Secret, only names are looked at.
+"""
 
-from evenkeel.checks.rule import arrives, crosses, handover_rule, host_rule, sees_target, starts
+import re
+
+from evenkeel.checks.cluster import ChangedCluster, Impact
+from evenkeel.checks.facts import arrives, crosses, new_parts, relocates, sees_source, sees_target, starts
+from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import live_pods
 from evenkeel.checks.scheduler.context import HostContext
-from evenkeel.checks.scheduler.fit import Pods, index_of
+from evenkeel.checks.scheduler.fit import index_of
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import keys_of
-from evenkeel.graph.references import (
-    keys_needed_by,
-    required_by_pods,
-    secrets_written_by,
-)
+from evenkeel.graph.pods import account_of, containers_of, is_terminating
+from evenkeel.graph.references import keys_needed_by, required_by_pods, secrets_written_by
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
-from evenkeel.model.verdict import Remark
+from evenkeel.model.objects import Manifest, Ref, dig, pod_spec, pod_template, ref_of, values_at
 from evenkeel.model.wording import sorted_list
 
 ALWAYS_THERE = {
@@ -27,81 +28,39 @@ ALWAYS_THERE = {
     ("ServiceAccount", "default"),
     ("ConfigMap", "kube-root-ca.crt"),
 }
+_LOCAL_REGISTRY = re.compile(r"(?:localhost|127\.[\d.]+|[^/:]+\.svc(?:\.[^/:]+)?)(?::\d+)?/")
 
 
 @host_rule(arrives)
-def namespaces_exist(context: HostContext) -> Iterator[Remark]:
+def namespaces_exist(context: HostContext) -> Remarks:
     target = context.target
     names = {ref.namespace for ref in target.added}
     if not dig(context.move.arriving, "spec", "install", "createNamespace"):
         names |= {pods.namespace for pods in context.pods}
     for name in sorted(names - {""}):
-        ref = Ref("Namespace", "", name)
-        live = target.state.get(ref)
-        if dig(live, "status", "phase") == "Terminating" or dig(live, "metadata", "deletionTimestamp"):
-            yield Remark(
-                "red", "needs", f"Namespace {name} on {target.name} is being deleted. Wait until it is gone."
+        live = target.state.get(ref := Ref("Namespace", "", name)) or {}
+        if dig(live, "status", "phase") == "Terminating" or is_terminating(live):
+            yield refuse(
+                "needs", f"Namespace {name} on {target.name} is being deleted. Wait until it is gone."
             )
-        elif not _has(target, ref) and not is_inhabited(target.state, name):
+        elif not _has(target, ref) and not _is_inhabited(target.state, name):
             yield from target.lacks("needs", "Namespace", f"namespace {name}", "Declare it for that cluster.")
 
 
-@host_rule(starts)
-def references_exist(context: HostContext) -> Iterator[Remark]:
-    target, source = context.target, context.move.source.state
-    needs: dict[Ref, Ref] = {}
-    # An unread chart may bring its own accounts and configuration.
-    is_unread = context.workload.kind == "HelmRelease" and context.move.installs is None
-    for pods in () if is_unread else context.pods:
-        needs |= dict.fromkeys(required_by_pods(_with_template(pods)), pods.workload)
-        for entry in pods.spec.get("imagePullSecrets") or ():
-            ref = Ref("Secret", pods.namespace, str(entry.get("name")))
-            # A pull secret that the source lacks too is one that the image does without.
-            is_new = context.move.replaces and entry not in _pull_secrets(context.move.leaving)
-            if is_new or not source or source.get(ref) or not source.of("Secret"):
-                needs[ref] = pods.workload
-    for ref, manifest in target.added.items():
-        if ref.kind == "Ingress" and (name := dig(manifest, "spec", "ingressClassName")):
-            needs[Ref("IngressClass", "", str(name))] = ref
-    # Where a List has nothing of a kind, pods that run with the same need show that it is met.
-    running = [] if context.move.arrives else live_pods(target.state, context.move.arriving)
-    met = set(required_by_pods(context.move.leaving if context.move.replaces else context.move.arriving))
-    for ref, user in needs.items():
-        is_witnessed = (
-            running
-            and ref in met
-            and target.state.assumed_empty(ref.kind)
-            and ref not in context.move.target.gone
-        )
-        if not is_witnessed and not _has(target, ref):
-            what = f"{ref.kind} {'/'.join(filter(None, (ref.namespace, ref.name)))}, which {user} needs"
-            yield from target.lacks(
-                "needs", ref.kind, what, "Create it there, or declare it for that cluster."
-            )
+@cluster_rule()
+def objects_have_a_namespace(cluster: ChangedCluster) -> Impacts:
+    """Where a workload comes too, `namespaces_exist` says this."""
+    moves = cluster.handovers.values()
+    if not cluster.sees("Namespace") or any(each.arrives and each.target is cluster.graph for each in moves):
+        return
+    for name, ref in {each.namespace: each for each in cluster.added if each.namespace}.items():
+        is_there = ("Namespace", name) in ALWAYS_THERE or cluster.will_have(Ref("Namespace", "", name))
+        if not is_there and not _is_inhabited(cluster.graph.seen, name):
+            text = f"{cluster.name} has no namespace {name} for {ref}. Will something else create it?"
+            yield Impact(ref, ask("provider", text, f"namespace {name}"))
 
 
-def _pull_secrets(workload: Manifest) -> list[Manifest]:
-    return list(dig(pod_template(workload), "spec", "imagePullSecrets", default=()))
-
-
-def _with_template(pods: Pods) -> Manifest:
-    """Without injected sidecars, where the workload has a template of its own."""
-    borrowed = {"kind": "Pod", "metadata": {"namespace": pods.namespace}, "spec": pods.spec}
-    return pods.manifest if pod_template(pods.manifest) else borrowed
-
-
-def _has(target: Target, ref: Ref) -> bool:
-    if (ref.kind, ref.name) in ALWAYS_THERE or target.get(ref):
-        return True
-    return ref.kind == "Secret" and ref in _secrets_to_be_made(target)
-
-
-def _secrets_to_be_made(target: Target) -> Iterator[Ref]:
-    kinds = keys_where(lambda kind: kind.produces or kind.name == "SecretProviderClass")
-    return (ref for each in target.brought(*kinds) for ref in secrets_written_by(ref_of(each), each))
-
-
-def is_inhabited(state: ClusterState, namespace: str) -> bool:
+def _is_inhabited(state: ClusterState, namespace: str) -> bool:
     """A kubectl List may leave out the Namespace of the objects that it holds."""
     return namespace in index_of(state).residents or namespace in _other_namespaces(state)
 
@@ -112,30 +71,65 @@ def _other_namespaces(state: ClusterState) -> set[str]:
     return {dig(each, "metadata", "namespace") for kind in kinds for each in state.of(kind)}
 
 
+@host_rule(starts)
+def references_exist(context: HostContext) -> Remarks:
+    move, target, source = context.move, context.target, context.move.source.seen
+    needs: dict[Ref, Ref] = {}
+    # An unread chart may bring its own accounts and configuration.
+    for pods in () if context.workload.kind == "HelmRelease" and move.installs is None else context.pods:
+        # The workload's own template leaves out injected sidecars.
+        as_pod = {"kind": "Pod", "metadata": {"namespace": pods.namespace}, "spec": pods.spec}
+        required = required_by_pods(pods.manifest if pod_template(pods.manifest) else as_pod)
+        needs |= dict.fromkeys(required, pods.workload)
+        for entry in pods.spec.get("imagePullSecrets") or ():
+            ref = Ref("Secret", pods.namespace, str(entry.get("name")))
+            # A pull secret that the source lacks too is one that the image does without.
+            is_new = move.replaces and entry not in values_at(pod_spec(move.leaving), "imagePullSecrets")
+            if is_new or source.get(ref) or not source.of("Secret"):
+                needs[ref] = pods.workload
+    for ref, manifest in target.added.items():
+        if ref.kind == "Ingress" and (name := dig(manifest, "spec", "ingressClassName")):
+            needs[Ref("IngressClass", "", str(name))] = ref
+    # Where a List has nothing of a kind, pods that run with the same need show that it is met.
+    is_running = not move.arrives and live_pods(target.state, move.arriving)
+    met = set(required_by_pods(move.leaving if move.replaces else move.arriving) if is_running else ())
+    for ref, user in needs.items():
+        is_witnessed = ref in met and target.state.assumed_empty(ref.kind) and ref not in move.target.gone
+        if not is_witnessed and not _has(target, ref):
+            what = f"{ref.kind} {'/'.join(filter(None, (ref.namespace, ref.name)))}, which {user} needs"
+            yield from target.lacks(
+                "needs", ref.kind, what, "Create it there, or declare it for that cluster."
+            )
+
+
+def _has(target: Target, ref: Ref) -> bool:
+    if (ref.kind, ref.name) in ALWAYS_THERE or target.get(ref):
+        return True
+    writers = target.brought(*keys_where(lambda kind: kind.produces or kind.name == "SecretProviderClass"))
+    return any(ref in secrets_written_by(ref_of(each), each) for each in writers)
+
+
 @handover_rule(sees_target, lambda move: move.start or move.crosses)
-def keys_exist(move: Handover) -> Iterator[Remark]:
-    for _, workload in move.twins:
+def keys_exist(move: Handover) -> Remarks:
+    for workload in new_parts(move):
         needed = [(ref, key) for ref, key in keys_needed_by(workload) if key]
         for holder in dict.fromkeys(ref for ref, _ in needed):
             keys = known_keys(move.target, holder)
             if keys is None or not (missing := {key for ref, key in needed if ref == holder} - keys):
                 continue
-            text = (
-                f"{holder} on {move.target.name} has no key {sorted_list(missing)}, "
-                f"which {ref_of(workload)} needs to start."
-            )
+            text = f"{holder} on {move.target.name} has no key {sorted_list(missing)}"
+            text += f", which {ref_of(workload)} needs to start."
             # A live Secret's keys are known from its managed fields, and a controller may fill a new one.
-            is_listed = move.target.state is not None and move.target.state.origin == "list"
-            if holder.kind == "ConfigMap" or (is_listed and holder not in move.added):
-                yield Remark("red", "needs-key", f"{text} Add it there.")
+            if holder.kind == "ConfigMap" or (move.target.seen.origin == "list" and holder not in move.added):
+                yield refuse("needs-key", f"{text} Add it there.")
             else:
-                yield Remark("unknown", "needs-key", f"{text} Will it?", f"{holder} {sorted(missing)}")
+                yield ask("needs-key", f"{text} Will it?", f"{holder} {sorted(missing)}")
 
 
 @handover_rule(crosses, sees_target)
-def same_keys(move: Handover) -> Iterator[Remark]:
+def same_keys(move: Handover) -> Remarks:
     """A pod starts without a key that is optional, or that it gets along with all others, and fails later."""
-    for _, workload in move.twins:
+    for workload in new_parts(move):
         for holder in sorted({ref for ref, key in keys_needed_by(workload) if not key}):
             original = move.on_source(holder)
             # Another rule compares what the repo declares on both.
@@ -145,20 +139,15 @@ def same_keys(move: Handover) -> Iterator[Remark]:
             if ours and theirs is not None and (missing := ours - theirs):
                 text = f"{holder} on {move.target.name} lacks {sorted_list(missing)}, which it has on"
                 question = f"{text} {move.source.name}. Does {ref_of(workload)} work without?"
-                yield Remark("unknown", "needs-key", question, f"{holder} {sorted(missing)}")
+                yield ask("needs-key", question, f"{holder} {sorted(missing)}")
 
 
-def known_keys(objects: Graph, ref: Ref) -> set[str] | None:
+def known_keys(graph: Graph, ref: Ref) -> set[str] | None:
     """The keys of a ConfigMap or Secret. None if it is missing, or may have keys that were not seen."""
     # Applying a changed object removes the keys that it no longer has.
-    versions = (
-        [written] if (written := objects.written(ref)) and objects.in_base(ref) else objects.versions(ref)
-    )
-    found = [keys_of(each) for each in versions]
-    if producer := objects.producer_of(ref):
-        produced = _produced_keys(producer)
-        found = [*found, produced] if produced is not None or not found else found
-    known = [keys for keys in found if keys is not None]
+    written = graph.in_base(ref) and graph.written(ref)
+    found = [keys_of(each) for each in ([written] if written else graph.versions(ref))]
+    known = [keys for keys in (*found, _produced_keys(graph.producer_of(ref) or {})) if keys is not None]
     return set[str]().union(*known) if known else None
 
 
@@ -170,3 +159,40 @@ def _produced_keys(producer: Manifest) -> set[str] | None:
     if producer.get("kind") == "ExternalSecret" and is_plain and dig(spec, "data"):
         return {str(dig(each, "secretKey")) for each in dig(spec, "data")}
     return None
+
+
+@handover_rule(relocates, starts, sees_source)
+def images_can_be_pulled(move: Handover) -> Remarks:
+    """A ServiceAccount's pull secret is often set in the cluster only."""
+    source, target = move.source, move.target
+    for part, twin in move.twins:
+        if not pod_template(twin) or _pull_secrets(pod_spec(twin)):
+            continue
+        account, running = account_of(twin), (pod["spec"] for pod in source.pods_of(part)[:1])
+        ours = sorted_list(_pull_secrets(*source.versions(account_of(part)), *running))
+        theirs = (Ref("Secret", account.namespace, name) for name in _pull_secrets(*target.versions(account)))
+        is_hidden = "Secret" in target.seen.unreadable
+        if ours and not any(is_hidden or target.find(each) or target.producer_of(each) for each in theirs):
+            text = (
+                f"On {source.name}, {ref_of(part)} pulls its images with the Secret {ours}. "
+                f"On {target.name}, {account} gives it none that exists. Can the nodes there pull without?"
+            )
+            yield ask("pull-secret", text, ours)
+
+
+def _pull_secrets(*holders: Manifest) -> set[str]:
+    """OpenShift makes a `-dockercfg-` Secret for every account, on every cluster."""
+    names = (str(name) for each in holders for name in values_at(each, "imagePullSecrets.name"))
+    return {name for name in names if "-dockercfg-" not in name}
+
+
+@handover_rule(relocates, starts)
+def registry_is_shared(move: Handover) -> Remarks:
+    for twin in new_parts(move):
+        if local := sorted_list(
+            each.get("image")
+            for each in containers_of(pod_spec(twin))
+            if each.get("imagePullPolicy") == "Never" or _LOCAL_REGISTRY.match(str(each.get("image")))
+        ):
+            text = f"{local} comes from inside the cluster. Does {move.target.name} have it?"
+            yield ask("local-image", text, local)

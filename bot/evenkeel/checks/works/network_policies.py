@@ -1,23 +1,32 @@
-"""The target's policies may cut off traffic that flows on the source. Nobody knows which of it is needed."""
+"""Policies and allow lists may cut off traffic that flows today. Nobody knows which of it is needed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from itertools import product
 
-from evenkeel.checks.accepted.admission_policies import is_new
-from evenkeel.checks.rule import handover_rule, relocates, sees_target
-from evenkeel.checks.works.services import called_services
+from evenkeel.checks.accepted.admission import new_policies
+from evenkeel.checks.cluster import ChangedCluster
+from evenkeel.checks.facts import companions, new_parts, relocates, sees_target
+from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule
+from evenkeel.checks.works.services import API_SERVER, called_services, calls_on_target
 from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import without_defaults
 from evenkeel.graph.pods import containers_of, pod_labels
+from evenkeel.graph.references import fields_of
 from evenkeel.graph.transition import Handover
-from evenkeel.model.objects import Manifest, Ref, dig, pod_template, ref_of
+from evenkeel.model.cache import cached
+from evenkeel.model.cluster import ClusterState
+from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, dig, pod_spec, ref_of, values_at
 from evenkeel.model.selectors import matches
-from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
+Network = IPv4Network | IPv6Network
 NETWORK_POLICY = "NetworkPolicy"
 _PEERS = {"Ingress": "from", "Egress": "to"}
+_ANY = "null"
 # Their selectors are not read, so each is taken to select every pod.
 _CLUSTER_WIDE = (
     "CiliumClusterwideNetworkPolicy.cilium.io",
@@ -28,86 +37,42 @@ _CLUSTER_WIDE = (
 _NAMESPACE_WIDE = ("EgressFirewall.k8s.ovn.org", "EgressNetworkPolicy.network.openshift.io")
 _MESH_ROOT = "istio-system"
 _MESH_WIDE = ("AuthorizationPolicy.security.istio.io", "PeerAuthentication.security.istio.io")
+# Of Kubernetes, Cilium, Calico, Istio and Traefik.
+_RANGE_FIELDS = {"cidr", "fromCIDR", "toCIDR", "nets", "ipBlocks", "sourceRange", "loadBalancerSourceRanges"}
+_RANGE_ANNOTATIONS = ("list-source-range", "load-balancer-source-ranges", "inbound-cidrs")
 
 
 @handover_rule(relocates, sees_target)
-def traffic_is_allowed(move: Handover) -> Iterator[Remark]:
-    if move.target.state and NETWORK_POLICY in move.target.state.unreadable:
-        text = f"NetworkPolicy could not be listed on {move.target.name}. Does none cut {move.ref} off there?"
-        yield Remark("unknown", "network-policy", text, "unseen")
+def traffic_is_allowed(move: Handover) -> Remarks:
+    source, target = move.transition.before[move.source.name], move.target
+    yield from ask_if_unlisted(
+        "network-policy", target, [NETWORK_POLICY], f"Does none cut {move.ref} off there?"
+    )
     for part, twin in move.twins:
-        for direction in _PEERS if _listens(move, twin) else ["Egress"]:
-            theirs = _isolating(move.target, twin, direction)
-            if not theirs or _allows_all(allowed := _rules(theirs, direction)):
-                continue
-            ours = _isolating(move.source, part, direction)
-            if not ours or not _rules(ours, direction) <= allowed:
-                yield Remark(
-                    "unknown",
-                    "network-policy",
-                    f"On {move.target.name}, {sorted_list(theirs)} may allow {ref_of(twin)} less "
-                    f"{direction.lower()} than it has on {move.source.name}. Is that enough?",
-                    f"{direction} {sorted(theirs)}",
-                )
+        listens = any(each.get("ports") for each in containers_of(pod_spec(twin))) or target.services_of(twin)
+        for direction in _PEERS if listens else ["Egress"]:
+            theirs = _isolating(target, twin, direction)
+            if theirs and _allow_less(theirs, _isolating(source, part, direction), direction):
+                text = f"On {target.name}, {sorted_list(theirs)} may allow {ref_of(twin)} less"
+                text += f" {direction.lower()} than it has on {source.name}. Is that enough?"
+                yield ask("network-policy", text, f"{direction} {sorted(theirs)}")
 
 
-@handover_rule(lambda move: relocates(move) if move.crosses else move.start, sees_target)
-def callees_admit_it(move: Handover) -> Iterator[Remark]:
-    source = move.source if move.crosses else move.transition.before[move.target.name]
-    for part, twin in move.twins:
-        for service in called_services(move.target, twin):
-            closed = _closed_to(move.target, service, twin)
-            original = source.find(move.on_source(ref_of(service)))
-            is_new_call = not move.crosses and (move.arrives or original not in called_services(source, part))
-            if closed and (is_new_call or not (original and _closed_to(source, original, part))):
-                yield Remark(
-                    "unknown",
-                    "network-policy",
-                    f"{ref_of(twin)} calls {ref_of(service)}, and on {move.target.name} "
-                    f"{sorted_list(closed)} does not let that through. Can it do without?",
-                    f"{ref_of(service)} {sorted(closed)}",
-                )
+def loses_traffic(cluster: ChangedCluster, ref: Ref) -> bool:
+    """Whether a workload's policies, taken together, allow a peer or port today that they will not."""
+    graphs = cluster.graph, cluster.before
+    for direction in _PEERS:
+        new, old = (_isolating(graph, graph.workload(ref), direction) for graph in graphs)
+        if _allow_less(new, old, direction):
+            return True
+    return False
 
 
-@handover_rule(relocates, sees_target)
-def other_policies(move: Handover) -> Iterator[Remark]:
-    """Those of Cilium, Calico and Istio are not evaluated. They are only compared with the source's."""
-    for part, twin in move.twins:
-        ours = {(ref.kind_key, ref.name): ref for ref in _custom_on_its_paths(move.source, part)}
-        theirs = _custom_on_its_paths(move.target, twin) - move.added.keys()
-        if new := [ref for ref in theirs if is_new(move, ours.get((ref.kind_key, ref.name)), ref)]:
-            text = (
-                f"On {move.target.name}, unlike on {move.source.name}, {sorted_list(new)} "
-                f"may apply to {ref_of(twin)} or its calls. Does all that it needs get through?"
-            )
-            yield Remark("unknown", "network-policy", text, sorted_list(new, most=1000))
-
-
-def _custom_on_its_paths(objects: Graph, workload: Manifest) -> set[Ref]:
-    callees = (ref for each in called_services(objects, workload) for ref in objects.backends_of(each))
-    return {ref for each in (workload, *map(objects.workload, callees)) for ref in _custom(objects, each)}
-
-
-def _custom(graph: Graph, workload: Manifest) -> set[Ref]:
-    home, in_mesh_root = ref_of(workload).namespace, graph.selectors_of(_MESH_ROOT, pod_labels(workload))
-    return {
-        *(ref for ref in graph.selecting(workload) if ref.group and not is_monitor(ref)),
-        *graph.of_kinds(*_CLUSTER_WIDE),
-        *(ref for ref in graph.of_kinds(*_NAMESPACE_WIDE) if ref.namespace == home),
-        *(ref for ref in in_mesh_root if ref.kind_key in _MESH_WIDE),
-    }
-
-
-def _listens(move: Handover, workload: Manifest) -> bool:
-    containers = containers_of(dig(pod_template(workload), "spec", default={}))
-    return any(each.get("ports") for each in containers) or bool(move.target.services_of(workload))
-
-
-def _isolating(objects: Graph, workload: Manifest, direction: str) -> dict[Ref, Manifest]:
+def _isolating(graph: Graph, workload: Manifest, direction: str) -> Objects:
     return {
         ref: policy
-        for ref, policy in objects.selecting(workload).items()
-        if ref.kind_key == NETWORK_POLICY and direction in policy_types(policy)
+        for ref, policy in graph.selecting(workload).items()
+        if ref.kind_key == NETWORK_POLICY and ref not in graph.gone and direction in policy_types(policy)
     }
 
 
@@ -117,62 +82,145 @@ def policy_types(policy: Manifest) -> list[str]:
     return dig(policy, "spec", "policyTypes") or implied
 
 
-def _rules(policies: dict[Ref, Manifest], direction: str) -> set[str]:
-    rules = (rule for each in policies.values() for rule in dig(each, "spec", direction.lower(), default=()))
-    return {json.dumps(without_defaults(rule), sort_keys=True, default=str) for rule in rules}
+def _rules(policies: Objects, direction: str) -> list[Manifest]:
+    """A pod that no policy isolates is as open as under one empty rule."""
+    rules = [rule for each in policies.values() for rule in values_at(each, f"spec.{direction.lower()}")]
+    return rules if policies else [{}]
 
 
-def _allows_all(rules: set[str]) -> bool:
-    return "null" in rules
+def _allow_less(new: Objects, old: Objects, direction: str) -> bool:
+    def allowed(policies: Objects) -> set[tuple[str, ...]]:
+        """Each peer with each port."""
+        rules = _rules(policies, direction)
+        return {
+            each for rule in rules for each in product(texts(rule, _PEERS[direction]), texts(rule, "ports"))
+        }
+
+    def texts(rule: Manifest, key: str) -> list[str]:
+        items = dig(rule, key) or [None]
+        return [json.dumps(without_defaults(each), sort_keys=True, default=str) for each in items]
+
+    left = allowed(new)
+    return any(left.isdisjoint(product((peer, _ANY), (port, _ANY))) for peer, port in allowed(old))
 
 
-def _closed_to(objects: Graph, service: Manifest, caller: Manifest) -> set[Ref]:
+@handover_rule(lambda move: relocates(move) if move.crosses else move.start, sees_target)
+def callees_admit_it(move: Handover) -> Remarks:
+    today = move.transition.before[move.source.name or move.target.name]
+    parts = {ref_of(twin): part for part, twin in move.twins}
+    for twin, service in calls_on_target(move):
+        if not (closed := _closed_to(move.target, service, twin)):
+            continue
+        part, original = parts[ref_of(twin)], today.find(move.on_source(ref := ref_of(service)))
+        is_new_call = not move.crosses and (move.arrives or original not in called_services(today, part))
+        if is_new_call or not (original and _closed_to(today, original, part)):
+            text = f"{ref_of(twin)} calls {ref}, and on {move.target.name} {sorted_list(closed)} does not let"
+            yield ask("network-policy", f"{text} that through. Can it do without?", f"{ref} {sorted(closed)}")
+
+
+def _closed_to(graph: Graph, service: Manifest, caller: Manifest) -> set[Ref]:
     """The policies at either end of a call, where none of them lets it through."""
     closed: set[Ref] = set()
-    ports = {
-        dig(each, "targetPort") or dig(each, "port") for each in dig(service, "spec", "ports", default=())
-    }
-    for callee in map(objects.workload, objects.backends_of(service)):
+    ports = {dig(each, "targetPort") or dig(each, "port") for each in values_at(service, "spec.ports")}
+    for callee in map(graph.workload, graph.backends_of(service)):
         for direction, own, other in (("Ingress", callee, caller), ("Egress", caller, callee)):
-            policies = _isolating(objects, own, direction)
-            rules = (
-                rule
-                for each in policies.values()
-                for rule in dig(each, "spec", direction.lower(), default=())
-            )
-            peers = (
-                peer
-                for rule in rules
-                if _opens(rule, ports)
-                for peer in dig(rule, _PEERS[direction]) or [None]
-            )
-            if not any(
-                peer is None or _is_peer(objects, peer, ref_of(own).namespace, other) for peer in peers
-            ):
+            policies = _isolating(graph, own, direction)
+            rules = (rule for rule in _rules(policies, direction) if _opens(rule, ports))
+            peers = (peer for rule in rules for peer in dig(rule, _PEERS[direction]) or [None])
+            if not any(peer is None or _is_peer(graph, peer, ref_of(own).namespace, other) for peer in peers):
                 closed |= policies.keys()
     return closed
 
 
 def _opens(rule: Manifest, ports: set[object]) -> bool:
     """A port that either side gives by name is taken to match."""
-    ranges = [
-        (dig(each, "port"), dig(each, "endPort") or dig(each, "port"))
-        for each in dig(rule, "ports", default=())
-    ]
+    ranges = [(dig(each, "port"), dig(each, "endPort")) for each in values_at(rule, "ports")]
     return not ranges or any(
-        not (isinstance(port, int) and isinstance(low, int)) or low <= port <= high
-        for low, high in ranges
-        for port in ports
+        not (isinstance(port, int) and isinstance(low, int)) or low <= port <= (high or low)
+        for (low, high), port in product(ranges, ports)
     )
 
 
-def _is_peer(objects: Graph, peer: Manifest, home: str, caller: Manifest) -> bool:
-    namespace, selector = ref_of(caller).namespace, dig(peer, "namespaceSelector")
-    in_scope = (
-        namespace == home if selector is None else matches(selector, objects.namespace_labels(namespace))
-    )
-    return (
-        "ipBlock" not in peer
-        and in_scope
-        and matches(dig(peer, "podSelector", default={}), pod_labels(caller))
-    )
+def _is_peer(graph: Graph, peer: Manifest, home: str, other: Manifest) -> bool:
+    namespace, selector = ref_of(other).namespace, dig(peer, "namespaceSelector")
+    in_scope = namespace == home if selector is None else matches(selector, graph.namespace_labels(namespace))
+    has_labels = matches(dig(peer, "podSelector", default={}), pod_labels(other))
+    return in_scope and has_labels and "ipBlock" not in peer
+
+
+@handover_rule(relocates, sees_target)
+def other_policies(move: Handover) -> Remarks:
+    """Those of Cilium, Calico and Istio are not evaluated. They are only compared with the source's."""
+    for part, twin in move.twins:
+        theirs = _custom_policies(move.target, twin) - move.added.keys()
+        if theirs and (new := new_policies(move, _custom_policies(move.source, part), theirs)):
+            text = f"On {move.target.name}, unlike on {move.source.name}, {sorted_list(new)} may apply to"
+            text += f" {ref_of(twin)} or its calls. Does all that it needs get through?"
+            yield ask("network-policy", text, sorted_list(new, most=1000))
+
+
+def _custom_policies(graph: Graph, workload: Manifest) -> set[Ref]:
+    found = set(graph.of_kinds(*_CLUSTER_WIDE))
+    for each in _with_callees(graph, workload):
+        found.update(ref for ref in graph.selecting(each) if ref.group and not is_monitor(ref))
+        found.update(
+            ref for ref in graph.of_kinds(*_NAMESPACE_WIDE) if ref.namespace == ref_of(each).namespace
+        )
+        found.update(
+            ref for ref in graph.selectors_of(_MESH_ROOT, pod_labels(each)) if ref.kind_key in _MESH_WIDE
+        )
+    return found
+
+
+def _with_callees(graph: Graph, workload: Manifest) -> list[Manifest]:
+    callees = (ref for each in called_services(graph, workload) for ref in graph.backends_of(each))
+    return [workload, *map(graph.workload, callees)]
+
+
+@handover_rule(relocates, sees_target)
+def address_ranges(move: Handover) -> Remarks:
+    """An allow list that names the addresses of one cluster's pods or nodes does not hold on another."""
+    source, target, filters = move.source, move.target, dict(companions(move))
+    for workload in (each for twin in new_parts(move) for each in _with_callees(target, twin)):
+        filters |= target.selecting(workload)
+    for ref, manifest in filters.items():
+        allowed = _allowed_by(manifest)
+        for what, old in _addresses(source).items() if allowed else ():
+            # Where the target does not show its pods' range, its nodes' addresses stand for it.
+            new = _addresses(target)[what] or (_addresses(target)["nodes"] if what == "pods" else [])
+            named = [each for each in allowed if each.prefixlen and any(map(each.overlaps, old))]
+            alike = (each for each in new if each.version in {one.version for one in named})
+            is_missed = any(not any(map(each.overlaps, allowed)) for each in alike)
+            if named and (is_missed or (not new and what == "pods")):
+                text = f"{ref} allows {sorted_list(named)}, which covers the {what} of {source.name}, and is"
+                text += f" not seen to cover the {what} of {target.name}. Is that enough?"
+                yield ask("network-policy", text, f"{ref} ranges")
+                break
+
+
+def _allowed_by(manifest: Manifest) -> list[Network]:
+    values = [value for key, value in fields_of(manifest.get("spec")) if key in _RANGE_FIELDS]
+    annotations = annotations_of(manifest)
+    values += (str(annotations[key]).split(",") for key in annotations if key.endswith(_RANGE_ANNOTATIONS))
+    return _networks(one for each in values for one in (each if isinstance(each, list) else [each]))
+
+
+def _addresses(graph: Graph) -> dict[str, list[Network]]:
+    api_server = _networks(values_at(graph.find(API_SERVER), "spec.clusterIP"))
+    return _node_addresses(graph.seen) | {"API server": api_server}
+
+
+@cached
+def _node_addresses(state: ClusterState) -> dict[str, list[Network]]:
+    ranges = (each for node in state.of("Node") for each in values_at(node, "spec.podCIDRs", "spec.podCIDR"))
+    addresses = (each for node in state.of("Node") for each in values_at(node, "status.addresses"))
+    internal = (dig(each, "address") for each in addresses if dig(each, "type") == "InternalIP")
+    return {"pods": _networks(ranges), "nodes": _networks(internal)}
+
+
+def _networks(values: Iterable[object]) -> list[Network]:
+    found = []
+    for each in values:
+        with suppress(ValueError):
+            found.append(ip_network(str(each).strip(), strict=False))
+    return found

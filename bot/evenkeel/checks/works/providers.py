@@ -1,17 +1,19 @@
 """What new, changed and moving objects name and do not bring: stores, issuers, Gateways, roles and others."""
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import product
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.rule import cluster_rule, handover_rule, relocates, sees_target
-from evenkeel.checks.works.needs import ALWAYS_THERE, is_inhabited
+from evenkeel.checks.facts import companions, new_parts, relocates, sees_source, sees_target
+from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
+from evenkeel.graph.differences import rights_gained
 from evenkeel.graph.ownership import helm_release_of
+from evenkeel.graph.pods import is_terminating
 from evenkeel.graph.references import is_route, required_by_pods, served_by
+from evenkeel.graph.replicas import HPA
 from evenkeel.graph.transition import Handover
+from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
     Manifest,
     Ref,
@@ -21,9 +23,10 @@ from evenkeel.model.objects import (
     entry_of,
     is_workload,
     ref_of,
+    values_at,
 )
 from evenkeel.model.selectors import matches
-from evenkeel.model.verdict import Remark
+from evenkeel.model.wording import sorted_list
 
 # Any other reference is a guess from a field's name, and counts only if it holds on the source.
 _SURE = {
@@ -31,50 +34,120 @@ _SURE = {
     *("TriggerAuthentication", "ClusterTriggerAuthentication"),
 }
 BUILT_IN_ROLES = ("view", "edit", "admin", "cluster-admin")
-_CHECKED_WITH_CAPACITY = {
-    *("PersistentVolumeClaim", "PersistentVolume", "StorageClass"),
-    *("PriorityClass", "RuntimeClass"),
-}
+_CHECKED_WITH_PODS = (
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "StorageClass",
+    "PriorityClass",
+    "RuntimeClass",
+)
+_METRICS_APIS = {"External": "external.", "Pods": "custom.", "Object": "custom."}
 
 
 @handover_rule(relocates, sees_target)
-def providers_work(move: Handover) -> Iterator[Remark]:
-    pending = [workload for _, workload in move.twins] + [move.arriving]
-    pending += [each for ref, each in move.added.items() if move.is_first and not is_workload(ref)]
-    followed = set(move.added)
+def providers_work(move: Handover) -> Remarks:
+    target, followed = move.target, set(move.added)
+    pending = [*new_parts(move), *([move.arriving] if move.ref.kind == "HelmRelease" else ())]
+    pending += [each for ref, each in companions(move).items() if not is_workload(ref)]
     # It grows: the target's own ExternalSecret needs its store as much as one that moves.
     for user in pending:
         for needed in _needs(user, is_rendered=move.installs is not None):
-            found = move.target.resolve(needed)
-            if problem := _problem(move, user, needed, found):
-                text = f"{ref_of(user)} needs {needed}, which {problem}. Will it work on {move.target.name}?"
-                yield Remark("unknown", "provider", text, f"{needed} {problem}")
+            if problem := _problem(move, user, needed):
+                text = f"{ref_of(user)} needs {needed}, which {problem}. Will it work on {target.name}?"
+                yield ask("provider", text, f"{needed} {problem}")
         for needed in dependencies_of(user):
-            found = (
-                move.target.producer_of(needed) if needed.kind == "Secret" else move.target.resolve(needed)
-            )
-            if found and (ref := ref_of(found)) not in followed and ref.group and move.target.declared(ref):
+            found = target.producer_of(needed) if needed.kind == "Secret" else target.resolve(needed)
+            if found and (ref := ref_of(found)) not in followed and ref.group and target.declared(ref):
                 followed.add(ref)
-                pending += [found] if ref.kind != "Gateway" and not _is_ready(move, ref) else []
+                if ref.kind != "Gateway" and condition(target.running(ref) or {}, "Ready") != "True":
+                    pending.append(found)
+
+
+def _needs(user: Manifest, *, is_rendered: bool) -> list[Ref]:
+    """What it names, but for what other rules look for."""
+    ref = ref_of(user)
+    # `references_exist` looks for what pods need to start, but not for those of an unread chart.
+    elsewhere = set(() if helm_release_of(user) and not is_rendered else required_by_pods(user))
+    elsewhere.update(served_by(ref, user), [Ref("ServiceAccount", ref.namespace, "default")])
+    elsewhere.add(Ref("IngressClass", "", dig(user, "spec", "ingressClassName")))
+    skipped = {"", *_CHECKED_WITH_PODS}
+    # cert-manager writes the Secret of an Ingress that asks for it.
+    if any(key.startswith("cert-manager.io/") or key.endswith("/tls-acme") for key in annotations_of(user)):
+        skipped.add("Secret")
+    # The rules on calls follow the addresses in a ConfigMap.
+    if ref.kind == "ConfigMap":
+        skipped.add("Service")
+    named = set(dependencies_of(user)) - elsewhere
+    return sorted(each for each in named if each.kind not in skipped and not is_workload(each))
+
+
+def _problem(move: Handover, user: Manifest, needed: Ref) -> str:
+    source, target = move.source, move.target
+    if found := target.resolve(needed):
+        live = target.running(ref_of(found)) or {}
+        if needed.kind in _SURE and "False" in (condition(live, "Ready"), condition(live, "Programmed")):
+            return f"is not ready on {target.name}"
+        return "" if _admits(target, found, user) else f"does not accept it on {target.name}"
+    original = source.resolve(move.on_source(needed)) or source.producer_of(move.on_source(needed))
+    # What a moving release or operator made on the source, it makes again.
+    is_left = original is not None and source.stays(ref_of(original), original)
+    if target.producer_of(needed) or not (needed.kind in _SURE or is_left):
+        return ""
+    is_hidden = any(kind.partition(".")[0] == needed.kind for kind in target.seen.unreadable)
+    return f"could not be listed on {target.name}" if is_hidden else f"was not found on {target.name}"
 
 
 @handover_rule(relocates, sees_target)
-def needs_stay(move: Handover) -> Iterator[Remark]:
+def needs_stay(move: Handover) -> Remarks:
     """What the target has today may be on its way out, or may not be written any more."""
-    target = move.target
-    users = [*(twin for _, twin in move.twins), *(move.added.values() if move.is_first else ())]
-    for needed in sorted(
-        {each for user in users for each in dependencies_of(user) if each.kind not in ("", "Service")}
-    ):
+    target, users = move.target, (*new_parts(move), *companions(move).values())
+    named = {each for user in users for each in dependencies_of(user) if each.kind not in ("", "Service")}
+    for needed in sorted(named):
         # A Secret stays when its writer fails, and then grows stale.
         for found in filter(None, (target.resolve(needed), target.producer_of(needed))):
             if (ref := ref_of(found)) not in move.added and (problem := _ailment(move, needed, found)):
-                text = f"{move.ref} needs {ref}, which {problem} on {move.target.name}."
-                yield Remark("unknown", "provider", f"{text} Will it work there?", f"{ref} {problem}")
+                text = f"{move.ref} needs {ref}, which {problem} on {target.name}."
+                yield ask("provider", f"{text} Will it work there?", f"{ref} {problem}")
+
+
+def _ailment(move: Handover, needed: Ref, found: Manifest) -> str:
+    live = move.target.running(ref := ref_of(found)) or {}
+    if ref in move.target.gone or is_terminating(live):
+        return "is about to be deleted"
+    if ref.kind != needed.kind and condition(live, "Ready") == "False":
+        return "is failing"
+    ours = move.source.find(move.on_source(ref))
+    return "gives other access" if ours and _grants_less(ref, ours, live or found) else ""
+
+
+def _grants_less(ref: Ref, ours: Manifest, theirs: Manifest) -> bool:
+    # Each cluster adds the rights for its own custom kinds to the built-in roles.
+    if ref.kind in ("Role", "ClusterRole") and ref.name not in BUILT_IN_ROLES:
+        return "rules" in theirs and any(rights_gained(ref.kind, theirs, ours))
+    lacks_token = [each.get("automountServiceAccountToken") is False for each in (ours, theirs)]
+    return ref.kind == "ServiceAccount" and lacks_token == [False, True]
+
+
+@handover_rule(relocates, sees_source, sees_target)
+def autoscaler_has_metrics(move: Handover) -> Remarks:
+    source, target = move.source.seen, move.target.seen
+    for ref, autoscaler in companions(move).items():
+        types = (values_at(autoscaler, "spec.metrics.type") or ["Resource"]) if ref.kind == HPA else ()
+        groups = {f"{_METRICS_APIS.get(each, '')}metrics.k8s.io" for each in types}
+        if missing := sorted_list(
+            each for each in groups if _serves(source, each) and not _serves(target, each)
+        ):
+            text = f"{ref} needs the API {missing}, which {target.name} does not serve. May it stop scaling?"
+            yield ask("cannot-scale", text, f"{ref} {missing}")
+
+
+def _serves(state: ClusterState, group: str) -> bool:
+    is_registered = any(ref_of(each).name.partition(".")[2] == group for each in state.of("APIService"))
+    return is_registered or any(api.startswith(f"{group}/") for api in state.apis or ())
 
 
 @cluster_rule()
-def new_references_hold(cluster: ChangedCluster) -> Iterator[Impact]:
+def new_references_hold(cluster: ChangedCluster) -> Impacts:
     """For an edit in place. A kind that was not listed counts where the name that it replaces is declared."""
     graph = cluster.graph
     for ref, new in cluster.written.items() if not cluster.takes_over else ():
@@ -92,27 +165,12 @@ def new_references_hold(cluster: ChangedCluster) -> Iterator[Impact]:
             else:
                 continue
             text = f"On {cluster.name}, {ref} needs {needed}, which {problem}. Will it work?"
-            yield Impact(ref, Remark("unknown", "provider", text, f"{ref} {needed} {problem}"))
-
-
-@cluster_rule()
-def objects_have_a_namespace(cluster: ChangedCluster) -> Iterator[Impact]:
-    """Where a workload comes too, the rule for its pods says this."""
-    if not (state := cluster.graph.state) or not cluster.sees("Namespace"):
-        return
-    if any(each.arrives for each in cluster.transition.handovers if each.target is cluster.graph):
-        return
-    for name, ref in {each.namespace: each for each in cluster.added if each.namespace}.items():
-        is_there = ("Namespace", name) in ALWAYS_THERE or cluster.will_have(Ref("Namespace", "", name))
-        if not is_there and not is_inhabited(state, name):
-            text = f"{cluster.name} has no namespace {name} for {ref}. Will something else create it?"
-            yield Impact(ref, Remark("unknown", "provider", text, f"namespace {name}"))
+            yield Impact(ref, ask("provider", text, f"{ref} {needed} {problem}"))
 
 
 def _surely_named(graph: Graph, user: Manifest) -> set[Ref]:
     """Pods have rules of their own, and a name in any other field is a guess."""
-    ref = ref_of(user)
-    if is_workload(ref):
+    if is_workload(ref := ref_of(user)):
         return set()
     kinds = {*_SURE, "IngressClass", "Role", "ClusterRole"}
     found = {each for each in dependencies_of(user) if each.kind in kinds and each.name}
@@ -122,100 +180,16 @@ def _surely_named(graph: Graph, user: Manifest) -> set[Ref]:
         found |= {
             each for each in served_by(ref, user) if is_workload(each) or _is_service(graph, each, user)
         }
-    return {each for each in found if each.kind != "ClusterRole" or not _is_built_in(each.name)}
+    built_in = {each for each in found if each.name in BUILT_IN_ROLES or each.name.startswith("system:")}
+    return {each for each in found if each.kind != "ClusterRole" or each not in built_in}
 
 
 def _is_service(graph: Graph, backend: Ref, route: Manifest) -> bool:
     """A mesh's backend may be an outside host, and that of an AWS load balancer an annotated action."""
-    is_inside = backend.namespace == ref_of(route).namespace or graph.find(
-        Ref("Namespace", "", backend.namespace)
-    )
+    home = backend.namespace
+    is_inside = home == ref_of(route).namespace or bool(graph.find(Ref("Namespace", "", home)))
     is_action = any(key.endswith(f"/actions.{backend.name}") for key in annotations_of(route))
-    return backend.kind == "Service" and bool(is_inside) and not is_action
-
-
-def _is_built_in(role: str) -> bool:
-    return role in BUILT_IN_ROLES or role.startswith("system:")
-
-
-def _ailment(move: Handover, needed: Ref, found: Manifest) -> str:
-    ref, state = ref_of(found), move.target.state
-    live = (state and state.get(ref)) or {}
-    if ref in move.target.gone or dig(live, "metadata", "deletionTimestamp"):
-        return "is about to be deleted"
-    if ref.kind != needed.kind and condition(live, "Ready") == "False":
-        return "is failing"
-    return "gives other access" if _grants_less(move, ref, live or found) else ""
-
-
-def _grants_less(move: Handover, ref: Ref, theirs: Manifest) -> bool:
-    ours = move.source.find(move.on_source(ref))
-    # Each cluster adds the rights for its own custom kinds to the built-in roles.
-    if not ours or ref.kind not in ("Role", "ClusterRole", "ServiceAccount") or ref.name in BUILT_IN_ROLES:
-        return False
-    if ref.kind == "ServiceAccount":
-        return [each.get("automountServiceAccountToken") is False for each in (ours, theirs)] == [False, True]
-    return "rules" in ours and "rules" in theirs and not _rights(ours) <= _rights(theirs)
-
-
-def _rights(role: Manifest) -> set[tuple[str, ...]]:
-    fields = ("apiGroups", "resources", "verbs", "resourceNames")
-    rules = role.get("rules") or ()
-    return {
-        each for rule in rules for each in product(*(map(str, dig(rule, name) or [""]) for name in fields))
-    }
-
-
-def _needs(user: Manifest, *, is_rendered: bool) -> list[Ref]:
-    ref = ref_of(user)
-    ingress_class = Ref("IngressClass", "", dig(user, "spec", "ingressClassName"))
-    # The capacity rules ask for what pods need to start, but not for those of an unread chart.
-    required = () if helm_release_of(user) and not is_rendered else required_by_pods(user)
-    elsewhere = {
-        *served_by(ref, user),
-        *required,
-        ingress_class,
-        Ref("ServiceAccount", ref.namespace, "default"),
-    }
-    # cert-manager writes the Secret of an Ingress that asks for it.
-    is_issued = any(
-        key.startswith("cert-manager.io/") or key.endswith("/tls-acme") for key in annotations_of(user)
-    )
-    return sorted(
-        each
-        for each in set(dependencies_of(user)) - elsewhere
-        if each.kind
-        and each.kind not in _CHECKED_WITH_CAPACITY
-        and not (each.kind == "Secret" and is_issued)
-        and not is_workload(each)
-        # The rules on calls follow the addresses in a ConfigMap.
-        and (ref.kind, each.kind) != ("ConfigMap", "Service")
-    )
-
-
-def _problem(move: Handover, user: Manifest, needed: Ref, found: Manifest | None) -> str:
-    name, state = move.target.name, move.target.state
-    if found:
-        live = (state and state.get(ref_of(found))) or {}
-        if needed.kind in _SURE and "False" in (condition(live, "Ready"), condition(live, "Programmed")):
-            return f"is not ready on {name}"
-        return "" if _admits(move.target, found, user) else f"does not accept it on {name}"
-    if move.target.producer_of(needed) or not (needed.kind in _SURE or _stays_on_source(move, needed)):
-        return ""
-    hidden = state and any(kind.partition(".")[0] == needed.kind for kind in state.unreadable)
-    return f"could not be listed on {name}" if hidden else f"was not found on {name}"
-
-
-def _stays_on_source(move: Handover, needed: Ref) -> bool:
-    """What a moving release or operator made on the source, it makes again."""
-    original = move.on_source(needed)
-    found = move.source.resolve(original) or move.source.producer_of(original)
-    return found is not None and move.source.stays(ref_of(found), found)
-
-
-def _is_ready(move: Handover, ref: Ref) -> bool:
-    state = move.target.state
-    return condition((state and state.get(ref)) or {}, "Ready") == "True"
+    return backend.kind == "Service" and is_inside and not is_action
 
 
 def _admits(graph: Graph, provider: Manifest, user: Manifest) -> bool:

@@ -12,7 +12,7 @@ import yaml
 from evenkeel.checks.judge import rules
 from evenkeel.checks.neighbours import additions, overwrites, removals
 from evenkeel.checks.same import attachments, fields, replicas
-from evenkeel.checks.works import needs, network_policies, providers, pull_secrets, services
+from evenkeel.checks.works import needs, network_policies, providers, services
 from evenkeel.fleet.reader import read_fleet
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.config import Config
@@ -45,11 +45,11 @@ COVERED = {
     needs.keys_exist: scenarios.named_key,
     needs.same_keys: scenarios.whole_config,
     providers.providers_work: scenarios.secret_store,
-    pull_secrets.images_can_be_pulled: scenarios.pull_secret,
+    needs.images_can_be_pulled: scenarios.pull_secret,
     network_policies.traffic_is_allowed: scenarios.target_policy,
     network_policies.callees_admit_it: scenarios.guarded_callee,
     services.same_data: scenarios.namesake,
-    services.same_ports: scenarios.other_port,
+    services.callees_are_alike: scenarios.other_port,
 }
 """Each rule, with a feature that only it can see."""
 
