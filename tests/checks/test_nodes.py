@@ -4,8 +4,8 @@ import pytest
 
 from evenkeel.checks.fits.scheduling import working_totals
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
+from evenkeel.graph.pods import held_by
 from evenkeel.graph.pools import on_pool, pools_of
-from evenkeel.graph.resources import held_by
 from evenkeel.graph.view import ClusterView
 from evenkeel.model.config import Config
 from evenkeel.model.objects import with_field

@@ -10,12 +10,12 @@ from evenkeel.checks.facts import crosses, replaces
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, without_secrets
 from evenkeel.graph.masking import MASK
 from evenkeel.graph.pairing import pair, stem
 from evenkeel.graph.references import needed_by
 from evenkeel.graph.transition import Handover
-from evenkeel.model.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, pod_spec, ref_of, values_at
 from evenkeel.model.quantity import parse_quantity

@@ -95,7 +95,7 @@ def traffic_follows_replicas(move: Handover) -> Remarks:
     )
     if move.config.policy.mesh:
         yield Remark("risk", "traffic-share", f"{shares} The mesh is expected to see to that.")
-    elif move.remaining and _is_seen_unused(move):
+    elif (move.remaining or move.leaves) and _is_seen_unused(move):
         text = f"{shares} No entrance or caller is seen to use it on {move.source.name}."
         yield Remark("risk", "traffic-share", text)
     else:

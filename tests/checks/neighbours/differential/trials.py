@@ -16,7 +16,7 @@ from evenkeel.checks.works import needs, network_policies, providers, services
 from evenkeel.fleet.reader import read_fleet
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.config import Config
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.proposals.drafting.requests import base_tree, draft_request
 from evenkeel.steps.draft import Draft
 from tests.builders.clusters import manifest, node
