@@ -7,7 +7,7 @@ import pytest
 from evenkeel.kinds.table import use_kinds
 from evenkeel.model.objects import ref_of
 from evenkeel.reports.reader import parse_report
-from tests.builders.clusters import deployment, manifest, running, state
+from tests.builders.clusters import ZONE, deployment, manifest, node, running, state
 from tests.builders.in_place import POOL, Shared
 from tests.builders.scenes import said
 
@@ -55,3 +55,10 @@ def test_it_is_right_sized_from_a_report_that_names_no_group(tmp_path):
     scan = {"object": about, "recommended": {"requests": {"cpu": {"value": 0.5}}, "info": {}}}
     scene.carry_out(scene.rightsize(parse_report(json.dumps({"scans": [scan]}), "krr.json")))
     assert scene.member("containers")[0]["resources"]["requests"]["cpu"] == "500m"
+
+
+def test_it_is_spread_over_zones(tmp_path):
+    herd = HERD | {"spec": {"member": deployment("web")["spec"]["template"], "size": 2}}
+    scene = Herded(tmp_path, herd, nodes=[node("old", 8, "32Gi", "a"), node("new", 8, "32Gi", "b")])
+    scene.merged(scene.propose())
+    assert [each["topologyKey"] for each in scene.member("topologySpreadConstraints")] == [ZONE]

@@ -40,6 +40,7 @@ class StepChanges:
     """Predicted changes of a stage that is still to be proposed, so that none begins that cannot end."""
     idle: frozenset[Place] = frozenset()
     """Entrances whose traffic is shifted away before their pods stop."""
+    cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
 
     def __add__(self, more: "StepChanges") -> "StepChanges":
         twins, later = {**self.twins, **more.twins}, (*self.later, *more.later)

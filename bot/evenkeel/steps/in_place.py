@@ -9,24 +9,17 @@ from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of, pods_of
 from evenkeel.graph.replicas import readiness
-from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
-from evenkeel.model.objects import Manifest, Ref, bare_object, dig, pod_template
+from evenkeel.model.objects import Manifest, Ref, bare_object, pod_spec
 from evenkeel.model.steps import RolloutStep
 from evenkeel.model.wording import counted
 from evenkeel.steps.draft import StepChanges
 from evenkeel.steps.fields import in_place, restored
 from evenkeel.steps.merge import Merge
 from evenkeel.steps.protocol import Undo
-
-
-def is_editable(kind_key: str) -> bool:
-    """Whether a step may give such a workload a new pod template. It may for a kind of the config."""
-    kind = kind_at(kind_key)
-    return kind.editable or bool(kind.workload and kind.pod_template and not kind.addon)
 
 
 def view_of(ws: Workspace, tree: Tree, cluster: str, workload: Ref) -> Graph:
@@ -53,13 +46,8 @@ def state_of(view: Graph) -> ClusterState:
     return view.state
 
 
-def spec_of_pods(workload: Manifest | None) -> Manifest:
-    spec: Manifest = dig(pod_template(workload or {}), "spec", default={})
-    return spec
-
-
 def declared_spec(ws: Workspace, tree: Tree, step: RolloutStep) -> Manifest:
-    return spec_of_pods(view_of(ws, tree, step.cluster, step.workload).objects.get(step.workload))
+    return pod_spec(view_of(ws, tree, step.cluster, step.workload).objects.get(step.workload, {}))
 
 
 def reserved_by_rollout(view: Graph, step: RolloutStep, wanted: Manifest) -> StepChanges:
@@ -80,7 +68,7 @@ def rollout_progress(
     workload, state = view.objects.get(ref) or bare_object(ref), view.state
     if state is None or {"Pod", ref.kind_key} & state.unreadable.keys():
         return Progress("waiting", f"{view.name} cannot be read.")
-    if (live := state.get(ref)) and not is_new(spec_of_pods(live)):
+    if (live := state.get(ref)) and not is_new(pod_spec(live)):
         return Progress("waiting", f"The change has not reached {name} yet.")
     ready = readiness(view.name, state, workload)
     # The pods of a Job that began earlier run to their end.

@@ -37,11 +37,9 @@ from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.registry import kind_of
 
 
-def judged(
-    ws: Workspace, draft: Draft, made: StepChanges, *decided: Decided, transition: Transition | None = None
-) -> Draft:
-    """The draft with the changes and the judge's remarks. `transition` is theirs, if it is known already."""
-    transition = transition or transition_of(ws, draft, made)
+def judged(ws: Workspace, draft: Draft, made: StepChanges, *decided: Decided) -> Draft:
+    """The draft with the changes, and with all that the judge has to say of them."""
+    transition = transition_of(ws, draft, made)
     if any(step.is_way_back for step in made.twins.values()):
         decided = (*decided, "rollback", *draft.changed_since)
     elif draft.staged:
@@ -90,7 +88,9 @@ def _with_assessment(draft: Draft, move: Handover, assessment: Assessment, step:
 
 
 def transition_of(ws: Workspace, draft: Draft, made: StepChanges) -> Transition:
-    return _transition(ws, draft.tree, made, partial(graph_of, ws, draft))
+    """Made once, though choosing stages, sparing neighbours and judging all ask for it."""
+    key = (draft.tree, draft.cache, *draft.graphs.values())
+    return made.cache.get(key, partial(_transition, ws, draft.tree, made, partial(graph_of, ws, draft)))
 
 
 def graph_of(ws: Workspace, draft: Draft, cluster: str) -> Graph:

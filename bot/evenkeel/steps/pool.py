@@ -8,6 +8,7 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.pods import node_terms
 from evenkeel.graph.pools import on_pool, pools_of
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change
 from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
@@ -19,7 +20,6 @@ from evenkeel.steps.fields import FieldKind, draft_edit, edit_of, in_place
 from evenkeel.steps.in_place import (
     declared_in,
     declared_spec,
-    is_editable,
     reserved_by_rollout,
     rollout_progress,
     state_of,
@@ -56,7 +56,7 @@ def reserved_by_pool(ws: Workspace, base: Tree, step: PoolStep) -> StepChanges |
 def _changes(ws: Workspace, tree: Tree, step: PoolStep) -> list[Change]:
     view = view_of(ws, tree, step.cluster, step.workload)
     current = declared_in(view, step.workload)
-    if not is_editable(step.workload.kind_key) or not pod_template(current):
+    if not kind_at(step.workload.kind_key).editable or not pod_template(current):
         raise Refusal(f"{step.workload} has no pod template that a rollout could take to another pool.")
     pools = pools_of(state_of(view), ws.config.cluster(view.name).pool_label)
     if step.pool not in pools:

@@ -12,18 +12,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from evenkeel import delivery
 from evenkeel.delivery.links import links_of
 from evenkeel.delivery.placement import Relocation
 from evenkeel.edit.fields import annotation, with_fields
-from evenkeel.edit.merge import FieldPath
+from evenkeel.edit.merge import FieldPath, changed_fields
 from evenkeel.edit.yamledit.values import GONE, value_at
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.addresses import IDENTIFIER, WEIGHT, DnsRecord, records_of
-from evenkeel.graph.cluster_names import all_names, cluster_named, find_names, swapped
+from evenkeel.graph.cluster_names import all_names, cluster_named, find_names, names_of, swapped
 from evenkeel.graph.references import hosts_of, is_route, services_behind
 from evenkeel.kinds.table import kind_at, kinds_where
 from evenkeel.model.base import parse_duration
@@ -40,15 +40,25 @@ SYNC_INTERVAL = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
-class Weight:
+class RouteField:
+    """A field that steers traffic, with its present value."""
+
     cluster: str
     ref: Ref
     path: FieldPath
-    value: int
+    value: int | str
 
     @property
     def is_annotation(self) -> bool:
         return self.path[0] == "metadata"
+
+
+@dataclass(frozen=True)
+class Weight(RouteField):
+    value: int
+
+
+Steering = TypeVar("Steering", bound=RouteField)
 
 
 @dataclass(frozen=True)
@@ -75,7 +85,7 @@ def shifted(splits: Iterable[Split], percent: int) -> dict[Weight, int]:
     return {weight: value for split in splits for weight, value in split.at(percent).items()}
 
 
-def weight_changes(tree: Tree, config: Config, values: Mapping[Weight, int]) -> list[Change]:
+def weight_changes(tree: Tree, config: Config, values: Mapping[Steering, int | str]) -> list[Change]:
     fields: dict[tuple[str, Ref], dict[FieldPath, object]] = {}
     for weight, value in values.items():
         written = str(value) if weight.is_annotation else value
@@ -89,17 +99,17 @@ def default_weight(route: Ref) -> int:
     return routes.default_weight if routes else 1
 
 
-def has_value(manifest: Manifest | None, weight: Weight) -> bool:
+def has_value(manifest: Manifest | None, weight: RouteField) -> bool:
     value = value_at(manifest, weight.path) if manifest else None
     if value is GONE and not weight.is_annotation:
         value = default_weight(weight.ref)
     return str(value) == str(weight.value)
 
 
-def not_live(ws: Workspace, weights: Iterable[Weight]) -> str:
+def not_live(ws: Workspace, weights: Iterable[RouteField]) -> str:
     """Sentences on the weights that their clusters do not show."""
 
-    def why(weight: Weight) -> str:
+    def why(weight: RouteField) -> str:
         state = ws.state_of(weight.cluster)
         if state is None or weight.ref.kind_key in state.unreadable:
             return f"{weight.ref.kind} cannot be read on {weight.cluster}."
@@ -109,9 +119,12 @@ def not_live(ws: Workspace, weights: Iterable[Weight]) -> str:
     return " ".join(dict.fromkeys(filter(None, map(why, weights))))
 
 
-def in_words(values: Mapping[Weight, int]) -> str:
-    lines = (f"{each.ref} on {each.cluster}: weight {each.value} to {new}" for each, new in values.items())
-    return f"{listed(lines)}." if values else ""
+def in_words(values: Mapping[Steering, int | str]) -> str:
+    def line(old: RouteField, new: int | str) -> str:
+        name = "weight" if old.is_annotation else old.path[-1]
+        return f"{old.ref} on {old.cluster}: {name} {old.value} to {new}"
+
+    return f"{listed(line(*each) for each in values.items())}." if values else ""
 
 
 def dns_splits(move: MoveStep, leaving: Collection[Ref], source: Objects, target: Objects) -> Iterator[Split]:
@@ -203,6 +216,22 @@ def route_splits(
                     yield Split(ours[0].weight, theirs[0].weight, scaled, steered, backends=named)
 
 
+def lone_backends_moved(route: Manifest, split: Split) -> Iterator[tuple[RouteField, int | str]]:
+    """New values for each rule whose only backend is written like the source's: those of the target's."""
+
+    def written(backend: Weight) -> Manifest:
+        return {key: value for key, value in value_at(route, backend.path[:-1]).items() if key != "weight"}
+
+    old, new = written(split.source), written(split.target)
+    cluster, ref = split.source.cluster, split.source.ref
+    values = {path: (value_at(old, path), value_at(new, path)) for path in changed_fields(old, new)}
+    if all(isinstance(each, int | str) for pair in values.values() for each in pair):
+        for lone, *others in filter(None, _backend_lists(cluster, ref, route, {})):
+            if not others and written(lone.weight) == old:
+                for path, (before, after) in values.items():
+                    yield RouteField(cluster, ref, (*lone.weight.path[:-1], *path), before), after
+
+
 def routes_to_source(
     config: Config, move: MoveStep, services: Collection[Ref], source: Objects, cluster: str, objects: Objects
 ) -> Iterator[Ref]:
@@ -286,17 +315,28 @@ def splits_of(
     leaving = _leaving(source, workloads)
     target = delivery.declared(tree, config, move.target) if target is None else target
     found = list(dns_splits(move, leaving, source, target))
-    for cluster, objects in _with_routes(tree, config, leaving).items():
+    for cluster, objects in _with_routes(tree, config, leaving, move.source).items():
         found += route_splits(config, move, leaving, source, cluster, objects)
     return found
 
 
-def _with_routes(tree: Tree, config: Config, leaving: Iterable[Ref]) -> dict[str, Objects]:
-    """A weighted route to these may be on any cluster. All are rendered, if some file could hold one."""
+def _with_routes(tree: Tree, config: Config, leaving: Iterable[Ref], source: str) -> dict[str, Objects]:
+    """A route to these on the source may be on any cluster. All are rendered, if some file could hold one."""
     services = [ref.name.encode() for ref in leaving if ref.kind_key == "Service"]
-    kinds = {kind.name.encode() for kind in kinds_where(lambda kind: kind.routes and kind.routes.weighted)}
-    texts = map(tree.read, tree.mentioning(*sorted(kinds)) if services else ())
-    if any(b"weight" in text and any(name in text for name in services) for text in texts):
+    aliases = {name.encode() for name in names_of(config, source)}
+
+    def may_hold_one(text: bytes) -> bool:
+        if (named := [name for name in services if name in text]) and b"weight" not in text:
+            names = re.findall(rb"name\W+([\w.-]+)", text)
+            text = b" ".join(
+                each for each in names if any(b"-%b-" % one in b"-%b-" % each for one in aliases)
+            )
+        return any(name in text for name in named)
+
+    kinds = sorted(
+        {kind.name.encode() for kind in kinds_where(lambda kind: kind.routes and kind.routes.weighted)}
+    )
+    if services and any(may_hold_one(tree.read(path)) for path in tree.mentioning(*kinds)):
         return delivery.declared_on_each(tree, config, list(config.clusters))
     return {}
 
@@ -308,9 +348,9 @@ def still_routed(before: Tree, edited: Tree, config: Config, move: MoveStep, wor
     services = [ref for ref in leaving if ref.kind_key == "Service"]
     return sorted_list(
         f"{ref} on {cluster}"
-        for cluster, objects in _with_routes(edited, config, leaving).items()
+        for cluster, objects in _with_routes(edited, config, leaving, move.source).items()
         for ref in routes_to_source(config, move, services, source, cluster, objects)
-        if ref not in leaving
+        if ref not in leaving and not (move.source_lost and cluster == move.source)
     )
 
 

@@ -2,8 +2,11 @@
 
 import pytest
 
+from evenkeel.git.tree import Tree
 from evenkeel.model.plan import PlanRequest
 from evenkeel.proposals import lifecycle
+from evenkeel.proposals.rehearsal import rehearse
+from evenkeel.steps.draft import Draft
 from tests.builders.clusters import deployment, service
 from tests.builders.in_place import POOL, Shared
 from tests.builders.repos import kustomization
@@ -83,6 +86,43 @@ def test_a_route_sends_nothing_to_the_lost_cluster_until_it_is_rolled_back(tmp_p
     asked = scene.order("rollback", proposed)
     scene.merged(scene.order("rollback", proposed, accepted=tuple(each.id for each in asked.questions)))
     assert scene.tree_id() == start
+
+
+def with_lone_rule(kind, **backends):
+    front = route(kind, **backends)
+    if kind == "HTTPRoute":
+        front["spec"]["rules"].append({"backendRefs": [{"name": "web-east", "port": 80}]})
+    else:
+        front["spec"]["http"].append({"route": [{"destination": {"host": "web-east.example.com"}}]})
+    return on_north(front)
+
+
+@pytest.mark.parametrize(
+    ("kind", "copies"),
+    [("HTTPRoute", {}), ("VirtualService", overlay("west", "web"))],
+    ids=["a move", "a shift"],
+)
+def test_a_rule_with_only_the_lost_backend_gets_the_survivors(tmp_path, kind, copies):
+    scene = lost(tmp_path, with_lone_rule(kind, web_east=70, web_west=30) | copies)
+    start, proposed = scene.tree_id(), plan(scene, "failover", to=("west",))
+    completed(scene, proposed)
+    north = str(scene.declared()["north"])
+    assert (proposed.plan.complete, north.count("web-east"), north.count("web-west")) == (True, 1, 2)
+
+    scene.down.clear()
+    asked = scene.order("rollback", proposed)
+    scene.merged(scene.order("rollback", proposed, accepted=tuple(each.id for each in asked.questions)))
+    assert scene.tree_id() == start
+
+
+def test_a_route_that_names_no_survivor_is_asked_about_and_the_loss_is_not_survived(tmp_path):
+    front = route("HTTPRoute", web_east=1)
+    del front["spec"]["rules"][0]["backendRefs"][0]["weight"]
+    scene = lost(tmp_path, on_north(front))
+    asked = plan(scene, "failover", to=("west",))
+    assert ([each.rule for each in asked.questions], asked.plan.complete) == (["traffic-weights"], False)
+    [loss] = rehearse(scene.context().ws, Draft.on(Tree.at(scene.root)), ["east"]).losses
+    assert not loss.survives and "edge/HTTPRoute/front on north" in loss.unknown[0]
 
 
 def test_the_survivors_dns_record_gets_the_weight_and_the_dead_one_is_named(tmp_path):

@@ -20,7 +20,6 @@ from evenkeel.steps.draft import Draft
 from evenkeel.steps.judging import summed_up
 from evenkeel.steps.migrate.choosing import draft_hubs, draft_migrate, is_about_hubs
 from evenkeel.steps.requested import draft_requested_move, draft_requested_pool, draft_requested_shift
-from evenkeel.steps.reroute import with_reroute
 from evenkeel.steps.rightsize.planned import draft_rightsize, with_hint
 from evenkeel.steps.spread.drift import draft_drift
 
@@ -66,7 +65,7 @@ def _parts_of_plan(
     hubs = partial(draft_hubs, ws, request=request)
     asked = ws.config.planning.policy(request.policy) if request.policy else request
     if (objective := asked.objective) == "failover" or asked.pools:
-        return [lambda draft: with_reroute(ws, draft_plan(ws, draft, request, ()))]
+        return [lambda draft: draft_plan(ws, draft, request, ())]
     sizing = [report for report in reports if isinstance(report, SizingReport)]
     if objective == "rightsize":
         unused = ["Only KRR's reports are used for right-sizing."] if len(sizing) < len(reports) else []

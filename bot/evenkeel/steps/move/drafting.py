@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from evenkeel import delivery
 from evenkeel.checks.cluster import ChangedCluster
@@ -17,7 +16,7 @@ from evenkeel.checks.serving.ordering import harm_without_stages, stops_first
 from evenkeel.delivery.placement import Relocation
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.graph.transition import Handover, Transition, Twins
+from evenkeel.graph.transition import Handover, Twins
 from evenkeel.model.change import Change, added_to
 from evenkeel.model.decision import Evidence, Proof
 from evenkeel.model.errors import BadInput, Refusal
@@ -40,13 +39,6 @@ log = logging.getLogger(__name__)
 
 # Each try renders two clusters, and a later target in the ranking is seldom better.
 MAX_TARGETS_TRIED = 5
-
-
-class _Attempt(NamedTuple):
-    step: MoveStep
-    relocation: Relocation
-    made: StepChanges
-    transition: Transition
 
 
 def edit_move(ws: Workspace, tree: Tree, step: MoveStep) -> tuple[Tree, Proof]:
@@ -81,55 +73,54 @@ def _keeping_claims(ws: Workspace, draft: Draft, step: MoveStep) -> MoveStep:
 
 def with_relocation(ws: Workspace, draft: Draft, step: MoveStep, podless: Collection[Ref] = ()) -> Draft:
     """The draft with the move's edit and its checks. Raises `Refusal` if there is no edit."""
-    step, relocation, made, transition = _sparing_neighbours(ws, draft, step, podless)
+    step, relocation, made = _sparing_neighbours(ws, draft, step, podless)
     draft = draft.with_remarks(_spared(step, relocation))
     for other in relocation.other_targets:
         draft = draft.adding(_if_scheduled_on(ws, draft, step, relocation, other))
-    unshifted, moves = list(weights_left(ws, draft, step, made)), transition.handovers
-    draft = draft.with_step(step).adding(Evidence(proofs=[relocation.proof]))
-    draft = judged(ws, draft, made, transition=transition)
+    unshifted = list(weights_left(ws, draft, step, made))
+    draft = judged(ws, draft.with_step(step).adding(Evidence(proofs=[relocation.proof])), made)
+    moves = draft.transitions[-1].handovers
     remarks = [settled(each, moves[0]) if moves else each for each in relocation.remarks]
     return draft.with_remarks((*remarks, *unshifted), *step.cluster_names, about=[each.ref for each in moves])
 
 
-def _sparing_neighbours(ws: Workspace, draft: Draft, step: MoveStep, podless: Collection[Ref]) -> _Attempt:
-    """Keeps and leaves out objects where that harms no neighbour, so that nobody has to be asked.
+def _sparing_neighbours(
+    ws: Workspace, draft: Draft, step: MoveStep, podless: Collection[Ref]
+) -> tuple[MoveStep, Relocation, StepChanges]:
+    """Keeps and leaves out objects where that spares a neighbour, so that nobody has to be asked.
 
     Where the layout allows no such edit, the last one stands, and the checks ask about it.
     """
 
-    def attempt(step: MoveStep) -> _Attempt:
+    def edited(step: MoveStep) -> tuple[MoveStep, Relocation, StepChanges]:
         relocation = relocate(draft.tree, ws.config, step)
         if step.source_lost or (step.withdrawal and step.stage == "add"):
             relocation = added_without_traffic(draft.tree, relocation, ws.config, step)
         running = tuple(pair for pair in relocation.workloads if ref_of(pair[0]) not in podless)
         relocation = replace(relocation, workloads=running)
-        made = move_changes(ws, draft, step, relocation)
-        transition = transition_of(ws, draft, made)
-        if step.stage != "remove" and not step.withdrawal:
-            there = adopted(ChangedCluster(transition, step.target)) & relocation.added.keys()
-            step = step.model_copy(update={"adopted": tuple(sorted(there))})
-        return _Attempt(step, relocation, made, transition)
+        return step, relocation, move_changes(ws, draft, step, relocation)
 
+    step, relocation, made = edited(step)
     # What a chart installs is not in the repo, so no edit can single it out.
-    last, declared = attempt(step), delivery.declared(draft.tree, ws.config, step.source).keys()
+    declared = delivery.declared(draft.tree, ws.config, step.source).keys()
     for _ in range(MAX_ROUNDS):
-        step, moves = last.step, last.transition.handovers
-        avoidable = [
-            (cluster.name, each.ref) for cluster, _, each in impacts(last.transition) if each.avoidable
-        ]
+        moves = (transition := transition_of(ws, draft, made)).handovers
+        avoidable = [(cluster.name, each.ref) for cluster, _, each in impacts(transition) if each.avoidable]
         keep = {ref for cluster, ref in avoidable if cluster == step.source}
         arriving = (ref for cluster, ref in avoidable if cluster == step.target)
         leave_out = {moves[0].on_source(ref) if moves else ref for ref in arriving}
+        if step.stage != "remove" and not step.withdrawal:
+            there = adopted(ChangedCluster(transition, step.target)) & relocation.added.keys()
+            step = step.model_copy(update={"adopted": tuple(sorted(there))})
         kept, left_out = {*step.kept, *keep & declared}, {*step.left_out, *leave_out & declared}
         wider = step.model_copy(update={"kept": tuple(sorted(kept)), "left_out": tuple(sorted(left_out))})
         if wider == step:
             break
         try:
-            last = attempt(wider)
+            step, relocation, made = edited(wider)
         except Refusal:
             break
-    return last
+    return step, relocation, made
 
 
 def _if_scheduled_on(
@@ -275,7 +266,7 @@ def in_stages(ws: Workspace, draft: Draft, step: MoveStep, made: StepChanges) ->
         return made
     first = "" if step.stage == "remove" else first_cluster(ws, draft, made, step.source, step.target)
     if step.stage != "remove" and first != step.target:
-        return replace(made, first=first)
+        return replace(made, first=first) if first else made
     source, target = (delivery.declared(draft.tree, ws.config, name) for name in step.cluster_names)
     splits = splits_in(ws, draft, step, workloads, added_to(made.changes, step.target))
     if step.stage == "remove":

@@ -15,7 +15,7 @@ from evenkeel.model.change import Change
 from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
-from evenkeel.model.objects import Manifest, dig
+from evenkeel.model.objects import Manifest, dig, pod_spec
 from evenkeel.model.quantity import amount
 from evenkeel.model.reports import Resize, SizingReport
 from evenkeel.model.steps import RolloutStep
@@ -24,14 +24,7 @@ from evenkeel.planning.rightsizing import limit_questions, objection, oom_kills,
 from evenkeel.proof.diff import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import FieldKind, in_place
-from evenkeel.steps.in_place import (
-    declared_in,
-    reserved_by_rollout,
-    rollout_progress,
-    spec_of_pods,
-    undo_rollout,
-    view_of,
-)
+from evenkeel.steps.in_place import declared_in, reserved_by_rollout, rollout_progress, undo_rollout, view_of
 from evenkeel.steps.merge import Merge
 from evenkeel.steps.protocol import clusters_in_title, names_in_title
 
@@ -99,7 +92,7 @@ def observe(ws: Workspace, step: ResizeStep, merge: Merge) -> Progress:
     def is_new(spec: Manifest) -> bool:
         # Where the repo sets no request, admission may.
         return all(
-            requested(spec_of_pods(workload), each) in (None, requested(spec, each)) for each in step.resizes
+            requested(pod_spec(workload), each) in (None, requested(spec, each)) for each in step.resizes
         )
 
     progress = rollout_progress(ws, step, merge, is_new, f"the requests of {step.workload}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.pods import Resources, add_into
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.cluster import ClusterState, Fleet
 from evenkeel.model.decision import Evidence, Exclusion
 from evenkeel.model.errors import BadInput, OutsideFailure
@@ -21,7 +22,7 @@ from evenkeel.planning.policies import allowance_for
 from evenkeel.planning.rightsizing import VPA, resizes_for
 from evenkeel.steps.batches import draft_all
 from evenkeel.steps.draft import Draft
-from evenkeel.steps.in_place import is_editable, view_of
+from evenkeel.steps.in_place import view_of
 from evenkeel.steps.rightsize.kind import ResizeStep
 from evenkeel.steps.rightsize.sources import SizingAdvice, measured, reported
 
@@ -100,7 +101,7 @@ def resize_steps(
         if not spec.covers(ref.namespace):
             continue
         view = view_of(ws, tree, cluster, ref)
-        if not is_editable(ref.kind_key):
+        if not kind_at(ref.kind_key).editable:
             reasons.append((ref, f"A {ref.kind} is not right-sized."))
         elif not pod_template(view.objects.get(ref, {})):
             reasons.append((ref, f"{some[0].origin} names it, and the repo declares no pod template for it."))

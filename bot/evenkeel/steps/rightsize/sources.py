@@ -14,6 +14,7 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.graph.cluster_names import names_of
 from evenkeel.graph.ownership import owner_of, scaled_by
 from evenkeel.graph.pods import amounts, containers_of
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import BadInput
@@ -22,7 +23,6 @@ from evenkeel.model.quantity import show_amount
 from evenkeel.model.reports import RESOURCES, Recommendation, SizingReport
 from evenkeel.planning.rightsizing import VPA, age_of
 from evenkeel.reports.cluster_names import match_cluster
-from evenkeel.steps.in_place import is_editable
 
 # The window that ranks workloads for a move may be hours. Requests have to cover a week's peak.
 MIN_WINDOW = timedelta(days=7)
@@ -153,7 +153,7 @@ def _from_prometheus(ws: Workspace, name: str, state: ClusterState) -> Iterator[
         ref = owners.get(Ref("Pod", namespace, pod)) or next(
             (each for each in guesses if each in workloads and each.name != pod), None
         )
-        if ref and is_editable(ref.kind_key):
+        if ref and kind_at(ref.kind_key).editable:
             uses[ref, container].append(use)
     for (ref, container), some in uses.items():
         template = pod_template(state.get(ref) or {})

@@ -15,7 +15,7 @@ from evenkeel.model.cluster import ClusterState
 from evenkeel.model.decision import Evidence, Finding, Fix
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
-from evenkeel.model.objects import Manifest, Ref, replicas_of, with_pod_spec
+from evenkeel.model.objects import Manifest, Ref, pod_spec, replicas_of, with_pod_spec
 from evenkeel.model.reports import LeewayReport
 from evenkeel.model.steps import Step, workload_claim
 from evenkeel.model.verdict import stable_id
@@ -25,7 +25,7 @@ from evenkeel.planning.drift.templates import DONE, fix_risks, rewriter, zone_co
 from evenkeel.planning.drift.zones import zones_of
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.fields import FieldKind, edit_fields, in_place, judged_edit
-from evenkeel.steps.in_place import spec_of_pods, state_of, view_of
+from evenkeel.steps.in_place import state_of, view_of
 from evenkeel.steps.protocol import Undo, names_in_title
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def _changes(ws: Workspace, tree: Tree, step: FixStep) -> list[Change]:
         raise Refusal(f"as the repo declares it, {reason}")
     if live and (reason := obstacle(step.fix, survey(live, state))):
         raise Refusal(f"in the cluster, {reason}")
-    fixed = with_pod_spec(current, rewriter(step.fix, current, state, ws.config.drift)(spec_of_pods(current)))
+    fixed = with_pod_spec(current, rewriter(step.fix, current, state, ws.config.drift)(pod_spec(current)))
     if fixed == current:
         raise Refusal(f"the repo's {step.workload} on {step.cluster} has nothing to change")
     # The constraint is soft, so the pods would still schedule: all in the zone that they are in now.

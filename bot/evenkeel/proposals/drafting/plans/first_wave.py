@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.model.decision import Evidence
+from evenkeel.model.decision import Blocker, Evidence
 from evenkeel.model.plan import Load, PlannedMove, PlanRequest, Wave
 from evenkeel.model.reports import CapacityReport
 from evenkeel.model.steps import Step
@@ -69,19 +69,22 @@ def _plan_and_draft(
         context = replace(context, promised=(*context.promised, *starting))
         return make_plan(context, checker, allowed, ground), copies.first
     checker = checker_of(ws, draft)
-    proved: set[Step] = set()
+    proved, waiting = set[Step](), list[Blocker]()
     while True:
         plan = make_plan(context, checker, allowed, ground)
-        if drafted := _draft_wave(ws, draft, plan, checker, proved):
-            return plan, drafted
+        if drafted := _draft_wave(ws, draft, plan, checker, proved, waiting):
+            return plan, drafted.adding(Evidence(blockers=waiting if drafted.steps == draft.steps else ()))
         if len(checker.refuted) >= MAX_FAILED_EDITS:
             checker.only = proved
 
 
 def _draft_wave(
-    ws: Workspace, draft: Draft, plan: Plan, checker: MoveChecker, proved: set[Step]
+    ws: Workspace, draft: Draft, plan: Plan, checker: MoveChecker, proved: set[Step], waiting: list[Blocker]
 ) -> Draft | None:
-    """None where an edit showed something that the planner did not know. It is recorded in the checker."""
+    """None where an edit showed something that the planner did not know. It is recorded in the checker.
+
+    `waiting` gets the diffs that a person has to merge in another repo, of moves that nothing else holds up.
+    """
     planned = {each.step.model_copy(update={"reason": each.reason}): each for each in plan.first_wave}
     start, surprises = len(draft.transitions), []
 
@@ -99,6 +102,8 @@ def _draft_wave(
         if not (new := tried.objections_since(draft)).is_green:
             checker.refuted[step] = Verdict(tuple(each.text for each in new.blockers), tuple(new.questions))
             surprises.append(step)
+            if not new.questions and all(each.rule == "other-repo" for each in new.blockers):
+                waiting.extend(new.blockers)
             return draft
         needs = demand_of(chain(*(each.handovers for each in tried.transitions[len(draft.transitions) :])))
         known = checker.measured.get(step, {})

@@ -20,6 +20,7 @@ from evenkeel.planning.inhabitants import Inhabitants
 from evenkeel.planning.planner import unread
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.judging import graph_of
+from evenkeel.steps.reroute import with_reroute
 
 
 def with_unknowns(
@@ -76,11 +77,13 @@ def _missed(context: PlanContext, stale: list[str]) -> Iterator[Question]:
 
 
 def with_losses(ws: Workspace, draft: Draft, context: PlanContext) -> Draft:
-    """A lost entrance is a risk, since it must not keep the workloads from coming up."""
+    """Takes traffic off the lost clusters. A lost entrance is a risk, so that the workloads still come up."""
     if (plan := draft.evidence.plan) is None:
         return draft
     unknown = list(plan.unknown)
     for lost in context.spec.lost:
+        draft, still_routed = with_reroute(ws, draft, lost)
+        unknown += filter(None, [still_routed])
         if cut_off := sorted_list(_synced_from(ws, draft, lost)):
             text = f"The controller that would apply the failover to {cut_off} runs on {lost}."
             question = Remark("unknown", "hub-lost", f"{text} Will you apply it some other way?", cut_off)
@@ -126,13 +129,15 @@ def _only_entrances(
 ) -> Iterator[Ref]:
     """Those of apps. One without host names has its like wherever an entrance leads to the same Services."""
     there = Inhabitants(context, lost, context.declared([lost])[lost])
+    if not (ours := _entrances(there.graph)):
+        return
     left = [graph_of(ws, draft, name) for name in context.peers(lost) if name not in context.spec.lost]
     open_ones = [
         each for graph in left for each in _entrances(graph).values() if _is_served(graph, each, there.graph)
     ]
     hosts = {host for each in open_ones for host in hosts_of(each)}
     reached = {service.name for each in open_ones for service in _services(each)}
-    for ref, entrance in _entrances(there.graph).items():
+    for ref, entrance in ours.items():
         services = filter(None, map(there.graph.find, _services(entrance)))
         backends = {each for service in services for each in there.graph.backends_of(service)}
         if backends and all(each in stranded or there.why_addon(each) for each in backends):
