@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from evenkeel import delivery
-from evenkeel.checks.data.copied import claims_from_templates, has_copied_data, is_copied
-from evenkeel.checks.data.stores import claims_of
+from evenkeel.checks.data.stores import claims_from_templates, claims_of, has_copied_data, is_copied
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.transition import Handover

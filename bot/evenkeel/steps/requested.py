@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from evenkeel import delivery
-from evenkeel.checks.data.copied import is_copied
+from evenkeel.checks.data.stores import is_copied
 from evenkeel.delivery.charts.releases import release_objects
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree

@@ -19,7 +19,7 @@ from evenkeel.checks.hubs.controller import (
     queue,
     refused_clusters,
 )
-from evenkeel.checks.staleness import staleness
+from evenkeel.checks.seen import staleness
 from evenkeel.model.config import Config
 from evenkeel.model.migration import Batch
 from evenkeel.model.objects import labels_of

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from evenkeel import delivery
 from evenkeel.checks.decided import Decided, is_failing
-from evenkeel.checks.serving.ordering import harm_without_stages
+from evenkeel.checks.serving.continuity import harm_without_stages
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences

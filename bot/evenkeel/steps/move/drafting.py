@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from evenkeel import delivery
 from evenkeel.checks.cluster import ChangedCluster
-from evenkeel.checks.data.copied import has_copied_data, is_copied
-from evenkeel.checks.data.stores import claims_of
+from evenkeel.checks.data.stores import claims_of, has_copied_data, is_copied
 from evenkeel.checks.decided import as_decided
 from evenkeel.checks.judge import impacts
-from evenkeel.checks.neighbours.leftovers import stands_apart
 from evenkeel.checks.neighbours.overwrites import adopted
-from evenkeel.checks.serving.ordering import harm_without_stages, stops_first
+from evenkeel.checks.neighbours.removals import stands_apart
+from evenkeel.checks.serving.continuity import harm_without_stages, stops_first
 from evenkeel.delivery.placement import Relocation
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree

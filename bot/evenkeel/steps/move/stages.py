@@ -9,8 +9,8 @@ from posixpath import dirname
 from typing import Literal, Self
 
 from evenkeel import delivery
-from evenkeel.checks.data.copied import is_copied
-from evenkeel.checks.serving.ordering import stops_first
+from evenkeel.checks.data.stores import is_copied
+from evenkeel.checks.serving.continuity import stops_first
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.transition import Handover

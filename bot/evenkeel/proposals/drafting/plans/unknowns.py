@@ -6,7 +6,7 @@ from dataclasses import replace
 from evenkeel import delivery
 from evenkeel.delivery.placement import Delivery
 from evenkeel.delivery.syncs.argocd import application
-from evenkeel.delivery.syncs.argocd.clusters import IN_CLUSTER, destination_of
+from evenkeel.delivery.syncs.argocd.application import IN_CLUSTER, destination_of
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.references import hosts_of, is_entrance, route_kinds, services_behind
