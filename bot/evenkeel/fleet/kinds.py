@@ -1,12 +1,12 @@
 """Which kinds are read from a cluster, and the least RBAC that allows it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import get_args
 
 from evenkeel.kinds.entries import Kind, Purpose
 from evenkeel.kinds.table import key_of, kind_at, kinds_where
+from evenkeel.model.cache import grouped
 from evenkeel.model.objects import Manifest, dig
 
 # One object for each pod, image or request. They record what happened, and depend on nothing.
@@ -31,10 +31,7 @@ def kinds_by_purpose() -> dict[Purpose, list[Kind]]:
 
 def rbac_rules() -> list[Manifest]:
     """The `rules` of a ClusterRole that can list the required kinds, and do nothing else."""
-    by_group = defaultdict(list)
-    for kind in required_kinds():
-        by_group[kind.group].append(kind.plural)
     return [
-        {"apiGroups": [group], "resources": sorted(plurals), "verbs": ["list"]}
-        for group, plurals in sorted(by_group.items())
+        {"apiGroups": [group], "resources": sorted(kind.plural for kind in kinds), "verbs": ["list"]}
+        for group, kinds in sorted(grouped(required_kinds(), lambda kind: kind.group).items())
     ]

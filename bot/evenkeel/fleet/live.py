@@ -1,6 +1,5 @@
 """Reads one running cluster: discovery, then every served kind in the table, a page at a time."""
 
-import hashlib
 import multiprocessing
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +14,7 @@ import msgspec
 from evenkeel.apiserver.kept import BINDING, POLICY, built_in_schemas, param_readers, take_crd_schemas
 from evenkeel.fleet.api import MALFORMED, Api, Refused, Timeouts, Unreachable, connect
 from evenkeel.fleet.kinds import optional_kinds, required_kinds
-from evenkeel.fleet.saved import NOT_JSON
+from evenkeel.fleet.saved import NOT_JSON, shared_pods
 from evenkeel.fleet.scrub import drop_guesses, scrub, service_addresses
 from evenkeel.graph.shapes import decode_objects
 from evenkeel.kinds.entries import Kind
@@ -189,32 +188,13 @@ def _read_pages(api: Api, kind: Kind, version: str, clean: _Scrub) -> list[Manif
     accept = _METADATA_ONLY if kind.names_only else "application/json"
     query: dict[str, object] = {"limit": kind.page if kind.read else _OPTIONAL_PAGE}
     objects: list[Manifest] = []
-    seen: dict[bytes, Any] = {}
     while True:
         page = msgspec.json.decode(api.get(f"{_root(version)}/{kind.plural}", query, accept), type=_Page)
-        for item in decode_objects(kind.key, page.items) if page.items != msgspec.Raw(b"null") else ():
-            item["apiVersion"], item["kind"] = version, kind.name
-            objects.append(_share_repeats(clean(item, kind), seen))
+        items = decode_objects(kind.key, page.items) if page.items != msgspec.Raw(b"null") else ()
+        kept = [clean(item | {"apiVersion": version, "kind": kind.name}, kind) for item in items]
+        objects += shared_pods(msgspec.json.encode(kept)) if kind.key == "Pod" else kept
         if len(objects) > MAX_OBJECTS:
             return f"there are more than the limit of {MAX_OBJECTS:,}"
         if not page.metadata.token:
             return objects
         query["continue"] = page.metadata.token
-
-
-def _share_repeats(manifest: Manifest, seen: dict[bytes, Any]) -> Manifest:
-    """Replicas repeat most of one another. Holding each repeated part once more than halves the memory."""
-
-    def shared(value: Any) -> Any:
-        return seen.setdefault(hashlib.blake2b(msgspec.json.encode(value), digest_size=16).digest(), value)
-
-    if manifest["kind"] != "Pod":
-        return manifest
-    for section in (manifest["metadata"], manifest["spec"], manifest.get("status") or {}):
-        for field, value in section.items():
-            if field in ("volumes", "conditions") and value:
-                # One name or time in these differs from pod to pod; the rest does not.
-                section[field] = [{key: shared(part) for key, part in entry.items()} for entry in value]
-            elif field not in ("name", "uid"):
-                section[field] = shared(value)
-    return manifest

@@ -75,7 +75,7 @@ def objects_of(
     are not their indexes in the array.
     """
     with naming_faults(f"{where}: {place}", positions):
-        cut = _pods(array) if kind_key == "Pod" else shaped(kind_key, array)
+        cut = shared_pods(array) if kind_key == "Pod" else shaped(kind_key, array)
     kind = kind_key.partition(".")[0]
     for index, each in enumerate(() if positions else cut):
         if each.get("kind") != kind or not each.get("apiVersion"):
@@ -107,7 +107,8 @@ def explain(error: msgspec.ValidationError) -> tuple[int | None, str]:
     return (int(inside[1]), inside[2] + text) if inside else (None, text)
 
 
-def _pods(array: bytes | msgspec.Raw) -> list[Manifest]:
+def shared_pods(array: bytes | msgspec.Raw) -> list[Manifest]:
+    """Replicas repeat most of one another. Holding each repeated part once more than halves the memory."""
     outline, shapes = pod_outline()
     parts, of_volume = {name: _Values(shape) for name, shape in shapes.items()}, _Values(Any)
     try:

@@ -1,7 +1,6 @@
 """What a plan starts from: the fleet, the ledger, and what it was asked to do within which limits."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from evenkeel.graph.pods import Resources
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.annotations import owner_annotations
-from evenkeel.model.cache import cached
+from evenkeel.model.cache import cached, grouped
 from evenkeel.model.cluster import ClusterState, Fleet
 from evenkeel.model.config import Config
 from evenkeel.model.config.planning import Objective, Scope
@@ -144,10 +143,8 @@ class PlanContext:
 
     def groups(self) -> list[list[str]]:
         """The clusters that were read, by region and by their side of each boundary."""
-        groups = defaultdict(list)
-        for name in self.fleet.states:
-            groups[self.region(name), *self.config.boundary_labels(name).items()].append(name)
-        return list(groups.values())
+        labels = self.config.boundary_labels
+        return [*grouped(self.fleet.states, lambda name: (self.region(name), *labels(name).items())).values()]
 
 
 @cached

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from evenkeel.graph.pods import Resources, add_into
+from evenkeel.model.cache import grouped
 from evenkeel.model.objects import Manifest, Ref
 from evenkeel.planning.loads import fits, lacking, summed
 
@@ -169,10 +170,7 @@ class Problem:
 
 
 def by_source(units: Iterable[Unit]) -> defaultdict[str, list[Unit]]:
-    grouped = defaultdict(list)
-    for unit in units:
-        grouped[unit.source].append(unit)
-    return grouped
+    return defaultdict(list, grouped(units, lambda unit: unit.source))
 
 
 def cost_of(units: Iterable[Unit]) -> int:

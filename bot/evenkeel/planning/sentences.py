@@ -1,9 +1,9 @@
 """A plan in words: what is wrong, what each wave does, and what is left. Nothing here changes what moves."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from evenkeel.graph.pods import Resources
+from evenkeel.model.cache import grouped
 from evenkeel.model.plan import Load, PlanSummary
 from evenkeel.model.quantity import show_amount
 from evenkeel.model.wording import counted, listed, resource_name, sized
@@ -132,16 +132,14 @@ def _all_is_well(search: Search) -> str:
 
 
 def _effect(search: Search, wave: Sequence[ChosenMove]) -> Iterator[str]:
-    routes = defaultdict(list)
-    for choice in wave:
-        routes[choice.unit.source, choice.target].append(choice.unit)
+    routes = grouped(wave, lambda choice: (choice.unit.source, choice.target))
     loads = search.loads_after(wave)
     touched = dict.fromkeys(name for route in routes for name in route)
     changes = listed((change for name in touched if (change := _change(search, loads[name]))), most=5)
     if len(routes) > MAX_CLUSTERS_NAMED:
         moving = counted(sum(choice.unit.cost for choice in wave), "workload")
     else:
-        moving = listed(f"{_workloads(units)} to {target}" for (_, target), units in routes.items())
+        moving = listed(f"{_workloads(c.unit for c in some)} to {to}" for (_, to), some in routes.items())
     yield f"Moving {moving} takes {changes}." if changes else f"This moves {moving}."
     if waiting := list(dict.fromkeys(choice.makes_room_for for choice in wave if choice.makes_room_for)):
         yield f"That makes room for {_workloads(waiting)}, which fits nowhere now."
@@ -233,7 +231,7 @@ def ceiling(spec: PlanSpec) -> str:
     return "" if spec.objective in ("restore", "failover") else " below policy.high"
 
 
-def _workloads(units: Sequence[Unit]) -> str:
+def _workloads(units: Iterable[Unit]) -> str:
     return listed(
         f"{counted(unit.replicas, 'replica')} of {ref}" if unit.replicas else ref
         for unit in units

@@ -23,9 +23,6 @@ _MATCH_LABEL_KEYS_SINCE = 27
 _TERMS = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 
 
-
-
-
 def zone_constraints(spec: Manifest) -> list[Manifest]:
     constraints = spec.get("topologySpreadConstraints") or ()
     return [each for each in constraints if dig(each, "topologyKey") in ZONE_KEYS]

@@ -1,6 +1,5 @@
 """A cluster's zones, and which of them a pod spec can reach."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from evenkeel.checks.scheduler.node_filters import (
     rules_key,
 )
 from evenkeel.graph.pods import REGION, ZONE
-from evenkeel.model.cache import cached
+from evenkeel.model.cache import cached, grouped
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, condition, dig, labels_of
 from evenkeel.model.reports import Census
@@ -65,10 +64,7 @@ def zones_with(nodes: Iterable[Manifest]) -> frozenset[str]:
 
 @cached
 def zones_of(state: ClusterState) -> Zones:
-    by_zone: dict[str, list[Manifest]] = defaultdict(list)
-    for node in state.of("Node"):
-        if zone := _zone_of(node):
-            by_zone[zone].append(node)
+    by_zone = {zone: nodes for zone, nodes in grouped(state.of("Node"), _zone_of).items() if zone}
     census = {}
     for zone, nodes in by_zone.items():
         ready = [node for node in nodes if condition(node, "Ready") == "True"]
