@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 import msgspec
 from pydantic import AwareDatetime, ConfigDict, Field
@@ -21,6 +21,8 @@ from evenkeel.model.documents import read_bytes, validate
 from evenkeel.model.errors import BadInput, OutsideFailure
 
 _FORMAT = "evenkeel.snapshot/v1"
+# The values stay text, since most objects are parsed late or never.
+_fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Snapshot(Frozen):
@@ -48,36 +50,16 @@ class Snapshot(Frozen):
     """By kind, as `Pod`, or with the group for custom resources, as `HTTPRoute.gateway.networking.k8s.io`."""
 
 
-class _Top(TypedDict, total=False):
-    """Of a snapshot or a List. The objects stay text."""
-
-    schema: Any
-    cluster: Any
-    taken_at: Any
-    from_list: Any
-    apis: Any
-    version: Any
-    has_digests: Any
-    unreadable: Any
-    schemas: dict[str, msgspec.Raw]
-    objects: dict[str, msgspec.Raw]
-    items: msgspec.Raw
-
-
-class _Schema(msgspec.Struct):
-    schema: Any
-
-
 def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterState:
     content = None if path.is_dir() else read_bytes(path, MAX_BYTES).removeprefix(codecs.BOM_UTF8)
     unreadable: dict[str, str] = {}
     try:
         try:
-            top = _top_of(content or b"")
+            top = _fields_of(content or b"")
         except NOT_JSON:
             # Any other form is slower to read. Where the file is broken, this way names the line.
             listed, unreadable = as_one_list(path, content)
-            top = _top_of(listed)
+            top = _fields_of(listed)
         if "schema" in top:
             return _from_snapshot(top, str(path), name, aliases)
         if "items" in top:
@@ -87,36 +69,28 @@ def load_state(path: Path, name: str, aliases: tuple[str, ...] = ()) -> ClusterS
     raise BadInput(f"{path}: {EXPECTED}.")
 
 
-def _top_of(content: bytes) -> dict[str, Any]:
-    """In one pass over the file."""
-    try:
-        return dict(msgspec.json.decode(content, type=_Top))
-    except msgspec.ValidationError:
-        # A later format may lay out its objects in another way.
-        if (schema := msgspec.json.decode(content, type=_Schema).schema) == _FORMAT:
-            raise
-        return {"schema": schema}
-
-
-def _from_snapshot(top: dict[str, Any], where: str, name: str, aliases: tuple[str, ...]) -> ClusterState:
-    if top["schema"] != _FORMAT:
-        raise BadInput(
-            f"{where}: schema: {str(top['schema'])[:60]!r} is not known. This release reads {_FORMAT}."
-        )
-    schemas = {key: sys.intern(bytes(raw).decode()) for key, raw in top.pop("schemas", {}).items()}
-    header = validate(Snapshot, top | ({"objects": {}} if "objects" in top else {}), where)
+def _from_snapshot(
+    top: dict[str, msgspec.Raw], where: str, name: str, aliases: tuple[str, ...]
+) -> ClusterState:
+    if (schema := msgspec.json.decode(top["schema"])) != _FORMAT:
+        raise BadInput(f"{where}: schema: {str(schema)[:60]!r} is not known. This release reads {_FORMAT}.")
+    parts = {key: _fields_of(top[key]) for key in ("objects", "schemas") if key in top}
+    small = {key: {} if key in parts else msgspec.json.decode(raw) for key, raw in top.items()}
+    header = validate(Snapshot, small, where)
     if header.cluster not in (name, *aliases):
         raise BadInput(
             f"{where}: is a snapshot of {header.cluster!r}, but the config gives it for {name!r}. "
             f"Run `evenkeel snapshot {name}`, or list {header.cluster!r} under the cluster's `aliases`."
         )
-    objects = {key: objects_of(key, array, where, f"objects.{key}") for key, array in top["objects"].items()}
+    objects = {
+        key: objects_of(key, array, where, f"objects.{key}") for key, array in parts["objects"].items()
+    }
     return ClusterState(
         name,
         objects,
         origin="list" if header.from_list else "snapshot",
         apis=None if header.apis is None else frozenset(header.apis),
-        schemas=schemas,
+        schemas={key: sys.intern(bytes(raw).decode()) for key, raw in parts.get("schemas", {}).items()},
         **header.model_dump(include={"taken_at", "unreadable", "version", "has_digests"}),
     )
 

@@ -141,6 +141,7 @@ def _fill(search: Search, whole: Problem, favour: Counter[Unit]) -> bool:
 
 
 def _check_largest(search: Search, problem: Problem, count: int) -> None:
+    """Learns early which of the largest candidates cannot move, so that the solver leaves them out."""
     for source, excess in problem.excess.items():
         units = (unit for unit in search.units[source] if helps(unit, excess))
         largest = set(sorted(units, key=problem.size, reverse=True)[:count]) - search.refusals.passed

@@ -1,12 +1,12 @@
 """The state of a search: what must leave which cluster, the checked moves so far, and the room they leave."""
 
-import itertools
 import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import takewhile
 
 from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.graph.cluster import Graph
@@ -54,7 +54,6 @@ class Search:
     """By cluster, the moves off it that later waves count on."""
     grown: set[str] = field(default_factory=set)
     """Targets whose room includes the nodes that an autoscaler may add."""
-    _touching: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     _graphs: defaultdict[str, list[Graph]] = field(default_factory=lambda: defaultdict(list))
     """Each cluster after every choice that touches it."""
 
@@ -81,7 +80,7 @@ class Search:
 
     @cached_property
     def room(self) -> dict[str, Resources]:
-        """What the choices leave of that."""
+        """What the choices leave of `first_room`."""
         return {name: dict(free) for name, free in self.first_room.items()}
 
     def load_candidates(self, sources: Iterable[str]) -> None:
@@ -95,7 +94,7 @@ class Search:
         return [choice.unit for choice in self.choices[mark:]]
 
     def left_of(self, excess: Mapping[str, Resources], mark: int = 0) -> dict[str, Resources]:
-        """What those leave of the excess, for each source that has any left."""
+        """What the choices since `mark` leave of the excess, for each source that has any left."""
         moved = by_source(self.chosen(mark))
         return {name: left for name, over in excess.items() if (left := remaining(over, moved[name]))}
 
@@ -112,7 +111,7 @@ class Search:
     def unchosen(self, source: str) -> list[Unit]:
         """The candidates that are not chosen, and what is left of those that are chosen in part."""
         chosen: defaultdict[Unit, dict[str, int]] = defaultdict(dict)
-        for choice in map(self.choices.__getitem__, self._touching[source]):
+        for choice in (each for each in self.choices if each.unit.source == source):
             chosen[choice.unit.candidate][choice.target] = choice.unit.replicas
         left = (unit.rest(chosen[unit]) if unit in chosen else unit for unit in self.units[source])
         return list(filter(None, left))
@@ -122,6 +121,7 @@ class Search:
         return [unit for unit in self.unchosen(source) if not self.refusals.rules_out(unit)]
 
     def problem(self, excess: Mapping[str, Resources], targets: Iterable[str], pack: bool = False) -> Problem:
+        """What is still to be chosen, as sums for the solver."""
         capacity = {name: totals_of(state).capacity for name, state in self.context.fleet.states.items()}
         # Of what none of its nodes has yet, a target has only what it may add.
         for name in self.grown:
@@ -143,6 +143,7 @@ class Search:
     def first_passing(
         self, unit: Unit, targets: Iterable[str], room: Mapping[str, Resources]
     ) -> ChosenMove | None:
+        """The move to the first of the targets that passes the checks. Each refusal is recorded."""
         pod: Manifest | None = None
         for target in targets:
             # Once a target has refused it, the tries are not spent on clusters with no node of its kind.
@@ -169,8 +170,6 @@ class Search:
         return not self.refusals.rules_out(unit)
 
     def take(self, choice: ChosenMove) -> None:
-        for name in (choice.unit.source, choice.target):
-            self._touching[name].append(len(self.choices))
         for name in choice.verdict.clusters:
             graphs = self._graphs[name]
             graphs.append(self.checker.after(choice.verdict, name, graphs[-1] if graphs else None))
@@ -181,15 +180,13 @@ class Search:
         """Give up the choices made since there were `mark` of them."""
         while len(self.choices) > mark:
             choice = self.choices.pop()
-            for name in (choice.unit.source, choice.target):
-                self._touching[name].pop()
             for name in choice.verdict.clusters:
                 self._graphs[name].pop()
             add_into(self.room[choice.target], choice.verdict.needs)
 
     def keep(self, choices: Sequence[ChosenMove]) -> None:
         """Have these choices and no others. Leaving one out only gives the rest more room."""
-        same = sum(itertools.takewhile(bool, map(operator.is_, self.choices, choices)))
+        same = sum(takewhile(bool, map(operator.is_, self.choices, choices)))
         self.rewind(same)
         for choice in choices[same:]:
             self.take(choice)
