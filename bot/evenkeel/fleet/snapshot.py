@@ -75,19 +75,16 @@ def _from_snapshot(
     if (schema := msgspec.json.decode(top["schema"])) != _FORMAT:
         raise BadInput(f"{where}: schema: {str(schema)[:60]!r} is not known. This release reads {_FORMAT}.")
     parts = {key: _fields_of(top[key]) for key in ("objects", "schemas") if key in top}
-    small = {key: {} if key in parts else msgspec.json.decode(raw) for key, raw in top.items()}
+    small = {key: msgspec.json.decode(b"{}" if key in parts else raw) for key, raw in top.items()}
     header = validate(Snapshot, small, where)
     if header.cluster not in (name, *aliases):
         raise BadInput(
             f"{where}: is a snapshot of {header.cluster!r}, but the config gives it for {name!r}. "
             f"Run `evenkeel snapshot {name}`, or list {header.cluster!r} under the cluster's `aliases`."
         )
-    objects = {
-        key: objects_of(key, array, where, f"objects.{key}") for key, array in parts["objects"].items()
-    }
     return ClusterState(
         name,
-        objects,
+        {key: objects_of(key, array, where, f"objects.{key}") for key, array in parts["objects"].items()},
         origin="list" if header.from_list else "snapshot",
         apis=None if header.apis is None else frozenset(header.apis),
         schemas={key: sys.intern(bytes(raw).decode()) for key, raw in parts.get("schemas", {}).items()},
