@@ -134,9 +134,10 @@ def missing_dependencies(manifest: Manifest, there: Collection[Ref], cluster: st
     """Asks about the `dependsOn` that the cluster lacks. `hub` does so for an object with a `kubeConfig`."""
     missing = [need for need in _dependencies(manifest) if need not in there]
     if missing and not dig(manifest, "spec", "kubeConfig"):
+        # The text names no dependent, so that several which wait for the same make one question.
         text = (
-            f"{ref_of(manifest)} depends on {sorted_list(missing)}, which the repo does not declare on "
-            f"{cluster}. Flux deploys nothing until that is ready. Is it there?"
+            f"The repo does not declare {sorted_list(missing)} on {cluster}. Flux deploys nothing that has "
+            "it in `dependsOn` until it is ready. Is it there?"
         )
         yield Remark("unknown", "flux-dependency", text, sorted_list(missing, most=len(missing)))
 
