@@ -7,8 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from evenkeel.forge.client import Forge
-from evenkeel.forge.interface import ACTIONS_BOT, STATUS_CONTEXT, BranchRules
+from evenkeel.forge.interface import ACTIONS_BOT, STATUS_CONTEXT, BranchRules, Forge
 from evenkeel.git.tree import Tree
 from evenkeel.model.documents import decode, parse_yaml
 from evenkeel.model.errors import BadInput

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from evenkeel.model.wording import counted, listed, sized
 from evenkeel.onboarding.inventory import ClusterInventory, Inventory, InventoryWorkload
-from evenkeel.proposals.text.html.page import Content, bullets, number, page, section, table
-from evenkeel.proposals.text.html.pictures import bar
+from evenkeel.proposals.text.page import Content, bar, bullets, number, page, section, table
 
 _TITLES = ("Cluster", "Workload", "Version", "Size", "State", "Declared in")
 _MARK = "*"
