@@ -1,6 +1,6 @@
 """What a proposal sets out to do. Steps are stored in its record, and every edit can be rebuilt from them.
 
-A step is plain data. What each kind does is in its folder under `evenkeel.steps`. A kind's data type is
+A step is plain data. What each kind does is in its module under `evenkeel.steps`. A kind's data type is
 declared there too, unless the planner needs it, as it does `MoveStep`.
 """
 
@@ -216,6 +216,8 @@ class ShiftStep(TransferStep):
     workload: Subject
     """Named as the source renders it."""
     replicas: int = Field(gt=0)
+    takes_copy: bool = Field(False, exclude_if=operator.not_)
+    """It takes back a shift that made the copy, so the copy goes with its last replica."""
 
     @property
     def transfers(self) -> tuple[Transfer, ...]:

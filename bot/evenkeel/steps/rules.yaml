@@ -23,7 +23,7 @@ rules:
     risk: The Namespace is pruned.
   traffic-weights:
     red: A route would send traffic to a Service that its cluster lacks.
-    question: A rule of a route would still lead to a copy that is removed.
+    question: A rule of a route would still lead to a copy that is removed, or to a lost cluster.
   traffic-back:
     question: A rollback sends all traffic back to a copy that is not ready.
   data-copied:

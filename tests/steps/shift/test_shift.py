@@ -7,7 +7,7 @@ from tests.builders.clusters import container, deployment, manifest, pod, servic
 from tests.builders.in_place import Shared, hpa, unscaled
 from tests.builders.neighbours import crd
 from tests.builders.repos import kustomization
-from tests.builders.scenes import opened, said
+from tests.builders.scenes import AS_SHIPPED, opened, said
 from tests.builders.traffic import route
 
 HPA = Ref("HorizontalPodAutoscaler", "shop", "web")
@@ -258,3 +258,18 @@ CALLER = deployment("cart", containers=[container(env=[{"name": "WEB", "value": 
 def test_the_share_of_traffic_is_asked_only_where_something_sends_some(tmp_path, others, replicas, asked):
     scene = Shared(tmp_path, deployment("web"), service("web"), *others, east=10, west=2)
     assert rules(shift(scene, replicas)) == asked
+
+
+def test_a_copy_that_a_shift_made_is_taken_back_in_stages_with_no_question(tmp_path):
+    budget = {"selector": {"matchLabels": {"app": "web"}}, "minAvailable": 1}
+    guard = manifest("policy/v1", "PodDisruptionBudget", "web", spec=budget)
+    scene = Shared(tmp_path, deployment("web", 4), service("web"), guard, west=None, review=AS_SHIPPED)
+    made = scene.merged(shift(scene, 2))
+    scene.sync()
+    scene.reconcile()
+
+    scene.merged(scene.order("rollback", made))
+    assert counts(scene) == [4, 2]
+    scene.sync()
+    scene.reconcile()
+    assert counts(scene) == [4, None]

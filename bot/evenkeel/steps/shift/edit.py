@@ -45,11 +45,13 @@ class Copies:
     @property
     def removes_copy(self) -> bool:
         """An autoscaler would start the last replica again, so the copy goes with it."""
-        if self.giver.autoscaler is None or self.step.stage == "add":
+        step, autoscaler = self.step, self.giver.autoscaler
+        if step.stage == "add" or not (autoscaler or step.takes_copy):
             return False
         # A copy whose minimum is above what goes back was there before the shift, or was raised since.
-        held = bounds_of(self.giver.autoscaler)[0] if self.step.withdrawal else self.giver.replicas
-        return self.step.replicas >= held
+        return step.replicas >= (
+            bounds_of(autoscaler)[0] if autoscaler and step.withdrawal else self.giver.replicas
+        )
 
     @property
     def keys(self) -> list[Place]:

@@ -191,6 +191,7 @@ def undo(ws: Workspace, step: ShiftStep, merge: Merge) -> Undo:
         replicas=step.replicas,
         stage=INVERSE_STAGE[step.stage],
         withdrawal=True,
+        takes_copy=taker is None,
         reason=f"Takes back the shift from {step.source} to {step.target}.",
     )
     kept, is_there = (
