@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from evenkeel.delivery.desired import declared
-from evenkeel.edit.yamledit.values import with_value
+from evenkeel.edit.values import with_value
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.objects import Ref

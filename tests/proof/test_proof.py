@@ -7,8 +7,7 @@ from evenkeel.model.change import Change, StepIntent, added_to, changes_between,
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import ref_of
 from evenkeel.model.verdict import Remark
-from evenkeel.proof.diff import RenderDiff
-from evenkeel.proof.prove import prove
+from evenkeel.proof.prove import RenderDiff, prove
 from evenkeel.steps.move.intent import MoveSpec, move_intent, twins_of
 from evenkeel.steps.move.proving import _missing_namespaces, compare_copies
 from tests.builders.clusters import deployment, manifest, namespace, service

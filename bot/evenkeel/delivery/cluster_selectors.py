@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evenkeel.delivery.placement import MoveTask
-from evenkeel.edit.yamledit.values import GONE, with_value
+from evenkeel.edit.values import GONE, with_value
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.model.selectors import is_selector, matches
 

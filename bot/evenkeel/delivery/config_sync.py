@@ -10,7 +10,7 @@ from evenkeel.delivery.management import management_renders, overlay_folders
 from evenkeel.delivery.placement import Delivery, MoveEdit, MoveTask, is_active
 from evenkeel.delivery.syncs.sync import Feed
 from evenkeel.edit.fields import Fields, annotation, set_fields
-from evenkeel.edit.yamledit.values import GONE
+from evenkeel.edit.values import GONE
 from evenkeel.git.tree import Tree
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster_names import cluster_named, respelled

@@ -4,16 +4,16 @@ The renders take the config's word for what a cluster is given. A sync that is o
 repo, a file of another tool, or a tool's mark on the running workload may say otherwise.
 """
 
-import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
+from posixpath import basename
 
 from evenkeel.delivery.desired import deliveries, unread_sources
 from evenkeel.delivery.management import overlay_folders
-from evenkeel.delivery.moves.handover import not_pruned, not_synced, sync_held
+from evenkeel.delivery.moves.handover import not_deleted, not_synced, sync_held
 from evenkeel.delivery.overlay.placement import NAME
-from evenkeel.delivery.placement import Delivery
 from evenkeel.delivery.syncs.discovery import deploying, feeds, found_on, live_syncs, sync_files
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
 from evenkeel.delivery.syncs.sync import Sync
@@ -63,10 +63,9 @@ def deployer_questions(before: Tree, after: Tree, config: Config, changes: Seque
     for cluster in clusters:
         own = [each for each in changes if each.cluster == cluster]
         remarks += _of_new_folders(before, after, config, cluster)
-        remarks += _of_live_syncs(before, after, config, cluster, own)
-        remarks += _of_running_flux(before, after, config, cluster, own)
-        remarks += _of_unread_namesakes(after, config, cluster, own)
-        remarks += _of_other_tools(before, after, config, cluster, own)
+        remarks += _of_running_syncs(before, after, config, own)
+        remarks += _of_unread_namesakes(after, config, own)
+        remarks += _of_other_tools(before, after, config, own)
     return list(dict.fromkeys(remarks))
 
 
@@ -101,18 +100,16 @@ def _still_named(before: Tree, after: Tree, config: Config, clusters: list[str])
 
 def _naming(tree: Tree, config: Config, paths: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each file that names one of the paths, with that path. Syncs, snapshots and prose do not count."""
-    ends = {
-        end for path in paths for end in ("/".join(path.split("/")[-2:]), f"../{posixpath.basename(path)}")
-    }
+    ends = {"/".join(path.split("/")[-2:]) for path in paths} | {f"../{basename(path)}" for path in paths}
     files = {
-        file for folder in set(map(parent, paths)) for file in tree.children(folder) if tree.is_file(file)
+        file for folder in set(map(parent, paths)) for file in filter(tree.is_file, tree.children(folder))
     }
     files |= tree.mentioning(*sorted(end.encode(errors="replace") for end in ends)) | in_utf_16(tree)
     files -= {FILE_NAME, *sync_files(tree), *(file for path in paths for file in tree.files_under(path))}
     for file in config.kustomize.without_snapshots(files):
         with suppress(BadInput):
             text = "" if _DEPLOYS_NOTHING.search(f"/{file}") else decode(tree.read(file), file)
-            if likely := [path for path in paths if posixpath.basename(path) in text]:
+            if likely := [path for path in paths if basename(path) in text]:
                 meant = set(_paths_in(file, text))
                 yield from ((file, path) for path in likely if any(inside(each, path) for each in meant))
 
@@ -150,75 +147,53 @@ def _of_new_folders(before: Tree, after: Tree, config: Config, cluster: str) -> 
             yield not_synced(feed.folder, cluster)
 
 
-def _unsynced(tree: Tree, config: Config, cluster: str, changes: Sequence[Change]) -> list[Delivery]:
-    """The folders that hold a changed object, and whose sync no repo shows."""
-    folders = (each for each in deliveries(tree, config, cluster) if each.placement == NAME and not each.sync)
-    return [each for each in folders if any(change.ref in each.objects for change in changes)]
-
-
-def _of_live_syncs(
-    before: Tree, after: Tree, config: Config, cluster: str, changes: Sequence[Change]
-) -> Iterator[Remark]:
-    """Whether the syncs that only the cluster shows would apply the changes, and prune."""
-    losing = _unsynced(before, config, cluster, [each for each in changes if not each.after])
-    gaining = _unsynced(after, config, cluster, changes)
-    live = live_syncs(before, after, config, [cluster]) if losing or gaining else []
-    for delivery in gaining:
-        for sync in deploying(after, live, delivery.folder, cluster):
-            yield from [sync_held(sync, cluster, sync.held)] if sync.held else []
-    for delivery in losing:
-        for sync in deploying(after, live, delivery.folder, cluster):
-            is_emptied = not sync.render(after, config).objects
-            if reason := sync.keeps_removed or sync.held or (sync.keeps_if_emptied if is_emptied else ""):
-                yield not_pruned(f"{sync.ref} will not delete what leaves {cluster}: {reason}.", sync.ref)
-
-
-def _of_running_flux(
-    before: Tree, after: Tree, config: Config, cluster: str, changes: Sequence[Change]
-) -> Iterator[Remark]:
-    """A Kustomization that the repo declares may not run as declared."""
+def _of_running_syncs(before: Tree, after: Tree, config: Config, changes: list[Change]) -> Iterator[Remark]:
+    """Whether the syncs would apply one cluster's changes, and prune, going by how they run there."""
+    cluster = changes[0].cluster
+    live = cache(partial(live_syncs, before, after, config, [cluster]))
     for tree, is_leaving in ((before, True), (after, False)):
         wanted = [each for each in changes if (each.after is None) == is_leaving]
         for delivery in deliveries(tree, config, cluster) if wanted else ():
-            sync, own = delivery.sync, [each for each in wanted if each.ref in delivery.objects]
-            if not sync or sync.controller is not FLUX or not own:
-                continue
-            reason = _stuck(config, sync, own) or (_taken_over(config, sync, own) if is_leaving else "")
-            if reason and is_leaving:
-                yield not_pruned(f"{sync.ref} will not delete what leaves {cluster}: {reason}.", sync.ref)
-            elif reason:
-                yield sync_held(sync, cluster, reason)
+            own, reasons = [each for each in wanted if each.ref in delivery.objects], []
+            if own and delivery.sync and delivery.sync.controller is FLUX:
+                reasons = [(delivery.sync, next(_flux_obstacles(config, delivery.sync, own), ""))]
+            elif own and delivery.placement == NAME and not delivery.sync:
+                syncs = deploying(after, live(), delivery.folder, cluster)
+                reasons = [(each, _keeps(after, config, each) if is_leaving else each.held) for each in syncs]
+            for sync, reason in (pair for pair in reasons if pair[1]):
+                leaves = f"what leaves {cluster}"
+                yield not_deleted(sync, leaves, reason) if is_leaving else sync_held(sync, cluster, reason)
 
 
-def _stuck(config: Config, sync: Sync, changes: Sequence[Change]) -> str:
-    state = config.state_of(sync.host)
-    live = state.get(sync.ref) if state else None
+def _keeps(tree: Tree, config: Config, sync: Sync) -> str:
+    """Why the sync would keep what has left its source."""
+    is_emptied = not sync.render(tree, config).objects
+    return sync.keeps_removed or sync.held or (sync.keeps_if_emptied if is_emptied else "")
+
+
+def _flux_obstacles(config: Config, sync: Sync, changes: list[Change]) -> Iterator[str]:
+    """Why a Kustomization that the repo declares would not make these changes."""
+    host, state = config.state_of(sync.host), config.state_of(changes[0].cluster)
+    live, workloads = host and host.get(sync.ref), [each for each in changes if is_workload(each.ref)]
     # `flux suspend` holds until `flux resume`, unless the repo sets the field.
     if dig(live, "spec", "suspend") and dig(sync.manifest, "spec", "suspend") is None:
-        return "it has been suspended on the cluster"
+        yield "it has been suspended on the cluster"
     # Flux applies, then prunes, then checks health. An edit of fields may be the repair.
-    if any(is_workload(each.ref) and not (each.before and each.after) for each in changes):
+    if any(each.action != "change" for each in workloads):
         for each in dig(live, "status", "conditions", default=()):
             is_failing = (each.get("type"), each.get("status")) == ("Ready", "False")
             if is_failing and each.get("reason") != "HealthCheckFailed":
-                return f"it is not Ready ({each.get('reason') or 'no reason given'})"
-    return ""
-
-
-def _taken_over(config: Config, sync: Sync, changes: Sequence[Change]) -> str:
-    """Flux deletes only what still has the label of the Kustomization that prunes."""
-    state = config.state_of(changes[0].cluster)
-    for ref in (each.ref for each in changes if is_workload(each.ref)):
+                yield f"it is not Ready ({each.get('reason') or 'no reason given'})"
+    # Flux deletes only what still has the label of the Kustomization that prunes.
+    for ref in (each.ref for each in workloads if not each.after):
         owner = labels_of((state and state.get(ref)) or {}).get("kustomize.toolkit.fluxcd.io/name")
         if owner not in (None, sync.ref.name):
-            return f"{ref} is labelled as applied by the Kustomization {owner}"
-    return ""
+            yield f"{ref} is labelled as applied by the Kustomization {owner}"
 
 
-def _of_unread_namesakes(
-    tree: Tree, config: Config, cluster: str, changes: Sequence[Change]
-) -> Iterator[Remark]:
+def _of_unread_namesakes(tree: Tree, config: Config, changes: list[Change]) -> Iterator[Remark]:
     """A source that cannot be rendered, and is named for an arriving workload, may deploy it already."""
+    cluster = changes[0].cluster
     arriving = [each.ref for each in changes if not each.before and is_workload(each.ref)]
     for source in unread_sources(tree, config, cluster) if arriving else ():
         words = f"-{source.label.rpartition('/')[2]}-{source.folder.replace('/', '-')}-"
@@ -230,12 +205,10 @@ def _of_unread_namesakes(
             yield Remark("unknown", "source-unread", text, f"{source.label} {names}")
 
 
-def _of_other_tools(
-    before: Tree, after: Tree, config: Config, cluster: str, changes: Sequence[Change]
-) -> Iterator[Remark]:
+def _of_other_tools(before: Tree, after: Tree, config: Config, changes: list[Change]) -> Iterator[Remark]:
     """A workload that leaves, and whose running copy has the mark of a tool that evenkeel does not follow."""
     leaving = [each for each in changes if not each.after and is_workload(each.ref)]
-    if not leaving or not (state := config.state_of(cluster)):
+    if not leaving or not (state := config.state_of(cluster := changes[0].cluster)):
         return
     for delivery in deliveries(before, config, cluster):
         for ref in (each.ref for each in leaving if each.ref in delivery.objects):

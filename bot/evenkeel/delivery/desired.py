@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -29,8 +29,10 @@ from evenkeel.model.change import Change, changes_between
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Objects, Ref, ref_of
-from evenkeel.render.folders import in_parallel, reach
+from evenkeel.render.folders import reach
 from evenkeel.render.manifests import kustomization_file
+from evenkeel.render.process import in_parallel
+from evenkeel.render.source import Render
 
 log = logging.getLogger(__name__)
 
@@ -101,29 +103,22 @@ def _of_folders(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
     for feed, result in zip(as_written, builds, strict=True):
         well_marked(feed.folder, result.objects)
     delivered = [delivery_of(tree, config, feed) for feed in found]
-    synced = [each for each in delivered if each.via]
     for index, outer in enumerate(delivered):
         # A plain folder's render takes in its subfolders. One with its own sync is delivered by that.
         if not (outer.via or outer.chart) and not kustomization_file(tree, outer.folder):
-            inner = {
-                ref for each in synced if inside(each.folder, outer.folder) for ref in each.origins.values()
-            }
-            delivered[index] = _without(outer, inner)
+            inner = (each for each in delivered if each.via and inside(each.folder, outer.folder))
+            delivered[index] = _without(outer, {ref for each in inner for ref in each.origins.values()})
     return delivered
 
 
 def delivery_of(tree: Tree, config: Config, feed: Feed) -> Delivery:
-    result, sync = feed.render(tree, config), feed.sync
-    via = sync.manifest if sync else None
+    return _delivered(feed, feed.render(tree, config))
+
+
+def _delivered(feed: Feed, result: Render) -> Delivery:
+    via = feed.sync.manifest if feed.sync else None
     return Delivery(
-        NAME,
-        feed.folder,
-        result.objects,
-        via,
-        result.origins,
-        sync=sync,
-        unread=result.unread,
-        chart=feed.chart,
+        NAME, feed.folder, result.objects, via, result.origins, feed.sync, feed.chart, result.unread
     )
 
 
@@ -135,9 +130,13 @@ def _without(delivery: Delivery, refs: Collection[Ref]) -> Delivery:
 
 @cached
 def _of_management(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
-    """What a Flux hub or Nova passes on to the cluster."""
-    scheduled = (each for clusters, each in nova.deliveries(tree, config) if cluster in clusters)
-    return [*_hub_releases(tree, config, cluster), *scheduled]
+    """What Nova passes on to the cluster, and the HelmReleases on a Flux hub whose `kubeConfig` names it."""
+    found = []
+    for folder, objects in management_renders(tree, config).items():
+        releases = {ref: each for ref, each in objects.items() if ref.kind_key == "HelmRelease"}
+        if own := {ref: each for ref, each in releases.items() if remote_cluster(config, each) == cluster}:
+            found.append(Delivery(HUB, folder, own))
+    return found + [each for clusters, each in nova.deliveries(tree, config) if cluster in clusters]
 
 
 @cached
@@ -151,21 +150,8 @@ def _is_reached(before: Tree, after: Tree, config: Config, cluster: str, edited:
         (_all_feeds(tree, config, cluster), [each.objects for each in _of_management(tree, config, cluster)])
         for tree in (before, after)
     )
-    return old != new or any(
-        not feed.files(tree).isdisjoint(edited) for feed in old[0] for tree in (before, after)
-    )
-
-
-def _hub_releases(tree: Tree, config: Config, cluster: str) -> Iterator[Delivery]:
-    """The HelmReleases under `management` whose `kubeConfig` names the cluster."""
-    for folder, objects in management_renders(tree, config).items():
-        releases = {
-            ref: each
-            for ref, each in objects.items()
-            if ref.kind_key == "HelmRelease" and remote_cluster(config, each) == cluster
-        }
-        if releases:
-            yield Delivery(HUB, folder, releases)
+    files = (feed.files(tree) for feed in old[0] for tree in (before, after))
+    return old != new or any(not each.isdisjoint(edited) for each in files)
 
 
 def sources(tree: Tree, config: Config, cluster: str | None) -> tuple[Delivery, ...]:
@@ -174,9 +160,8 @@ def sources(tree: Tree, config: Config, cluster: str | None) -> tuple[Delivery, 
     if cluster is None:
         return tuple(_tried(tree, config, feed) for feed in syncs)
     unread = tuple(delivery_of(tree, config, feed) for feed in syncs if feed.source.unread)
-    unread += tuple(
-        Delivery(NAME, path, {}, unread=SUBMODULE) for path, _ in submodules_on(tree, config, cluster)
-    )
+    submodules = submodules_on(tree, config, cluster)
+    unread += tuple(Delivery(NAME, path, {}, unread=SUBMODULE) for path, _ in submodules)
     with suppress(BadInput):
         return (*deliveries(tree, config, cluster), *unread)
     return (*(_tried(tree, config, feed) for feed in feeds(tree, config, cluster)), *unread)
@@ -190,5 +175,4 @@ def _tried(tree: Tree, config: Config, feed: Feed) -> Delivery:
     try:
         return delivery_of(tree, config, feed)
     except BadInput as error:
-        via = feed.sync.manifest if feed.sync else None
-        return Delivery(NAME, feed.folder, {}, via, sync=feed.sync, unread=str(error))
+        return _delivered(feed, Render(unread=str(error)))

@@ -4,10 +4,8 @@ That is a folder's own files, a chart's values, or the Application, Kustomizatio
 applies them. Changing one of those is a field edit too, of whatever declares it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from evenkeel.delivery.charts.releases import release_of, release_source
 from evenkeel.delivery.charts.values import helm_with, in_values_files, ways_to_unset, with_values
@@ -17,9 +15,8 @@ from evenkeel.delivery.syncs.discovery import feeds
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.edit.chart_values import Values, find_values
 from evenkeel.edit.fields import as_rendered, set_objects, with_fields
-from evenkeel.edit.merge import FieldPath, changed_fields, rebased
+from evenkeel.edit.values import GONE, changed_fields, rebased, value_at, walk, with_value
 from evenkeel.edit.yamledit.file import dump
-from evenkeel.edit.yamledit.values import GONE, value_at, with_value
 from evenkeel.git.tree import Tree
 from evenkeel.model.change import Change
 from evenkeel.model.config import Config
@@ -32,9 +29,10 @@ from evenkeel.render.manifests import as_json, kustomization
 from evenkeel.render.source import Source
 
 Edits = Iterator[MoveEdit]
+Changes = Sequence[Change]
 
 
-def field_edits(tree: Tree, config: Config, changes: Sequence[Change]) -> Edits:
+def field_edits(tree: Tree, config: Config, changes: Changes) -> Edits:
     """Candidates for the proof, the neatest first. The objects are of one source. Raises `Refusal`."""
     delivery = holder_of(tree, config, *changes[0].key)
     if release := release_of(tree, config, *changes[0].key):
@@ -51,52 +49,49 @@ def holder_of(tree: Tree, config: Config, cluster: str, ref: Ref) -> Delivery:
     raise Refusal(f"The repo does not declare {ref} on {cluster}.")
 
 
-def _in_delivery(tree: Tree, config: Config, delivery: Delivery, changes: Sequence[Change]) -> Edits:
-    sync, source = delivery.sync, delivery.source
-    ways: list[Callable[[], Edits]] = [partial(_in_variables, tree, config, sync, changes)] if sync else []
-    if source.chart:
-        ways.append(partial(_in_chart, tree, config, delivery, source.chart, changes))
+def _in_delivery(tree: Tree, config: Config, delivery: Delivery, changes: Changes) -> Edits:
+    sync, chart = delivery.sync, delivery.source.chart
+    # These are generators, so each does its work only when its turn comes.
+    ways = [_in_variables(tree, config, sync, changes)] if sync else []
+    if chart:
+        ways.append(_in_chart(tree, config, delivery, chart, changes))
     else:
-        ways.append(partial(_in_folder, tree, config, delivery, changes))
-        ways += (
-            [partial(_in_sync_patches, tree, config, sync, changes)] if sync and sync.kustomize_field else []
-        )
+        ways.append(_in_folder(tree, config, delivery, changes))
+        ways += [_in_sync_patches(tree, config, sync, changes)] if sync and sync.kustomize_field else []
     refusals = []
     for way in ways:
         try:
-            yield from way()
+            yield from way
         except (Refusal, BadInput) as refusal:
             refusals.append(refusal)
     if refusals:
         raise refusals[0]
 
 
-def _in_folder(tree: Tree, config: Config, delivery: Delivery, changes: Sequence[Change]) -> Edits:
+def _in_folder(tree: Tree, config: Config, delivery: Delivery, changes: Changes) -> Edits:
     built = render(tree, delivery.folder, config.kustomize)
-    named = [replace(each, ref=delivery.origins.get(each.ref, each.ref)) for each in changes]
-    yield MoveEdit(set_objects(tree, config, delivery.folder, _wanted(built, named, delivery.folder)))
+    wanted = _wanted(built, changes, delivery.folder, delivery.origins)
+    yield MoveEdit(set_objects(tree, config, delivery.folder, wanted))
 
 
-def _in_variables(tree: Tree, config: Config, sync: Sync, changes: Sequence[Change]) -> Edits:
+def _in_variables(tree: Tree, config: Config, sync: Sync, changes: Changes) -> Edits:
     """A Flux variable, or a parameter in an ApplicationSet's list, that now has the field's value."""
-    places = [entry.at for entry in sync.generators if entry.kind == "list" and not entry.file]
-    fields = {}
+    tops = [entry.at for entry in sync.generators if entry.kind == "list" and not entry.file]
+    tops.append(("spec", "postBuild", "substitute"))
+    held, fields = {at: value for top in tops for at, value in walk(value_at(sync.written, top), top)}, {}
     for each in changes:
         for path in changed_fields(each.before, each.after):
             old, new = value_at(each.before, path), value_at(each.after, path)
-            found = [
-                at
-                for top in (*places, ("spec", "postBuild", "substitute"))
-                for at in _holding(value_at(sync.written, top), str(old), top)
-            ]
-            if not found or not isinstance(new, str | int):
+            if not (found := [at for at in held if str(held[at]) == str(old)]) or not isinstance(
+                new, str | int
+            ):
                 return
             at = max(found, key=lambda at: str(path[-1]).lower().removesuffix("s") in str(at[-1]).lower())
-            fields[at] = str(new) if isinstance(value_at(sync.written, at), str) else new
+            fields[at] = str(new) if isinstance(held[at], str) else new
     yield from _on_declaration(tree, config, sync, with_fields(sync.written, fields))
 
 
-def _in_sync_patches(tree: Tree, config: Config, sync: Sync, changes: Sequence[Change]) -> Edits:
+def _in_sync_patches(tree: Tree, config: Config, sync: Sync, changes: Changes) -> Edits:
     """The sync's settings are edited as a kustomization of their own, over a base that others share."""
     lists = [key for key in ("patches", "replicas") if key in sync.controller.workload_settings]
     objects = [*render(tree, sync.folder, config.kustomize).values()]
@@ -106,51 +101,39 @@ def _in_sync_patches(tree: Tree, config: Config, sync: Sync, changes: Sequence[C
         "other/kustomization.yaml": {"resources": ["../base"]},
     }
     own = {key: sync.kustomize[key] for key in lists if sync.kustomize.get(key)}
-    scratch = Tree.holding(
-        {path: as_json(each) for path, each in files.items()}
-        | {"own/kustomization.yaml": dump({"resources": ["../base"], **own})}
-    )
-    origins = sync.render(tree, config).origins
-    named = [replace(each, ref=origins.get(each.ref, each.ref)) for each in changes]
-    wanted = _wanted(render(scratch, "own", config.kustomize), named, sync.folder)
+    scratch = Tree.holding({path: as_json(each) for path, each in files.items()})
+    scratch = scratch.edited({"own/kustomization.yaml": dump({"resources": ["../base"], **own})})
+    built = render(scratch, "own", config.kustomize)
+    wanted = _wanted(built, changes, sync.folder, sync.render(tree, config).origins)
     edited = kustomization(set_objects(scratch, config, "own", wanted, lists), "own/kustomization.yaml")
-    fields = {
-        (*sync.kustomize_field, key): edited.get(key, GONE)
-        for key in lists
-        if edited.get(key) != own.get(key)
-    }
+    changed = (key for key in lists if edited.get(key) != own.get(key))
+    fields = {(*sync.kustomize_field, key): edited.get(key, GONE) for key in changed}
     yield from _on_sync(tree, config, sync, with_fields(sync.manifest, fields))
 
 
-def _in_chart(
-    tree: Tree, config: Config, delivery: Delivery, chart: Chart, changes: Sequence[Change]
-) -> Edits:
-    values = _values_for(tree, config, delivery.source, chart, changes)
+def _in_chart(tree: Tree, config: Config, delivery: Delivery, chart: Chart, changes: Changes) -> Edits:
+    values = _values_for(tree, config, delivery.source, changes)
     sync, in_files = delivery.sync, map(MoveEdit, in_values_files(tree, delivery.folder, chart, values))
     if sync is None or sync.is_generated:
         yield from in_files
         return
     at = (*sync.path_field[:-1], "helm")
     helm = dig(value_at(sync.manifest, at[:-1]), "helm", default={})
+    blocks = (helm_with(helm, values, removes=removes) for removes in ways_to_unset(values))
     inline = (
-        each
-        for removes in ways_to_unset(values)
-        for each in _on_sync(
-            tree, config, sync, with_value(sync.manifest, at, helm_with(helm, values, removes=removes))
-        )
+        each for new in blocks for each in _on_sync(tree, config, sync, with_value(sync.manifest, at, new))
     )
     # The Application's own values come after its files, so they decide whatever they hold.
     holds = helm_with(helm, dict.fromkeys(values, GONE), removes=True) != helm
-    for edits in (inline, in_files) if holds else (in_files, inline):
-        yield from edits
+    yield from chain(inline, in_files) if holds else chain(in_files, inline)
 
 
-def _in_release(tree: Tree, config: Config, delivery: Delivery, ref: Ref, changes: Sequence[Change]) -> Edits:
+def _in_release(tree: Tree, config: Config, delivery: Delivery, ref: Ref, changes: Changes) -> Edits:
     cluster, release = changes[0].cluster, delivery.objects[ref]
     source = release_source(tree, config, cluster, release)
     if source.chart is None:
         raise Refusal(f"The chart of {ref} cannot be read: {source.unread}.")
-    values = _values_for(tree, config, source, source.chart, changes)
+    values = _values_for(tree, config, source, changes)
     text = f"{ref} is suspended on {cluster}, so Flux will not apply the change. Will you resume it?"
     held = (Remark("unknown", "sync-held", text, str(ref)),) if dig(release, "spec", "suspend") else ()
     for removes in ways_to_unset(values):
@@ -160,11 +143,10 @@ def _in_release(tree: Tree, config: Config, delivery: Delivery, ref: Ref, change
             yield each.then(MoveEdit(each.tree, held, placement_objects=frozenset({ref})))
 
 
-def _values_for(
-    tree: Tree, config: Config, source: Source, chart: Chart, changes: Sequence[Change]
-) -> Values:
-    built = source.render(tree, config).objects
-    return find_values(tree, config, source, chart, _wanted(built, changes, str(source)))
+def _values_for(tree: Tree, config: Config, source: Source, changes: Changes) -> Values:
+    assert source.chart
+    wanted = _wanted(source.render(tree, config).objects, changes, str(source), {})
+    return find_values(tree, config, source, source.chart, wanted)
 
 
 def _on_sync(tree: Tree, config: Config, sync: Sync, wanted: Manifest) -> Edits:
@@ -177,28 +159,16 @@ def _on_declaration(tree: Tree, config: Config, sync: Sync, wanted: Manifest) ->
     if wanted == sync.written:
         return
     roots = feeds(tree, config, sync.host) if sync.host and sync.is_in_chart else ()
-    above = (
-        Feed(sync.home, sync.parent)
-        if sync.parent
-        else next((each for each in roots if each.chart), Feed(sync.home))
-    )
+    above = next((each for each in roots if each.chart and not sync.parent), Feed(sync.home, sync.parent))
     change = Change(sync.host or "", sync.owner, sync.written, wanted)
     for each in _in_delivery(tree, config, delivery_of(tree, config, above), [change]):
         yield each.then(MoveEdit(each.tree, placement_objects=frozenset({sync.owner, sync.ref})))
 
 
-def _wanted(built: Objects, changes: Sequence[Change], where: str) -> dict[Ref, Manifest]:
+def _wanted(built: Objects, changes: Changes, where: str, origins: Mapping[Ref, Ref]) -> Objects:
     """The changes as made to the source's own render, before a controller adds to it."""
-    refs = {each.ref: as_rendered(built, each.ref, where) for each in changes}
+    refs = {each.ref: as_rendered(built, origins.get(each.ref, each.ref), where) for each in changes}
     try:
         return {refs[each.ref]: rebased(built[refs[each.ref]], each.before, each.after) for each in changes}
     except LookupError:
         raise Refusal(f"{where} does not render the part of {changes[0].ref} that would change.") from None
-
-
-def _holding(data: Any, text: str, at: FieldPath) -> Iterator[FieldPath]:
-    if isinstance(data, dict):
-        for key, value in data.items():
-            yield from _holding(value, text, (*at, key))
-    elif data is not GONE and str(data) == text:
-        yield at

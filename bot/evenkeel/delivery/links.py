@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from evenkeel.graph.harmless import is_harmless
 from evenkeel.graph.references import (
     bound_namespaces,
     needed_by,
@@ -16,7 +15,6 @@ from evenkeel.graph.references import (
 )
 from evenkeel.kinds.table import table
 from evenkeel.model.cache import Declared, cached
-from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, labels_of, pod_template, ref_of
 from evenkeel.model.selectors import matches
@@ -217,7 +215,3 @@ def _closure(links: Links, start: Iterable[Ref]) -> set[Ref]:
         found |= more
         pending += more
     return found
-
-
-def may_run_or_store(ref: Ref, manifest: Manifest, config: Config) -> bool:
-    return bool(pod_template(manifest)) or not is_harmless(ref, config.policy.harmless_kinds)

@@ -71,9 +71,8 @@ def require_management(tree: Tree, config: Config) -> None:
         if not is_glob(entry) and entry not in unread and not tree.glob(_pattern(tree, config, entry)):
             name, colon, _ = entry.partition(":")
             hint = f" Add {name} to `repos`." if colon and name not in config.repos else ""
-            raise BadInput(
-                f"{FILE_NAME}: `management` names {entry!r}, which is no folder in the repo.{hint}"
-            )
+            problem = f"`management` names {entry!r}, which is no folder in the repo"
+            raise BadInput(f"{FILE_NAME}: {problem}.{hint}")
 
 
 def overlay_folders(tree: Tree, config: Config, cluster: str) -> list[str]:

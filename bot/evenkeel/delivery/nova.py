@@ -19,7 +19,7 @@ from evenkeel.delivery.cluster_selectors import (
 from evenkeel.delivery.management import management_objects, management_renders
 from evenkeel.delivery.placement import Delivery, MoveEdit, MoveTask
 from evenkeel.edit.fields import Fields, annotation, set_fields
-from evenkeel.edit.yamledit.values import GONE
+from evenkeel.edit.values import GONE
 from evenkeel.git.tree import Tree
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState

@@ -31,13 +31,13 @@ class Delivery:
     """The Application, Kustomization or policy that sends them, where there is one."""
     origins: Mapping[Ref, Ref] = field(default_factory=dict)
     """Each object's name in the folder's own render, where `via` changes its namespace or name."""
-    is_choice: bool = False
-    """A scheduler picks one cluster among several, each of which has this delivery."""
     sync: Sync | None = None
-    unread: str = ""
-    """Why the objects are not known."""
     chart: Chart | None = None
     """For a cluster's root chart, which has no sync."""
+    unread: str = ""
+    """Why the objects are not known."""
+    is_choice: bool = False
+    """A scheduler picks one cluster among several, each of which has this delivery."""
 
     @property
     def source(self) -> Source:

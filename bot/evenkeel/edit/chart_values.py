@@ -6,12 +6,12 @@ nearer to what is wanted and changes in nothing else.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
-from evenkeel.edit.merge import FieldPath, changed_fields, rebased
-from evenkeel.edit.yamledit.values import GONE, value_at, with_value
+from evenkeel.edit.values import GONE, FieldPath, changed_fields, rebased, value_at, walk, with_value
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import unintended
 from evenkeel.model.config import Config
@@ -47,21 +47,15 @@ def find_values(tree: Tree, config: Config, source: Source, chart: Chart, wanted
 
     def wrong_in(objects: Objects) -> set[tuple[Ref, tuple[str, ...]]]:
         pairs = ((ref, before.get(ref, {}), objects.get(ref, {})) for ref in {**before, **objects})
-        return {
-            (ref, one.path) for ref, old, now in pairs for one in unintended(old, wanted.get(ref, old), now)
-        }
+        return {(ref, e.path) for ref, old, now in pairs for e in unintended(old, wanted.get(ref, old), now)}
 
     found: Values = {}
     current = before
     while wrong := wrong_in(current):
         ref = min(wrong)[0]
-        guesses = (
-            guess
-            for path in changed_fields(current[ref], wanted[ref])
-            for guess in islice(
-                _guesses(known, given, current[ref], wanted[ref], path), MAX_RENDERS_PER_FIELD
-            )
-        )
+        old, new = current[ref], wanted[ref]
+        by_field = (_guesses(known, given, old, new, path) for path in changed_fields(old, new))
+        guesses = (guess for own in by_field for guess in islice(own, MAX_RENDERS_PER_FIELD))
         for at, value in islice(guesses, 2 * MAX_RENDERS_PER_FIELD):
             tried = replace(source, chart=_with_values(chart, found | {at: value})).render(tree, config)
             if not tried.unread and wrong_in(tried.objects) < wrong:
@@ -99,27 +93,14 @@ def _defaults(files: ChartFiles, where: str, depth: int = 0) -> Any:
                 found = _deeper(found, nested({tuple(used.decode().split(".")[1:]): None}))
         elif depth < 2 and (named := _SUBCHART.fullmatch(name)):
             folder = f"charts/{named[1]}/"
-            inner = (
-                unpacked(content, where)
-                if name.endswith(".tgz")
-                else {
-                    path.removeprefix(folder): each for path, each in files.items() if path.startswith(folder)
-                }
-            )
+            loose = {path.removeprefix(folder): files[path] for path in files if path.startswith(folder)}
+            inner = unpacked(content, where) if name.endswith(".tgz") else loose
             about, values = mapping_in(inner, "Chart.yaml", where), _defaults(inner, where, depth + 1)
             listed = dig(mapping_in(files, "Chart.yaml", where), "dependencies", default=())
-            aliases = [
-                dig(each, "alias") or about.get("name")
-                for each in listed
-                if dig(each, "name") == about.get("name")
-            ]
+            own = about.get("name")
+            keys = [dig(each, "alias") or own for each in listed if dig(each, "name") == own] or [own]
             # A library's templates run with the values of the chart that uses it.
-            own = (
-                values
-                if about.get("type") == "library"
-                else dict.fromkeys(aliases or [about.get("name")], values)
-            )
-            found = _deeper(found, own)
+            found = _deeper(found, values if about.get("type") == "library" else dict.fromkeys(keys, values))
     return _deeper(found, mapping_in(files, "values.yaml", where))
 
 
@@ -134,17 +115,9 @@ def _guesses(
     known: Any, given: Any, old: Manifest, new: Manifest, path: FieldPath
 ) -> Iterator[tuple[FieldPath, Any]]:
     """Values that may set the field or something that holds it, the likeliest first."""
-    names = [
-        dig(old, "metadata", "name"),
-        *(
-            dig(value_at(old, path[: depth + 1]), "name")
-            for depth, part in enumerate(path)
-            if isinstance(part, int)
-        ),
-    ]
-    words = {
-        word for name in names if name for word in (str(name).lower(), *re.split(r"[-_.]", str(name).lower()))
-    }
+    items = (value_at(old, path[: depth + 1]) for depth, part in enumerate(path) if isinstance(part, int))
+    names = [str(name).lower() for each in (dig(old, "metadata"), *items) if (name := dig(each, "name"))]
+    words = {word for name in names for word in (name, *re.split(r"[-_.]", name))}
     anchors = [depth for depth, part in enumerate(path) if isinstance(part, str) and part not in _STRUCTURE]
     ranked: list[tuple[float, FieldPath, Any]] = []
     for depth in anchors:
@@ -163,24 +136,12 @@ def _guesses(
             # What comes before a value's name should agree with what comes before the field's.
             context = sum(str(part).lower() in words or part in path[:depth] for part in at[:-1])
             is_other = held not in (GONE, None, {}, [], "") and not is_same and not isinstance(held, dict)
-            score = (
-                resemblance
-                + 3 * is_same
-                + context
-                + (value_at(given, at) is not GONE)
-                - 2 * is_other
-                - len(at) / 4
-            )
-            inner = rest[
-                : next((index for index, part in enumerate(rest) if isinstance(part, int)), len(rest))
-            ]
+            is_given = value_at(given, at) is not GONE
+            score = resemblance + 3 * is_same + context + is_given - 2 * is_other - len(at) / 4
+            inner = tuple(takewhile(lambda part: isinstance(part, str), rest))
             if inner and (held in (GONE, None) or isinstance(held, dict)):
                 ranked.append(
-                    (
-                        score,
-                        (*at, *inner),
-                        _like(value_at(held, inner), value_at(was, inner), value_at(wanted, inner)),
-                    )
+                    (score, (*at, *inner), _like(*(value_at(e, inner) for e in (held, was, wanted))))
                 )
             # Some charts fill in a preset while a value is empty, so it has to be given whole.
             if not inner or held in (GONE, None, {}):
@@ -192,11 +153,9 @@ def _guesses(
             yield at, value
 
 
-def _paths(values: Any, at: FieldPath = ()) -> Iterator[FieldPath]:
-    for key, value in values.items() if isinstance(values, dict) else ():
-        if isinstance(key, str):
-            yield (*at, key)
-            yield from _paths(value, (*at, key))
+def _paths(values: Any) -> Iterator[FieldPath]:
+    """The paths that lead through mappings alone."""
+    return (at for at, _ in walk(values) if all(isinstance(key, str) for key in at))
 
 
 def _resemblance(name: str, key: str) -> float:
@@ -211,8 +170,6 @@ def _resemblance(name: str, key: str) -> float:
 def _like(held: Any, was: Any, wanted: Any) -> Any:
     """The value to write. Items that the chart adds to a list by itself stay out of it."""
     if all(isinstance(each, list) for each in (held, was, wanted)):
-        try:
+        with suppress(LookupError):
             return rebased(held, was, wanted)
-        except LookupError:
-            return wanted
     return wanted

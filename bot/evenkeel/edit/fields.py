@@ -3,16 +3,15 @@
 A field is changed where it is written. Where that place is shared, it goes into a patch of the folder's own.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from evenkeel.edit.fragments import Fragment, fragments_of, is_shared, traced
+from evenkeel.edit.fragments import ANNOTATIONS, Fragment, fragments_of, is_shared, traced
 from evenkeel.edit.kustomizations import KustomizationEdits
-from evenkeel.edit.merge import FieldPath, changed_fields, with_change
-from evenkeel.edit.patches import PatchStyle, add_patch, with_patched
+from evenkeel.edit.patches import PatchStyle, Versions, add_patch, with_patched
 from evenkeel.edit.trace.layers import PATCHES, OverlaySetting
-from evenkeel.edit.yamledit.values import GONE, value_at, with_value
+from evenkeel.edit.values import GONE, FieldPath, changed_fields, value_at, with_change, with_value
 from evenkeel.git.tree import Tree, inside
 from evenkeel.graph.differences import differences, unintended
 from evenkeel.model.config import Config
@@ -25,6 +24,9 @@ from evenkeel.render.inputs import as_seen_from
 Fields = Mapping[FieldPath, Any]
 """New values by path. `GONE` removes a field."""
 NAME = ("metadata", "name")
+Rewritten = dict[Fragment, Any]
+"""The new content of each fragment."""
+_LISTS = ("replicas", "transformers")
 # Whether to edit in place, and the patch for what is left. The neatest comes first.
 _ATTEMPTS: tuple[tuple[bool, PatchStyle], ...] = (
     (True, "replicas"),
@@ -36,7 +38,7 @@ _ATTEMPTS: tuple[tuple[bool, PatchStyle], ...] = (
 
 
 def annotation(key: str) -> FieldPath:
-    return ("metadata", "annotations", key)
+    return (*ANNOTATIONS, key)
 
 
 def with_fields(manifest: Manifest, fields: Fields) -> Manifest:
@@ -53,11 +55,7 @@ def set_fields(tree: Tree, config: Config, folder: str, changes: Mapping[Ref, Fi
 
 
 def set_objects(
-    tree: Tree,
-    config: Config,
-    folder: str,
-    wanted: Objects,
-    lists: Collection[str] = ("replicas", "transformers"),
+    tree: Tree, config: Config, folder: str, wanted: Objects, lists: Collection[str] = _LISTS
 ) -> Tree:
     """An edit after which the folder renders these objects as given, and all others as before.
 
@@ -73,34 +71,28 @@ def set_objects(
         except (Refusal, BadInput) as error:
             reason = str(error) if in_place else reason
             continue
-        if style == "replicas":
-            _predict(tree, edited, folder, {**before, **wanted})
+        # In a batch, the neatest edit is taken to work. One real build at its end shows whether all did.
+        if style == "replicas" and all(ref == ref_of(each) for ref, each in wanted.items()):
+            predict(tree, edited, folder, lambda: {**before, **wanted})
         with suppress(BadInput):
             if renders_as(before, wanted, render(edited, folder, config.kustomize)):
                 return edited
-    raise Refusal(
-        f"{folder}: no edit was found that changes {sorted_list(wanted)} and nothing else: {reason}"
-    )
+    names = sorted_list(wanted)
+    raise Refusal(f"{folder}: no edit was found that changes {names} and nothing else: {reason}")
 
 
-def _predict(tree: Tree, edited: Tree, folder: str, objects: Objects) -> None:
-    """In a batch, the neatest edit is taken to work. One real build at its end shows whether all did."""
-    if edited.predictions and edited.predictions.are_wanted:
-        seen = as_seen_from(edited, folder)
-        if seen is not as_seen_from(tree, folder) and all(
-            ref == ref_of(each) for ref, each in objects.items()
-        ):
-            edited.predictions.builds[folder, seen] = objects
+def predict(tree: Tree, edited: Tree, folder: str, objects: Callable[[], Objects]) -> None:
+    """Where a batch wants predictions, note what the folder will render after the edit."""
+    if not (edited.predictions and edited.predictions.are_wanted):
+        return
+    if (seen := as_seen_from(edited, folder)) is not as_seen_from(tree, folder):
+        edited.predictions.builds[folder, seen] = objects()
 
 
 def as_rendered(objects: Objects, ref: Ref, folder: str) -> Ref:
     """The object's name in the folder's render. Whatever syncs the folder may set another namespace."""
-    found = (
-        [ref]
-        if ref in objects
-        else [each for each in objects if each._replace(namespace=ref.namespace) == ref]
-    )
-    if len(found) != 1:
+    namesakes = (each for each in objects if each._replace(namespace=ref.namespace) == ref)
+    if len(found := [ref] if ref in objects else list(namesakes)) != 1:
         raise Refusal(f"{folder} does not declare {ref} under that name, so it cannot be edited there.")
     return found[0]
 
@@ -120,13 +112,9 @@ def renders_as(before: Objects, wanted: Objects, found: Objects) -> bool:
             return False
         old = before.get(ref, new)
         # `commonAnnotations` also reach the pod template, so a changed annotation may show there too.
-        echoes = {
-            one.path[1:] for one in differences(old, new) if one.path[:2] == ("metadata", "annotations")
-        }
-        if any(
-            one.path[0] != "spec" or one.path[-2:] not in echoes
-            for one in unintended(old, new, found[ref_of(new)])
-        ):
+        echoes = {one.path[1:] for one in differences(old, new) if one.path[:2] == ANNOTATIONS}
+        wrong = unintended(old, new, found[ref_of(new)])
+        if any(one.path[0] != "spec" or one.path[-2:] not in echoes for one in wrong):
             return False
     return all(found.get(ref) == old for ref, old in before.items() if ref not in wanted)
 
@@ -135,49 +123,39 @@ def _edited(
     tree: Tree, config: Config, folder: str, wanted: Objects, style: PatchStyle, *, in_place: bool
 ) -> Tree:
     before, items = render(tree, folder, config.kustomize), traced(tree, config, folder)
-    edits, rewritten = KustomizationEdits(tree), dict[Fragment, Any]()
+    edits, rewritten = KustomizationEdits(tree), Rewritten()
 
     def is_own(fragment: Fragment) -> bool:
         hits = fragment.setting.matched if fragment.setting else ()
-        return all(not each.ref or each.ref in wanted for each in hits) and not is_shared(
-            tree, folder, fragment.file
-        )
+        hits_others = any(each.ref and each.ref not in wanted for each in hits)
+        return not hits_others and not is_shared(tree, folder, fragment.file)
 
     for ref, new in wanted.items():
         old = before[ref]
         fragments = fragments_of(tree, items[ref], old) if in_place else []
         own = [each for each in fragments if is_own(each)]
-        left = [
-            path
-            for path in changed_fields(old, new)
-            if not _set_in_place(rewritten, fragments, own, old, new, path)
-        ]
+        paths = changed_fields(old, new)
+        left = [path for path in paths if not _set_in_place(rewritten, fragments, own, (old, new), path)]
         # A new field does not belong in a component's patch, which is about something else.
         patches = [each for each in own if each.is_merge_patch and inside(each.file, folder)]
         if left and patches:
             rewritten[patches[-1]] = with_patched(rewritten.get(patches[-1], patches[-1].data), new, left)
         elif left:
-            add_patch(edits, items[ref], old, new, left, style)
+            add_patch(edits, items[ref], (old, new), left, style)
     _write(edits, rewritten)
     return tree.edited(edits.changes())
 
 
 def _set_in_place(
-    rewritten: dict[Fragment, Any],
-    fragments: list[Fragment],
-    own: list[Fragment],
-    old: Manifest,
-    new: Manifest,
-    path: FieldPath,
+    rewritten: Rewritten, fragments: list[Fragment], own: list[Fragment], pair: Versions, path: FieldPath
 ) -> bool:
     """Note the new content of the fragments that write the field. False if a patch has to set it."""
-    value = value_at(new, path)
-    writers = _writers(fragments, old, new, path)
+    old, new = pair
+    value, writers = value_at(new, path), _writers(fragments, old, new, path)
     # A JSON patch may write one part of the field, such as an item of a list.
     for each in (each for each in own if each.stands_for[:-1][: len(path)] == path):
-        if value is GONE or (
-            isinstance(value, list) and each.stands_for[:-1] == path and each.data not in value
-        ):
+        is_item = isinstance(value, list) and each.stands_for[:-1] == path
+        if value is GONE or (is_item and each.data not in value):
             rewritten[each] = GONE
     for each in (each for each in writers if each in own):
         data, top = rewritten.get(each, each.data), each.stands_for
@@ -199,20 +177,13 @@ def _writers(fragments: list[Fragment], old: Manifest, new: Manifest, path: Fiel
         return holders
     if holders:
         return ([each for each in holders if each.value(old, path) == value_at(old, path)] or holders)[-1:]
-    replaced = [
-        other
-        for other in changed_fields(old, new)
-        if other[:-1] == path[:-1] and value_at(new, other) is GONE
-    ]
+    replaced = [at for at in changed_fields(old, new) if at[:-1] == path[:-1] and value_at(new, at) is GONE]
     beside = [each for each in fragments if any(each.value(old, other) is not GONE for other in replaced)]
-    return [
-        each
-        for each in (*beside, *fragments[:1])
-        if each.covers(path) and (each in beside or not each.setting)
-    ][:1]
+    declaration = [each for each in fragments[:1] if not each.setting]
+    return [each for each in beside + declaration if each.covers(path)][:1]
 
 
-def _write(edits: KustomizationEdits, rewritten: Mapping[Fragment, Any]) -> None:
+def _write(edits: KustomizationEdits, rewritten: Rewritten) -> None:
     """A patch that is left with nothing to do is removed, since kustomize refuses an empty one."""
     spent: dict[OverlaySetting, Fragment] = {}
     # Later operations first, so that removing one does not shift the others.
@@ -228,13 +199,12 @@ def _write(edits: KustomizationEdits, rewritten: Mapping[Fragment, Any]) -> None
             edits.write(each.file, None)
 
 
-def _is_spent(setting: OverlaySetting, fragment: Fragment, rewritten: Mapping[Fragment, Any]) -> bool:
+def _is_spent(setting: OverlaySetting, fragment: Fragment, rewritten: Rewritten) -> bool:
     data = rewritten[fragment]
     if fragment.is_merge_patch:
         marks = dig(data, "metadata", default={}).keys() - {"name", "namespace"}
         return not marks and data.keys() <= {"apiVersion", "kind", "metadata"}
     if setting.key in PATCHES:
-        return sum(each.setting is setting and rewritten[each] is GONE for each in rewritten) == len(
-            setting.effect
-        )
+        removed = [each for each in rewritten if each.setting is setting and rewritten[each] is GONE]
+        return len(removed) == len(setting.effect)
     return setting.key == "replicas" and data is GONE

@@ -8,21 +8,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evenkeel.edit.kustomizations import KustomizationEdits
-from evenkeel.edit.merge import FieldPath, path_in
 from evenkeel.edit.trace.layers import GENERATORS, PATCHES, OverlaySetting, TracedObject, spelled
-from evenkeel.edit.trace.settings import patch_file
-from evenkeel.edit.trace.tracing import match_render, trace
+from evenkeel.edit.trace.tracing import matched_trace
+from evenkeel.edit.values import GONE, FieldPath, parts_of, path_in, value_at
 from evenkeel.edit.yamledit.file import YamlFile
-from evenkeel.edit.yamledit.values import GONE, parts_of, value_at
 from evenkeel.git.tree import Tree, parent
 from evenkeel.model.cache import cached
 from evenkeel.model.config import Config
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.objects import Manifest, Ref, dig
-from evenkeel.render.folders import reach, render
+from evenkeel.render.folders import reach
 from evenkeel.render.manifests import KUSTOMIZATION_NAMES, kustomization, kustomization_file
 
-_ANNOTATIONS = ("metadata", "annotations")
+ANNOTATIONS = ("metadata", "annotations")
 
 
 @dataclass(frozen=True)
@@ -76,9 +74,7 @@ class Fragment:
 @cached
 def traced(tree: Tree, config: Config, folder: str) -> dict[Ref, TracedObject]:
     """Each object of the folder's render, with its way there."""
-    root = trace(tree, folder, config.kustomize)
-    match_render(root, render(tree, folder, config.kustomize))
-    return {item.ref: item for item in root.alive() if item.ref}
+    return {item.ref: item for item in matched_trace(tree, folder, config.kustomize).alive() if item.ref}
 
 
 def fragments_of(tree: Tree, item: TracedObject, rendered: Manifest) -> list[Fragment]:
@@ -89,7 +85,7 @@ def fragments_of(tree: Tree, item: TracedObject, rendered: Manifest) -> list[Fra
         found.append(Fragment(entry.file, item.position[0], at, item.manifest))
     elif entry.key in GENERATORS:
         at = (entry.key, entry.index, "options", "annotations")
-        found.append(Fragment(str(entry.layer.file), 0, at, dig(entry.value, *at[2:]), _ANNOTATIONS))
+        found.append(Fragment(str(entry.layer.file), 0, at, dig(entry.value, *at[2:]), ANNOTATIONS))
     found += (each for setting in item.settings for each in _of_setting(tree, setting, rendered))
     return [replace(each, file=tree.resolve(each.file) or each.file) for each in found]
 
@@ -110,13 +106,12 @@ def _of_setting(tree: Tree, setting: OverlaySetting, rendered: Manifest) -> Iter
     if setting.key == "replicas":
         yield replace(own, at=(*line, "count"), data=dig(value, "count"), stands_for=("spec", "replicas"))
     elif setting.key == "commonAnnotations":
-        yield replace(own, stands_for=_ANNOTATIONS)
+        yield replace(own, stands_for=ANNOTATIONS)
     elif setting.key == "generatorOptions" and (annotations := dig(value, "annotations")):
-        yield replace(own, at=(*line, "annotations"), data=annotations, stands_for=_ANNOTATIONS)
+        yield replace(own, at=(*line, "annotations"), data=annotations, stands_for=ANNOTATIONS)
     elif setting.key in PATCHES:
-        path = patch_file(tree, setting.layer, value)
-        inline = () if path else (line if isinstance(value, str) else (*line, "patch"),)
-        patch = Fragment(path or file, setting.part, (), setting.effect, (), inline, setting)
+        inline = () if setting.file else (line if isinstance(value, str) else (*line, "patch"),)
+        patch = Fragment(setting.file or file, setting.part, (), setting.effect, (), inline, setting)
         yield from _of_patch(patch, rendered)
     elif setting.key == "transformers" and "PatchTransformer" in str(value) and setting.effect:
         for doc, body in enumerate(parse_yaml(str(dig(setting.effect[0], "patch", default="")), file)):

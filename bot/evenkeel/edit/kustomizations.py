@@ -6,13 +6,19 @@ from functools import lru_cache
 from typing import Any
 
 from evenkeel.edit.trace.layers import Name, OverlaySetting, TracedObject, spelled
-from evenkeel.edit.trace.settings import patch_file
+from evenkeel.edit.values import value_at
 from evenkeel.edit.yamledit.file import YamlFile, dump
 from evenkeel.git.tree import Tree
 from evenkeel.model.objects import dig
 from evenkeel.render.manifests import positioned
 
 HEADER = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+Line = tuple[str, str, int]
+"""A kustomization, one of its lists, and an index in that."""
+Positions = Collection[tuple[int, ...]]
+"""Each is an index among a file's documents that are not empty, and then within a `List`."""
+# Each edit reads its whole result back. Beyond this many removals, it is quicker to gather what stays.
+_MANY = 8
 _parsed = lru_cache(maxsize=64)(YamlFile.parse)
 
 
@@ -40,28 +46,17 @@ class KustomizationEdits:
         self._files[path] = content
 
     def append(
-        self,
-        file: str,
-        key: str,
-        value: Any,
-        like: tuple[str, str, int] | None = None,
-        *,
-        in_order: bool = False,
+        self, file: str, key: str, value: Any, like: Line | None = None, in_order: bool = False
     ) -> None:
-        """`like` is the file, key and index of the line that this one repeats, with its comments.
+        """`like` is the line that this one repeats, with its comments.
 
         With `in_order`, a sorted list of resources stays sorted, which shifts the lines after the new one.
         """
         yaml = self.yaml(file)
         doc, field = yaml.main, _field(yaml, key)
         held = dig(yaml.documents[doc], field, default=[])
-        if (
-            in_order
-            and key == "resources"
-            and len(held) > 2
-            and held == sorted(held, key=str)
-            and value < str(held[-1])
-        ):
+        is_sorted = key == "resources" and len(held) > 2 and held == sorted(held, key=str)
+        if in_order and is_sorted and value < str(held[-1]):
             yaml = yaml.insert(doc, (field,), sum(str(each) < value for each in held), value)
         elif like:
             theirs = _parsed(self.original(like[0]), like[0])
@@ -73,9 +68,8 @@ class KustomizationEdits:
 
     def revise(self, file: str, key: str, index: int | None, value: Any) -> None:
         yaml = self.yaml(file)
-        self.write(
-            file, yaml.update(yaml.main, (_field(yaml, key), *([] if index is None else [index])), value)
-        )
+        path = (_field(yaml, key),) if index is None else (_field(yaml, key), index)
+        self.write(file, yaml.update(yaml.main, path, value))
 
     def drop(self, file: str, key: str, index: int | None) -> None:
         """Remove a list's item, or with None the whole field. Indexes are those before any removal."""
@@ -83,13 +77,13 @@ class KustomizationEdits:
 
     def drop_settings(self, settings: Iterable[OverlaySetting]) -> None:
         """Of a patch with several documents, only the given ones go."""
-        for (first, *_), parts in by_line(settings):
-            file, patch = str(first.layer.file), patch_file(self.tree, first.layer, first.value)
+        for first, parts in by_line(settings):
+            file = str(first.layer.file)
             kept = [(part,) for part in range(first.parts) if part not in parts]
             if not kept:
                 self.drop(file, first.key, first.index)
-            elif patch:
-                self.write(patch, keeping(self.yaml(patch), kept))
+            elif first.file:
+                self.write(first.file, keeping(self.yaml(first.file), kept))
             else:
                 self.revise(file, first.key, first.index, inline_keeping(first.value, kept))
 
@@ -100,10 +94,7 @@ class KustomizationEdits:
         self.append(file, "patches", {"patch": dump({**head, "metadata": metadata}).decode().rstrip("\n")})
 
     def changes(self) -> dict[str, bytes | None]:
-        finished = {
-            file: _with_fields_dropped(self.yaml(file), dropped).content
-            for file, dropped in self._dropped.items()
-        }
+        finished = {file: _without_lines(self.yaml(file), own).content for file, own in self._dropped.items()}
         return {path: self.content(path) for path in self._files} | finished
 
 
@@ -111,22 +102,21 @@ def _field(yaml: YamlFile, key: str) -> str:
     return spelled(key, yaml.documents[yaml.main] or ())
 
 
-def by_line(settings: Iterable[OverlaySetting]) -> list[tuple[list[OverlaySetting], set[int]]]:
-    """The settings that share a line of a kustomization, and which of that line's documents they are."""
+def by_line(settings: Iterable[OverlaySetting]) -> list[tuple[OverlaySetting, set[int]]]:
+    """One setting for each line of a kustomization, and which of that line's documents are among them."""
     lines = defaultdict(list)
     for setting in settings:
         lines[setting.layer.file, setting.key, setting.index].append(setting)
-    return [(group, {setting.part for setting in group}) for group in lines.values()]
+    return [(group[0], {setting.part for setting in group}) for group in lines.values()]
 
 
-def _with_fields_dropped(yaml: YamlFile, dropped: dict[str, set[int | None]]) -> YamlFile:
+def _without_lines(yaml: YamlFile, dropped: dict[str, set[int | None]]) -> YamlFile:
     doc = yaml.main
     for key, indexes in dropped.items():
-        if None in indexes or (
-            key.casefold() != "resources" and len(indexes) == len(yaml.documents[doc][key])
-        ):
+        fields = yaml.documents[doc]
+        if None in indexes or (key.casefold() != "resources" and len(indexes) == len(fields[key])):
             # Kustomize refuses a kustomization with nothing in it.
-            if set(yaml.documents[doc]) <= {*HEADER, "metadata", key}:
+            if set(fields) <= {*HEADER, "metadata", key}:
                 yaml = yaml.set(doc, ("resources",), [])
             yaml = yaml.delete(doc, (key,))
             continue
@@ -135,27 +125,13 @@ def _with_fields_dropped(yaml: YamlFile, dropped: dict[str, set[int | None]]) ->
     return yaml
 
 
-Positions = Collection[tuple[int, ...]]
-
-# Each edit reads its whole result back. Beyond this many removals, it is quicker to gather what stays.
-_MANY = 8
-
-
 def keeping(yaml: YamlFile, positions: Positions) -> YamlFile:
     """The file with only these documents, or these items of a `List`, each with its text as it was."""
     filled = yaml.filled
     wanted = {filled[number]: within for number, within in _grouped(positions).items()}
     for index, within in wanted.items():
         yaml = _keeping_items(yaml, index, (), within)
-    if len(filled) - len(wanted) <= max(_MANY, len(wanted)):
-        for index in reversed(filled):
-            yaml = yaml if index in wanted else yaml.delete_document(index)
-        return yaml
-    # It starts from the first document in any case, since that holds the file's header.
-    excerpt = YamlFile.parse(yaml.document_text(filled[0]), yaml.where)
-    for index in sorted(wanted.keys() - {filled[0]}):
-        excerpt = excerpt.append_document(yaml.document_text(index))
-    return excerpt if filled[0] in wanted else excerpt.delete_document(0)
+    return yaml.delete_document(*(index for index in filled if index not in wanted))
 
 
 def without(yaml: YamlFile, positions: Positions) -> YamlFile:
@@ -163,7 +139,7 @@ def without(yaml: YamlFile, positions: Positions) -> YamlFile:
     return keeping(yaml, [at for at, _ in positioned(filled) if at not in positions])
 
 
-def inline_keeping(value: Any, positions: Collection[tuple[int, ...]]) -> Any:
+def inline_keeping(value: Any, positions: Positions) -> Any:
     text = value["patch"] if isinstance(value, dict) else value
     kept = keeping(YamlFile.parse(text.encode(), "an inline patch"), positions).content.decode()
     kept = kept if text.endswith("\n") else kept.rstrip("\n")
@@ -180,9 +156,8 @@ def _grouped(positions: Positions) -> dict[int, list[tuple[int, ...]]]:
 def _keeping_items(yaml: YamlFile, doc: int, path: tuple[str | int, ...], positions: Positions) -> YamlFile:
     if () in positions:
         return yaml
-    path, held, wanted = (*path, "items"), yaml.documents[doc], _grouped(positions)
-    for step in path:
-        held = held[step]
+    path, wanted = (*path, "items"), _grouped(positions)
+    held = value_at(yaml.documents[doc], path)
     for index, within in wanted.items():
         yaml = _keeping_items(yaml, doc, (*path, index), within)
     if len(held) - len(wanted) <= max(_MANY, len(wanted)):

@@ -1,18 +1,18 @@
 """Kustomize patches that hold only the fields which change."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from evenkeel.edit.kustomizations import KustomizationEdits
-from evenkeel.edit.merge import FieldPath, item_names
-from evenkeel.edit.trace.layers import TracedObject
-from evenkeel.edit.trace.settings import SCALED_KINDS, selects
+from evenkeel.edit.trace.layers import SCALED_KINDS, TracedObject, selects
+from evenkeel.edit.values import GONE, FieldPath, item_names, pointer_to, value_at
 from evenkeel.edit.yamledit.file import dump
-from evenkeel.edit.yamledit.values import GONE, pointer_to, value_at
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, dig
 
+Versions = tuple[Manifest, Manifest]
+"""An object as it is rendered, and as it should be."""
 PatchStyle = Literal["replicas", "merge", "json", "transformers"]
 """`replicas` is `merge` for any other field. A custom resource's lists need `json`, and only `transformers`
 run after all of a kustomization's fields."""
@@ -21,19 +21,17 @@ run after all of a kustomization's fields."""
 def add_patch(
     edits: KustomizationEdits,
     item: TracedObject,
-    old: Manifest,
-    new: Manifest,
-    paths: Sequence[FieldPath],
+    versions: Versions,
+    paths: list[FieldPath],
     style: PatchStyle,
 ) -> None:
-    """Add it to the outermost kustomization that builds the object."""
+    """Add a patch for these fields to the outermost kustomization that builds the object."""
+    old, new = versions
     layer = next((entry.layer for entry in reversed([*item.include_path()]) if entry.layer.file), None)
     if layer is None or layer.file is None:
-        raise Refusal(f"{item.entry.layer.root.folder} has no kustomization to hold a patch.")
+        raise Refusal(f"{item.root.folder} has no kustomization to hold a patch.")
     if style == "transformers" and any(each.key == "replacements" for each in item.settings):
-        raise Refusal(
-            f"{layer.file}: a transformer would run after its replacements, which would miss the change."
-        )
+        raise Refusal(f"{layer.file}: a transformer would run after its replacements, too late for them.")
     # A kustomization patches before it applies its own prefix, suffix and namespace.
     namespace, name = item.names[-1] if style == "transformers" else layer.names.get(item, item.names[-1])
     count = dig(new, "spec", "replicas") if item.kind in SCALED_KINDS else None
@@ -71,9 +69,8 @@ def _with_field(patch: Any, new: Any, path: FieldPath) -> Any:
     if not (names := item_names(new)):
         return new
     # Kustomize puts the items that a patch names first, so those before this one are named too.
-    items = {name: {"name": name} for name in names[: part + 1]} | dict(
-        zip(item_names(patch), patch or (), strict=False)
-    )
+    items = {name: {"name": name} for name in names[: part + 1]}
+    items |= zip(item_names(patch), patch or (), strict=False)
     items[names[part]] = _with_field(items[names[part]], new[part], rest)
     return list(items.values())
 
@@ -83,18 +80,14 @@ def _operations(old: Manifest, new: Manifest, paths: Iterable[FieldPath]) -> Ite
     for path in paths:
         # The build then fails, rather than patch another item, if the base reorders the list.
         for item in (path[: depth + 1] for depth, part in enumerate(path) if isinstance(part, int)):
-            if item not in tested and item_names(value_at(old, item[:-1])):
-                tested.add(item)
-                yield {
-                    "op": "test",
-                    "path": pointer_to((*item, "name")),
-                    "value": value_at(old, item)["name"],
-                }
-        if (value := value_at(new, path)) is GONE:
-            yield {"op": "remove", "path": pointer_to(path)}
-        else:
-            yield {
-                "op": "add" if value_at(old, path) is GONE else "replace",
-                "path": pointer_to(path),
-                "value": value,
-            }
+            if (at := (*item, "name")) not in tested and item_names(value_at(old, item[:-1])):
+                tested.add(at)
+                yield {"op": "test", "path": pointer_to(at), "value": value_at(old, at)}
+        yield operation(path, value_at(old, path), value_at(new, path))
+
+
+def operation(path: FieldPath, old: Any, new: Any) -> Manifest:
+    """The step of a JSON patch that changes one field. `GONE` stands for a field that is not set."""
+    if new is GONE:
+        return {"op": "remove", "path": pointer_to(path)}
+    return {"op": "add" if old is GONE else "replace", "path": pointer_to(path), "value": new}

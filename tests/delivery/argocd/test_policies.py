@@ -3,7 +3,7 @@
 import pytest
 
 from evenkeel.delivery import unread_sources
-from evenkeel.edit.yamledit.values import with_value
+from evenkeel.edit.values import with_value
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import Refusal
 from tests.builders.clusters import manifest, namespace

@@ -5,7 +5,7 @@ import yaml
 
 from evenkeel import delivery
 from evenkeel.edit.fields import with_fields
-from evenkeel.edit.yamledit.values import GONE
+from evenkeel.edit.values import GONE
 from evenkeel.git.tree import Tree
 from evenkeel.model.change import Change
 from evenkeel.model.config import Config

@@ -7,7 +7,7 @@ import pytest
 from evenkeel.delivery.charts.releases import release_objects
 from evenkeel.git.tree import Tree
 from evenkeel.model.objects import Ref
-from evenkeel.proof.diff import compare
+from evenkeel.proof.prove import compare
 from tests.builders.charts import DEPLOYMENT, chart, under
 from tests.builders.cli import evenkeel
 from tests.builders.clusters import deployment, kubectl_list, manifest, namespace, node, running

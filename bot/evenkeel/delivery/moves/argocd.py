@@ -27,8 +27,7 @@ from evenkeel.delivery.syncs.discovery import found_on, syncs_to, written_syncs
 from evenkeel.delivery.syncs.fields import field_questions
 from evenkeel.delivery.syncs.sync import Sync
 from evenkeel.edit.fields import NAME
-from evenkeel.edit.merge import FieldPath
-from evenkeel.edit.yamledit.values import with_value
+from evenkeel.edit.values import FieldPath, with_value
 from evenkeel.git.tree import Tree, inside, join, relative
 from evenkeel.graph.ownership import is_kept_by_helm
 from evenkeel.model.cluster_names import object_name_for, respelled

@@ -16,9 +16,8 @@ from evenkeel.delivery.desired import declared
 from evenkeel.delivery.moves.handover import SyncMove
 from evenkeel.delivery.placement import MoveEdit, MoveTask
 from evenkeel.delivery.syncs.discovery import found_on, root_source
-from evenkeel.edit.merge import FieldPath
+from evenkeel.edit.values import GONE, FieldPath, value_at, walk
 from evenkeel.edit.yamledit.file import YamlFile
-from evenkeel.edit.yamledit.values import GONE, value_at, walk
 from evenkeel.git.tree import Tree, join
 from evenkeel.graph.differences import differences
 from evenkeel.model.cache import cached

@@ -34,8 +34,8 @@ from evenkeel.delivery.syncs.flux.kustomization import (
 from evenkeel.delivery.syncs.flux.variables import Expression, Outcome, Variables, expressions_in
 from evenkeel.delivery.syncs.sync import Sync
 from evenkeel.edit.fields import NAME, with_fields
-from evenkeel.edit.merge import FieldPath
 from evenkeel.edit.objects import remove_object
+from evenkeel.edit.values import FieldPath
 from evenkeel.git.tree import Tree
 from evenkeel.graph.masking import sops_ciphertext
 from evenkeel.graph.references import produced_by

@@ -20,9 +20,8 @@ from evenkeel.delivery.syncs.discovery import found_on, syncs_to
 from evenkeel.delivery.syncs.sync import GeneratorEntry, Sync
 from evenkeel.edit.fields import Fields, as_rendered, set_fields
 from evenkeel.edit.fragments import traced
-from evenkeel.edit.merge import FieldPath
+from evenkeel.edit.values import GONE, FieldPath, value_at, walk
 from evenkeel.edit.yamledit.file import YamlFile
-from evenkeel.edit.yamledit.values import GONE, value_at, walk
 from evenkeel.git.tree import Tree, inside, join, parent, relative, root_of
 from evenkeel.model.cluster_names import cluster_named, replace_names
 from evenkeel.model.config.root import FILE_NAME

@@ -14,9 +14,8 @@ from evenkeel.delivery.syncs.discovery import covers, found_on, read_syncs, writ
 from evenkeel.delivery.syncs.flux import kustomization
 from evenkeel.delivery.syncs.sync import Sync, SyncContext, source_fields
 from evenkeel.edit.fields import Fields, set_fields
-from evenkeel.edit.merge import FieldPath
 from evenkeel.edit.objects import add_copy, remove_object
-from evenkeel.edit.yamledit.values import value_at
+from evenkeel.edit.values import FieldPath, value_at
 from evenkeel.git.tree import Tree, join, relative
 from evenkeel.graph.ownership import tracked_by
 from evenkeel.model.config import Config

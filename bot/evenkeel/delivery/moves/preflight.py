@@ -23,7 +23,7 @@ from evenkeel.delivery.syncs.fields import field_questions
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.delivery.syncs.unread import unread_question
-from evenkeel.edit.merge import FieldPath, changed_fields
+from evenkeel.edit.values import FieldPath, changed_fields
 from evenkeel.git.tree import Tree, inside
 from evenkeel.model.change import Change
 from evenkeel.model.config import Config

@@ -15,10 +15,9 @@ from evenkeel.delivery.syncs.discovery import feeds, found_on
 from evenkeel.delivery.syncs.overrides import image_pin
 from evenkeel.delivery.syncs.sync import Sync
 from evenkeel.edit.fields import as_rendered, set_fields, set_objects, with_fields
-from evenkeel.edit.merge import FieldPath
-from evenkeel.edit.trace.settings import split_image
+from evenkeel.edit.trace.layers import split_image
+from evenkeel.edit.values import GONE, FieldPath, value_at
 from evenkeel.edit.yamledit.file import YamlFile
-from evenkeel.edit.yamledit.values import GONE, value_at
 from evenkeel.git.tree import Tree
 from evenkeel.graph.resources import containers_of
 from evenkeel.model.config import Config

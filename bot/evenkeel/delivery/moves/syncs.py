@@ -21,7 +21,7 @@ from evenkeel.delivery.syncs.flux.kustomization import FLUX
 from evenkeel.delivery.syncs.overrides import own_kustomization
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.edit.fields import set_fields
-from evenkeel.edit.yamledit.values import value_at
+from evenkeel.edit.values import value_at
 from evenkeel.git.tree import Tree, inside, join
 from evenkeel.model.cluster_names import object_name_for
 from evenkeel.model.errors import Refusal

@@ -2,25 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from evenkeel.delivery.management import overlay_folders
-from evenkeel.edit.trace.layers import Layer, TracedObject
-from evenkeel.edit.trace.tracing import match_render, trace
+from evenkeel.edit.fields import predict
+from evenkeel.edit.trace.layers import Layer, OverlaySetting, TracedObject
+from evenkeel.edit.trace.tracing import matched_trace
 from evenkeel.git.tree import Tree, inside, is_glob, parent
-from evenkeel.graph.differences import quotes_a_secret
 from evenkeel.model.cluster_names import replace_names, replacements
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Objects
-from evenkeel.render.folders import reach, render, render_all
-from evenkeel.render.inputs import as_seen_from
+from evenkeel.render.folders import reach, render_all
 from evenkeel.render.manifests import KUSTOMIZATION_NAMES
 
 _WILDCARD = re.compile(r"(\*\*|\*|\?|\[[^\]]*\])")
-# With these, how one object renders depends on which others are there.
-_ENTANGLING = ("replacements", "vars", "transformers")
 
 
 def files_read(tree: Tree, roots: Iterable[str]) -> frozenset[str]:
@@ -43,10 +40,7 @@ class Overlay:
 
     @cached_property
     def roots(self) -> list[Layer]:
-        roots = [trace(self.tree, folder, self.config.kustomize) for folder in self.folders]
-        for root in roots:
-            match_render(root, render(self.tree, root.folder, self.config.kustomize))
-        return roots
+        return [matched_trace(self.tree, folder, self.config.kustomize) for folder in self.folders]
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -61,21 +55,27 @@ class Overlay:
     def files(self) -> frozenset[str]:
         return files_read(self.tree, self.folders)
 
-    def rendered(self, tree: Tree) -> Objects:
-        """The cluster's objects in this tree, or in an edit of it."""
-        jobs = [(tree, folder) for folder in overlay_folders(tree, self.config, self.name)]
-        return {
-            ref: each for objects in render_all(jobs, self.config.kustomize) for ref, each in objects.items()
-        }
+    @cached_property
+    def objects(self) -> Objects:
+        return self.rendered(self.tree)
 
-    def quotes_a_secret(self, value: object) -> bool:
-        return quotes_a_secret(value, self.rendered(self.tree).values())
+    def rendered(self, tree: Tree) -> Objects:
+        """The cluster's objects in an edit of the tree."""
+        jobs = [(tree, folder) for folder in overlay_folders(tree, self.config, self.name)]
+        return {ref: each for own in render_all(jobs, self.config.kustomize) for ref, each in own.items()}
 
     def owns(self, path: str) -> bool:
         """Whether the file belongs to this cluster alone. A base does not, even if nothing else uses it."""
         if self._other_users_of(path) or any(path in files for files in self._files_of_unconfigured):
             return False
         return any(inside(path, root.folder) for root in self.roots) or self.for_peer(path) != path
+
+    def may_rewrite(self, file: str) -> bool:
+        return self.owns(file) and self.tree.resolve(file) == file
+
+    def may_drop(self, setting: OverlaySetting) -> bool:
+        """False for one document of a patch file that others use too."""
+        return setting.parts == 1 or not setting.file or self.owns(setting.file)
 
     def may_edit(self, layer: Layer) -> bool:
         if layer.parent is None:
@@ -88,14 +88,7 @@ class Overlay:
         """The other clusters that a change to this root would reach."""
         if root.file:
             return self._other_users_of(root.file)
-        return [
-            name
-            for name, cluster in self.config.clusters.items()
-            if name != self.name
-            and any(
-                inside(root.folder, each) for pattern in cluster.overlay for each in self.tree.glob(pattern)
-            )
-        ]
+        return list(dict.fromkeys(name for name, folder, _ in self._others if inside(root.folder, folder)))
 
     def included_by(self, root: Layer) -> list[str]:
         """Kustomizations that belong to no cluster in the config, and include this root."""
@@ -126,7 +119,11 @@ class Overlay:
 
     def folder_for_peer(self, root: Layer, app: str) -> str | None:
         """The other cluster's folder that corresponds to `root`. It need not exist yet."""
-        ours, theirs = ([self._split(each) for each in self._patterns(c)] for c in (self.name, self.peer))
+        # Literal text and wildcards, alternating. The name of an existing folder has no wildcards.
+        ours, theirs = (
+            [[each] if self.tree.is_dir(each) else _WILDCARD.split(each) for each in self._patterns(cluster)]
+            for cluster in (self.name, self.peer)
+        )
         swapped = self.for_peer(root.folder)
         if any(_captures(pattern, swapped) is not None for pattern in theirs):
             return swapped
@@ -135,13 +132,19 @@ class Overlay:
             for other in [theirs[index]] if len(ours) == len(theirs) else theirs:
                 comparable = len(other) == len(pattern) and (captures or len(ours) == len(theirs) == 1)
                 if captures is not None and comparable:
-                    return _filled(other, captures)
+                    return "".join(captures[odd // 2] if odd % 2 else part for odd, part in enumerate(other))
         only_globs = theirs and all(len(pattern) > 1 for pattern in theirs)
-        return _filled(theirs[0], [app] * len(theirs[0])) if only_globs else None
+        return app.join(theirs[0][::2]) if only_globs else None
 
-    def _split(self, pattern: str) -> list[str]:
-        """Literal text and wildcards, alternating. The name of an existing folder has no wildcards."""
-        return [pattern] if self.tree.is_dir(pattern) else _WILDCARD.split(pattern)
+    def predict(self, edited: Tree, root: Layer, objects: Callable[[], Objects]) -> None:
+        """Note what the root will render, unless how one object renders depends on which others are there."""
+        keys = {setting.key for setting in root.all_settings()}
+        if (
+            root.file
+            and edited.is_file(root.file)
+            and keys.isdisjoint(("replacements", "vars", "transformers"))
+        ):
+            predict(self.tree, edited, root.folder, objects)
 
     def _patterns(self, cluster: str) -> tuple[str, ...]:
         return self.config.cluster(cluster).overlay
@@ -151,12 +154,13 @@ class Overlay:
         return Counter(layer.folder for layer in self.layers)
 
     def _other_users_of(self, file: str) -> list[str]:
-        return list(dict.fromkeys(name for name, files in self._files_of_other_clusters if file in files))
+        return list(dict.fromkeys(name for name, _, files in self._others if file in files))
 
     @cached_property
-    def _files_of_other_clusters(self) -> list[tuple[str, frozenset[str]]]:
+    def _others(self) -> list[tuple[str, str, frozenset[str]]]:
+        """Each folder of another cluster: that cluster, the folder, and the files that it reads."""
         return [
-            (name, reach(self.tree, folder))
+            (name, folder, reach(self.tree, folder))
             for name, cluster in self.config.clusters.items()
             for pattern in cluster.overlay
             if name != self.name
@@ -166,7 +170,7 @@ class Overlay:
     @cached_property
     def _unconfigured(self) -> dict[str, frozenset[str]]:
         unused = set(self.tree.named(KUSTOMIZATION_NAMES) - self.files)
-        for _, files in self._files_of_other_clusters:
+        for *_, files in self._others:
             unused -= unused & files
         return {path: reach(self.tree, parent(path)) for path in sorted(unused)}
 
@@ -192,30 +196,8 @@ def _captures(pattern: list[str], folder: str) -> list[str] | None:
     return list(found.groups()) if found else None
 
 
-def _filled(pattern: list[str], captures: list[str]) -> str:
-    return "".join(captures[odd // 2] if odd % 2 else part for odd, part in enumerate(pattern))
-
-
 def is_named_for(path: str, workload: TracedObject) -> bool:
     """Whether a folder or file near the end of the path has the workload's name, or a part of it."""
     name = workload.names[0].name
     parts = [re.sub(r"\.(ya?ml|json)$", "", part) for part in path.split("/")[-3:]]
     return any(f"-{part}-" in f"-{name}-" or f"-{name}-" in f"-{part}-" for part in parts)
-
-
-def predict_removal(overlay: Overlay, edited: Tree, removed: Set[TracedObject]) -> None:
-    if not (edited.predictions and edited.predictions.are_wanted):
-        return
-    for root in {item.entry.layer.root for item in removed}:
-        gone = {item.ref for item in removed if item.entry.layer.root is root}
-        before = render(overlay.tree, root.folder, overlay.config.kustomize)
-        predict(overlay, edited, root, {ref: each for ref, each in before.items() if ref not in gone})
-
-
-def predict(overlay: Overlay, edited: Tree, root: Layer, objects: Objects) -> None:
-    keys = (setting.key for layer in root.layers() for setting in layer.settings)
-    if not (edited.predictions and root.file and edited.is_file(root.file)):
-        return
-    seen = as_seen_from(edited, root.folder)
-    if seen is not as_seen_from(overlay.tree, root.folder) and set(keys).isdisjoint(_ENTANGLING):
-        edited.predictions.builds[root.folder, seen] = objects

@@ -1,14 +1,16 @@
 """Removes objects from the source's overlay: by deleting its own lines and files, else by a delete patch."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from functools import partial
 
-from evenkeel.delivery.overlay.cluster_overlay import Overlay, files_read, is_named_for, predict_removal
+from evenkeel.delivery.overlay.cluster_overlay import Overlay, files_read, is_named_for
 from evenkeel.edit.kustomizations import KustomizationEdits, without
 from evenkeel.edit.trace.layers import Layer, OverlaySetting, ResourceEntry, TracedObject
-from evenkeel.edit.trace.settings import patch_file
 from evenkeel.git.tree import join
 from evenkeel.model.errors import Refusal
+from evenkeel.model.objects import Objects
 from evenkeel.model.wording import sorted_list
+from evenkeel.render.folders import render
 from evenkeel.render.manifests import RenderError
 
 FileChanges = dict[str, bytes | None]
@@ -16,12 +18,15 @@ FileChanges = dict[str, bytes | None]
 
 def removal_of(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges:
     """The first edit whose render lacks exactly these objects."""
-    before, reasons = overlay.rendered(overlay.tree), []
-    expected = {item.ref: before[item.ref] for item in overlay.items if item.ref and item not in removed}
+    reasons = []
+    expected = {
+        item.ref: overlay.objects[item.ref] for item in overlay.items if item.ref and item not in removed
+    }
     for remove in (_remove_entries, _remove_by_patch):
         try:
             edited = overlay.tree.edited(changes := remove(overlay, removed))
-            predict_removal(overlay, edited, removed)
+            for root in {item.root for item in removed}:
+                overlay.predict(edited, root, partial(_rest_of, overlay, root, removed))
             after = overlay.rendered(edited)
         except Refusal as refusal:
             reasons.append(str(refusal))
@@ -34,14 +39,19 @@ def removal_of(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges:
     raise Refusal(reasons[0])
 
 
+def _rest_of(overlay: Overlay, root: Layer, removed: Set[TracedObject]) -> Objects:
+    gone = {item.ref for item in removed if item.root is root}
+    before = render(overlay.tree, root.folder, overlay.config.kustomize)
+    return {ref: each for ref, each in before.items() if ref not in gone}
+
+
 def _remove_entries(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges:
     edits, emptied = KustomizationEdits(overlay.tree), set()
     for root in _roots_holding(overlay, removed):
         if overlay.is_per_app(root) and _all_go(root.alive(), removed) and not overlay.included_by(root):
             emptied.add(root.folder)
         else:
-            dropped: set[TracedObject] = set(removed)
-            _remove_from(overlay, root, removed, dropped, edits)
+            dropped = {*removed, *_remove_from(overlay, root, removed, edits)}
             edits.drop_settings(_unused_settings(overlay, root, removed, dropped))
     return _without_unused_files(overlay, edits.changes(), emptied)
 
@@ -50,16 +60,15 @@ def _remove_by_patch(overlay: Overlay, removed: Set[TracedObject]) -> FileChange
     """Add delete patches to the root. Needed where a shared patch fails the build without its object."""
     edits = KustomizationEdits(overlay.tree)
     for root in _roots_holding(overlay, removed):
-        for item in root.alive():
-            if item in removed:
-                _delete_by_patch(root, item, edits)
+        for item in filter(removed.__contains__, root.alive()):
+            _delete_by_patch(root, item, edits)
         late = ("patchesJson6902", "replicas", "replacements", "vars", "images")
         edits.drop_settings(s for s in root.settings if s.key in late and _is_unused(s, removed))
     return _without_unused_files(overlay, edits.changes(), set())
 
 
 def _roots_holding(overlay: Overlay, removed: Set[TracedObject]) -> list[Layer]:
-    holding = {item.entry.layer.root for item in removed}
+    holding = {item.root for item in removed}
     for root in holding:
         if shared_with := overlay.shared_with(root):
             raise Refusal(
@@ -75,35 +84,28 @@ def _all_go(items: list[TracedObject], removed: Set[TracedObject]) -> bool:
 
 
 def _remove_from(
-    overlay: Overlay,
-    layer: Layer,
-    removed: Set[TracedObject],
-    dropped: set[TracedObject],
-    edits: KustomizationEdits,
-) -> None:
+    overlay: Overlay, layer: Layer, removed: Set[TracedObject], edits: KustomizationEdits
+) -> set[TracedObject]:
+    """Returns the objects whose lines are dropped, which includes some that the cluster never got."""
+    dropped: set[TracedObject] = set()
     for entry in layer.entries:
         leaving = [item for item in entry.items if item in removed]
         if _goes_whole(overlay, entry, removed):
             dropped.update(entry.items)
             _drop_entry(overlay, entry, edits)
-        elif entry.child and overlay.may_edit(entry.child):
-            if leaving:
-                _remove_from(overlay, entry.child, removed, dropped, edits)
-        elif (
-            leaving
-            and entry.file
-            and overlay.owns(entry.file)
-            and overlay.tree.resolve(entry.file) == entry.file
-        ):
+        elif leaving and entry.child and overlay.may_edit(entry.child):
+            dropped |= _remove_from(overlay, entry.child, removed, edits)
+        elif leaving and entry.file and overlay.may_rewrite(entry.file):
             edits.write(entry.file, without(edits.yaml(entry.file), [item.position for item in leaving]))
         else:
             for item in leaving:
                 _delete_by_patch(layer, item, edits)
+    return dropped
 
 
 def _goes_whole(overlay: Overlay, entry: ResourceEntry, removed: Set[TracedObject]) -> bool:
     if entry.child and entry.child.is_component:
-        settings = [setting for layer in entry.child.layers() for setting in layer.settings]
+        settings = entry.child.all_settings()
         affected = entry.child.affected()
         if not affected & removed or not _all_go(list(affected), removed):
             return False
@@ -125,10 +127,7 @@ def _drop_entry(overlay: Overlay, entry: ResourceEntry, edits: KustomizationEdit
     if entry.layer.file:
         edits.drop(entry.layer.file, entry.key, entry.index)
         return
-    files = (
-        [entry.file] if entry.file else list(overlay.tree.files_under(join(entry.layer.folder, entry.value)))
-    )
-    for file in files:
+    for file in overlay.tree.files_under(join(entry.layer.folder, entry.value)):
         if not overlay.owns(file):
             raise Refusal(f"{file} is also used outside {overlay.name}'s folder, so it cannot be removed.")
         edits.write(file, None)
@@ -149,19 +148,15 @@ def _is_unused(setting: OverlaySetting, removed: Set[TracedObject]) -> bool:
 
 
 def _unused_settings(
-    overlay: Overlay, root: Layer, removed: Set[TracedObject], dropped: set[TracedObject]
-) -> list[OverlaySetting]:
-    def is_dropped(layer: Layer) -> bool:
-        return bool(
-            layer.parent and (_goes_whole(overlay, layer.parent, removed) or is_dropped(layer.parent.layer))
-        )
-
-    def may_go(setting: OverlaySetting) -> bool:
-        file = patch_file(overlay.tree, setting.layer, setting.value) if setting.parts > 1 else None
-        return setting.key != "generatorOptions" and (not file or overlay.owns(file))
-
-    layers = [layer for layer in root.layers() if overlay.may_edit(layer) and not is_dropped(layer)]
-    return [s for layer in layers for s in layer.settings if _is_unused(s, dropped) and may_go(s)]
+    overlay: Overlay, layer: Layer, removed: Set[TracedObject], dropped: set[TracedObject]
+) -> Iterator[OverlaySetting]:
+    """Of the layers that stay, the settings that act only on what is dropped."""
+    for each in layer.settings if overlay.may_edit(layer) else ():
+        if _is_unused(each, dropped) and each.key != "generatorOptions" and overlay.may_drop(each):
+            yield each
+    for entry in layer.entries:
+        if entry.child and not _goes_whole(overlay, entry, removed):
+            yield from _unused_settings(overlay, entry.child, removed, dropped)
 
 
 def _without_unused_files(overlay: Overlay, changes: FileChanges, emptied: set[str]) -> FileChanges:
@@ -170,9 +165,7 @@ def _without_unused_files(overlay: Overlay, changes: FileChanges, emptied: set[s
     staying = [root.folder for root in overlay.roots if root.folder not in emptied]
     read = files_read(tree, staying)
     unread = overlay.files - read
-    abandoned = emptied | {
-        layer.folder for layer in overlay.layers if layer.file in unread and overlay.owns(str(layer.file))
-    }
+    abandoned = emptied | {e.folder for e in overlay.layers if e.file in unread and overlay.owns(str(e.file))}
     beside = {file for folder in abandoned for file in overlay.tree.files_under(folder)}
     changes = changes | dict.fromkeys(file for file in (unread | beside) - read if overlay.owns(file))
     tree = overlay.tree.edited(changes)

@@ -1,28 +1,45 @@
 """An overlay as a tree of kustomizations: where each object comes from, and what acts on it on the way up."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from evenkeel.model.objects import Manifest, Ref, is_cluster_scoped, is_workload, ref_of
+from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import (
+    Manifest,
+    Ref,
+    annotations_of,
+    dig,
+    group_of,
+    is_cluster_scoped,
+    is_workload,
+    ref_of,
+)
+from evenkeel.model.selectors import matches, parse_selector
 
 GENERATORS = {"configMapGenerator": "ConfigMap", "secretGenerator": "Secret"}
 PATCHES = ("patchesStrategicMerge", "patches", "patchesJson6902")
-FIELDS = (
-    *(
-        "resources",
-        "bases",
-        "components",
-        "helmCharts",
-        "generators",
-        *GENERATORS,
-        "generatorOptions",
-        *PATCHES,
-    ),
-    *("namespace", "namePrefix", "nameSuffix", "labels", "commonLabels", "commonAnnotations", "replicas"),
-    *("images", "replacements", "vars", "transformers", "kind", "apiVersion"),
+WHOLE_FIELDS = (
+    "namespace",
+    "namePrefix",
+    "nameSuffix",
+    "commonLabels",
+    "commonAnnotations",
+    "generatorOptions",
 )
+SOURCES = ("resources", "bases", *GENERATORS, "helmCharts", "generators", "components")
+# In the order in which kustomize applies them.
+SETTINGS = (
+    *("patchesStrategicMerge", "patches", "namespace", "namePrefix", "nameSuffix", "labels", "commonLabels"),
+    *("commonAnnotations", "generatorOptions", "patchesJson6902", "replicas", "images", "replacements"),
+    *("vars", "transformers"),
+)
+_PLAIN = re.compile(r"[\w:/-]*")
+# A repeated group can make Python's matcher take exponential time, where Go's takes linear time.
+_COSTLY = re.compile(r"\)[*+{]|(?:[*+?{].*?){5}")
+SCALED_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
 
 
 def spelled(key: str, keys: Iterable[str]) -> str:
@@ -89,6 +106,13 @@ class TracedObject:
     def final(self) -> Ref:
         return self.called(self.names[-1])
 
+    @property
+    def root(self) -> "Layer":
+        return self.entry.layer.root
+
+    def has_had(self, name: object) -> bool:
+        return any(each.name == name for each in self.names)
+
     def called(self, name: Name) -> Ref:
         namespace = "" if is_cluster_scoped(self.kind) else name.namespace or "default"
         return Ref(self._written.kind, namespace, name.name, self._written.group)
@@ -133,6 +157,15 @@ class OverlaySetting:
     deletes: bool = False
     part: int = 0
     parts: int = 1
+    file: str | None = None
+    """The file that holds the patch or the plugin; None where it is written inline."""
+
+    @property
+    def pairs(self) -> dict[str, Any]:
+        """The labels or annotations that it adds."""
+        keys = {"labels": ["pairs"], "generatorOptions": ["labels", "annotations"]}.get(self.key, [])
+        found = [self.value] if self.key.startswith("common") else [dig(self.value, key) for key in keys]
+        return {key: value for each in found if isinstance(each, dict) for key, value in each.items()}
 
     def __str__(self) -> str:
         return f"{self.layer.file}: {self.key}" + ("" if self.index is None else f"[{self.index}]")
@@ -146,6 +179,7 @@ class Layer:
     file: str | None
     fields: dict[str, Any]
     parent: ResourceEntry | None = None
+    depth: int = 0
     entries: list[ResourceEntry] = field(default_factory=list)
     settings: list[OverlaySetting] = field(default_factory=list)
     names: dict[TracedObject, Name] = field(default_factory=dict)
@@ -159,10 +193,17 @@ class Layer:
     def root(self) -> "Layer":
         return self.parent.layer.root if self.parent else self
 
+    def listed(self, key: str) -> list[Any]:
+        return value if isinstance(value := self.fields.get(key), list) else []
+
     def layers(self) -> Iterator["Layer"]:
         yield self
         for entry in self.entries:
             yield from entry.child.layers() if entry.child else ()
+
+    def all_settings(self) -> list[OverlaySetting]:
+        """Its own, and those of its bases and components."""
+        return [setting for layer in self.layers() for setting in layer.settings]
 
     def declared(self) -> list[TracedObject]:
         """Every object that it or its bases declare, deleted ones included."""
@@ -173,5 +214,69 @@ class Layer:
 
     def affected(self) -> set[TracedObject]:
         """A component also acts on the objects of the kustomization that lists it."""
-        hit = {item for layer in self.layers() for setting in layer.settings for item in setting.matched}
-        return hit | set(self.declared())
+        return set(self.declared()).union(*(setting.matched for setting in self.all_settings()))
+
+
+def _fits(pattern: object, text: str) -> bool:
+    if not pattern or pattern == text:
+        return True
+    expression = _compiled(str(pattern))
+    return bool(expression and expression.fullmatch(text))
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str] | None:
+    try:
+        return None if _PLAIN.fullmatch(pattern) or _COSTLY.search(pattern) else re.compile(pattern)
+    except (re.error, RecursionError, OverflowError):
+        return None
+
+
+def selects(target: Mapping[str, Any], item: TracedObject) -> bool:
+    if not _fits(target.get("kind"), item.kind):
+        return False
+    names = {item.names[0], item.names[-1]}
+    return (
+        any(_fits(target.get("name"), name.name) for name in names)
+        and any(_fits(target.get("namespace"), name.namespace or "default") for name in names)
+        and _fits(target.get("group"), group_of(item.manifest))
+        and _fits(target.get("version"), str(item.manifest.get("apiVersion")).rpartition("/")[2])
+        and _labelled(target.get("labelSelector"), item.labels)
+        and _labelled(target.get("annotationSelector"), annotations_of(item.manifest))
+    )
+
+
+def singles_out(target: Mapping[str, Any]) -> bool:
+    """False for a target such as `kind: Deployment`, which takes whatever the cluster runs."""
+    by_name = str(target.get("name") or "").strip("^$") not in ("", ".*", ".+")
+    return by_name or bool(target.get("labelSelector") or target.get("annotationSelector"))
+
+
+def is_named_by(patch: Manifest, item: TracedObject) -> bool:
+    """A strategic merge patch without a target finds its object under any name that it has had."""
+    if patch.get("kind") != item.kind or group_of(patch) != group_of(item.manifest):
+        return False
+    name, namespace = (str(dig(patch, "metadata", key, default="")) for key in ("name", "namespace"))
+    return any(
+        each.name == name and item.called(each) == item.called(each._replace(namespace=namespace))
+        for each in item.names
+    )
+
+
+def _labelled(selector: object, labels: Mapping[str, Any]) -> bool:
+    try:
+        return not selector or matches(parse_selector(str(selector)), labels)
+    except BadInput:
+        return False
+
+
+def split_image(image: str) -> tuple[str, str]:
+    """The name, and the tag and digest with their separators."""
+    version = re.search(r"(:[^/:@]*)?(@.*)?$", image)
+    assert version
+    return image[: version.start()], version[0]
+
+
+def pins(pin: Mapping[str, Any], image: str) -> bool:
+    forms = (split_image(image)[0], image, image.split("@")[0])
+    return bool(pin.get("name")) and any(_fits(pin["name"], form) for form in forms)

@@ -1,29 +1,52 @@
-"""Traces each rendered object back to the line that declares it, without asking kustomize again."""
+"""Traces each rendered object back to the line that declares it, without asking kustomize again.
+
+Of what a kustomization does, only names, labels and images are followed, since they decide what later
+settings select. This guides an edit; it proves nothing.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from evenkeel.edit.trace.layers import (
-    FIELDS,
     GENERATORS,
+    PATCHES,
+    SCALED_KINDS,
+    SETTINGS,
+    SOURCES,
+    WHOLE_FIELDS,
     Layer,
     Name,
     OverlaySetting,
     ResourceEntry,
     TracedObject,
+    images_in,
+    is_named_by,
+    pins,
+    selects,
+    singles_out,
     spelled,
+    split_image,
 )
-from evenkeel.edit.trace.settings import apply_settings, listed, note
 from evenkeel.edit.yamledit.file import dump
 from evenkeel.git.tree import Tree, join, relative
 from evenkeel.graph.pairing import stem
+from evenkeel.model.cache import cached
 from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Manifest, Objects, dig, labels_of
-from evenkeel.render.folders import render
+from evenkeel.model.objects import (
+    Manifest,
+    Objects,
+    dig,
+    is_cluster_scoped,
+    labels_of,
+)
+from evenkeel.render.folders import reach, render
 from evenkeel.render.inputs import is_remote
 from evenkeel.render.manifests import (
+    MANIFEST_ENDINGS,
     documents,
     is_manifest,
     kustomization,
@@ -32,11 +55,20 @@ from evenkeel.render.manifests import (
     positioned,
 )
 
+_NEVER_PREFIXED = ("Namespace", "CustomResourceDefinition", "APIService")
 _MAX_DEPTH = 60
+_FIELDS = (*SOURCES, *SETTINGS, "kind", "apiVersion")
 
 
 def trace(tree: Tree, folder: str, settings: KustomizeSettings) -> Layer:
-    return _read(tree, tree.resolve(folder) or folder, settings, None, [], 0)
+    return _read(tree, tree.resolve(folder) or folder, settings, None, [])
+
+
+@cached
+def matched_trace(tree: Tree, folder: str, settings: KustomizeSettings) -> Layer:
+    """The trace with each object's name in the render. It is shared, so never change it."""
+    match_render(root := trace(tree, folder, settings), render(tree, folder, settings))
+    return root
 
 
 def match_render(root: Layer, rendered: Objects) -> None:
@@ -68,14 +100,16 @@ def _read(
     settings: KustomizeSettings,
     parent: ResourceEntry | None,
     items: list[TracedObject],
-    depth: int,
 ) -> Layer:
     """Adds the layer's objects to `items`, which for a component already holds those of its parent."""
+    depth = parent.layer.depth + 1 if parent else 0
     if depth > _MAX_DEPTH:
         raise Refusal(f"{folder}: kustomizations are nested deeper than the limit of {_MAX_DEPTH}.")
     file = kustomization_file(tree, folder)
     fields = kustomization(tree, file) if file else {}
-    layer = Layer(folder, file, {spelled(key, FIELDS): value for key, value in fields.items()}, parent)
+    layer = Layer(
+        folder, file, {spelled(key, _FIELDS): value for key, value in fields.items()}, parent, depth
+    )
     for key, index, value in _lines(tree, layer, settings):
         entry = ResourceEntry(layer, key, index, value)
         path = tree.resolve(written := join(folder, str(value))) or ""
@@ -86,16 +120,15 @@ def _read(
             entry.items = _probe(tree, entry, settings) if key != "components" else []
         elif tree.is_file(path):
             entry.file = written
-            entry.items = [
-                _item(each, entry, at) for at, each in positioned(documents(tree, path)) if is_manifest(each)
-            ]
+            found = positioned(documents(tree, path))
+            entry.items = [_item(each, entry, at) for at, each in found if is_manifest(each)]
         else:
             seen = list(items) if key == "components" else []
-            entry.child = _read(tree, path, settings, entry, seen, depth + 1)
+            entry.child = _read(tree, path, settings, entry, seen)
             entry.items = entry.child.alive()
         layer.entries.append(entry)
         items += entry.items
-    apply_settings(tree, layer, items)
+    _apply_settings(tree, layer, items)
     return layer
 
 
@@ -104,8 +137,8 @@ def _lines(tree: Tree, layer: Layer, settings: KustomizeSettings) -> Iterator[tu
         files, folders = plain_members(tree, layer.folder)
         members = (*settings.without_snapshots(files), *folders)
         yield from (("resources", 0, relative(path, layer.folder)) for path in members)
-    for key in ("resources", "bases", *GENERATORS, "helmCharts", "generators", "components"):
-        yield from ((key, index, value) for index, value in enumerate(listed(layer, key)) if value)
+    for key in SOURCES:
+        yield from ((key, index, value) for index, value in enumerate(layer.listed(key)) if value)
 
 
 def _item(manifest: Manifest, entry: ResourceEntry, position: tuple[int, ...] = ()) -> TracedObject:
@@ -118,8 +151,8 @@ def _generate(entry: ResourceEntry, items: list[TracedObject]) -> bool:
     """False for a generator that only merges into an earlier one, which makes it a setting."""
     kind, name = GENERATORS[entry.key], dig(entry.value, "name")
     if dig(entry.value, "behavior") in ("merge", "replace"):
-        merged = (item for item in items if item.kind == kind and any(n.name == name for n in item.names))
-        note(OverlaySetting(entry.layer, entry.key, entry.index, entry.value, entry.value, own=True), merged)
+        merged = (item for item in items if item.kind == kind and item.has_had(name))
+        _note(OverlaySetting(entry.layer, entry.key, entry.index, entry.value, entry.value, own=True), merged)
         return False
     metadata = {"name": name, "namespace": dig(entry.value, "namespace")}
     entry.items = [_item({"apiVersion": "v1", "kind": kind, "metadata": metadata}, entry)]
@@ -129,12 +162,154 @@ def _generate(entry: ResourceEntry, items: list[TracedObject]) -> bool:
 def _probe(tree: Tree, entry: ResourceEntry, settings: KustomizeSettings) -> list[TracedObject]:
     """What a remote base, a chart or a plugin holds is known only by rendering it alone."""
     layer = entry.layer
-    alone = {
-        entry.key: [entry.value],
-        **{key: layer.fields[key] for key in {"helmGlobals"} & set(layer.fields)},
+    alone = {key: each for key, each in layer.fields.items() if key == "helmGlobals"} | {
+        entry.key: [entry.value]
     }
     rendered = render(tree.edited({str(layer.file): dump(alone)}), layer.folder, settings)
     items = [_item(manifest, entry) for manifest in rendered.values()]
     for item in items:
         item.names = [item.names[0]._replace(name=stem(item.declared).name)]
     return items
+
+
+def _note(setting: OverlaySetting, items: Iterable[TracedObject]) -> OverlaySetting:
+    setting.matched = {item: item.names[-1] for item in items if not item.deleted_by}
+    setting.layer.settings.append(setting)
+    for item in setting.matched:
+        item.settings.append(setting)
+    return setting
+
+
+def _apply_settings(tree: Tree, layer: Layer, items: list[TracedObject]) -> None:
+    """Follow what the kustomization's fields do to its objects, in kustomize's order."""
+    layer.names = {item: item.names[-1] for item in items}
+    for key, index, value in _settings(layer):
+        setting = OverlaySetting(layer, key, index, value, value, file=_file_of(tree, layer, value, key))
+        setting.own = key in ("generatorOptions", "replicas", "images", "vars")
+        if key in PATCHES:
+            _patches(tree, setting, items)
+        elif key in ("namespace", "namePrefix", "nameSuffix"):
+            _rename(_note(setting, items), key, str(value))
+        elif key in ("labels", "commonLabels", "commonAnnotations"):
+            _label(_note(setting, items), setting.pairs if key != "commonAnnotations" else None)
+        elif key == "generatorOptions":
+            _note(
+                setting, (item for entry in layer.entries if entry.key in GENERATORS for item in entry.items)
+            )
+        elif key == "replicas":
+            _note(setting, (i for i in items if i.kind in SCALED_KINDS and i.has_had(dig(value, "name"))))
+        elif key == "images":
+            _pin(setting, value, items)
+        elif key == "vars":
+            _note_targets(setting, [{part: dig(value, "objref", part) for part in ("kind", "name")}], items)
+        elif key == "replacements":
+            found = documents(tree, setting.file) if setting.file else [value]
+            setting.effect = [rule for each in found for rule in (each if isinstance(each, list) else [each])]
+            targets = (each for rule in setting.effect for each in dig(rule, "targets", default=()))
+            _note_targets(setting, [dig(each, "select", default={}) for each in targets], items)
+        else:
+            _transformer(tree, setting, items)
+
+
+def _settings(layer: Layer) -> Iterator[tuple[str, int | None, Any]]:
+    for key in SETTINGS:
+        if key not in WHOLE_FIELDS:
+            yield from ((key, index, value) for index, value in enumerate(layer.listed(key)))
+        elif value := layer.fields.get(key):
+            yield key, None, value
+
+
+def _note_targets(setting: OverlaySetting, targets: list[Any], items: list[TracedObject]) -> None:
+    setting.own = setting.own or all(map(singles_out, targets))
+    _note(setting, (item for item in items if any(selects(target, item) for target in targets)))
+
+
+def _file_of(tree: Tree, layer: Layer, value: Any, key: str) -> str | None:
+    name = value.get("path") if isinstance(value, dict) else value
+    file = join(layer.folder, name) if isinstance(name, str) and name and key not in WHOLE_FIELDS else None
+    return file if file and tree.is_file(tree.resolve(file) or "") else None
+
+
+def _bodies(tree: Tree, setting: OverlaySetting) -> list[Any]:
+    text = dig(setting.value, "patch", default="") if isinstance(setting.value, dict) else setting.value
+    return documents(tree, setting.file) if setting.file else parse_yaml(str(text), str(setting.layer.file))
+
+
+def _label(setting: OverlaySetting, pairs: object) -> None:
+    for item in setting.matched:
+        item.labels |= pairs if isinstance(pairs, dict) else {}
+
+
+def _patches(tree: Tree, line: OverlaySetting, items: list[TracedObject]) -> None:
+    bodies, target = _bodies(tree, line), dig(line.value, "target")
+    for part, body in enumerate(bodies):
+        setting = replace(line, effect=body, part=part, parts=len(bodies), own=True)
+        if isinstance(target, dict):
+            _note(setting, (item for item in items if selects(target, item)))
+            named = {name.name for name in setting.matched.values()} == {dig(body, "metadata", "name")}
+            setting.own = singles_out(target) or named
+        else:
+            _note(setting, (item for item in items if isinstance(body, dict) and is_named_by(body, item)))
+        _patch(setting, body)
+
+
+def _patch(setting: OverlaySetting, body: Any) -> None:
+    setting.deletes = "delete" in (dig(body, "$patch"), dig(body, "metadata", "$patch"))
+    images = set(images_in(body))
+    for item in setting.matched:
+        item.images |= images
+        if setting.deletes:
+            item.deleted_by = setting
+        elif isinstance(body, dict):
+            item.labels |= labels_of(body)
+            if dig(setting.value, "options", "allowNameChange"):
+                item.names.append(item.names[-1]._replace(name=str(dig(body, "metadata", "name"))))
+        for step in body if isinstance(body, list) else ():
+            path, value = str(dig(step, "path")), str(dig(step, "value", default=""))
+            if path == "/metadata/name":
+                item.names.append(Name(item.names[-1].namespace, value))
+            elif path == "/metadata/namespace":
+                item.names.append(Name(value, item.names[-1].name))
+
+
+def _rename(setting: OverlaySetting, how: str, text: str) -> None:
+    for item in setting.matched:
+        namespace, name = item.names[-1]
+        if how != "namespace":
+            if item.kind not in _NEVER_PREFIXED:
+                item.names.append(Name(namespace, text + name if how == "namePrefix" else name + text))
+        elif item.kind == "Namespace":
+            item.names.append(Name("", text))
+        elif not is_cluster_scoped(item.kind):
+            item.names.append(Name(text, name))
+
+
+def _pin(setting: OverlaySetting, pin: Any, items: list[TracedObject]) -> None:
+    pinned = {image for image in {each for item in items for each in item.images} if pins(pin or {}, image)}
+    for item in _note(setting, (item for item in items if item.images & pinned)).matched:
+        if new := pin.get("newName"):
+            item.images = {f"{new}{split_image(each)[1]}" if each in pinned else each for each in item.images}
+
+
+def _transformer(tree: Tree, setting: OverlaySetting, items: list[TracedObject]) -> None:
+    path = join(setting.layer.folder, str(setting.value))
+    if tree.is_dir(path):
+        files = sorted(reach(tree, path) - {kustomization_file(tree, path)})
+        configs = [one for file in files if file.endswith(MANIFEST_ENDINGS) for one in documents(tree, file)]
+    else:
+        configs = _bodies(tree, setting)
+    setting.effect = configs = [config for config in configs if isinstance(config, dict)]
+    if len(configs) == 1 and configs[0].get("kind") == "ImageTagTransformer":
+        setting.own = True
+        _pin(setting, configs[0].get("imageTag"), items)
+        return
+    _note_targets(setting, [dig(config, "target", default={}) for config in configs], items)
+    for config in configs:
+        match config.get("kind"):
+            case "NamespaceTransformer" if not config.get("unsetOnly"):
+                _rename(setting, "namespace", str(dig(config, "metadata", "namespace", default="")))
+            case "PrefixSuffixTransformer" | "PrefixTransformer" | "SuffixTransformer":
+                _rename(setting, "namePrefix", str(config.get("prefix") or ""))
+                _rename(setting, "nameSuffix", str(config.get("suffix") or ""))
+            case "LabelTransformer":
+                _label(setting, config.get("labels"))

@@ -6,15 +6,22 @@ result back, and raises `Refusal` unless the intended value, and only that, has 
 
 import codecs
 import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from evenkeel.edit.yamledit import document, writing
-from evenkeel.edit.yamledit.document import Document, Splice
-from evenkeel.edit.yamledit.values import GONE, Path, plain, same, value_at, with_value
+from evenkeel.edit.values import GONE, Path, plain, same, value_at, with_value
+from evenkeel.edit.yamledit import splices, writing
+from evenkeel.edit.yamledit.positions import content_start, locate
+from evenkeel.edit.yamledit.splices import Page
 from evenkeel.model.documents import decode, parse_yaml
-from evenkeel.model.errors import Refusal
+from evenkeel.model.errors import BadInput, Refusal
 
+Splice = Callable[[Page, Path, Any], str]
+"""Writes a change at a path, given the data that the document is to hold."""
 _MARKER = re.compile(r"\A((?>(?:[ \t]*(?:#[^\n]*)?\r?\n)*))---(?:[ \t]*\r?\n|[ \t]+|\Z)")
 _FILE_HEADER = re.compile(r"(?:(?:#[^\n]*\n)+(?:[ \t]*\r?\n)+)*")
 
@@ -25,11 +32,55 @@ def dump(value: Any) -> bytes:
 
 
 @dataclass(frozen=True)
+class _Document:
+    text: str
+    data: Any
+
+    def reads_as(self, text: str, data: Any = GONE) -> bool:
+        try:
+            return same(parse_yaml(text, "") or [None], [self.data if data is GONE else data])
+        except BadInput:
+            return False
+
+    def edited(self, path: Path, wanted: Any, splice: Splice, newline: str) -> "_Document | None":
+        """The edited document, or None if no way of writing the change gives exactly `wanted`."""
+        from ruamel.yaml.error import YAMLError
+
+        with suppress(YAMLError), warnings.catch_warnings(action="ignore"):
+            for text in self._spellings(path, newline):
+                page = Page(text, root := locate(text), newline, writing.style_of(text, root))
+                new = splice(page, path, wanted)
+                endings = [new] if self.text[-1:] in ("", "\n") else [new.removesuffix(newline), new]
+                # A new `|` block would swallow a deeply indented comment that follows it.
+                quoted = splice(replace(page, style=replace(page.style, literals=False)), path, wanted)
+                for candidate in (*endings, quoted):
+                    if self.reads_as(candidate, wanted):
+                        return _Document(candidate, wanted)
+        return None
+
+    def terminated(self, newline: str) -> str:
+        """The text with a final line break, which a closing `|` block must not take into its value."""
+        if self.text.endswith("\n") or not self.text:
+            return self.text
+        text = self.text + newline
+        if self.reads_as(text) or not (root := locate(text)):
+            return text
+        start = content_start(text, [*root.walk()][-1]) + 1
+        return text[:start] + "-" + text[start:].removeprefix("+")
+
+    def _spellings(self, path: Path, newline: str) -> Iterator[str]:
+        """The same data, written so that ever more edits become possible."""
+        yield self.text if self.text.endswith("\n") or not self.text else self.text + newline
+        yield (text := self.terminated(newline))
+        yield splices.without_aliases_into(Page(text, locate(text)), path, self.data)
+
+
+@dataclass(frozen=True)
 class YamlFile:
     """`doc` is a document's index in the file; a path is a tuple of keys and indexes."""
 
     where: str
-    _parts: tuple[Document, ...]
+    _parts: tuple[_Document, ...]
     _bom: bytes
     _newline: str
 
@@ -37,12 +88,15 @@ class YamlFile:
     def parse(cls, content: bytes, where: str) -> "YamlFile":
         text = decode(content, where)
         parse_yaml(text, where)  # Errors and limits are the whole file's, with its line numbers.
-        parts = []
-        for part in document.split(text):
+        parts, texts = [], re.split(r"(?m)^(?=---(?:\s|$))", text)
+        # Comments before the first `---` go with the first document.
+        if not re.search(r"(?m)^(?!%)[ \t]*[^#\s]", texts[0]):
+            texts[:2] = ["".join(texts[:2])]
+        for part in texts:
             data, *more = parse_yaml(part, where) or [None]
             if more:
                 raise Refusal(f"{where}: its lines end in neither LF nor CRLF, so it cannot be edited.")
-            parts.append(Document(part, data))
+            parts.append(_Document(part, data))
         bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
         return cls(where, tuple(parts), bom, "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n")
 
@@ -69,8 +123,7 @@ class YamlFile:
         """Missing parents are created. With `in_order`, a new key takes its place among sorted ones."""
         if same(value_at(self._parts[doc].data, path), plain(value)):
             return self
-        wanted = self._wanted(doc, path, plain(value))
-        return self._edited(doc, path, wanted, document.assigning(path, wanted, in_order=in_order))
+        return self._edited(doc, path, plain(value), partial(splices.assign, in_order=in_order))
 
     def update(self, doc: int, path: Path, value: Any) -> "YamlFile":
         """Like `set`, but only the parts that differ are written, so that the rest keeps its comments.
@@ -92,17 +145,15 @@ class YamlFile:
             return file
         shorter = min(len(old), len(value))
         at = next((index for index in range(shorter) if old[index] != value[index]), shorter)
-        file = (
-            self.insert(doc, path, at, value[at]) if len(old) < len(value) else self.delete(doc, (*path, at))
-        )
+        grows = len(old) < len(value)
+        file = self.insert(doc, path, at, value[at]) if grows else self.delete(doc, (*path, at))
         return file.update(doc, path, value)
 
     def delete(self, doc: int, path: Path) -> "YamlFile":
         """The last entry to leave gives `[]` or `{}`."""
         if not path or value_at(self._parts[doc].data, path) is GONE:
             raise self._refusal(path, "there is no such entry")
-        wanted = self._wanted(doc, path, GONE)
-        return self._edited(doc, path, wanted, document.removing(path, wanted))
+        return self._edited(doc, path, GONE, splices.remove)
 
     def append(self, doc: int, path: Path, value: Any) -> "YamlFile":
         """A missing list is created."""
@@ -111,8 +162,8 @@ class YamlFile:
     def insert(self, doc: int, path: Path, index: int, value: Any) -> "YamlFile":
         items = self._items(doc, path)
         index = len(items[:index])
-        wanted = self._wanted(doc, path, [*items[:index], plain(value), *items[index:]])
-        return self._edited(doc, path, wanted, document.inserting(path, index, wanted))
+        wanted = [*items[:index], plain(value), *items[index:]]
+        return self._edited(doc, path, wanted, partial(splices.insert, index=index))
 
     def copy_item(
         self, doc: int, path: Path, source: "YamlFile", source_doc: int, source_path: Path
@@ -123,25 +174,23 @@ class YamlFile:
             raise source._refusal(source_path, "there is no such entry")
         appended = self.append(doc, path, value)
         ours = appended._parts[doc]
-        splice = document.restyling_last(path, theirs.terminated("\n"), source_path)
-        restyled = ours.edited(path, ours.data, splice, self._newline)
-        return appended._with(doc, restyled or ours)
+        splice = partial(splices.restyle_last, source=theirs.terminated("\n"), source_path=source_path)
+        return appended._with(doc, ours.edited(path, ours.data, splice, self._newline) or ours)
 
     def document_text(self, doc: int) -> bytes:
         """The document with its comments and without its `---`, fit to be a file."""
         return _MARKER.sub(r"\1", self._parts[doc].terminated(self._newline)).encode()
 
-    def delete_document(self, doc: int) -> "YamlFile":
+    def delete_document(self, *docs: int) -> "YamlFile":
         """A licence or other header at the top of the file stays while any document does."""
-        parts = list(self._parts)
-        gone = parts.pop(doc).text
-        if not parts:
-            return replace(self, _parts=(Document("", None),))
-        if doc == 0:
-            marker, header = _MARKER.match(gone), _FILE_HEADER.match(gone)
+        kept = sorted({*range(len(self._parts))} - {*docs})
+        if not (parts := [self._parts[index] for index in kept]):
+            return replace(self, _parts=(_Document("", None),))
+        if 0 in docs:
+            marker, header = _MARKER.match(self._parts[0].text), _FILE_HEADER.match(self._parts[0].text)
             keeps_marker = marker or parts[0].data is None
             text = parts[0].text if keeps_marker else _MARKER.sub("", parts[0].text)
-            parts[0] = Document((marker[1] if marker else header[0] if header else "") + text, parts[0].data)
+            parts[0] = _Document((marker[1] if marker else header[0] if header else "") + text, parts[0].data)
         return self._checked(parts)
 
     def append_document(self, content: bytes) -> "YamlFile":
@@ -152,9 +201,9 @@ class YamlFile:
                 text = re.sub(r"\r?\n", newline, other.document_text(index).decode())
                 before = parts[-1].terminated(newline)
                 if parts[-1].data is None:
-                    parts[-1] = Document(before + text, data)
+                    parts[-1] = _Document(before + text, data)
                 else:
-                    parts[-1:] = [Document(before, parts[-1].data), Document(f"---{newline}{text}", data)]
+                    parts[-1:] = [_Document(before, parts[-1].data), _Document(f"---{newline}{text}", data)]
         return self._checked(parts)
 
     def _items(self, doc: int, path: Path) -> list[Any]:
@@ -165,25 +214,20 @@ class YamlFile:
             raise self._refusal(path, "it is not a list")
         return items
 
-    def _wanted(self, doc: int, path: Path, value: Any) -> Any:
+    def _edited(self, doc: int, path: Path, value: Any, splice: Splice) -> "YamlFile":
         try:
-            return with_value(self._parts[doc].data, path, value)
+            wanted = with_value(self._parts[doc].data, path, value)
         except LookupError as error:
             raise self._refusal(path, f"there is no place for {error}") from None
-
-    def _edited(self, doc: int, path: Path, wanted: Any, splice: Splice) -> "YamlFile":
         if edited := self._parts[doc].edited(path, wanted, splice, self._newline):
             return self._with(doc, edited)
-        raise self._refusal(
-            path, "the change would alter other values too. Write that part in plain block style"
-        )
+        reason = "the change would alter other values too. Write that part in plain block style"
+        raise self._refusal(path, reason)
 
-    def _with(self, doc: int, part: Document) -> "YamlFile":
-        parts = list(self._parts)
-        parts[doc] = part
-        return replace(self, _parts=tuple(parts))
+    def _with(self, doc: int, part: _Document) -> "YamlFile":
+        return replace(self, _parts=(*self._parts[:doc], part, *self._parts[doc + 1 :]))
 
-    def _checked(self, parts: list[Document]) -> "YamlFile":
+    def _checked(self, parts: list[_Document]) -> "YamlFile":
         edited = replace(self, _parts=tuple(parts))
         found = parse_yaml(decode(edited.content, self.where), self.where)
         if not same(found, [data for data in edited.documents if data is not None]):

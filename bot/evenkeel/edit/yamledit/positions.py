@@ -28,6 +28,10 @@ class Node:
     def is_block(self) -> bool:
         return self.kind in ("mapping", "sequence") and self.style != "flow"
 
+    @property
+    def quote(self) -> str:
+        return self.style if self.style in ("'", '"') else ""
+
     def index_of(self, part: str | int) -> int | None:
         if self.kind == "sequence":
             return part if isinstance(part, int) and 0 <= part < len(self.entries) else None

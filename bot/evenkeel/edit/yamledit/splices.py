@@ -1,12 +1,14 @@
-"""The changes to one document's text: replace a value, add an entry, remove an entry.
+"""The changes to one document's text: set a value, add an entry, remove an entry.
 
 Each touches as few characters as it can. None checks its own result; `YamlFile` does.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
+from evenkeel.edit.values import GONE, Path, value_at
 from evenkeel.edit.yamledit import writing
 from evenkeel.edit.yamledit.positions import (
     Node,
@@ -15,6 +17,7 @@ from evenkeel.edit.yamledit.positions import (
     content_start,
     line_end,
     line_start,
+    locate,
     starts_line,
 )
 
@@ -26,8 +29,9 @@ class Page:
     """One document's text, which ends in a line break, and its habits."""
 
     text: str
-    newline: str
-    style: writing.Style
+    root: Node | None
+    newline: str = "\n"
+    style: writing.Style = field(default_factory=writing.Style)
 
     def spliced(self, *changes: tuple[int, int, str]) -> str:
         text = self.text
@@ -35,28 +39,106 @@ class Page:
             text = text[:start] + new.replace("\n", self.newline) + text[end:]
         return text
 
+    def trail(self, path: Path) -> list[Node]:
+        """The nodes from the root along `path`, as far as the text has them."""
+        trail = [self.root] if self.root else []
+        for part in path if self.root else ():
+            if (index := trail[-1].index_of(part)) is None:
+                break
+            trail.append(trail[-1].entries[index].value)
+        return trail
 
-def replace_value(page: Page, parent: Node, entry: NodeEntry, value: Any) -> str:
-    text, old = page.text, entry.value
-    quote = old.style if old.style in ("'", '"') else ""
-    is_nested = isinstance(value, dict | list)
+    def node_at(self, path: Path) -> Node | None:
+        return next(iter(self.trail(path)[len(path) :]), None)
+
+
+def assign(page: Page, path: Path, wanted: Any, *, in_order: bool = False) -> str:
+    """Write what `wanted` holds at `path`, at the deepest place that the text spells out."""
+    trail = page.trail(path)
+    node, depth = trail[-1] if trail else None, len(trail) - 1
+    if node and depth < len(path) and node.kind == "mapping" and node.entries:
+        value = value_at(wanted, path[: depth + 1])
+        index = _sorted_place(node, str(path[depth])) if in_order else len(node.entries)
+        return page.text if value is GONE else _add_pair(page, node, index, path[depth], value)
+    if depth > 0:
+        entry = next(entry for entry in trail[-2].entries if entry.value is node)
+        return _replace_value(page, trail[-2], entry, value_at(wanted, path[:depth]))
+    new = writing.block(wanted, 0, page.style)
+    if node is None or node.start == node.end:
+        return page.spliced((len(page.text), len(page.text), new + "\n"))
+    return page.spliced((node.start, node.end, ("\n" if column(page.text, node.start) else "") + new))
+
+
+def insert(page: Page, path: Path, wanted: Any, index: int) -> str:
+    """Add the item that the list at `path` has at `index` in `wanted`."""
+    if not (sequence := page.node_at(path)) or not sequence.entries:
+        return assign(page, path, wanted)
+    value, neighbour = (
+        value_at(wanted, path)[index],
+        sequence.entries[min(index, len(sequence.entries) - 1)].value,
+    )
+    if not sequence.is_block:
+        return _insert_in_flow(
+            page, sequence, index, writing.flow(value, neighbour.quote, _key_quote(neighbour))
+        )
+    at = column(page.text, sequence.entries[0].start)
+    line = f"{' ' * at}-{writing.after_dash(value, at, page.style, neighbour.quote)}\n"
+    return _insert_lines(page, sequence, index, line)
+
+
+def restyle_last(page: Page, path: Path, wanted: Any, source: str, source_path: Path) -> str:
+    """Write a list's last item as `source` writes the same item, where both lists are in block style."""
+    ours, theirs = page.node_at(path), Page(source, locate(source)).node_at(source_path[:-1])
+    if not (ours and theirs and ours.is_block and theirs.is_block):
+        return page.text
+    last, index = ours.entries[-1], int(source_path[-1])
+    at, depth = column(page.text, last.start), column(source, theirs.entries[index].start)
+    lines = (
+        source[slice(*_lines_of(source, theirs, index))].replace("\r\n", "\n").removesuffix("\n").split("\n")
+    )
+    shifted = "".join(re.sub(rf"^ {{0,{depth}}}(?=.)", " " * at, line) + "\n" for line in lines)
+    return page.spliced((last.start - at, line_end(page.text, last.value.end), shifted))
+
+
+def without_aliases_into(page: Page, path: Path, data: Any) -> str:
+    """Spell out the aliases whose anchors an edit at `path` would change, so that they keep their values."""
+    trail = page.trail(path)
+    touched = [*trail, *(trail[-1].walk() if len(trail) > len(path) else ())]
+    anchors = {node.anchor for node in touched if node.anchor and node.kind != "alias"}
+    values: dict[str | None, Any] = {}
+    changes = []
+
+    def visit(node: Node, value: Any) -> None:
+        if node.kind == "alias" and node.anchor in anchors and values.get(node.anchor, GONE) is not GONE:
+            changes.append((node.start, node.end, writing.flow(values[node.anchor])))
+        elif node.anchor and node.kind != "alias":
+            values[node.anchor] = value
+        for index, entry in enumerate(node.entries):
+            visit(entry.value, value_at(value, [entry.key.text if entry.key else index]))
+
+    if page.root:
+        visit(page.root, data)
+    return page.spliced(*changes)
+
+
+def _replace_value(page: Page, parent: Node, entry: NodeEntry, value: Any) -> str:
+    text, old, is_nested = page.text, entry.value, isinstance(value, dict | list)
+    start = content_start(text, old)
+    has_tag = "!" in text[old.start : start]
     if not parent.is_block or (old.style == "flow" and old.entries and is_nested):
         gap = " " if entry.key and old.start == entry.opening else ""
-        return page.spliced((old.start, old.end, gap + writing.flow(value, quote, _key_quote(parent))))
+        return page.spliced((old.start, old.end, gap + writing.flow(value, old.quote, _key_quote(parent))))
     at = column(text, entry.start)
-    new = (writing.after_key if entry.key else writing.after_dash)(value, at, page.style, quote)
+    new = (writing.after_key if entry.key else writing.after_dash)(value, at, page.style, old.quote)
     if old.style in ("|", ">"):
-        body = line_end(text, content_start(text, old))
+        body = line_end(text, start)
         depth = re.compile(r"(?: *\r?\n)*( *)").match(text, body)
         if depth and len(depth[1]) > at and (same_style := writing.literal(value, len(depth[1]))):
             header, _, lines = same_style.partition("\n")
-            indicator = text[content_start(text, old) : body].split()[0]
-            start = content_start(text, old)
+            indicator = text[start:body].split()[0]
             return page.spliced((start, start + len(indicator), header), (body, old.end, lines))
-    elif old.kind == "scalar" and old.end > old.start and not is_nested and "\n" not in new:
-        start = content_start(text, old)
-        if "!" not in text[old.start : start] and start < old.end:
-            return page.spliced((start, old.end, new[1:]))
+    elif old.kind == "scalar" and start < old.end and not (is_nested or has_tag or "\n" in new):
+        return page.spliced((start, old.end, new[1:]))
     # A comment on the entry's first line stays on that line.
     first, newline, rest = new.partition("\n")
     end = _before_break(text, old.end)
@@ -67,28 +149,17 @@ def replace_value(page: Page, parent: Node, entry: NodeEntry, value: Any) -> str
     return page.spliced((entry.opening, end, first + comment + newline + rest))
 
 
-def add_pair(page: Page, mapping: Node, index: int, key: str | int, value: Any) -> str:
+def _add_pair(page: Page, mapping: Node, index: int, key: str | int, value: Any) -> str:
     quote = _key_quote(mapping)
     if not mapping.is_block:
         pair = f"{writing.flow(key, quote)}: {writing.flow(value, quote, quote)}"
         return _insert_in_flow(page, mapping, index, pair)
     at = column(page.text, mapping.entries[0].start)
     line = f"{' ' * at}{writing.scalar(key, quote)}:{writing.after_key(value, at, page.style)}\n"
-    return insert_lines(page, mapping, index, line)
+    return _insert_lines(page, mapping, index, line)
 
 
-def add_item(page: Page, sequence: Node, index: int, value: Any) -> str:
-    neighbour = sequence.entries[min(index, len(sequence.entries) - 1)].value
-    quote = neighbour.style if neighbour.style in ("'", '"') else ""
-    if not sequence.is_block:
-        return _insert_in_flow(page, sequence, index, writing.flow(value, quote, _key_quote(neighbour)))
-    at = column(page.text, sequence.entries[0].start)
-    return insert_lines(
-        page, sequence, index, f"{' ' * at}-{writing.after_dash(value, at, page.style, quote)}\n"
-    )
-
-
-def insert_lines(page: Page, parent: Node, index: int, lines: str) -> str:
+def _insert_lines(page: Page, parent: Node, index: int, lines: str) -> str:
     text = page.text
     if index == len(parent.entries):
         position = line_end(text, parent.end)
@@ -99,8 +170,10 @@ def insert_lines(page: Page, parent: Node, index: int, lines: str) -> str:
     return page.spliced((position, position, lines))
 
 
-def remove_entry(page: Page, parent: Node, index: int) -> str:
-    """The text without one entry of a collection, which must have others."""
+def remove(page: Page, path: Path, wanted: Any) -> str:
+    parent = page.node_at(path[:-1])
+    if not parent or len(parent.entries) < 2 or (index := parent.index_of(path[-1])) is None:
+        return assign(page, path[:-1], wanted)
     text, entry = page.text, parent.entries[index]
     is_last = index == len(parent.entries) - 1
     if parent.is_block:
@@ -122,14 +195,6 @@ def remove_entry(page: Page, parent: Node, index: int) -> str:
     return page.spliced((entry.start, parent.entries[index + 1].start, ""))
 
 
-def item_lines(text: str, sequence: Node, index: int, at: int) -> str:
-    """A block list's item with its comments, shifted so that its dash is in column `at`."""
-    start, end = _lines_of(text, sequence, index)
-    depth = column(text, sequence.entries[index].start)
-    lines = text[start:end].replace("\r\n", "\n").removesuffix("\n").split("\n")
-    return "".join(re.sub(rf"^ {{0,{depth}}}(?=.)", " " * at, line) + "\n" for line in lines)
-
-
 def _lines_of(text: str, parent: Node, index: int) -> tuple[int, int]:
     """The entry's whole lines, and for a list item the comment above it, unless that heads a section."""
     entry = parent.entries[index]
@@ -142,9 +207,7 @@ def _lines_of(text: str, parent: Node, index: int) -> tuple[int, int]:
     top = start
     while top > floor and remark.match(text, line_start(text, top - 1)):
         top = line_start(text, top - 1)
-    heads_others = (
-        index + 1 < len(parent.entries) and line_start(text, parent.entries[index + 1].start) == end
-    )
+    heads_others = any(line_start(text, each.start) == end for each in parent.entries[index + 1 : index + 2])
     name = re.sub(r"\.\w+$", "", entry.value.text.rstrip("/").rpartition("/")[2])
     is_own = not heads_others or name.lower() in text[top:start].lower()
     return top if is_own else start, end
@@ -155,9 +218,8 @@ def _insert_in_flow(page: Page, parent: Node, index: int, new: str) -> str:
     margin = " " * column(text, neighbour.start)
     one_a_line = starts_line(text, neighbour.start)
     if index < len(parent.entries):
-        return page.spliced(
-            (neighbour.start, neighbour.start, new + (f",\n{margin}" if one_a_line else ", "))
-        )
+        comma = f",\n{margin}" if one_a_line else ", "
+        return page.spliced((neighbour.start, neighbour.start, new + comma))
     end = neighbour.value.end
     if one_a_line and (rest := _REST_OF_FLOW_LINE.match(text, end)):
         line = (rest.end(), rest.end(), f"{margin}{new}{rest[1]}\n")
@@ -167,9 +229,18 @@ def _insert_in_flow(page: Page, parent: Node, index: int, new: str) -> str:
 
 def _key_quote(node: Node) -> str:
     key = node.entries[-1].key if node.entries else None
-    return key.style if key and key.style in ("'", '"') else ""
+    return key.quote if key else ""
 
 
 def _before_break(text: str, position: int) -> int:
     end = line_end(text, position)
     return max(position, end - (2 if text.endswith("\r\n", 0, end) else 1))
+
+
+def _sorted_place(mapping: Node, key: str) -> int:
+    """A few keys out of order still count as sorted, as in a list that people keep by hand."""
+    keys = [entry.key.text if entry.key else "" for entry in mapping.entries]
+    if 4 * sum(one > other for one, other in pairwise(keys)) > len(keys):
+        return len(keys)
+    smaller = [each for each in keys if each < key]
+    return keys.index(max(smaller)) + 1 if smaller else 0

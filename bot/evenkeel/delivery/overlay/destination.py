@@ -2,28 +2,32 @@
 
 import itertools
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any
 
 from evenkeel.delivery.overlay.cluster_overlay import Overlay
-from evenkeel.edit.kustomizations import KustomizationEdits, by_line, inline_keeping, keeping
-from evenkeel.edit.trace.layers import GENERATORS, PATCHES, Layer, OverlaySetting, TracedObject
-from evenkeel.edit.trace.settings import patch_file, pins, selects
+from evenkeel.edit.kustomizations import KustomizationEdits, Positions, by_line, inline_keeping, keeping
+from evenkeel.edit.trace.layers import (
+    GENERATORS,
+    PATCHES,
+    Layer,
+    OverlaySetting,
+    ResourceEntry,
+    TracedObject,
+    pins,
+    selects,
+)
 from evenkeel.git.tree import escapes, inside, join, relative
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import dig
 from evenkeel.render.inputs import inputs_of, named_paths, with_paths_renamed
 
 BUILD_OPTIONS = ("configurations", "crds", "openapi", "helmGlobals")
-_NAMING_FILES = (
-    *PATCHES,
-    *GENERATORS,
-    *BUILD_OPTIONS,
-    "replacements",
-    "transformers",
-    "generators",
-    "helmCharts",
+_PLUGINS = ("replacements", "transformers", "generators", "helmCharts")
+_PLACE = re.compile(
+    r"(?:^|[./_-])(?:cluster|region|zone|datacenter|location)(?:[_-]?(?:name|id))?$", re.IGNORECASE
 )
 
 
@@ -42,7 +46,9 @@ class Destination:
     """The source's layer whose text it started as. Lines that are not put here are removed in the end."""
     kept: set[tuple[str, int | None]] = field(default_factory=set)
 
-    def put(self, origin: Layer, key: str, index: int | None, value: Any) -> None:
+    def put(self, line: ResourceEntry | OverlaySetting, value: Any) -> None:
+        """Write one of the source's lines here, with this value."""
+        origin, key, index = line.layer, line.key, line.index
         if not self.file:
             if key not in ("resources", "bases"):
                 raise Refusal(f"{self.folder} has no kustomization that could hold `{key}`.")
@@ -80,18 +86,17 @@ class Destination:
         raise AssertionError("the count has no end")
 
     def free_folder(self, name: str) -> str:
-        return next(
-            path for each in _numbered(name) if not self.edits.exists(path := join(self.folder, each))
-        )
+        paths = (join(self.folder, each) for each in _numbered(name))
+        return next(path for path in paths if not self.edits.exists(path))
 
 
 def _numbered(name: str) -> Iterator[str]:
     return itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
 
 
-def with_files(dest: Destination, origin: Layer, key: str, value: Any, parts: Set[int] | None = None) -> Any:
-    """Copy the files that the line names. Returns the line as the target must spell it."""
-    if key not in _NAMING_FILES:
+def with_files(dest: Destination, origin: Layer, key: str, value: Any, only: Positions | None = None) -> Any:
+    """Copy the files that the line names, or `only` these documents. Returns the line for the target."""
+    if key not in (*PATCHES, *GENERATORS, *BUILD_OPTIONS, *_PLUGINS):
         return value
     if key == "helmCharts":
         _copy_chart(dest, origin, value)
@@ -100,9 +105,7 @@ def with_files(dest: Destination, origin: Layer, key: str, value: Any, parts: Se
     for name in names:
         path = edits.tree.resolve(join(origin.folder, name)) or ""
         if edits.tree.is_file(path):
-            content = edits.original(path)
-            if parts is not None:
-                content = keeping(edits.yaml(path), [(part,) for part in parts]).content
+            content = keeping(edits.yaml(path), only).content if only else edits.original(path)
             renamed[name] = dest.add_file(origin, name, content, reuse=True)
         elif name and edits.tree.is_dir(path) and escapes(posixpath.normpath(name)):
             renamed[name] = relative(path, dest.folder)
@@ -128,16 +131,15 @@ def _copy_chart(dest: Destination, origin: Layer, entry: Any) -> None:
 
 def copy_settings(dest: Destination, settings: Iterable[OverlaySetting], wanted: Set[TracedObject]) -> None:
     """Write the settings so that they act on `wanted`, and on nothing that is already there."""
-    for (setting, *_), parts in by_line(settings):
+    for setting, parts in by_line(settings):
         layer, value = setting.layer, setting.value
         if setting.key == "images" and not _can_add_pin(dest, value):
             continue
-        if len(parts) == setting.parts:
-            value = with_files(dest, layer, setting.key, value)
-        elif patch_file(dest.edits.tree, layer, value):
-            value = with_files(dest, layer, setting.key, value, parts)
+        only = [(part,) for part in parts] if len(parts) < setting.parts else None
+        if only and not setting.file:
+            value = inline_keeping(value, only)
         else:
-            value = inline_keeping(value, [(part,) for part in parts])
+            value = with_files(dest, layer, setting.key, value, only)
         target = dig(value, "target")
         if isinstance(target, dict) and any(selects(target, item) for item in _existing_objects(dest)):
             for item, name in setting.matched.items():
@@ -145,9 +147,9 @@ def copy_settings(dest: Destination, settings: Iterable[OverlaySetting], wanted:
                 if any(selects(narrow, other) for other in _existing_objects(dest)):
                     narrow["namespace"] = name.namespace or "default"
                 if item in wanted:
-                    dest.put(layer, setting.key, setting.index, {**value, "target": narrow})
+                    dest.put(setting, {**value, "target": narrow})
         else:
-            dest.put(layer, setting.key, setting.index, value)
+            dest.put(setting, value)
 
 
 def _existing_objects(dest: Destination) -> list[TracedObject]:
@@ -172,3 +174,28 @@ def _can_add_pin(dest: Destination, pin: Any) -> bool:
             return False
     existing = (item for item in dest.existing.names if not item.deleted_by)
     return not any(pins(pin, image) for item in existing for image in item.images)
+
+
+def localized(setting: OverlaySetting, source: Overlay, target: Overlay) -> Any:
+    """The setting's value as the target would have it. None where nothing of it is left."""
+    if setting.key in ("namePrefix", "nameSuffix"):
+        return source.for_peer(str(setting.value))
+    if setting.key == "generatorOptions" or not setting.pairs:
+        return setting.value
+    theirs = {key: _on_target(str(key), value, source, target) for key, value in setting.pairs.items()}
+    if not (pairs := {key: value for key, value in theirs.items() if value is not None}):
+        return None
+    return {**setting.value, "pairs": pairs} if setting.key == "labels" else pairs
+
+
+def _on_target(key: str, value: Any, source: Overlay, target: Overlay) -> Any:
+    """A label's value on the target. None for one that names a place, where the target's is not known."""
+    ours, theirs = (source.config.cluster(overlay.name).labels for overlay in (source, target))
+    for label, held in ours.items():
+        if held == value and label in theirs and (label == key or _PLACE.search(key)):
+            return theirs[label]
+    if _PLACE.search(key):
+        known = {str(each.pairs[key]) for root in target.roots for each in root.settings if key in each.pairs}
+        swapped = source.for_peer(str(value))
+        return known.pop() if len(known) == 1 else swapped if swapped != value else None
+    return source.new_names.get(value, value) if isinstance(value, str) else value

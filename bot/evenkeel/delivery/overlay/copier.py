@@ -8,9 +8,14 @@ import posixpath
 from collections.abc import Set
 from dataclasses import dataclass, field, replace
 
-from evenkeel.delivery.overlay.add.comparison import localized
-from evenkeel.delivery.overlay.add.destination import BUILD_OPTIONS, Destination, copy_settings, with_files
 from evenkeel.delivery.overlay.cluster_overlay import Overlay
+from evenkeel.delivery.overlay.destination import (
+    BUILD_OPTIONS,
+    Destination,
+    copy_settings,
+    localized,
+    with_files,
+)
 from evenkeel.edit.kustomizations import HEADER, KustomizationEdits, keeping
 from evenkeel.edit.trace.layers import Layer, OverlaySetting, ResourceEntry, TracedObject
 from evenkeel.edit.yamledit.file import dump
@@ -47,7 +52,9 @@ class Copier:
             self._copy(root, str(folder), whole=per_app)
         elif root.file and (self.separate or (per_app and folder is None)):
             copy = self._copy(root, dest.free_folder(self.app), whole=per_app)
-            self._include(dest, copy.folder)
+            self._require_kustomize(dest)
+            if dest.file:
+                self.edits.append(dest.file, "resources", relative(copy, dest.folder), in_order=True)
         else:
             self._fill(root, dest, whole=False)
 
@@ -76,7 +83,7 @@ class Copier:
             elif (value := localized(setting, self.source, self.target)) != setting.value:
                 self.left_behind.add(setting)
                 if whole and value is not None:
-                    dest.put(layer, setting.key, setting.index, value)
+                    dest.put(setting, value)
                     self.localized.append(replace(setting, effect=value))
             elif whole or self.follows(setting, dest):
                 taken.append(setting)
@@ -95,11 +102,10 @@ class Copier:
         if entry.key == "components":
             self._add_component(entry, dest, whole=whole)
             return []
-        if not any(item in self.wanted for item in entry.items):
-            # What is never applied, such as a replacement's source, may still be needed by the build.
-            needed = dest.copy_of and entry.items and not any(i.ref or i.deleted_by for i in entry.items)
-            if not needed:
-                return []
+        # What is never applied, such as a replacement's source, may still be needed by the build.
+        needed = dest.copy_of and entry.items and not any(i.ref or i.deleted_by for i in entry.items)
+        if self.wanted.isdisjoint(entry.items) and not needed:
+            return []
         unwanted = [item for item in entry.items if item not in self.wanted and (item.ref or item.deleted_by)]
         if entry.file:
             self._add_file(entry, dest, unwanted)
@@ -110,11 +116,9 @@ class Copier:
         elif child or is_remote(str(entry.value)):
             return self._refer(entry, dest, unwanted)
         elif unwanted or not entry.key or not dest.file:
-            raise Refusal(
-                f"{layer.file or layer.folder}: cannot tell which of its lines declares what is moved."
-            )
+            raise Refusal(f"{layer.file or layer.folder}: cannot tell which line declares what is moved.")
         else:
-            dest.put(layer, entry.key, entry.index, with_files(dest, layer, entry.key, entry.value))
+            dest.put(entry, with_files(dest, layer, entry.key, entry.value))
         return []
 
     def _add_file(self, entry: ResourceEntry, dest: Destination, unwanted: list[TracedObject]) -> None:
@@ -127,11 +131,10 @@ class Copier:
         # Append only to a file that holds several apps on either side. `deployment.yaml` is one app's.
         several = unwanted or sum(item.is_workload for each in same_file for item in each.items) > 1
         collects = same_file and several and not path.endswith(".json")
-        if collects and self.target.owns(path) and self.target.tree.resolve(path) == path:
+        if collects and self.target.may_rewrite(path):
             self.edits.write(path, self.edits.yaml(path).append_document(content))
-            return
-        new = dest.add_file(entry.layer, entry.value, content, reuse=False)
-        dest.put(entry.layer, entry.key, entry.index, new)
+        else:
+            dest.put(entry, dest.add_file(entry.layer, entry.value, content, reuse=False))
 
     def _add_own_folder(self, entry: ResourceEntry, child: Layer, dest: Destination) -> None:
         folder = _counterpart(self.source, child, dest)
@@ -140,11 +143,9 @@ class Copier:
         if theirs and not dest.copy_of and not child.is_component:
             self._fill(child, self.destination(theirs), whole=False)
             return
+        folder = dest.free_folder(self.app) if self._is_taken(folder) else folder
         # A folder that has a counterpart is the cluster's, like a root.
-        copy = self._copy(
-            child, dest.free_folder(self.app) if self._is_taken(folder) else folder, whole=not theirs
-        )
-        self._put_folder(entry, dest, copy.folder)
+        self._put_folder(entry, dest, self._copy(child, folder, whole=not theirs))
 
     def _add_part_of_base(
         self, entry: ResourceEntry, base: Layer, dest: Destination, unwanted: list[TracedObject]
@@ -153,11 +154,11 @@ class Copier:
             return self._refer(entry, dest, unwanted)
         if dest.copy_of is entry.layer and inside(base.folder, entry.layer.folder):
             folder = dest.free_folder(relative(base.folder, entry.layer.folder))
-            self._put_folder(entry, dest, self._copy(base, folder, whole=True).folder)
+            self._put_folder(entry, dest, self._copy(base, folder, whole=True))
             return []
         acting = any(s.matched.keys() & self.wanted for s in base.settings) or base.fields.get("components")
         if acting or any(key in base.fields for key in BUILD_OPTIONS) or not dest.file:
-            self._put_folder(entry, dest, self._copy(base, dest.free_folder(self.app), whole=True).folder)
+            self._put_folder(entry, dest, self._copy(base, dest.free_folder(self.app), whole=True))
         else:
             self._fill(base, dest, whole=False)
         return []
@@ -173,7 +174,7 @@ class Copier:
         folder = dest.free_folder(self.app)
         file = join(folder, "kustomization.yaml")
         self.edits.write(
-            file, dump({**HEADER, "resources": [relative(base, folder) if base else entry.value]})
+            file, dump(HEADER | {"resources": [relative(base, folder) if base else entry.value]})
         )
         for item in unwanted:
             self.edits.add_deletion(file, item, entry.layer.names[item])
@@ -184,9 +185,9 @@ class Copier:
         child = entry.child
         if child is None:
             if whole:
-                dest.put(entry.layer, entry.key, entry.index, entry.value)
+                dest.put(entry, entry.value)
             return
-        settings = [s for layer in child.layers() for s in layer.settings if s.matched.keys() & self.wanted]
+        settings = [each for each in child.all_settings() if each.matched.keys() & self.wanted]
         brings = any(item in self.wanted for item in entry.items)
         theirs = dest.existing.root.layers() if dest.existing else ()
         if not brings and any(each.folder == child.folder for each in theirs):
@@ -197,11 +198,8 @@ class Copier:
             self.left_behind.update(setting for setting in settings if not setting.own)
         if not brings and not any(whole or setting.own for setting in settings):
             return
-        harmless = (
-            dest.copy_of
-            and not entry.items
-            and not any(s.own and s.key != "images" for each in child.layers() for s in each.settings)
-        )
+        singles_out = any(each.own and each.key != "images" for each in child.all_settings())
+        harmless = dest.copy_of and not entry.items and not singles_out
         fits = (alone or harmless) and (whole or all(setting.own for setting in settings))
         if fits and not self._is_private(child):
             self._put_folder(entry, dest, child.folder)
@@ -213,17 +211,17 @@ class Copier:
             folder = _counterpart(self.source, child, dest) if self._is_private(child) else None
             if folder is None or self._is_taken(folder):
                 folder = dest.free_folder(f"{self.app}-{posixpath.basename(child.folder)}")
-            self._put_folder(entry, dest, self._copy(child, folder, whole=whole).folder)
+            self._put_folder(entry, dest, self._copy(child, folder, whole=whole))
 
-    def _copy(self, layer: Layer, folder: str, *, whole: bool) -> Destination:
+    def _copy(self, layer: Layer, folder: str, *, whole: bool) -> str:
         """A new kustomization that starts as the layer's text, and loses the lines that are not wanted."""
         file = layer.file and join(folder, posixpath.basename(layer.file))
         dest = Destination(self.source, self.edits, folder, file, self.app, copy_of=layer)
-        if not (file and layer.file):
-            self._fill(layer, dest, whole=whole)
-            return dest
-        self.edits.write(file, self.edits.original(layer.file))
+        if file:
+            self.edits.write(file, self.edits.original(str(layer.file)))
         self._fill(layer, dest, whole=whole)
+        if not file:
+            return folder
         for key, value in layer.fields.items():
             if key in BUILD_OPTIONS:
                 self.edits.revise(file, key, None, with_files(dest, layer, key, value))
@@ -237,19 +235,12 @@ class Copier:
                 new, is_unlisted = join(folder, relative(path, layer.folder)), path not in self.source.files
                 if is_file and is_unlisted and self.source.owns(path) and not self.edits.exists(new):
                     self.edits.write(new, self.edits.original(path))
-        return dest
+        return folder
 
     def _put_folder(self, entry: ResourceEntry, dest: Destination, folder: str | None) -> None:
         self._require_kustomize(dest)
         same = folder is None or join(dest.folder, entry.value) == folder
-        dest.put(
-            entry.layer, entry.key, entry.index, entry.value if same else relative(str(folder), dest.folder)
-        )
-
-    def _include(self, dest: Destination, folder: str) -> None:
-        self._require_kustomize(dest)
-        if dest.file:
-            self.edits.append(dest.file, "resources", relative(folder, dest.folder), in_order=True)
+        dest.put(entry, entry.value if same else relative(str(folder), dest.folder))
 
     def _require_kustomize(self, dest: Destination) -> None:
         """Refuse a kustomization inside a plain folder, unless the repo has one: not every tool builds it."""
@@ -261,9 +252,7 @@ class Copier:
         """Whether a new kustomization here would replace one, or hide the manifests of a plain folder."""
         plain = (entry.file for root in self.target.roots if not root.file for entry in root.entries)
         listed = any(self.edits.exists(join(folder, name)) for name in KUSTOMIZATION_NAMES)
-        return (
-            listed or self.edits.tree.is_file(folder) or any(file and inside(file, folder) for file in plain)
-        )
+        return listed or self.edits.tree.is_file(folder) or any(inside(e, folder) for e in plain if e)
 
     def _is_mostly_wanted(self, entry: ResourceEntry, unwanted: list[TracedObject]) -> bool:
         runs = any(item.is_workload and item in self.wanted for item in entry.items)
@@ -285,9 +274,7 @@ def target_root(source: Overlay, target: Overlay, root: Layer, app: str) -> tupl
         return folder, None
     usable = [each for each in target.roots if target.may_edit(each)]
     if not usable:
-        shared = "".join(
-            f" {each.folder} also goes to {target.shared_with(each)[0]}." for each in target.roots
-        )
+        shared = "".join(f" {e.folder} also goes to {target.shared_with(e)[0]}." for e in target.roots)
         raise Refusal(f"{target.name} has no overlay of its own to write to.{shared}")
     swapped = source.for_peer(root.folder)
     best = max(usable, key=lambda r: (r.folder == folder, len(posixpath.commonpath([r.folder, swapped]))))
@@ -297,10 +284,8 @@ def target_root(source: Overlay, target: Overlay, root: Layer, app: str) -> tupl
 def same_component(source: Overlay, target: Overlay, component: Layer) -> Layer | None:
     """The target's own version of one of the source's components, if it declares the same objects."""
     folder, names = source.for_peer(component.folder), {item.declared for item in component.declared()}
-    same = (each for each in target.layers if each.folder == folder != component.folder)
-    return next(
-        (each for each in same if names and {item.declared for item in each.declared()} == names), None
-    )
+    same = (each for each in target.layers if names and each.folder == folder != component.folder)
+    return next((each for each in same if {item.declared for item in each.declared()} == names), None)
 
 
 def _counterpart(source: Overlay, layer: Layer, dest: Destination) -> str:

@@ -1,1 +1,0 @@
-"""Adds objects to the target's overlay. `search` tries the `strategies` and keeps the best result."""
