@@ -9,7 +9,7 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.cluster import Fleet
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.model.steps import MoveStep
 from evenkeel.proposals.drafting.requests import draft_request
 from evenkeel.steps.draft import Draft

@@ -12,8 +12,8 @@ from evenkeel.delivery.syncs.sync import Feed
 from evenkeel.edit.fields import Fields, annotation, set_fields
 from evenkeel.edit.values import GONE
 from evenkeel.git.tree import Tree
+from evenkeel.graph.cluster_names import cluster_named, respelled
 from evenkeel.model.cache import cached
-from evenkeel.model.cluster_names import cluster_named, respelled
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, dig, labels_of
@@ -24,11 +24,13 @@ from evenkeel.render.folders import render
 NAME = "Config Sync"
 BY_NAME = "configsync.gke.io/cluster-name-selector"
 _BY_LABEL = "configmanagement.gke.io/cluster-selector"
+_KEYS = (BY_NAME, _BY_LABEL)
 _NEVER_DELETED = (
     ("client.lifecycle.config.k8s.io/deletion", "detach"),
     ("configmanagement.gke.io/managed", "disabled"),
 )
 _CLUSTER, _SELECTOR = "Cluster.clusterregistry.k8s.io", "ClusterSelector.configmanagement.gke.io"
+_OWN_KINDS = (_CLUSTER, _SELECTOR)
 
 Selections = dict[Ref, list[str]]
 """Cluster names, by object."""
@@ -45,7 +47,7 @@ def _namespace_of(ref: Ref) -> Ref:
 
 
 def _has_selector(manifest: Manifest) -> bool:
-    return not annotations_of(manifest).keys().isdisjoint((BY_NAME, _BY_LABEL))
+    return not annotations_of(manifest).keys().isdisjoint(_KEYS)
 
 
 def feeds(tree: Tree, config: Config, cluster: str) -> list[Feed]:
@@ -57,19 +59,11 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> Iterator[Delivery]:
     for folder in (feed.folder for feed in feeds(tree, config, cluster) if feed.folder not in config.broken):
         rendered = render(tree, folder, config.kustomize)
         selections = _effective(config, rendered, _selections(tree, config, folder))
-        if not selections and folder not in common:
-            continue
-        objects = {
-            ref: without_annotations(manifest, BY_NAME, _BY_LABEL)
-            for ref, manifest in rendered.items()
-            if (
-                cluster in (cluster_named(config, name) for name in selections[ref])
-                if ref in selections
-                else folder in common and ref.kind_key not in (_CLUSTER, _SELECTOR)
-            )
-        }
-        if objects:
-            yield Delivery(NAME, folder, objects)
+        chosen = {ref for ref, names in selections.items() if cluster in _clusters(config, names)}
+        if folder in common:
+            chosen |= {ref for ref in rendered.keys() - selections if ref.kind_key not in _OWN_KINDS}
+        if objects := {ref: without_annotations(rendered[ref], *_KEYS) for ref in rendered if ref in chosen}:
+            yield Delivery(folder, placement=NAME, objects=objects)
 
 
 def edits(move: MoveTask) -> Iterator[MoveEdit]:
@@ -88,9 +82,7 @@ def edits(move: MoveTask) -> Iterator[MoveEdit]:
                 )
                 remarks.append(Remark("risk", "selector-replaced", text))
         if kept := sorted_list(changes.keys() - move.leaving - move.shared):
-            text = (
-                f"Its Namespace now selects {move.target} too, so a selector keeps {kept} off that cluster."
-            )
+            text = f"Its Namespace now selects {move.target} too, so a selector keeps {kept} away from it."
             remarks.append(Remark("note", "selector-added", text))
         remarks += _not_pruned(move, delivery.objects) if move.removes else ()
         edited = set_fields(edit.tree, move.config, delivery.folder, changes)
@@ -104,11 +96,13 @@ def _effective(config: Config, objects: Objects, own: Selections) -> Selections:
     found = dict(own)
     for ref in objects if own else ():
         if (outer := own.get(_namespace_of(ref))) is not None:
-            allowed = {cluster_named(config, name) or name for name in outer}
-            found[ref] = [
-                name for name in own.get(ref, outer) if (cluster_named(config, name) or name) in allowed
-            ]
+            allowed = _clusters(config, outer)
+            found[ref] = [name for name in own.get(ref, outer) if _clusters(config, [name])[0] in allowed]
     return found
+
+
+def _clusters(config: Config, names: list[str]) -> list[str]:
+    return [cluster_named(config, name) or name for name in names]
 
 
 def _new_selectors(move: MoveTask, folder: str) -> Iterator[tuple[Ref, list[str]]]:
@@ -127,7 +121,7 @@ def _new_selectors(move: MoveTask, folder: str) -> Iterator[tuple[Ref, list[str]
 
 
 def _names_after(move: MoveTask, names: list[str], *, leaves: bool) -> Iterator[str]:
-    clusters = [cluster_named(move.config, name) for name in names]
+    clusters = _clusters(move.config, names)
     for name, cluster in zip(names, clusters, strict=True):
         if not (cluster == move.source and leaves and move.removes):
             yield name

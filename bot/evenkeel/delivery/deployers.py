@@ -18,8 +18,8 @@ from evenkeel.delivery.syncs.discovery import deploying, feeds, found_on, live_s
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
 from evenkeel.delivery.syncs.sync import Sync
 from evenkeel.git.tree import Tree, inside, join, parent, root_of
+from evenkeel.graph.cluster_names import swapped
 from evenkeel.model.change import Change
-from evenkeel.model.cluster_names import swapped
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
@@ -101,9 +101,7 @@ def _still_named(before: Tree, after: Tree, config: Config, clusters: list[str])
 def _naming(tree: Tree, config: Config, paths: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each file that names one of the paths, with that path. Syncs, snapshots and prose do not count."""
     ends = {"/".join(path.split("/")[-2:]) for path in paths} | {f"../{basename(path)}" for path in paths}
-    files = {
-        file for folder in set(map(parent, paths)) for file in filter(tree.is_file, tree.children(folder))
-    }
+    files = {file for top in set(map(parent, paths)) for file in tree.children(top) if tree.is_file(file)}
     files |= tree.mentioning(*sorted(end.encode(errors="replace") for end in ends)) | in_utf_16(tree)
     files -= {FILE_NAME, *sync_files(tree), *(file for path in paths for file in tree.files_under(path))}
     for file in config.kustomize.without_snapshots(files):

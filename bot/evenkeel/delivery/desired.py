@@ -111,15 +111,16 @@ def _of_folders(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
     return delivered
 
 
-def delivery_of(tree: Tree, config: Config, feed: Feed) -> Delivery:
-    return _delivered(feed, feed.render(tree, config))
-
-
-def _delivered(feed: Feed, result: Render) -> Delivery:
+def delivery_of(tree: Tree, config: Config, feed: Feed, *, is_lenient: bool = False) -> Delivery:
+    """With `is_lenient`, a source that fails to build is unread and no error."""
+    try:
+        result = feed.render(tree, config)
+    except BadInput as error:
+        if not is_lenient:
+            raise
+        result = Render(unread=str(error))
     via = feed.sync.manifest if feed.sync else None
-    return Delivery(
-        NAME, feed.folder, result.objects, via, result.origins, feed.sync, feed.chart, result.unread
-    )
+    return Delivery(**vars(feed), **vars(result), placement=NAME, via=via)
 
 
 def _without(delivery: Delivery, refs: Collection[Ref]) -> Delivery:
@@ -135,7 +136,7 @@ def _of_management(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
     for folder, objects in management_renders(tree, config).items():
         releases = {ref: each for ref, each in objects.items() if ref.kind_key == "HelmRelease"}
         if own := {ref: each for ref, each in releases.items() if remote_cluster(config, each) == cluster}:
-            found.append(Delivery(HUB, folder, own))
+            found.append(Delivery(folder, placement=HUB, objects=own))
     return found + [each for clusters, each in nova.deliveries(tree, config) if cluster in clusters]
 
 
@@ -157,22 +158,16 @@ def _is_reached(before: Tree, after: Tree, config: Config, cluster: str, edited:
 def sources(tree: Tree, config: Config, cluster: str | None) -> tuple[Delivery, ...]:
     """One that fails to build is listed as unread. For None, the sources of clusters outside the config."""
     syncs = [Feed(each.folder, each) for each in syncs_to(tree, config, cluster)]
+    lenient = partial(delivery_of, tree, config, is_lenient=True)
     if cluster is None:
-        return tuple(_tried(tree, config, feed) for feed in syncs)
+        return tuple(map(lenient, syncs))
     unread = tuple(delivery_of(tree, config, feed) for feed in syncs if feed.source.unread)
     submodules = submodules_on(tree, config, cluster)
-    unread += tuple(Delivery(NAME, path, {}, unread=SUBMODULE) for path, _ in submodules)
+    unread += tuple(Delivery(path, placement=NAME, objects={}, unread=SUBMODULE) for path, _ in submodules)
     with suppress(BadInput):
         return (*deliveries(tree, config, cluster), *unread)
-    return (*(_tried(tree, config, feed) for feed in feeds(tree, config, cluster)), *unread)
+    return (*map(lenient, feeds(tree, config, cluster)), *unread)
 
 
 def unread_sources(tree: Tree, config: Config, cluster: str | None) -> tuple[Delivery, ...]:
     return tuple(each for each in sources(tree, config, cluster) if each.unread)
-
-
-def _tried(tree: Tree, config: Config, feed: Feed) -> Delivery:
-    try:
-        return delivery_of(tree, config, feed)
-    except BadInput as error:
-        return _delivered(feed, Render(unread=str(error)))

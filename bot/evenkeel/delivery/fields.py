@@ -82,9 +82,8 @@ def _in_variables(tree: Tree, config: Config, sync: Sync, changes: Changes) -> E
     for each in changes:
         for path in changed_fields(each.before, each.after):
             old, new = value_at(each.before, path), value_at(each.after, path)
-            if not (found := [at for at in held if str(held[at]) == str(old)]) or not isinstance(
-                new, str | int
-            ):
+            found = [at for at in held if str(held[at]) == str(old)]
+            if not found or not isinstance(new, str | int):
                 return
             at = max(found, key=lambda at: str(path[-1]).lower().removesuffix("s") in str(at[-1]).lower())
             fields[at] = str(new) if isinstance(held[at], str) else new
@@ -120,9 +119,8 @@ def _in_chart(tree: Tree, config: Config, delivery: Delivery, chart: Chart, chan
     at = (*sync.path_field[:-1], "helm")
     helm = dig(value_at(sync.manifest, at[:-1]), "helm", default={})
     blocks = (helm_with(helm, values, removes=removes) for removes in ways_to_unset(values))
-    inline = (
-        each for new in blocks for each in _on_sync(tree, config, sync, with_value(sync.manifest, at, new))
-    )
+    wanted = (with_value(sync.manifest, at, each) for each in blocks)
+    inline = (edit for each in wanted for edit in _on_sync(tree, config, sync, each))
     # The Application's own values come after its files, so they decide whatever they hold.
     holds = helm_with(helm, dict.fromkeys(values, GONE), removes=True) != helm
     yield from chain(inline, in_files) if holds else chain(in_files, inline)

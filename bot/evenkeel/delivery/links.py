@@ -3,22 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
-from evenkeel.graph.references import (
-    bound_namespaces,
-    needed_by,
-    pod_selector,
-    produced_by,
-    selector_of,
-    served_by,
-)
+from evenkeel.graph.catalog import Catalog
+from evenkeel.graph.references import bound_namespaces, needed_by, pod_selector, produced_by, served_by
 from evenkeel.kinds.table import table
 from evenkeel.model.cache import Declared, cached
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, labels_of, pod_template, ref_of
 from evenkeel.model.selectors import matches
 
+_Named = dict[Ref, tuple[Manifest, list[tuple[Ref, Ref]]]]
+_FOR_ALL_PODS = ("ResourceQuota", "LimitRange")
 _APPLIED_WITH_AN_ACCOUNT = ("HelmRelease", "Kustomization.kustomize.toolkit.fluxcd.io")
 
 
@@ -42,122 +37,71 @@ class Links:
             self.held_by[companion].add(holder)
 
 
-class _Named(NamedTuple):
-    manifest: Manifest
-    needed: tuple[Ref, ...]
-    served: tuple[Ref, ...]
-
-
-class _LabelIndex:
-    def __init__(self) -> None:
-        self._labels: dict[Ref, dict[str, str]] = {}
-        self._having: dict[tuple[str | None, ...], list[Ref]] = defaultdict(list)
-
-    def add(self, ref: Ref, labels: dict[str, str]) -> None:
-        self._labels[ref] = labels
-        for namespace in (ref.namespace, None):
-            self._having[(namespace,)].append(ref)
-            for key, value in labels.items():
-                self._having[namespace, str(key), str(value)].append(ref)
-
-    def select(self, namespace: str | None, selector: Any) -> Iterator[Ref]:
-        terms = [(key, [value]) for key, value in dig(selector, "matchLabels", default={}).items()]
-        for term in dig(selector, "matchExpressions", default=()):
-            terms += [(term.get("key"), term.get("values") or [])] if term.get("operator") == "In" else []
-        options = [
-            [self._having[namespace, str(key), str(value)] for value in values] for key, values in terms
-        ]
-        fewest = min(options, key=lambda lists: sum(map(len, lists)), default=[self._having[(namespace,)]])
-        return (ref for refs in fewest for ref in refs if matches(selector, self._labels[ref]))
-
-
 @cached
 def links_of(objects: Objects) -> Links:
-    links, pods, services = Links(), _LabelIndex(), _LabelIndex()
-    known: dict[Ref, _Named] = objects.shared_cache.get(_Named, dict) if isinstance(objects, Declared) else {}
+    links, catalog = Links(), Catalog(objects)
+    # A move leaves most objects as they were, so what each names is kept from one edit to the next.
+    known: _Named = objects.shared_cache.get(links_of, dict) if isinstance(objects, Declared) else {}
     # References give no group. Where both exist, one means Kubernetes' own kind.
     plain = ((ref._replace(group=""), ref) for ref in objects if ref.group)
     declared = {without_group: ref for without_group, ref in plain if without_group not in objects}
+    bindings = defaultdict(list)
     try:
         for ref, manifest in objects.items():
-            if template := pod_template(manifest):
-                pods.add(ref, labels_of(template))
-            elif ref.kind_key == "Service":
-                services.add(ref, labels_of(manifest))
-            elif ref.kind_key == "HelmRelease":
-                _add_release(ref, manifest, objects, links, pods)
+            if ref not in known or known[ref][0] != manifest:
+                known[ref] = manifest, list(_by_name(ref, manifest))
+            for holder, companion in known[ref][1]:
+                links.link(declared.get(holder, holder), declared.get(companion, companion))
+            _note_what_stays(links, ref, manifest)
+            for namespace in bound_namespaces(ref, manifest):
+                bindings[namespace].append(ref)
+                links.permanent.add(ref)
         for ref, manifest in objects.items():
-            _link_by_name(ref, _named_by(ref, manifest, known), declared, links)
-            _link_by_selector(ref, manifest, pods, services, links)
-        links.permanent |= {
-            ref for ref, holders in links.held_by.items() if all(each.kind == "Role" for each in holders)
-        }
+            for companion in _by_labels(catalog, ref, manifest, bindings[ref.namespace]):
+                if companion not in links.namespace_wide:
+                    links.link(ref, companion)
     except (AttributeError, TypeError):
-        raise BadInput(
-            f"{ref}: its labels, its annotations or a selector are not in Kubernetes' form."
-        ) from None
+        problem = "its labels, its annotations or a selector are not in Kubernetes' form"
+        raise BadInput(f"{ref}: {problem}.") from None
     except BadInput as error:
         raise BadInput(f"{ref}: {error}") from None
+    links.permanent.update(ref for ref, by in links.held_by.items() if {each.kind for each in by} == {"Role"})
     return links
 
 
-def _named_by(ref: Ref, manifest: Manifest, known: dict[Ref, _Named]) -> _Named:
-    """A move leaves most objects as they were, so `known` holds the answers for their last version."""
-    if (named := known.get(ref)) is None or named.manifest != manifest:
-        own = ref_of(manifest)
-        named = known[ref] = _Named(manifest, (*needed_by(own, manifest),), (*served_by(own, manifest),))
-    return named
-
-
-def _link_by_name(ref: Ref, named: _Named, declared: dict[Ref, Ref], links: Links) -> None:
-    manifest, needed, served = named
-    for other in needed:
-        links.link(ref, declared.get(other, other))
-    for other in served:
-        links.link(declared.get(other, other), ref)
+def _by_name(ref: Ref, manifest: Manifest) -> Iterator[tuple[Ref, Ref]]:
+    """Each holder and companion that the object links by naming one of them."""
+    yield from ((ref, other) for other in needed_by(ref_of(manifest), manifest))
+    yield from ((other, ref) for other in served_by(ref_of(manifest), manifest))
     if secret := produced_by(ref, manifest):
-        links.link(secret, ref)
+        yield secret, ref
+
+
+def _note_what_stays(links: Links, ref: Ref, manifest: Manifest) -> None:
+    if isinstance(selector := pod_selector(ref, manifest), dict):
+        matches(selector, {})  # The catalog would skip one that is malformed.
+    if (isinstance(selector, dict) and not any(selector.values())) or ref.kind in _FOR_ALL_PODS:
+        links.namespace_wide.add(ref)
     if (ref.kind, ref.name) == ("ServiceAccount", "default"):
         links.permanent.add(ref)
-    elif ref.kind_key in _APPLIED_WITH_AN_ACCOUNT and (
-        account := dig(manifest, "spec", "serviceAccountName")
-    ):
-        links.permanent.add(Ref("ServiceAccount", ref.namespace, str(account)))
+    elif ref.kind_key in _APPLIED_WITH_AN_ACCOUNT and (name := dig(manifest, "spec", "serviceAccountName")):
+        links.permanent.add(Ref("ServiceAccount", ref.namespace, str(name)))
 
 
-def _link_by_selector(
-    ref: Ref, manifest: Manifest, pods: _LabelIndex, services: _LabelIndex, links: Links
-) -> None:
-    for namespace in bound_namespaces(ref, manifest):
-        links.permanent.add(ref)
-        for workload in pods.select(namespace, {}):
-            links.link(workload, ref)
-    selector = pod_selector(ref, manifest)
-    picks_all = isinstance(selector, dict) and not any(selector.values())
-    if picks_all or ref.kind in ("ResourceQuota", "LimitRange"):
-        links.namespace_wide.add(ref)
-    elif isinstance(selector, dict):
-        for other in _selected(pods, ref, manifest, selector):
-            links.link(other, ref)
-    elif (of_services := selector_of(ref, manifest, "Service")) is not None:
-        for other in _selected(services, ref, manifest, of_services):
-            links.link(other, ref)
-
-
-def _selected(index: _LabelIndex, ref: Ref, manifest: Manifest, selector: Any) -> Iterator[Ref]:
-    scope = dig(manifest, "spec", "namespaceSelector")
-    for namespace in [None] if dig(scope, "any") else dig(scope, "matchNames") or [ref.namespace]:
-        yield from index.select(namespace, selector)
-
-
-def _add_release(ref: Ref, manifest: Manifest, objects: Objects, links: Links, pods: _LabelIndex) -> None:
-    """The chart is not rendered. By convention its Service and its pods are named for the release."""
-    name = str(dig(manifest, "spec", "releaseName", default=ref.name))
-    service = Ref("Service", str(dig(manifest, "spec", "targetNamespace", default=ref.namespace)), name)
-    if service not in objects:
-        links.link(ref, service)
-    chart = str(dig(manifest, "spec", "chart", "spec", "chart", default=name))
-    pods.add(ref, {"app.kubernetes.io/instance": name, "app.kubernetes.io/name": chart})
+def _by_labels(catalog: Catalog, ref: Ref, manifest: Manifest, bindings: list[Ref]) -> Iterator[Ref]:
+    """What selects the object or its pods. `bindings` are those for every account of its namespace."""
+    if template := pod_template(manifest):
+        yield from (*catalog.selecting(ref.namespace, labels_of(template)), *bindings)
+    elif ref.kind_key == "Service":
+        yield from catalog.selecting(ref.namespace, labels_of(manifest), "Service")
+    elif ref.kind_key == "HelmRelease":
+        # The chart is not rendered. By convention its Service and its pods are named for the release.
+        name = str(dig(manifest, "spec", "releaseName", default=ref.name))
+        service = Ref("Service", str(dig(manifest, "spec", "targetNamespace", default=ref.namespace)), name)
+        yield from [service] if service not in catalog.declared else []
+        chart = str(dig(manifest, "spec", "chart", "spec", "chart", default=name))
+        labels = {"app.kubernetes.io/instance": name, "app.kubernetes.io/name": chart}
+        yield from (*catalog.selecting(ref.namespace, labels), *bindings)
 
 
 def companions(
@@ -192,9 +136,7 @@ def still_used(objects: Objects, leaving: Collection[Ref]) -> Iterator[tuple[Ref
             holders = links.held_by.get(ref, set())
             # For a Secret that an operator produces, look at who uses that Secret.
             holders = holders.union(*(links.held_by.get(each, ()) for each in holders if each not in objects))
-            users = sorted(
-                each for each in holders if each in needed and each in objects and each not in leaving
-            )
+            users = sorted(each for each in holders & needed if each in objects and each not in leaving)
         yield from ((ref, user) for user in users[:1])
 
 

@@ -21,9 +21,9 @@ from evenkeel.delivery.placement import Delivery, MoveEdit, MoveTask
 from evenkeel.edit.fields import Fields, annotation, set_fields
 from evenkeel.edit.values import GONE
 from evenkeel.git.tree import Tree
+from evenkeel.graph.cluster_names import cluster_named, names_of, respelled
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.cluster_names import cluster_named, names_of, respelled
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.objects import (
@@ -75,20 +75,20 @@ def deliveries(tree: Tree, config: Config) -> list[tuple[Collection[str | None],
     for folder, objects in management_renders(tree, config).items():
         for ref, manifest in objects.items():
             for name in (names := annotated_clusters(manifest)):
-                annotated[cluster_named(config, name), folder][ref] = without_annotations(
-                    manifest, CLUSTER, SPREAD
-                )
+                annotated[cluster_named(config, name), folder][ref] = manifest
             for policy_ref in () if names else policies.get(ref, ()):
                 selected[policy_ref, folder][ref] = manifest
-    found: list[tuple[Collection[str | None], Delivery]] = [
-        ({cluster}, Delivery(BY_ANNOTATION, folder, own)) for (cluster, folder), own in annotated.items()
-    ]
+    found: list[tuple[Collection[str | None], Delivery]] = []
+    for (cluster, folder), own in annotated.items():
+        bare = {ref: without_annotations(each, CLUSTER, SPREAD) for ref, each in own.items()}
+        found.append(({cluster}, Delivery(folder, placement=BY_ANNOTATION, objects=bare)))
     for (policy_ref, folder), own in selected.items():
         policy = management_objects(tree, config)[policy_ref]
         is_spread = bool(dig(policy, "spec", "spreadConstraints"))
         clusters = _allowed(config, _selector(policy)) if _selector(policy) or is_spread else set()
         is_choice = len(clusters) > 1 and not is_spread
-        found.append((clusters, Delivery(BY_POLICY, folder, own, policy, is_choice=is_choice)))
+        delivery = Delivery(folder, placement=BY_POLICY, objects=own, via=policy, is_choice=is_choice)
+        found.append((clusters, delivery))
     return found
 
 
@@ -233,9 +233,7 @@ def _policies_by_object(tree: Tree, config: Config) -> dict[Ref, list[Ref]]:
         picking = dig(spec, "resourceSelectors", "labelSelectors", default=[])
         own = [dig(spec, key, default={}) for key in ("namespaceSelector", "clusterSelector")]
         if not isinstance(picking, list) or not all(map(is_well_formed, [*own, *picking])):
-            raise BadInput(
-                f"{ref}: one of its selectors is not made of `matchLabels` and `matchExpressions`."
-            )
+            raise BadInput(f"{ref}: a selector is not made of `matchLabels` and `matchExpressions`.")
 
     @cache
     def covering(namespace: str) -> list[Ref]:

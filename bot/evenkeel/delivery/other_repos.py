@@ -36,7 +36,7 @@ def in_order(
         ours = {path: each for path, each in edit.tree.changes_since(tree).items() if path not in theirs}
         own = tree.edited(ours, {path: edit.tree.mode(path) for path in ours if edit.tree.is_file(path)})
         if ours and _deploy_alike(own, edit.tree, config, scope):
-            text = f"Afterwards, once the new copy is ready, merge this in {_diff(tree, edit.tree)}"
+            text = f"Once the new copy is ready and has the traffic, merge this in {_diff(tree, edit.tree)}"
             yield replace(edit, tree=own, remarks=(*edit.remarks, Remark("risk", "other-repo", text)))
             continue
         first = edit.tree
@@ -46,7 +46,9 @@ def in_order(
         steps = [f"Merge this in {_diff(tree, first)}"] if _elsewhere(tree, first) else []
         steps += ["Run this command again, and merge its proposal."] if ours and steps else []
         if _elsewhere(first, edit.tree):
-            steps.append(f"Once the new copy is ready, merge this in {_diff(first, edit.tree)}")
+            steps.append(
+                f"Once the new copy is ready and has the traffic, merge this in {_diff(first, edit.tree)}"
+            )
         order = "".join(f"\n{number}. {step}" for number, step in enumerate(steps, 1))
         remark = Remark("red", "other-repo", f"The move waits for another repo. The order is:{order}")
         yield replace(edit, remarks=(*edit.remarks, remark))

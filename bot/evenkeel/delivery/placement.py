@@ -4,44 +4,35 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from evenkeel.delivery.syncs.discovery import feeds
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.git.tree import Tree
-from evenkeel.graph.routes import is_route
+from evenkeel.graph.cluster_names import swapped
+from evenkeel.graph.references import is_route
 from evenkeel.model.change import Change
-from evenkeel.model.cluster_names import swapped
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Proof
 from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, ref_of
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
 from evenkeel.render.folders import render
-from evenkeel.render.helm.chart import Chart
-from evenkeel.render.source import Source
 
 
-@dataclass(frozen=True)
-class Delivery:
-    """Objects that one source puts on a cluster."""
+@dataclass(frozen=True, kw_only=True)
+class Delivery(Feed):
+    """A source with the objects that it puts on a cluster."""
 
     placement: str
-    folder: str
     objects: Objects
     """As the cluster gets them."""
     via: Manifest | None = None
     """The Application, Kustomization or policy that sends them, where there is one."""
     origins: Mapping[Ref, Ref] = field(default_factory=dict)
     """Each object's name in the folder's own render, where `via` changes its namespace or name."""
-    sync: Sync | None = None
-    chart: Chart | None = None
-    """For a cluster's root chart, which has no sync."""
     unread: str = ""
     """Why the objects are not known."""
     is_choice: bool = False
     """A scheduler picks one cluster among several, each of which has this delivery."""
-
-    @property
-    def source(self) -> Source:
-        return Feed(self.folder, self.sync, chart=self.chart).source
 
     @property
     def label(self) -> str:
@@ -97,6 +88,10 @@ class MoveTask(MoveScope):
 
     def built(self, tree: Tree, folder: str) -> Objects:
         return render(tree, folder, self.config.kustomize) if tree.is_dir(folder) else {}
+
+    def parts(self, tree: Tree, cluster: str, sync: Sync) -> list[Feed]:
+        """The sources that the cluster gets from the Application or Kustomization with this sync's name."""
+        return [each for each in feeds(tree, self.config, cluster) if each.sync and each.sync.ref == sync.ref]
 
     @property
     def old_syncs(self) -> list[Sync]:

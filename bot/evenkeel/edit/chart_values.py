@@ -140,9 +140,8 @@ def _guesses(
             score = resemblance + 3 * is_same + context + is_given - 2 * is_other - len(at) / 4
             inner = tuple(takewhile(lambda part: isinstance(part, str), rest))
             if inner and (held in (GONE, None) or isinstance(held, dict)):
-                ranked.append(
-                    (score, (*at, *inner), _like(*(value_at(e, inner) for e in (held, was, wanted))))
-                )
+                parts = (value_at(each, inner) for each in (held, was, wanted))
+                ranked.append((score, (*at, *inner), _like(*parts)))
             # Some charts fill in a preset while a value is empty, so it has to be given whole.
             if not inner or held in (GONE, None, {}):
                 ranked.append((score - 0.1, at, _like(held, was, wanted)))

@@ -19,14 +19,10 @@ run after all of a kustomization's fields."""
 
 
 def add_patch(
-    edits: KustomizationEdits,
-    item: TracedObject,
-    versions: Versions,
-    paths: list[FieldPath],
-    style: PatchStyle,
+    edits: KustomizationEdits, item: TracedObject, pair: Versions, paths: list[FieldPath], style: PatchStyle
 ) -> None:
     """Add a patch for these fields to the outermost kustomization that builds the object."""
-    old, new = versions
+    old, new = pair
     layer = next((entry.layer for entry in reversed([*item.include_path()]) if entry.layer.file), None)
     if layer is None or layer.file is None:
         raise Refusal(f"{item.root.folder} has no kustomization to hold a patch.")

@@ -42,9 +42,8 @@ def with_value(data: Any, path: Path, value: Any) -> Any:
 
 def walk(data: Any, at: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
     """Every value within the data, with its path. Each comes before those that it holds."""
-    for key, value in (
-        data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
-    ):
+    entries = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
+    for key, value in entries:
         yield (*at, key), value
         yield from walk(value, (*at, key))
 

@@ -87,10 +87,8 @@ def prove(diff: RenderDiff, intent: StepIntent, *, exact: bool = True) -> Proved
     if exact and faults:
         raise Refusal(" ".join(faults))
     remarks = [Remark("red", "half-move", text) for text in faults]
-    for each in stray:
-        remarks.append(
-            Remark("risk", "side-effect", f"The edit {each.action}s {each.ref} on {each.cluster}.")
-        )
+    extras = (f"The edit {each.action}s {each.ref} on {each.cluster}." for each in stray)
+    remarks += (Remark("risk", "side-effect", text) for text in extras)
     met = [each for each in diff.changes if each.key in required]
     proof = Proof(
         summary=f"Rendering shows that {intent.summary}, and {_the_rest(diff, len(stray))}.",

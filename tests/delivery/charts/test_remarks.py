@@ -25,6 +25,7 @@ def checked(root, templates, **values):
     clusters = {name: {"snapshot": f"{name}.json"} for name in ("east", "west")}
     files |= {
         "fleet/web.yaml": application("web-east", "charts/web", "east", helm=helm),
+        "fleet/root.yaml": application("root", "fleet", "https://kubernetes.default.svc"),
         "evenkeel.yaml": {"version": 1, "clusters": clusters, "management": "fleet"},
         "east.json": kubectl_list(node("n1"), namespace(), running(live, "n1")),
         "west.json": kubectl_list(node("n1"), namespace()),

@@ -4,7 +4,7 @@ import pytest
 
 from evenkeel.delivery import declared_on_each, sources, unread_reached, unread_sources
 from evenkeel.git.tree import Tree
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.objects import Ref
 from tests.builders.clusters import manifest
 from tests.builders.overlays import app, move

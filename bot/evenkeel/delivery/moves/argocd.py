@@ -1,10 +1,11 @@
 """What an Application needs on another cluster, and what may keep Argo CD from following a move."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
-from evenkeel.delivery.desired import declared, deliveries
+from evenkeel.delivery.desired import declared
 from evenkeel.delivery.moves.handover import SyncMove, not_pruned, sync_held
 from evenkeel.delivery.placement import MoveTask
 from evenkeel.delivery.syncs import projects
@@ -29,8 +30,8 @@ from evenkeel.delivery.syncs.sync import Sync
 from evenkeel.edit.fields import NAME
 from evenkeel.edit.values import FieldPath, with_value
 from evenkeel.git.tree import Tree, inside, join, relative
+from evenkeel.graph.cluster_names import object_name_for, respelled
 from evenkeel.graph.ownership import is_kept_by_helm
-from evenkeel.model.cluster_names import object_name_for, respelled
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Objects, annotations_of, dig, is_workload, labels_of
 from evenkeel.model.verdict import Remark
@@ -53,10 +54,8 @@ def target_fields(move: SyncMove) -> tuple[dict[FieldPath, Any], list[Remark]]:
             fields[*part.path_field[:-1], "helm", "releaseName"] = chart.release
     if "server" in old and (server := server_of(move)):
         return fields | {("spec", "destination"): {"server": server, **rest}}, []
-    name, known = (
-        respelled(config, str(old.get("name")), move.source, move.target),
-        registered(move, move.target),
-    )
+    name = respelled(config, str(old.get("name")), move.source, move.target)
+    known = registered(move, move.target)
     fields["spec", "destination"] = {"name": known.name if known.secret else name, **rest}
     text = f"evenkeel.yaml gives no `server` for {move.target}. Does Argo CD know it by the name {name}?"
     return fields, [Remark("unknown", "argo-destination", text, name)] if "server" in old else []
@@ -132,17 +131,15 @@ def on_arrival(move: MoveTask, sync: Sync, is_new: bool) -> Iterator[Remark]:
     for other in found_on(move.after, config, sync.host).syncs:
         if (other.ref, other.root) == (sync.ref, sync.root) and other.manifest != sync.manifest:
             raise Refusal(f"{other.home} already declares {sync.ref}, the name that the target's would get.")
-    earlier = (
-        each for each in deliveries(move.before, config, target) if each.sync and each.sync.ref == sync.ref
-    )
-    had = {ref for each in earlier for ref in each.objects}
+    earlier = move.parts(move.before, target, sync)
+    had = {ref for each in earlier for ref in each.render(move.before, config).objects}
     arriving = {ref: each for ref, each in sync.render(move.after, config).objects.items() if ref not in had}
     project = projects.project_of(move.after, config, sync)
     yield from _project(move, sync, project, arriving, is_new)
     yield from _options(sync, project, arriving)
     for manifest in arriving.values():
         yield from field_questions(KNOWN_FIELDS, manifest)
-    for reason in filter(None, _reasons_to_wait(move, sync, project, arriving, is_new)):
+    for reason in filter(None, _reasons_to_wait(move, sync, arriving, is_new)):
         yield sync_held(sync, target, reason)
     was_watched = any(_IMAGE_UPDATER in annotations_of(each.manifest) for each in move.old_syncs)
     if was_watched and _IMAGE_UPDATER not in annotations_of(sync.manifest):
@@ -153,18 +150,17 @@ def on_arrival(move: MoveTask, sync: Sync, is_new: bool) -> Iterator[Remark]:
         yield Remark("unknown", "image-updater", text, str(sync.ref))
 
 
-def _reasons_to_wait(
-    move: MoveTask, sync: Sync, project: Manifest | None, arriving: Objects, is_new: bool
-) -> Iterator[str]:
+def _reasons_to_wait(move: MoveTask, sync: Sync, arriving: Objects, is_new: bool) -> Iterator[str]:
+    project_of = partial(projects.project_of, move.after, move.config)
     shared = arriving.keys() & declared(move.before, move.config, move.target).keys()
     if shared and "FailOnSharedResource=true" in sync_options(sync.manifest):
         yield f"it has `FailOnSharedResource=true`, and {sorted_list(shared)} is there already"
     peers = syncs_to(move.before, move.config, move.target)
-    yield projects.closing_window(sync, project) or _never_updated(sync, peers)
+    yield projects.closing_window(sync, project_of(sync)) or _never_updated(sync, peers)
     if not is_new and arriving and all(map(hook_types, arriving.values())):
         yield f"{sorted_list(arriving)} is a hook, which runs only with another change"
     if is_new and (above := sync.parent) and above.controller is sync.controller:
-        reason = projects.closing_window(above, projects.project_of(move.after, move.config, above))
+        reason = projects.closing_window(above, project_of(above))
         yield reason and f"{above.ref} applies it, and {reason}"
 
 
@@ -202,9 +198,8 @@ def _project(
     config, name = move.config, projects.project_name(sync)
     clusters = registered_clusters(config, projects.settings_of(move.after, config, sync))
     known = IN_CLUSTER if names_in_cluster(sync.manifest) else destination_of(config, clusters, sync.manifest)
-    if barred := sorted_list(
-        {ref.namespace for ref in arriving if known.namespaces} - {"", *known.namespaces}
-    ):
+    used = {ref.namespace for ref in arriving}
+    if known.namespaces and (barred := sorted_list(used - {"", *known.namespaces})):
         yield sync_held(sync, move.target, f"its cluster Secret leaves out the namespace {barred}")
     peers = syncs_to(move.before, config, move.target)
     if not (peers or known.secret or sync.is_local) and any(each.secret for each in clusters):

@@ -19,10 +19,10 @@ from evenkeel.delivery.syncs.discovery import found_on, root_source
 from evenkeel.edit.values import GONE, FieldPath, value_at, walk
 from evenkeel.edit.yamledit.file import YamlFile
 from evenkeel.git.tree import Tree, join
+from evenkeel.graph.cluster_names import names_of, replace_names
 from evenkeel.graph.differences import differences
 from evenkeel.model.cache import cached
 from evenkeel.model.change import changes_between
-from evenkeel.model.cluster_names import names_of, replace_names
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref, is_workload, labels_of
@@ -51,6 +51,10 @@ class _Switch:
     kind: Literal["flag", "item", "entry"]
     path: FieldPath
     value: Any
+
+    def width(self) -> tuple[bool, bool, int]:
+        """How much else may go with it. The narrowest is tried first."""
+        return self.kind == "entry", self.kind == "item" and isinstance(self.value, dict), len(self.path)
 
     def __str__(self) -> str:
         return "`" + ".".join(map(str, self.path[:-1] if self.kind == "item" else self.path)) + "`"
@@ -88,9 +92,7 @@ def _counterpart(move: MoveTask, ours: Source) -> Source:
     tree, config, target = move.after, move.config, move.target
     hosted = [each for host in (target, None) for each in found_on(tree, config, host).syncs]
     files = move.swapped(_values_files(tree, ours))
-    named = (
-        each.source for each in hosted if each.source.chart and _values_files(tree, each.source) == files
-    )
+    named = (each.source for each in hosted if _values_files(tree, each.source) == files)
     own = (each.source for each in hosted if target in (each.cluster, each.host))
     parents = (each.parent.source for each in hosted if each.parent and each.cluster == target)
     alike = (
@@ -132,15 +134,8 @@ def _find_switch(move: MoveTask, app: _App) -> tuple[_Switch, str, Tree]:
     """The switch, the file in which it is turned off, and the tree in which it is."""
     tree, clusters = move.after, names_of(move.config, move.source)
     files, own = _values_files(tree, app.ours), _own_files(tree, app.ours, app.theirs)
-    narrowest_first = sorted(
-        _switches(_values(tree, files), app.names, clusters),
-        key=lambda each: (
-            each.kind == "entry",
-            each.kind == "item" and isinstance(each.value, dict),
-            len(each.path),
-        ),
-    )
-    for switch in narrowest_first[:MAX_TRIES] if own else ():
+    switches = sorted(_switches(_values(tree, files), app.names, clusters), key=_Switch.width)
+    for switch in switches[:MAX_TRIES] if own else ():
         file = _holder(tree, own, switch.path)
         with suppress(Refusal):
             edited = _turned_off(_parsed(tree, file), switch, _values(tree, files[: files.index(file)]))
@@ -197,12 +192,10 @@ def _turned_on(move: MoveTask, app: _App, tree: Tree, switch: _Switch, our_file:
         # A list replaces the one before it, so a file that had none must repeat that.
         inherited = value_at(_values(tree, _values_files(tree, app.theirs)), path[:-1])
         file = _with_missing(file, path[:-1], inherited) if isinstance(inherited, list) else file
-        is_same = value == switch.value
-        file = (
-            file.copy_item(0, path[:-1], ours, 0, switch.path)
-            if is_same
-            else file.append(0, path[:-1], value)
-        )
+        if value == switch.value:
+            file = file.copy_item(0, path[:-1], ours, 0, switch.path)
+        else:
+            file = file.append(0, path[:-1], value)
     else:
         file = _with_missing(file, path, value)
     for each in _own_files(move.after, app.ours, app.theirs) if app.theirs != app.ours else ():

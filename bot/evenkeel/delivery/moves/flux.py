@@ -33,13 +33,12 @@ from evenkeel.delivery.syncs.flux.kustomization import (
 )
 from evenkeel.delivery.syncs.flux.variables import Expression, Outcome, Variables, expressions_in
 from evenkeel.delivery.syncs.sync import Sync
-from evenkeel.edit.fields import NAME, with_fields
-from evenkeel.edit.objects import remove_object
+from evenkeel.edit.fields import NAME, Fields, remove_object, with_fields
 from evenkeel.edit.values import FieldPath
 from evenkeel.git.tree import Tree
+from evenkeel.graph.cluster_names import cluster_within, object_name_for
 from evenkeel.graph.masking import sops_ciphertext
 from evenkeel.graph.references import produced_by
-from evenkeel.model.cluster_names import cluster_within, object_name_for
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, dig, labels_of, ref_of
@@ -74,7 +73,7 @@ def _hub_release(move: MoveTask, home: str, ref: Ref, release: Manifest) -> Move
     fields, questions = _target_fields(move, release, hub)
     if not dig(release, "spec", "releaseName"):
         # The release is named for the HelmRelease unless told otherwise, and its Services for the release.
-        fields["spec", "releaseName"] = release_name(release)
+        fields = {**fields, ("spec", "releaseName"): release_name(release)}
     edit = replaced(move, home, ref, fields, remarks + questions)
     return MoveEdit(edit.tree, edit.remarks, renamed={ref: ref._replace(name=fields[NAME])})
 
@@ -84,12 +83,10 @@ def hub_sync_edit(move: SyncMove) -> MoveEdit:
     sync = move.sync
     hub = {**move.built(move.after, sync.home), **found_on(move.after, move.config, None).objects}
     fields, remarks = _target_fields(move, sync.manifest, hub) if move.adds else ({}, [])
-    return replaced(move, sync.home, sync.owner, fields | move.paths(), remarks)
+    return replaced(move, sync.home, sync.owner, {**fields, **move.paths()}, remarks)
 
 
-def _target_fields(
-    move: MoveTask, manifest: Manifest, hub: Objects
-) -> tuple[dict[FieldPath, Any], list[Remark]]:
+def _target_fields(move: MoveTask, manifest: Manifest, hub: Objects) -> tuple[Fields, list[Remark]]:
     """The fields of a new object that does on the target what this one does on the source."""
     config, target, ref, spec = move.config, move.target, ref_of(manifest), manifest["spec"]
     if cluster_within(config, kubeconfig_of(manifest).name) != move.source:
@@ -138,9 +135,7 @@ def on_departure(move: MoveTask, sync: Sync, still: Sync | None, gone: Objects) 
 def _orphaned(gone: Objects) -> Iterator[Remark]:
     for ref in (ref for ref in gone if ref.kind_key == "HelmRelease"):
         if dig(gone[ref], "spec", "uninstall", "deletionPropagation") == "orphan":
-            yield not_pruned(
-                f"{ref} is uninstalled with `deletionPropagation: orphan`, so its pods stay.", ref
-            )
+            yield not_pruned(f"{ref} has `deletionPropagation: orphan`, so its pods stay.", ref)
 
 
 def on_deletion(before: Tree, after: Tree, config: Config, sync: Sync) -> Iterator[Remark]:
@@ -185,9 +180,7 @@ def _refuse_unseen_files(move: MoveTask, sync: Sync) -> None:
         fix = f"Change what {artifact.sources[0]} and `.sourceignore` leave out"
         if artifact.sources[0].kind == "ExternalArtifact":
             fix = "Add that folder to its ArtifactGenerator"
-        raise Refusal(
-            f"The artifact that {sync.ref} reads on {move.target} would lack {unseen}. {fix} first."
-        )
+        raise Refusal(f"On {move.target}, the artifact of {sync.ref} would lack {unseen}. {fix} first.")
     if skipped := sorted_list(path for path in needed & set(loose) if path.endswith(".json")):
         raise Refusal(f"Flux would skip {skipped}: without a kustomization it reads only YAML files.")
 
@@ -250,9 +243,7 @@ def _problem(move: MoveTask, sync: Sync, expression: Expression, was: Outcome, n
     if (now in ("literal", "empty") and was in ("secret", "unknown")) or (now, was) == ("empty", "set"):
         return "does not set {}. Go ahead without?"
     if now == "default" and was in ("set", "secret", "unknown"):
-        return (
-            f"does not set {{}}, so the default would replace the value on {move.source}. Is that intended?"
-        )
+        return f"does not set {{}}, so the default would replace {move.source}'s value. Is that intended?"
     if now == "unknown" and was != "empty" and not _is_likely_set(move, sync, expression, was):
         return "can get {} only from a ConfigMap or Secret that the repo does not show. Is it set there?"
     return ""

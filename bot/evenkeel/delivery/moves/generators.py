@@ -23,8 +23,7 @@ from evenkeel.edit.fragments import traced
 from evenkeel.edit.values import GONE, FieldPath, value_at, walk
 from evenkeel.edit.yamledit.file import YamlFile
 from evenkeel.git.tree import Tree, inside, join, parent, relative, root_of
-from evenkeel.model.cluster_names import cluster_named, replace_names
-from evenkeel.model.config.root import FILE_NAME
+from evenkeel.graph.cluster_names import cluster_named, replace_names
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.objects import Ref, dig
 
@@ -77,9 +76,8 @@ def _between_sets(move: SyncMove) -> Iterator[MoveEdit]:
     edit = _with_fields(move, sync, _directories(move, sync, folder, finds=False) if move.removes else {})
     move = replace(move, after=edit.tree)
     for peer in sorted(peers.values(), key=lambda each: each.owner != sync.owner):
-        yield edit.then(
-            _with_fields(move, peer, _directories(move, peer, folder, finds=True) if move.adds else {})
-        )
+        fields = _directories(move, peer, folder, finds=True) if move.adds else {}
+        yield edit.then(_with_fields(move, peer, fields))
 
 
 def _directories(move: MoveTask, sync: Sync, folder: str, *, finds: bool) -> Fields:
@@ -124,9 +122,7 @@ def _for_target(move: SyncMove, value: Any) -> Any:
     if value and value == dig(sync.manifest, "spec", "destination", "server") and "://" in value:
         if server := server_of(move):
             return server
-        raise Refusal(
-            f"{sync.owner} lists clusters by address. Give {move.target} its `server` in {FILE_NAME}."
-        )
+        raise Refusal(f"{sync.owner} lists clusters by address. Give {move.target} a `server` in the config.")
     if value == relative(sync.folder, root_of(sync.folder)):
         return relative(move.folder, root_of(move.folder))
     new = move.swapped(value)

@@ -13,14 +13,14 @@ from evenkeel.delivery.syncs.argocd import application
 from evenkeel.delivery.syncs.discovery import covers, found_on, read_syncs, written_syncs
 from evenkeel.delivery.syncs.flux import kustomization
 from evenkeel.delivery.syncs.sync import Sync, SyncContext, source_fields
-from evenkeel.edit.fields import Fields, set_fields
-from evenkeel.edit.objects import add_copy, remove_object
+from evenkeel.edit.fields import Fields, add_copy, remove_object, set_fields
 from evenkeel.edit.values import FieldPath, value_at
 from evenkeel.git.tree import Tree, join, relative
 from evenkeel.graph.ownership import tracked_by
+from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Ref, dig, labels_of, ref_of
+from evenkeel.model.objects import Objects, Ref, dig, labels_of, ref_of
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
@@ -75,9 +75,8 @@ def renamed(tree: Tree, old: str, new: str, stage: Stage) -> Tree:
     files = list(tree.files_under(old)) if old != new else []
     is_copied = stage != "remove" and not tree.is_dir(new)
     copies = {join(new, relative(path, old)): path for path in files if is_copied}
-    changes = {copy: tree.read(path) for copy, path in copies.items()} | dict.fromkeys(
-        files if stage != "add" else ()
-    )
+    removed = dict.fromkeys(files if stage != "add" else ())
+    changes = {copy: tree.read(path) for copy, path in copies.items()} | removed
     return tree.edited(changes, {copy: tree.mode(path) for copy, path in copies.items()})
 
 
@@ -116,15 +115,11 @@ def deletion_remarks(
     """
     states = () if above else map(move.config.state_of, dict.fromkeys((host, move.source, move.target)))
     for state in filter(None, states):
-        if not (
-            live := next((each for each in state.of(ref.kind_key) if ref_of(each).name == ref.name), None)
-        ):
+        if not (live := next(iter(_running(state, ref.kind_key, ref.name).values()), None)):
             continue
         flux_parent = labels_of(live).get("kustomize.toolkit.fluxcd.io/name")
-        kind, name = (
-            (kustomization.KIND, flux_parent) if flux_parent else (application.KIND, tracked_by(live))
-        )
-        parents = {ref_of(each): each for each in state.of(kind) if ref_of(each).name == name}
+        kind = kustomization.KIND if flux_parent else application.KIND
+        parents = _running(state, kind, flux_parent or tracked_by(live))
         if not parents and not flux_parent:
             yield not_pruned(f"No Application on {state.name} applies {ref}, or will delete it.", ref)
             return
@@ -136,3 +131,7 @@ def deletion_remarks(
         yield Remark("unknown", "sync-pruning", question, home)
     elif reason := above.keeps_removed or above.held:
         yield not_deleted(above, ref, reason)
+
+
+def _running(state: ClusterState, kind: str, name: str | None) -> Objects:
+    return {ref_of(each): each for each in state.of(kind) if ref_of(each).name == name}

@@ -77,9 +77,7 @@ def _parent_of(tree: Tree, config: Config, sync: Sync) -> Sync | None:
 
 def _departure(move: MoveTask, sync: Sync) -> Iterator[Remark]:
     config = move.config
-    parts = [
-        each for each in feeds(move.after, config, move.source) if each.sync and each.sync.ref == sync.ref
-    ]
+    parts = move.parts(move.after, move.source, sync)
     after = {ref for each in parts for ref in each.render(move.after, config).objects}
     gone = {ref: each for ref, each in sync.render(move.before, config).objects.items() if ref not in after}
     if still := parts[0].sync if parts else None:
@@ -144,6 +142,7 @@ def _unclassified(sync: Sync, objects: Objects) -> Iterator[Remark]:
 
 def _arrival(move: MoveTask, new: list[Feed], synced: Set[Ref]) -> Iterator[Remark]:
     """`new` are the target's sources that the edit adds or changes, and `synced` the syncs that it had."""
+    covered = [feed.folder for feed in new if feed.sync]
     for feed in new:
         if sync := feed.sync:
             if not sync.host and any(each.ref == sync.ref for each in move.old_syncs):
@@ -155,9 +154,7 @@ def _arrival(move: MoveTask, new: list[Feed], synced: Set[Ref]) -> Iterator[Rema
                 yield sync_held(sync, move.target, reason)
             yield from _unclassified(sync, {})
             yield from checks_of(sync).on_arrival(move, sync.at(feed.folder), sync.ref not in synced)
-        elif move.old_syncs and not (
-            feed.chart or any(e.sync and inside(e.folder, feed.folder) for e in new)
-        ):
+        elif move.old_syncs and not feed.chart and not any(inside(each, feed.folder) for each in covered):
             gained = move.built(move.after, feed.folder).keys() - move.built(move.before, feed.folder).keys()
             live = live_syncs(move.before, move.after, move.config, [move.source, move.target])
             if any(map(is_workload, gained)) and not deploying(move.after, live, feed.folder, move.target):
@@ -193,10 +190,8 @@ def _refuse_strays(move: MoveTask, placement_objects: Set[Ref], edited: set[str]
         if old and new and old.manifest == new.manifest:
             if old == new and edited.isdisjoint(old.files(move.before) | new.files(move.after)):
                 continue
-            had, has = (
-                old.render(move.before, move.config).objects,
-                new.render(move.after, move.config).objects,
-            )
+            had = old.render(move.before, move.config).objects
+            has = new.render(move.after, move.config).objects
             if all(had.get(ref) == has.get(ref) for ref in {*had, *has} - placement_objects):
                 continue
         raise Refusal(
@@ -231,10 +226,8 @@ def _ignored(sync: Sync, change: Change) -> Iterator[str]:
         ):
             continue
         # A jq path is compared as far as it is plain.
-        jq = (
-            str(each).partition("[")[0].replace(".", "/")
-            for each in dig(rule, "jqPathExpressions", default=())
-        )
+        paths = dig(rule, "jqPathExpressions", default=())
+        jq = (str(each).partition("[")[0].replace(".", "/") for each in paths)
         for named in (*dig(rule, "jsonPointers", default=()), *jq):
             if any(each.startswith(f"{named}/") for each in pointers):
                 yield f"its `ignoreDifferences` covers {named}"

@@ -19,7 +19,7 @@ from evenkeel.edit.trace.layers import split_image
 from evenkeel.edit.values import GONE, FieldPath, value_at
 from evenkeel.edit.yamledit.file import YamlFile
 from evenkeel.git.tree import Tree
-from evenkeel.graph.resources import containers_of
+from evenkeel.graph.pods import containers_of
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, pod_template
@@ -165,11 +165,8 @@ def _entries(tree: Tree, sync: Sync, key: str) -> list[Any]:
 def _concerns(key: str, entry: Any, objects: Objects, delivered: dict[Ref, Ref]) -> bool:
     if key == "images":
         name = image_pin(entry)["name"] if isinstance(entry, str) else dig(entry, "name")
-        return any(
-            split_image(str(dig(one, "image")))[0] == name
-            for each in objects.values()
-            for one in _containers(each)
-        )
+        images = (str(dig(one, "image")) for each in objects.values() for one in _containers(each))
+        return any(split_image(each)[0] == name for each in images)
     named = dig(entry, "target") if key == "patches" else entry
     refs = (delivered.get(ref, ref) for ref in objects) if key == "healthChecks" else objects
     return any(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from evenkeel.delivery.desired import declared, deliveries
 from evenkeel.delivery.links import companions
@@ -20,17 +21,17 @@ from evenkeel.delivery.syncs.discovery import feeds, syncs_to
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
 from evenkeel.delivery.syncs.overrides import own_kustomization
 from evenkeel.delivery.syncs.sync import Feed, Sync
-from evenkeel.edit.fields import set_fields
+from evenkeel.edit.fields import Fields, set_fields
 from evenkeel.edit.values import value_at
 from evenkeel.git.tree import Tree, inside, join
-from evenkeel.model.cluster_names import object_name_for
+from evenkeel.graph.cluster_names import object_name_for
 from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref, is_workload, ref_of
 from evenkeel.model.steps import Stage
-from evenkeel.render.source import Render
 
 NAME = overlay.NAME
 Edits = Iterator[MoveEdit]
+Names = Mapping[Ref, Ref]
 
 
 def edits(move: MoveTask) -> Edits:
@@ -83,19 +84,15 @@ def between_folders(move: MoveTask) -> Edits:
     # A release moves whole or not at all. The proof tells if a companion is missed for being in one.
     if not move.deliveries or any(each.source.chart for each in homes):
         return
-    named = {feed.folder for feed in feeds(move.before, move.config, move.source) if feed.is_overlay}
-    involved = [Feed(each.folder, each.sync, each.folder in named) for each in move.deliveries]
-    syncs, pairs = [feed.sync for feed in involved if feed.sync], None
-    is_named = all(feed.is_overlay for feed in involved) and move.config.clusters[move.target].overlay
+    syncs, pairs = [each.sync for each in move.deliveries if each.sync], None
+    is_named = all(each.is_overlay for each in move.deliveries) and move.config.clusters[move.target].overlay
     if not is_named or _told_apart_by_syncs(move):
-        theirs = {feed.folder: _counterpart(move, feed) for feed in involved}
-        if move.adds and not all(theirs[each.folder] for each in homes):
+        found = {each.folder: other for each in move.deliveries if (other := _counterpart(move, each))}
+        if move.adds and not all(each.folder in found for each in homes):
             if syncs:
                 return
             raise Refusal(f"{move.target} has no `overlay` in the config, so there is no folder to write to.")
-        pairs = {
-            ours: other for ours, other in theirs.items() if other or any(ours == e.folder for e in homes)
-        }
+        pairs = dict.fromkeys(each.folder for each in homes) | found
         move = replace(move, deliveries=tuple(each for each in move.deliveries if each.folder in pairs))
     origins = {ref: each.origins.get(ref, ref) for each in move.deliveries for ref in each.objects}
     for plain in _overlay_edits(move, origins, pairs):
@@ -106,10 +103,8 @@ def between_folders(move: MoveTask) -> Edits:
 def _told_apart_by_syncs(move: MoveTask) -> bool:
     """Whether other folders render the same names, and only their syncs' namespaces keep them apart."""
     names = ((ref, each.origins.get(ref, ref)) for each in move.deliveries for ref in move.leaving)
-    plain, ours = (
-        {origin for ref, origin in names if origin != ref},
-        {each.folder for each in move.deliveries},
-    )
+    plain = {origin for ref, origin in names if origin != ref}
+    ours = {each.folder for each in move.deliveries}
     return any(
         not plain.isdisjoint(move.built(move.before, feed.folder))
         for cluster in (move.source, move.target)
@@ -129,35 +124,28 @@ def _counterpart(move: MoveTask, feed: Feed) -> str | None:
     if sync and sync.is_generated and folder != feed.folder:
         # Where a set gives each cluster a folder of its own, any other is a default that clusters share.
         theirs = [each for each in theirs if not (each.sync and each.sync.owner == sync.owner)]
-    names = (
-        (sync.ref.name, object_name_for(move.config, sync.ref.name, move.source, move.target)) if sync else ()
-    )
+    name = sync.ref.name if sync else ""
+    names = (name, object_name_for(move.config, name, move.source, move.target)) if name else ()
     named = [each.folder for each in theirs if each.is_overlay]
     only = named[0] if feed.is_overlay and len(named) == 1 and not inside(folder, named[0]) else None
     return next((each.folder for each in theirs if each.sync and each.sync.ref.name in names), only)
 
 
-def _overlay_edits(
-    move: MoveTask, origins: Mapping[Ref, Ref], pairs: Mapping[str, str | None] | None
-) -> Edits:
+def _overlay_edits(move: MoveTask, origins: Names, pairs: Mapping[str, str | None] | None) -> Edits:
     """The overlay editor's edits. It knows objects as their folders render them, which `origins` tells.
 
     `pairs` are the source's folders with the target's, to use in place of the overlays in the config.
     """
     config, delivered = move.config, {origin: ref for ref, origin in origins.items()}
     if pairs is not None:
-        overlays = {move.source: tuple(pairs), move.target: tuple(filter(None, pairs.values()))}
-        own = {
-            name: config.clusters[name].model_copy(update={"overlay": overlays[name]}) for name in overlays
-        }
-        config = config.model_copy(update={"clusters": config.clusters | own})
+        for name, folders in ((move.source, pairs), (move.target, filter(None, pairs.values()))):
+            own = config.clusters[name].model_copy(update={"overlay": tuple(folders)})
+            config = config.model_copy(update={"clusters": config.clusters | {name: own}})
 
-    def through(names: Mapping[Ref, Ref], refs: frozenset[Ref]) -> frozenset[Ref]:
+    def through(names: Names, refs: frozenset[Ref]) -> frozenset[Ref]:
         return frozenset(names.get(ref, ref) for ref in refs)
 
-    workloads, leaving, shared = (
-        through(origins, each) for each in (move.workloads, move.leaving, move.shared)
-    )
+    workloads, leaving, shared = map(partial(through, origins), (move.workloads, move.leaving, move.shared))
     plain = replace(move, config=config, workloads=workloads, leaving=leaving, shared=shared)
     for edit in overlay.edits(plain):
         yield replace(edit, along=through(delivered, edit.along), copied=through(delivered, edit.copied))
@@ -187,12 +175,10 @@ def _followed(move: MoveTask, edit: MoveEdit, syncs: list[Sync]) -> Edits:
 
 def with_its_sync(move: MoveTask) -> Edits:
     """Move all that the workloads' sync delivers. A folder that is named for the source is renamed."""
-    syncs = [each.sync for each in move.homes]
-    if not syncs or not all(syncs):
+    syncs = {each.sync.ref: each.sync for each in move.homes if each.sync}
+    if not syncs or not all(each.sync for each in move.homes):
         return
-    for edit in _each_sync(
-        move, MoveEdit(move.after), list({each.ref: each for each in syncs if each}.values())
-    ):
+    for edit in _each_sync(move, MoveEdit(move.after), list(syncs.values())):
         with suppress(Refusal):  # The proof then says what is missing.
             yield from map(edit.then, _other_companions(move, edit))
         yield edit
@@ -201,16 +187,11 @@ def with_its_sync(move: MoveTask) -> Edits:
 def _other_companions(move: MoveTask, edit: MoveEdit) -> Edits:
     """Edits that move the companions which are not in the sync that moved."""
     there = declared(edit.tree, move.config, move.target)
-    shared = frozenset(
-        ref for ref in move.shared - edit.along - edit.copied if ref not in there and move.adds
-    )
+    shared = move.shared.difference(edit.along, edit.copied, there) if move.adds else frozenset()
     leaving = move.leaving - edit.along
     folders = {feed.folder for feed in feeds(edit.tree, move.config, move.source)}
-    holders = (
-        each
-        for each in move.deliveries
-        if each.folder in folders and (leaving | shared) & each.objects.keys()
-    )
+    staying = (each for each in move.deliveries if each.folder in folders)
+    holders = (each for each in staying if (leaving | shared) & each.objects.keys())
     rest = replace(move, workloads=frozenset(), leaving=leaving, shared=shared, deliveries=tuple(holders))
     return between_folders(replace(rest, before=edit.tree, after=edit.tree))
 
@@ -221,8 +202,7 @@ def _each_sync(move: MoveTask, done: MoveEdit, syncs: list[Sync]) -> Edits:
         return
     tree, (first, *rest) = done.tree, syncs
     # An earlier edit may have shifted a generator's elements, so the sync is looked up again.
-    found = (feed.sync for feed in feeds(tree, move.config, move.source))
-    if not (parts := [each for each in found if each and each.ref == first.ref]):
+    if not (parts := [each.sync for each in move.parts(tree, move.source, first) if each.sync]):
         yield from _each_sync(move, done, rest)
         return
     sync = next((each for each in parts if each.folder == first.folder), parts[0])
@@ -234,9 +214,8 @@ def _each_sync(move: MoveTask, done: MoveEdit, syncs: list[Sync]) -> Edits:
         own = SyncMove(**vars(replace(move, before=tree, after=moved)), sync=sync, folder=folder)
         candidates: Iterable[MoveEdit] = _handed(own)
         # The target's sync may be waiting for the folder already, as when another repo declares it.
-        if not tree.is_dir(folder) and any(
-            e.folder == folder for e in syncs_to(tree, move.config, move.target)
-        ):
+        awaited = (each.folder for each in syncs_to(tree, move.config, move.target))
+        if not tree.is_dir(folder) and folder in awaited:
             candidates = _handed(replace(own, stage="remove")) if move.removes else [MoveEdit(moved)]
         for each in candidates:
             yield from _each_sync(move, done.then(replace(each, along=each.along | along)), rest)
@@ -263,7 +242,7 @@ def _handed(move: SyncMove) -> Edits:
         yield replace(each, tree=with_cluster_files(move, each.tree))
 
 
-def _refiled(move: SyncMove, home: str, origins: Mapping[Ref, Ref]) -> Iterator[tuple[MoveEdit, list[Ref]]]:
+def _refiled(move: SyncMove, home: str, origins: Names) -> Iterator[tuple[MoveEdit, list[Ref]]]:
     """Edits that take the scope from the sync's own folder to `home`, each with what arrives there."""
     had = move.built(move.after, home)
     for edit in _overlay_edits(move, origins, {move.sync.home: home}):
@@ -272,44 +251,41 @@ def _refiled(move: SyncMove, home: str, origins: Mapping[Ref, Ref]) -> Iterator[
 
 def _on_argo_hub(move: SyncMove) -> Edits:
     """The Application is rewritten. Where the hub has a folder for each cluster, its file moves too."""
-    tree, sync, only = move.after, move.sync, frozenset({move.sync.ref})
     fields, remarks = target_fields(move)
     fields |= move.paths()
+    with suppress(Refusal):
+        for edit in _in_the_targets_folder(move, fields) if move.adds else ():
+            yield replace(edit, remarks=tuple(remarks))
+    yield replaced(move, move.sync.home, move.sync.owner, fields, remarks)
+
+
+def _in_the_targets_folder(move: SyncMove, fields: Fields) -> Edits:
+    tree, sync, only = move.after, move.sync, frozenset({move.sync.ref})
     peers = (each for each in syncs_to(tree, move.config, move.target) if not each.host)
     homes = Counter(each.home for each in peers if not (each.is_generated or each.is_in_chart))
     if (home := move.swapped(sync.home)) == sync.home or not tree.is_dir(home):
         home = sync.home if sync.home in homes else max(homes, key=homes.__getitem__, default=sync.home)
-    ours = (
-        Feed(sync.home, sync.parent).render(tree, move.config)
-        if home != sync.home and move.adds
-        else Render()
-    )
+    ours = Feed(sync.home, sync.parent).render(tree, move.config)
+    if home == sync.home or sync.ref not in ours.objects:
+        return
     alone = replace(move, workloads=only, leaving=only, shared=frozenset(), left_out=())
-    with suppress(Refusal):
-        for edit, new in _refiled(alone, home, ours.origins) if sync.ref in ours.objects else ():
-            if len(new) == 1:
-                # The folder may give it a name of its own, with a suffix.
-                name = fields["metadata", "name"] if new[0].name == sync.ref.name else new[0].name
-                edited = set_fields(
-                    edit.tree, move.config, home, {new[0]: fields | {("metadata", "name"): name}}
-                )
-                yield MoveEdit(
-                    edited, tuple(remarks), placement_objects=only | {sync.ref._replace(name=name)}
-                )
-    yield replaced(move, sync.home, sync.owner, fields, remarks)
+    for edit, new in _refiled(alone, home, ours.origins):
+        if len(new) == 1:
+            # The folder may give it a name of its own, with a suffix.
+            name = fields["metadata", "name"] if new[0].name == sync.ref.name else new[0].name
+            changes = {new[0]: {**fields, ("metadata", "name"): name}}
+            edited = set_fields(edit.tree, move.config, home, changes)
+            yield MoveEdit(edited, placement_objects=only | {sync.ref._replace(name=name)})
 
 
 def _between_hosts(move: SyncMove) -> Edits:
     """A sync that runs on the source itself is moved like any other object there."""
     tree, sync, config = move.after, move.sync, move.config
     if sync.is_generated:
-        raise Refusal(
-            f"{sync.owner} runs on {move.source} itself, and {move.target} has no folder like {sync.folder}."
-        )
-    above = next(
-        (each for each in feeds(tree, config, move.source) if each.folder == sync.home), Feed(sync.home)
-    )
-    home = _counterpart(move, above) or move.swapped(sync.home)
+        problem = f"{sync.owner} runs on {move.source} itself"
+        raise Refusal(f"{problem}, and {move.target} has no folder like {sync.folder}.")
+    above = (each for each in feeds(tree, config, move.source) if each.folder == sync.home)
+    home = _counterpart(move, next(above, Feed(sync.home))) or move.swapped(sync.home)
     if home == sync.home or not tree.is_dir(home):
         raise Refusal(f"{move.target} has no folder like {sync.home}, to hold {sync.ref}.")
     scope, origins = _scope_of_sync(move)
@@ -336,16 +312,14 @@ def _with_its_folder(move: SyncMove, tree: Tree, home: str, arrived: list[Ref]) 
     if folder in ("", move.folder) or "${" in folder:
         yield tree
         return
-    if not tree.is_dir(folder) and _finds_its_bases(
-        copied := renamed(tree, move.folder, folder, "add"), folder
-    ):
+    copied = renamed(tree, move.folder, folder, "add")
+    if not tree.is_dir(folder) and _finds_its_bases(copied, folder):
         yield copied
-    yield set_fields(
-        tree, move.config, home, {each: {sync.path_field: f"./{move.folder}"} for each in arrived}
-    )
+    spelled_out = {sync.path_field: f"./{move.folder}"}
+    yield set_fields(tree, move.config, home, dict.fromkeys(arrived, spelled_out))
 
 
-def _scope_of_sync(move: SyncMove) -> tuple[SyncMove, Mapping[Ref, Ref]]:
+def _scope_of_sync(move: SyncMove) -> tuple[SyncMove, Names]:
     """A move of the sync itself, with what it needs from beside it, and their names in their own folder."""
     sync, config = move.sync, move.config
     ours, theirs = (declared(move.before, config, name) for name in (move.source, move.target))
@@ -361,6 +335,5 @@ def _scope_of_sync(move: SyncMove) -> tuple[SyncMove, Mapping[Ref, Ref]]:
     else:
         needed = frozenset(each for each in needed & leaving if theirs.get(each) == ours[each])
     leaving, shared = (leaving & needed) | {ref}, shared & needed
-    return replace(
-        move, workloads=frozenset({ref}), leaving=leaving, shared=shared, left_out=()
-    ), home.origins
+    scope = replace(move, workloads=frozenset({ref}), leaving=leaving, shared=shared, left_out=())
+    return scope, home.origins

@@ -11,12 +11,13 @@ from evenkeel.edit.fields import predict
 from evenkeel.edit.trace.layers import Layer, OverlaySetting, TracedObject
 from evenkeel.edit.trace.tracing import matched_trace
 from evenkeel.git.tree import Tree, inside, is_glob, parent
-from evenkeel.model.cluster_names import replace_names, replacements
+from evenkeel.graph.cluster_names import replace_names, replacements
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Objects
 from evenkeel.render.folders import reach, render_all
 from evenkeel.render.manifests import KUSTOMIZATION_NAMES
 
+_ENTANGLING = ("replacements", "vars", "transformers")
 _WILDCARD = re.compile(r"(\*\*|\*|\?|\[[^\]]*\])")
 
 
@@ -139,11 +140,7 @@ class Overlay:
     def predict(self, edited: Tree, root: Layer, objects: Callable[[], Objects]) -> None:
         """Note what the root will render, unless how one object renders depends on which others are there."""
         keys = {setting.key for setting in root.all_settings()}
-        if (
-            root.file
-            and edited.is_file(root.file)
-            and keys.isdisjoint(("replacements", "vars", "transformers"))
-        ):
+        if root.file and edited.is_file(root.file) and keys.isdisjoint(_ENTANGLING):
             predict(self.tree, edited, root.folder, objects)
 
     def _patterns(self, cluster: str) -> tuple[str, ...]:

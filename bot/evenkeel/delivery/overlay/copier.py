@@ -25,6 +25,7 @@ from evenkeel.model.objects import dig
 from evenkeel.render.inputs import is_remote
 from evenkeel.render.manifests import KUSTOMIZATION_NAMES
 
+_Items = list[TracedObject]
 _ALWAYS_KEPT = ("apiVersion", "kind", "metadata", "sortOptions", "buildMetadata")
 # Up to this many unwanted objects, delete patches are shorter than a copy of a base's files.
 _MAX_DELETE_PATCHES = 3
@@ -96,7 +97,7 @@ class Copier:
             if item in unwanted:
                 self.edits.add_deletion(str(dest.file), item, layer.names[item])
 
-    def _add_entry(self, entry: ResourceEntry, dest: Destination, *, whole: bool) -> list[TracedObject]:
+    def _add_entry(self, entry: ResourceEntry, dest: Destination, *, whole: bool) -> _Items:
         """Returns the unwanted objects that come with it, which the destination must delete."""
         child, layer = entry.child, entry.layer
         if entry.key == "components":
@@ -121,7 +122,7 @@ class Copier:
             dest.put(entry, with_files(dest, layer, entry.key, entry.value))
         return []
 
-    def _add_file(self, entry: ResourceEntry, dest: Destination, unwanted: list[TracedObject]) -> None:
+    def _add_file(self, entry: ResourceEntry, dest: Destination, unwanted: _Items) -> None:
         content, name = self.edits.original(str(entry.file)), posixpath.normpath(entry.value)
         if unwanted:
             positions = [item.position for item in entry.items if item not in unwanted]
@@ -148,8 +149,8 @@ class Copier:
         self._put_folder(entry, dest, self._copy(child, folder, whole=not theirs))
 
     def _add_part_of_base(
-        self, entry: ResourceEntry, base: Layer, dest: Destination, unwanted: list[TracedObject]
-    ) -> list[TracedObject]:
+        self, entry: ResourceEntry, base: Layer, dest: Destination, unwanted: _Items
+    ) -> _Items:
         if dest.copy_of is entry.layer and all(item.deleted_by for item in unwanted):
             return self._refer(entry, dest, unwanted)
         if dest.copy_of is entry.layer and inside(base.folder, entry.layer.folder):
@@ -163,9 +164,7 @@ class Copier:
             self._fill(base, dest, whole=False)
         return []
 
-    def _refer(
-        self, entry: ResourceEntry, dest: Destination, unwanted: list[TracedObject]
-    ) -> list[TracedObject]:
+    def _refer(self, entry: ResourceEntry, dest: Destination, unwanted: _Items) -> _Items:
         base = entry.child.folder if entry.child else None
         if dest.file and (not unwanted or dest.copy_of is entry.layer):
             self._put_folder(entry, dest, base)
@@ -173,9 +172,8 @@ class Copier:
         # In a folder of its own, or an unwanted object could collide with the target's before it is deleted.
         folder = dest.free_folder(self.app)
         file = join(folder, "kustomization.yaml")
-        self.edits.write(
-            file, dump(HEADER | {"resources": [relative(base, folder) if base else entry.value]})
-        )
+        resource = relative(base, folder) if base else entry.value
+        self.edits.write(file, dump(HEADER | {"resources": [resource]}))
         for item in unwanted:
             self.edits.add_deletion(file, item, entry.layer.names[item])
         self._put_folder(entry, dest, folder)
@@ -254,7 +252,7 @@ class Copier:
         listed = any(self.edits.exists(join(folder, name)) for name in KUSTOMIZATION_NAMES)
         return listed or self.edits.tree.is_file(folder) or any(inside(e, folder) for e in plain if e)
 
-    def _is_mostly_wanted(self, entry: ResourceEntry, unwanted: list[TracedObject]) -> bool:
+    def _is_mostly_wanted(self, entry: ResourceEntry, unwanted: _Items) -> bool:
         runs = any(item.is_workload and item in self.wanted for item in entry.items)
         return runs and len(unwanted) <= max(_MAX_DELETE_PATCHES, len(entry.items) - len(unwanted))
 

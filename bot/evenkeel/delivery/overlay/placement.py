@@ -15,10 +15,9 @@ from evenkeel.delivery.overlay.search import best_addition
 from evenkeel.delivery.placement import MoveEdit, MoveTask
 from evenkeel.edit.trace.layers import TracedObject
 from evenkeel.git.tree import parent
-from evenkeel.graph.harmless import is_harmless
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Ref, pod_template
+from evenkeel.model.objects import Ref, is_harmless, pod_template
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.render.folders import render_all
@@ -63,12 +62,11 @@ def edits(move: MoveTask) -> Iterator[MoveEdit]:
 
 
 def _edit(source: Overlay, target: Overlay, move: MoveTask, selection: _Selection) -> MoveEdit:
+    added = selection.added if move.adds else ()
     removed = selection.removed if move.removes else frozenset()
     # The two halves touch different files, so their builds can run side by side.
     with ThreadPoolExecutor(1) as pool:
-        addition = (
-            move.adds and selection.added and pool.submit(best_addition, source, target, selection.added)
-        )
+        addition = pool.submit(best_addition, source, target, added) if added else None
         removal = removal_of(source, removed)
         tree, remarks = addition.result() if addition else (source.tree, ())
     if files := {file for root in {item.root for item in removed} for file in source.included_by(root)}:

@@ -13,15 +13,14 @@ from evenkeel.model.wording import sorted_list
 from evenkeel.render.folders import render
 from evenkeel.render.manifests import RenderError
 
+_Items = Set[TracedObject]
 FileChanges = dict[str, bytes | None]
 
 
-def removal_of(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges:
+def removal_of(overlay: Overlay, removed: _Items) -> FileChanges:
     """The first edit whose render lacks exactly these objects."""
     reasons = []
-    expected = {
-        item.ref: overlay.objects[item.ref] for item in overlay.items if item.ref and item not in removed
-    }
+    expected = {e.ref: overlay.objects[e.ref] for e in overlay.items if e.ref and e not in removed}
     for remove in (_remove_entries, _remove_by_patch):
         try:
             edited = overlay.tree.edited(changes := remove(overlay, removed))
@@ -39,13 +38,13 @@ def removal_of(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges:
     raise Refusal(reasons[0])
 
 
-def _rest_of(overlay: Overlay, root: Layer, removed: Set[TracedObject]) -> Objects:
+def _rest_of(overlay: Overlay, root: Layer, removed: _Items) -> Objects:
     gone = {item.ref for item in removed if item.root is root}
     before = render(overlay.tree, root.folder, overlay.config.kustomize)
     return {ref: each for ref, each in before.items() if ref not in gone}
 
 
-def _remove_entries(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges:
+def _remove_entries(overlay: Overlay, removed: _Items) -> FileChanges:
     edits, emptied = KustomizationEdits(overlay.tree), set()
     for root in _roots_holding(overlay, removed):
         if overlay.is_per_app(root) and _all_go(root.alive(), removed) and not overlay.included_by(root):
@@ -56,7 +55,7 @@ def _remove_entries(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges
     return _without_unused_files(overlay, edits.changes(), emptied)
 
 
-def _remove_by_patch(overlay: Overlay, removed: Set[TracedObject]) -> FileChanges:
+def _remove_by_patch(overlay: Overlay, removed: _Items) -> FileChanges:
     """Add delete patches to the root. Needed where a shared patch fails the build without its object."""
     edits = KustomizationEdits(overlay.tree)
     for root in _roots_holding(overlay, removed):
@@ -67,7 +66,7 @@ def _remove_by_patch(overlay: Overlay, removed: Set[TracedObject]) -> FileChange
     return _without_unused_files(overlay, edits.changes(), set())
 
 
-def _roots_holding(overlay: Overlay, removed: Set[TracedObject]) -> list[Layer]:
+def _roots_holding(overlay: Overlay, removed: _Items) -> list[Layer]:
     holding = {item.root for item in removed}
     for root in holding:
         if shared_with := overlay.shared_with(root):
@@ -78,14 +77,12 @@ def _roots_holding(overlay: Overlay, removed: Set[TracedObject]) -> list[Layer]:
     return [root for root in overlay.roots if root in holding]
 
 
-def _all_go(items: list[TracedObject], removed: Set[TracedObject]) -> bool:
+def _all_go(items: list[TracedObject], removed: _Items) -> bool:
     """Whether all are removed, not counting those that a patch deletes or that are never applied."""
     return all(item in removed or not item.ref for item in items)
 
 
-def _remove_from(
-    overlay: Overlay, layer: Layer, removed: Set[TracedObject], edits: KustomizationEdits
-) -> set[TracedObject]:
+def _remove_from(overlay: Overlay, layer: Layer, removed: _Items, edits: KustomizationEdits) -> _Items:
     """Returns the objects whose lines are dropped, which includes some that the cluster never got."""
     dropped: set[TracedObject] = set()
     for entry in layer.entries:
@@ -103,7 +100,7 @@ def _remove_from(
     return dropped
 
 
-def _goes_whole(overlay: Overlay, entry: ResourceEntry, removed: Set[TracedObject]) -> bool:
+def _goes_whole(overlay: Overlay, entry: ResourceEntry, removed: _Items) -> bool:
     if entry.child and entry.child.is_component:
         settings = entry.child.all_settings()
         affected = entry.child.affected()
@@ -142,13 +139,13 @@ def _delete_by_patch(layer: Layer, item: TracedObject, edits: KustomizationEdits
     edits.add_deletion(layer.file, item, layer.names.get(item, item.names[-1]))
 
 
-def _is_unused(setting: OverlaySetting, removed: Set[TracedObject]) -> bool:
+def _is_unused(setting: OverlaySetting, removed: _Items) -> bool:
     selective = setting.own or setting.key == "replacements"
     return selective and bool(setting.matched) and setting.matched.keys() <= removed
 
 
 def _unused_settings(
-    overlay: Overlay, layer: Layer, removed: Set[TracedObject], dropped: set[TracedObject]
+    overlay: Overlay, layer: Layer, removed: _Items, dropped: _Items
 ) -> Iterator[OverlaySetting]:
     """Of the layers that stay, the settings that act only on what is dropped."""
     for each in layer.settings if overlay.may_edit(layer) else ():

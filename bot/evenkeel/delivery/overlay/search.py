@@ -1,21 +1,26 @@
-"""Tries the ways to add objects to the target, and picks one by what it renders to."""
+"""Tries the ways to add objects to the target, and picks one by what it renders to.
 
+An object may differ between the two clusters by their own labels, names and settings, and by no more.
+"""
+
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from evenkeel.delivery.overlay.cluster_overlay import Overlay
-from evenkeel.delivery.overlay.comparison import Path, corrections, show, unexplained
 from evenkeel.delivery.overlay.strategies import Addition, Items, add_objects
 from evenkeel.edit.kustomizations import KustomizationEdits
-from evenkeel.edit.trace.layers import PATCHES, TracedObject
+from evenkeel.edit.patches import operation
+from evenkeel.edit.trace.layers import GENERATORS, PATCHES, OverlaySetting, TracedObject, split_image
 from evenkeel.edit.trace.tracing import match_render
+from evenkeel.edit.values import GONE, parts_of
 from evenkeel.edit.yamledit.file import dump
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import quotes_a_secret
 from evenkeel.graph.pairing import stem
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Manifest, Objects, Ref
+from evenkeel.model.objects import BUILT_IN_GROUPS, Manifest, Objects, Ref, dig, group_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.render.folders import render
@@ -25,12 +30,24 @@ T = TypeVar("T")
 _REWRITES = (*PATCHES, "replacements", "transformers")
 
 
+class _Named(NamedTuple):
+    """The element of a list that has this name."""
+
+    name: object
+
+
+_Path = tuple[Any, ...]
+_ANY = _Named(None)
+_LABEL_FIELDS = ("labels", "matchLabels", "selector", "annotations")
+_IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
+
+
 @dataclass(frozen=True)
 class _Built:
     addition: Addition
     objects: Objects
     """The target's render."""
-    differing: Mapping[TracedObject, list[Path]]
+    differing: Mapping[TracedObject, list[_Path]]
     """Where an object differs from the source's, and no cluster's setting explains it."""
     remarks: tuple[Remark, ...] = ()
 
@@ -91,7 +108,7 @@ def _built(source: Overlay, target: Overlay, addition: Addition) -> _Built:
         if is_component and file in target.files and target.owns(file):
             continue  # The target's own version of a component may differ.
         ours, theirs = source.objects[_ref(item)], after[_ref(copy)]
-        if paths := unexplained(ours, theirs, addition.cluster_settings(item), renamed):
+        if paths := _unexplained(ours, theirs, addition.cluster_settings(item), renamed):
             differing[item] = paths
     return _Built(addition, after, differing)
 
@@ -101,15 +118,11 @@ def _corrected(source: Overlay, target: Overlay, built: _Built) -> _Built | None
     addition, edits = built.addition, KustomizationEdits(built.addition.tree)
     for item, paths in built.differing.items():
         copy, root = addition.arrivals[item], addition.arrivals[item].root
-        steps = corrections(source.objects[_ref(item)], built.objects[_ref(copy)], paths)
+        steps = _corrections(source.objects[_ref(item)], built.objects[_ref(copy)], paths)
         # A patch would spell out a value that the repo may only hold encrypted.
         is_secret = item.kind == "Secret" and any(path[0] != "metadata" for path in paths)
-        if (
-            is_secret
-            or quotes_a_secret(steps, source.objects.values())
-            or not root.file
-            or copy not in root.names
-        ):
+        is_secret |= quotes_a_secret(steps, source.objects.values())
+        if is_secret or not root.file or copy not in root.names:
             return None
         namespace, name = root.names[copy]
         selector = {"kind": copy.kind, "name": name}
@@ -120,7 +133,7 @@ def _corrected(source: Overlay, target: Overlay, built: _Built) -> _Built | None
             copy.names.append(copy.names[-1]._replace(namespace=_ref(item).namespace))
     # The trace stays that of the edit without the patches, so that they cannot explain their own effect.
     corrected = _built(source, target, replace(addition, tree=addition.tree.edited(edits.changes())))
-    fields = sorted_list({show(path) for paths in built.differing.values() for path in paths})
+    fields = sorted_list({_show(path) for paths in built.differing.values() for path in paths})
     text = f"A patch on {target.name} keeps {fields} as {source.name} rendered it."
     return replace(corrected, remarks=(Remark("risk", "values-patched", text),))
 
@@ -162,9 +175,9 @@ def _on_rendered_copy(source: Overlay, addition: Addition) -> Iterator[Remark]:
         yield Remark("unknown", "written-out", text, str(sorted(baked)))
 
 
-def _on_differences(target: Overlay, differing: Mapping[TracedObject, list[Path]]) -> Iterator[Remark]:
+def _on_differences(target: Overlay, differing: Mapping[TracedObject, list[_Path]]) -> Iterator[Remark]:
     for item, paths in differing.items():
-        fields = {show(path) for path in paths}
+        fields = {_show(path) for path in paths}
         text = (
             f"On {target.name}, {item.ref} would differ in {sorted_list(fields)}, and no setting of either "
             "cluster accounts for that. Is the difference acceptable?"
@@ -183,16 +196,136 @@ def _predict(source: Overlay, target: Overlay, addition: Addition) -> None:
         seen = {stem(ref): (ref, each) for ref, each in built.items() if ref not in objects}
         for item, copy in addition.arrivals.items():
             if item.ref and copy.root is root:
-                ref, manifest = seen.get(copy.final) or _renamed(
-                    item.ref, source.objects[item.ref], copy.final
-                )
+                ref, manifest = seen.get(copy.final) or _renamed(item.ref, source.objects, copy.final)
                 objects[ref] = manifest
         target.predict(addition.tree, root, objects.copy)
 
 
-def _renamed(ref: Ref, manifest: Manifest, name: Ref) -> tuple[Ref, Manifest]:
+def _renamed(ref: Ref, objects: Objects, name: Ref) -> tuple[Ref, Manifest]:
     if name in (ref, stem(ref)):
-        return ref, manifest
+        return ref, objects[ref]
     name = name._replace(name=name.name + ref.name.removeprefix(stem(ref).name))
     metadata = {"name": name.name} | ({"namespace": name.namespace} if name.namespace else {})
-    return name, {**manifest, "metadata": manifest["metadata"] | metadata}
+    return name, {**objects[ref], "metadata": objects[ref]["metadata"] | metadata}
+
+
+def _unexplained(
+    ours: Manifest, theirs: Manifest, settings: list[OverlaySetting], renamed: Mapping[Ref, Ref]
+) -> list[_Path]:
+    """The fields that differ, except those that `settings` or a new name account for."""
+    touched = [path for setting in settings for path in _fields(setting, group_of(ours) in BUILT_IN_GROUPS)]
+    plugins = [config for each in settings if each.key == "transformers" for config in each.effect]
+    labels = {key for each in settings for key in each.pairs}
+    labels.update(*(dig(each, key, default={}) for each in plugins for key in ("labels", "annotations")))
+    pins = [each.value for each in settings if each.key == "images"]
+    pins += filter(None, (each.get("imageTag") for each in plugins))
+    renames: set[tuple[object, object]] = {(a.name, b.name) for a, b in renamed.items()}
+    kinds = {each.key for each in settings} | {each.get("kind") for each in plugins}
+    if kinds & {"namespace", "NamespaceTransformer"}:
+        renames |= {(old, b.namespace) for a, b in renamed.items() for old in (a.namespace, GONE)}
+    names, before, after = {_Named(old): _Named(new) for old, new in renames}, {}, dict(_leaves(theirs))
+    for path, value in _leaves(ours):
+        # An element such as an image pull secret is known by a name that the target may have changed.
+        new = tuple(names.get(step, step) for step in path)
+        before[new if new in after and path not in after else path] = value
+
+    def explained(path: _Path) -> bool:
+        old, new = before.get(path, GONE), after.get(path, GONE)
+        if old == new or any(_overlap(path, each) for each in touched):
+            return True
+        if path[-1] in _LABEL_FIELDS or (path[-1] in labels and len(path) > 1 and path[-2] in _LABEL_FIELDS):
+            return bool(labels)
+        if path[-1] == "namespace" and {old, new} == {GONE, "default"}:
+            return True
+        if path[-1] == "image" and isinstance(old, str) and isinstance(new, str):
+            return _repinned(old, new, pins)
+        return isinstance(new, str) and not isinstance(old, dict | list) and (old, new) in renames
+
+    return [path for path in {**before, **after} if not explained(path)]
+
+
+def _corrections(ours: Manifest, theirs: Manifest, paths: list[_Path]) -> list[dict[str, Any]]:
+    """A JSON patch that gives `theirs` our values at these paths."""
+    steps: dict[_Path, dict[str, Any]] = {}
+    for path in paths:
+        old, new = ours, theirs
+        pointer: _Path = ()
+        for step in path:
+            if isinstance(step, int) or type(old) is not type(new):
+                break
+            (_, old), (place, new) = _child(old, step), _child(new, step)
+            pointer += (place,)
+            if GONE in (old, new):
+                break
+        steps[(*pointer, str(old) if pointer[-1] == "-" else "")] = operation(pointer, new, old)
+    # Items are removed last, and from the end, so that no index shifts.
+    removals = [key for key in steps if steps[key]["op"] == "remove"]
+    removals.sort(key=lambda pointer: [f"{step:>9}" for step in pointer], reverse=True)
+    return [step for step in steps.values() if step["op"] != "remove"] + [steps[key] for key in removals]
+
+
+def _show(path: _Path) -> str:
+    return "".join(f"[{step.name}]" if isinstance(step, _Named) else f".{step}" for step in path).lstrip(".")
+
+
+def _leaves(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
+    if value and isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, str(key)))
+    elif value and isinstance(value, list):
+        names = [str(dig(each, "name", default="")) for each in value]
+        by_name = all(names) and len(set(names)) == len(names)
+        for index, inner in enumerate(value):
+            yield from _leaves(inner, (*path, _Named(names[index]) if by_name else index))
+    else:
+        yield path, value
+
+
+def _child(value: Any, step: Any) -> tuple[Any, Any]:
+    if isinstance(value, dict):
+        return step, value.get(step, GONE)
+    items = enumerate(value if isinstance(value, list) else ())
+    return next(((index, each) for index, each in items if _Named(dig(each, "name")) == step), ("-", GONE))
+
+
+def _overlap(path: _Path, touched: _Path) -> bool:
+    steps = zip(path, touched, strict=False)
+    return all(ours == theirs or (theirs == _ANY and not isinstance(ours, str)) for ours, theirs in steps)
+
+
+def _repinned(old: str, new: str, pins: list[Any]) -> bool:
+    (old_name, old_version), (new_name, new_version) = split_image(old), split_image(new)
+    versioned = any(pin.get(key) for pin in pins for key in ("newTag", "digest", "tagSuffix"))
+    renamed = any(pin.get("newName") for pin in pins)
+    return (old_name == new_name or renamed) and (old_version == new_version or versioned)
+
+
+def _fields(setting: OverlaySetting, merges_by_name: bool) -> Iterator[_Path]:
+    if setting.key in PATCHES:
+        yield from _patched(setting.effect, merges_by_name)
+    elif setting.key == "replicas":
+        yield "spec", "replicas"
+    elif setting.key in GENERATORS:
+        yield from (("data",), ("binaryData",))
+    elif setting.key == "replacements":
+        targets = (target for rule in setting.effect for target in dig(rule, "targets", default=()))
+        for path in (one for each in targets for one in dig(each, "fieldPaths", default=["metadata.name"])):
+            parts = re.findall(r"\[[^\]]*\]|[^.]+", str(path))
+            yield tuple(_ANY if re.search(r"=|^(\d+|\*)$", part) else part.strip("[]") for part in parts)
+
+
+def _patched(body: Any, merges_by_name: bool) -> Iterator[_Path]:
+    if isinstance(body, list):
+        for step in body:
+            parts = parts_of(dig(step, "path"))
+            path = tuple(_ANY if part == "-" or part.isdigit() else part for part in parts)
+            name = dig(step, "value", "name") if dig(step, "op") == "add" and parts[-1:] == ["-"] else None
+            yield (*path[:-1], _Named(name)) if name else path
+        return
+    for path, _ in _leaves(body):
+        # A list without merge keys is replaced as a whole.
+        whole = (
+            n for n, step in enumerate(path) if isinstance(step, int if merges_by_name else int | _Named)
+        )
+        if path and path not in _IDENTITY:
+            yield tuple(step for step in path[: next(whole, len(path))] if step != "$patch")

@@ -149,12 +149,10 @@ def _add_rendered_copy(copier: Copier, wanted: list[TracedObject]) -> None:
     """The last resort: plain manifests that no longer follow the base."""
     if not wanted:
         return
-    text, objects = YamlFile.parse(b"", copier.app), copier.source.objects
+    text, everything = YamlFile.parse(b"", copier.app), copier.source.objects.values()
     for item in wanted:
-        manifest = objects[item.ref or item.final]
-        exposed = (
-            not item.entry.file if item.kind == "Secret" else quotes_a_secret(manifest, objects.values())
-        )
+        manifest = copier.source.objects[item.ref or item.final]
+        exposed = not item.entry.file if item.kind == "Secret" else quotes_a_secret(manifest, everything)
         if exposed or sops_ciphertext(manifest):
             raise Refusal(
                 f"{item.ref} cannot be written out as rendered: that could break or expose its values."
@@ -201,10 +199,9 @@ def _undelete(copier: Copier, copies: Pairs) -> None:
             edits.drop(str(host.file), "components", deletion.layer.parent.index)
             undone = deletion.layer.settings
         # What else they delete stays deleted.
-        if deletion is next(each for each in hosts if each in undone):
-            for item, name in (
-                hit for each in undone for hit in each.matched.items() if hit[0] not in restored
-            ):
+        is_first = deletion is next(each for each in hosts if each in undone)
+        for item, name in (hit for each in undone for hit in each.matched.items()):
+            if is_first and item not in restored:
                 edits.add_deletion(str(host.file), item, name)
     edits.drop_settings(deletion for deletion, host in hosts.items() if host is deletion.layer)
     by_host: dict[Layer, Pairs] = {}

@@ -33,16 +33,10 @@ from evenkeel.edit.yamledit.file import dump
 from evenkeel.git.tree import Tree, join, relative
 from evenkeel.graph.pairing import stem
 from evenkeel.model.cache import cached
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import (
-    Manifest,
-    Objects,
-    dig,
-    is_cluster_scoped,
-    labels_of,
-)
+from evenkeel.model.objects import Manifest, Objects, dig, is_cluster_scoped, labels_of
 from evenkeel.render.folders import reach, render
 from evenkeel.render.inputs import is_remote
 from evenkeel.render.manifests import (
@@ -106,10 +100,8 @@ def _read(
     if depth > _MAX_DEPTH:
         raise Refusal(f"{folder}: kustomizations are nested deeper than the limit of {_MAX_DEPTH}.")
     file = kustomization_file(tree, folder)
-    fields = kustomization(tree, file) if file else {}
-    layer = Layer(
-        folder, file, {spelled(key, _FIELDS): value for key, value in fields.items()}, parent, depth
-    )
+    fields = {spelled(key, _FIELDS): each for key, each in kustomization(tree, file).items()} if file else {}
+    layer = Layer(folder, file, fields, parent, depth)
     for key, index, value in _lines(tree, layer, settings):
         entry = ResourceEntry(layer, key, index, value)
         path = tree.resolve(written := join(folder, str(value))) or ""
@@ -162,9 +154,7 @@ def _generate(entry: ResourceEntry, items: list[TracedObject]) -> bool:
 def _probe(tree: Tree, entry: ResourceEntry, settings: KustomizeSettings) -> list[TracedObject]:
     """What a remote base, a chart or a plugin holds is known only by rendering it alone."""
     layer = entry.layer
-    alone = {key: each for key, each in layer.fields.items() if key == "helmGlobals"} | {
-        entry.key: [entry.value]
-    }
+    alone = {entry.key: [entry.value]} | {key: layer.fields[key] for key in {"helmGlobals"} & {*layer.fields}}
     rendered = render(tree.edited({str(layer.file): dump(alone)}), layer.folder, settings)
     items = [_item(manifest, entry) for manifest in rendered.values()]
     for item in items:
@@ -193,9 +183,7 @@ def _apply_settings(tree: Tree, layer: Layer, items: list[TracedObject]) -> None
         elif key in ("labels", "commonLabels", "commonAnnotations"):
             _label(_note(setting, items), setting.pairs if key != "commonAnnotations" else None)
         elif key == "generatorOptions":
-            _note(
-                setting, (item for entry in layer.entries if entry.key in GENERATORS for item in entry.items)
-            )
+            _note(setting, (i for entry in layer.entries if entry.key in GENERATORS for i in entry.items))
         elif key == "replicas":
             _note(setting, (i for i in items if i.kind in SCALED_KINDS and i.has_had(dig(value, "name"))))
         elif key == "images":

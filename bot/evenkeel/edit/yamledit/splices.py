@@ -73,14 +73,11 @@ def insert(page: Page, path: Path, wanted: Any, index: int) -> str:
     """Add the item that the list at `path` has at `index` in `wanted`."""
     if not (sequence := page.node_at(path)) or not sequence.entries:
         return assign(page, path, wanted)
-    value, neighbour = (
-        value_at(wanted, path)[index],
-        sequence.entries[min(index, len(sequence.entries) - 1)].value,
-    )
+    value = value_at(wanted, path)[index]
+    neighbour = sequence.entries[min(index, len(sequence.entries) - 1)].value
     if not sequence.is_block:
-        return _insert_in_flow(
-            page, sequence, index, writing.flow(value, neighbour.quote, _key_quote(neighbour))
-        )
+        new = writing.flow(value, neighbour.quote, _key_quote(neighbour))
+        return _insert_in_flow(page, sequence, index, new)
     at = column(page.text, sequence.entries[0].start)
     line = f"{' ' * at}-{writing.after_dash(value, at, page.style, neighbour.quote)}\n"
     return _insert_lines(page, sequence, index, line)
@@ -93,9 +90,8 @@ def restyle_last(page: Page, path: Path, wanted: Any, source: str, source_path: 
         return page.text
     last, index = ours.entries[-1], int(source_path[-1])
     at, depth = column(page.text, last.start), column(source, theirs.entries[index].start)
-    lines = (
-        source[slice(*_lines_of(source, theirs, index))].replace("\r\n", "\n").removesuffix("\n").split("\n")
-    )
+    start, end = _lines_of(source, theirs, index)
+    lines = source[start:end].replace("\r\n", "\n").removesuffix("\n").split("\n")
     shifted = "".join(re.sub(rf"^ {{0,{depth}}}(?=.)", " " * at, line) + "\n" for line in lines)
     return page.spliced((last.start - at, line_end(page.text, last.value.end), shifted))
 
