@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evenkeel.delivery.placement import MoveTask
+from evenkeel.delivery.placement import MoveScope
 from evenkeel.edit.values import GONE, with_value
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.model.selectors import is_selector, matches
@@ -46,7 +46,7 @@ def picked(selector: Any, labels: Mapping[str, Labels]) -> set[str]:
     return {cluster for cluster, own in labels.items() if matches(selector, own)}
 
 
-def retargeted(selector: Any, source: Labels, target: Labels, move: MoveTask) -> dict[str, Any]:
+def retargeted(selector: Any, source: Labels, target: Labels, move: MoveScope) -> dict[str, Any]:
     """The selector with the target's label values where it has the source's. Check what it picks."""
     keep_source, add_target = not move.removes, move.adds
 

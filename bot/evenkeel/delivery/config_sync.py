@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from evenkeel.delivery.cluster_selectors import names_in, picked, without_annotations
 from evenkeel.delivery.management import management_renders, overlay_folders
-from evenkeel.delivery.placement import Delivery, MoveEdit, MoveTask, is_active
+from evenkeel.delivery.placement import Delivery, MoveEdit, MoveScope, is_active
 from evenkeel.delivery.syncs.sync import Feed
 from evenkeel.edit.fields import Fields, annotation, set_fields
 from evenkeel.edit.values import GONE
@@ -66,7 +66,7 @@ def deliveries(tree: Tree, config: Config, cluster: str) -> Iterator[Delivery]:
             yield Delivery(folder, placement=NAME, objects=objects)
 
 
-def edits(move: MoveTask) -> Iterator[MoveEdit]:
+def edits(move: MoveScope) -> Iterator[MoveEdit]:
     edit = MoveEdit(move.after)
     for delivery in move.deliveries:
         rendered, remarks = move.built(move.before, delivery.folder), []
@@ -105,7 +105,7 @@ def _clusters(config: Config, names: list[str]) -> list[str]:
     return [cluster_named(config, name) or name for name in names]
 
 
-def _new_selectors(move: MoveTask, folder: str) -> Iterator[tuple[Ref, list[str]]]:
+def _new_selectors(move: MoveScope, folder: str) -> Iterator[tuple[Ref, list[str]]]:
     """Each object whose selector must change, even one that stays and that its Namespace would let in."""
     objects, own = move.built(move.before, folder), _selections(move.before, move.config, folder)
     wanted = _effective(move.config, objects, own)
@@ -120,7 +120,7 @@ def _new_selectors(move: MoveTask, folder: str) -> Iterator[tuple[Ref, list[str]
             yield ref, names
 
 
-def _names_after(move: MoveTask, names: list[str], *, leaves: bool) -> Iterator[str]:
+def _names_after(move: MoveScope, names: list[str], *, leaves: bool) -> Iterator[str]:
     clusters = _clusters(move.config, names)
     for name, cluster in zip(names, clusters, strict=True):
         if not (cluster == move.source and leaves and move.removes):
@@ -129,7 +129,7 @@ def _names_after(move: MoveTask, names: list[str], *, leaves: bool) -> Iterator[
             yield respelled(move.config, name, move.source, move.target)
 
 
-def _not_pruned(move: MoveTask, objects: Objects) -> Iterator[Remark]:
+def _not_pruned(move: MoveScope, objects: Objects) -> Iterator[Remark]:
     for ref in sorted(move.leaving & objects.keys()):
         for key, value in (each for each in _NEVER_DELETED if each in annotations_of(objects[ref]).items()):
             text = (

@@ -17,7 +17,7 @@ from evenkeel.delivery.cluster_selectors import (
     without_annotations,
 )
 from evenkeel.delivery.management import management_objects, management_renders
-from evenkeel.delivery.placement import Delivery, MoveEdit, MoveTask
+from evenkeel.delivery.placement import Delivery, MoveEdit, MoveScope
 from evenkeel.edit.fields import Fields, annotation, set_fields
 from evenkeel.edit.values import GONE
 from evenkeel.git.tree import Tree
@@ -92,7 +92,7 @@ def deliveries(tree: Tree, config: Config) -> list[tuple[Collection[str | None],
     return found
 
 
-def left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
+def why_left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
     """Why an object under `management` has no one cluster that a move could change."""
     objects, policies = management_objects(tree, config), _policies_by_object(tree, config).get(ref)
     names = annotated_clusters(objects.get(ref, {}))
@@ -133,7 +133,7 @@ def _unplaced(objects: Objects, ref: Ref) -> str | None:
     return text
 
 
-def annotation_edits(move: MoveTask) -> Iterator[MoveEdit]:
+def annotation_edits(move: MoveScope) -> Iterator[MoveEdit]:
     if move.stage != "both":
         raise Refusal(_ONE_STEP)
     objects, remarks = management_objects(move.before, move.config), []
@@ -156,7 +156,7 @@ def annotation_edits(move: MoveTask) -> Iterator[MoveEdit]:
         yield MoveEdit(tree, tuple(remarks), leaving, move.leaving - leaving)
 
 
-def _annotations(move: MoveTask, manifest: Manifest, leaves: bool) -> Fields:
+def _annotations(move: MoveScope, manifest: Manifest, leaves: bool) -> Fields:
     names = annotated_clusters(manifest)
     clusters = [cluster_named(move.config, name) for name in names]
     target = respelled(move.config, names[clusters.index(move.source)], move.source, move.target)
@@ -169,7 +169,7 @@ def _annotations(move: MoveTask, manifest: Manifest, leaves: bool) -> Fields:
     return {annotation(SPREAD): f"{spread}::{mode}", annotation(CLUSTER): GONE}
 
 
-def policy_edits(move: MoveTask) -> Iterator[MoveEdit]:
+def policy_edits(move: MoveScope) -> Iterator[MoveEdit]:
     if move.stage != "both":
         raise Refusal(_ONE_STEP)
     edit = MoveEdit(move.after)
@@ -181,7 +181,7 @@ def policy_edits(move: MoveTask) -> Iterator[MoveEdit]:
     yield edit
 
 
-def _repointed(move: MoveTask, policy: Manifest, placed: Objects) -> MoveEdit:
+def _repointed(move: MoveScope, policy: Manifest, placed: Objects) -> MoveEdit:
     ref, labels = ref_of(policy), _labels(move.config, _selector(policy))
     new = retargeted(_selector(policy), labels[move.source], labels[move.target], move)
     allowed = picked(new, labels)

@@ -11,44 +11,40 @@ from contextlib import suppress
 from dataclasses import replace
 
 from evenkeel.delivery.desired import declared
-from evenkeel.delivery.placement import MoveEdit, MoveScope, MoveTask
+from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.delivery.syncs.discovery import feeds
 from evenkeel.git.tree import Tree, relative, root_of
 from evenkeel.graph.masking import MASK, SecretValues
-from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 
+_SERVES = "is ready and has the traffic"
 _DECLARES = re.compile(r"^(?:apiVersion|resources):", re.MULTILINE)
 _HOLDS_SECRET = re.compile(r"""kind["']?: *["']?Secret\b|secretGenerator|/(?:data|stringData)/""")
 
 
-def in_order(
-    edits: Callable[[MoveTask], Iterator[MoveEdit]], tree: Tree, config: Config, scope: MoveScope
-) -> Iterator[MoveEdit]:
+def in_order(edits: Callable[[MoveScope], Iterator[MoveEdit]], move: MoveScope) -> Iterator[MoveEdit]:
     """A placement's edits. One that reaches another repo says what to merge there, and when."""
-    move = MoveTask(**vars(scope), config=config, before=tree, after=tree)
+    tree = move.before
     for edit in edits(move):
         if not (theirs := _elsewhere(tree, edit.tree)):
             yield edit
             continue
         ours = {path: each for path, each in edit.tree.changes_since(tree).items() if path not in theirs}
         own = tree.edited(ours, {path: edit.tree.mode(path) for path in ours if edit.tree.is_file(path)})
-        if ours and _deploy_alike(own, edit.tree, config, scope):
-            text = f"Once the new copy is ready and has the traffic, merge this in {_diff(tree, edit.tree)}"
+        if ours and _deploy_alike(own, edit.tree, move):
+            text = f"Afterwards, once the new copy {_SERVES}, merge this in {_diff(tree, edit.tree)}"
             yield replace(edit, tree=own, remarks=(*edit.remarks, Remark("risk", "other-repo", text)))
             continue
         first = edit.tree
         with suppress(Refusal):
-            if scope.stage == "both":
+            if move.stage == "both":
                 first = next(edits(replace(move, stage="add")), edit).tree
         steps = [f"Merge this in {_diff(tree, first)}"] if _elsewhere(tree, first) else []
         steps += ["Run this command again, and merge its proposal."] if ours and steps else []
         if _elsewhere(first, edit.tree):
-            steps.append(
-                f"Once the new copy is ready and has the traffic, merge this in {_diff(first, edit.tree)}"
-            )
+            steps.append(f"Once the new copy {_SERVES}, merge this in {_diff(first, edit.tree)}")
         order = "".join(f"\n{number}. {step}" for number, step in enumerate(steps, 1))
         remark = Remark("red", "other-repo", f"The move waits for another repo. The order is:{order}")
         yield replace(edit, remarks=(*edit.remarks, remark))
@@ -70,10 +66,10 @@ def _elsewhere(before: Tree, after: Tree) -> list[str]:
     return [path for path in after.changes_since(before) if root_of(path) != "."]
 
 
-def _deploy_alike(one: Tree, other: Tree, config: Config, scope: MoveScope) -> bool:
-    return feeds(one, config, scope.target) == feeds(other, config, scope.target) and all(
-        declared(one, config, name) == declared(other, config, name) for name in (scope.source, scope.target)
-    )
+def _deploy_alike(one: Tree, other: Tree, move: MoveScope) -> bool:
+    config, clusters = move.config, (move.source, move.target)
+    is_synced_alike = feeds(one, config, move.target) == feeds(other, config, move.target)
+    return is_synced_alike and all(declared(one, config, e) == declared(other, config, e) for e in clusters)
 
 
 def _diff(before: Tree, after: Tree) -> str:

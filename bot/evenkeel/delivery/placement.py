@@ -43,16 +43,20 @@ class Delivery(Feed):
 
 @dataclass(frozen=True)
 class MoveScope:
-    """What a move carries, named as the source renders it."""
+    """What a move carries, named as the source renders it, and the repo in which it is made."""
 
+    config: Config
+    before: Tree
+    after: Tree
+    """The repo with as much of the edit as has been made. At first it is `before`."""
     source: str
     target: str
-    workloads: frozenset[Ref]
-    leaving: frozenset[Ref]
+    workloads: frozenset[Ref] = frozenset()
+    leaving: frozenset[Ref] = frozenset()
     """The workloads, and the companions that nothing else on the source uses."""
-    shared: frozenset[Ref]
+    shared: frozenset[Ref] = frozenset()
     """Companions that the target needs and the source keeps."""
-    deliveries: tuple[Delivery, ...]
+    deliveries: tuple[Delivery, ...] = ()
     """The source's deliveries that hold any of these."""
     stage: Stage = "both"
     kept: tuple[Ref, ...] = ()
@@ -71,16 +75,6 @@ class MoveScope:
     @property
     def removes(self) -> bool:
         return self.stage != "add"
-
-
-@dataclass(frozen=True, kw_only=True)
-class MoveTask(MoveScope):
-    """A move whose edit is being made."""
-
-    config: Config
-    before: Tree
-    after: Tree
-    """The repo with as much of the edit as has been made. At first it is `before`."""
 
     def swapped(self, value: Any) -> Any:
         """The value as it would read for the target."""

@@ -180,9 +180,7 @@ def test_another_object_that_reads_the_flag_is_a_question(tmp_path):
     directory = "\n---\n" + config_map("directory", apps="{{ toJson .Values.apps | quote }}")
     files = fleet(EACH_FLAG + directory, {"apps": {"web": True}}, {"apps": {"web": False}})
     questions = [
-        each
-        for each in move(tmp_path, files, "web", config=ROOTS).relocation.remarks
-        if each.level == "unknown"
+        each for each in move(tmp_path, files, "web", config=ROOTS).remarks if each.level == "unknown"
     ]
     assert [each.rule for each in questions] == ["values-side-effect"]
     assert "ConfigMap/directory (data.apps)" in questions[0].text

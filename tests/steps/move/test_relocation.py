@@ -1,12 +1,11 @@
 import logging
-from dataclasses import replace
 
 import pytest
 
 from evenkeel.delivery.desired import changed_objects
 from evenkeel.delivery.moves import syncs
 from evenkeel.delivery.placement import MoveEdit
-from evenkeel.delivery.registry import placements
+from evenkeel.delivery.registry import PLACEMENTS
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import Refusal
 from evenkeel.render.disk import forget_renders
@@ -45,11 +44,12 @@ def offering(monkeypatch, *extras):
         "clusters/west/kustomization.yaml": kustomization("web.yaml"),
     }
 
-    def edits(tree, config, scope):
+    def edits(scope):
+        tree = scope.before
         for edit in extras:
             yield MoveEdit(tree.edited({path: as_bytes(content) for path, content in (moved | edit).items()}))
 
-    monkeypatch.setitem(placements(), syncs.NAME, replace(placements()[syncs.NAME], edits=edits))
+    monkeypatch.setitem(PLACEMENTS, syncs.NAME, edits)
 
 
 @pytest.mark.parametrize(

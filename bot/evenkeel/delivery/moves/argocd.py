@@ -7,10 +7,10 @@ from typing import Any
 
 from evenkeel.delivery.desired import declared
 from evenkeel.delivery.moves.handover import SyncMove, not_pruned, sync_held
-from evenkeel.delivery.placement import MoveTask
+from evenkeel.delivery.placement import MoveScope
 from evenkeel.delivery.syncs import projects
-from evenkeel.delivery.syncs.argocd.application import ARGO_CD
-from evenkeel.delivery.syncs.argocd.clusters import (
+from evenkeel.delivery.syncs.argocd.application import (
+    ARGO_CD,
     IN_CLUSTER,
     RegisteredCluster,
     destination_of,
@@ -125,7 +125,7 @@ def _own_files(sync: Sync) -> list[str]:
     return [*(sync.source.chart.value_paths if sync.source.chart else ()), *sync.override_files[-1:]]
 
 
-def on_arrival(move: MoveTask, sync: Sync, is_new: bool) -> Iterator[Remark]:
+def on_arrival(move: MoveScope, sync: Sync, is_new: bool) -> Iterator[Remark]:
     """For a sync that gains objects. Raises `Refusal` where it would fail."""
     config, target = move.config, move.target
     for other in found_on(move.after, config, sync.host).syncs:
@@ -150,7 +150,7 @@ def on_arrival(move: MoveTask, sync: Sync, is_new: bool) -> Iterator[Remark]:
         yield Remark("unknown", "image-updater", text, str(sync.ref))
 
 
-def _reasons_to_wait(move: MoveTask, sync: Sync, arriving: Objects, is_new: bool) -> Iterator[str]:
+def _reasons_to_wait(move: MoveScope, sync: Sync, arriving: Objects, is_new: bool) -> Iterator[str]:
     project_of = partial(projects.project_of, move.after, move.config)
     shared = arriving.keys() & declared(move.before, move.config, move.target).keys()
     if shared and "FailOnSharedResource=true" in sync_options(sync.manifest):
@@ -164,7 +164,7 @@ def _reasons_to_wait(move: MoveTask, sync: Sync, arriving: Objects, is_new: bool
         yield reason and f"{above.ref} applies it, and {reason}"
 
 
-def on_departure(move: MoveTask, sync: Sync, still: Sync | None, gone: Objects) -> Iterator[Remark]:
+def on_departure(move: MoveScope, sync: Sync, still: Sync | None, gone: Objects) -> Iterator[Remark]:
     """For a sync that loses the objects `gone`. `still` is what is left of it."""
     project = projects.project_of(move.before, move.config, sync)
     yield from _options(sync, project, gone)
@@ -193,7 +193,7 @@ def is_protected(manifest: Manifest, is_deleted: bool) -> bool:
 
 
 def _project(
-    move: MoveTask, sync: Sync, project: Manifest | None, arriving: Objects, is_new: bool
+    move: MoveScope, sync: Sync, project: Manifest | None, arriving: Objects, is_new: bool
 ) -> Iterator[Remark]:
     config, name = move.config, projects.project_name(sync)
     clusters = registered_clusters(config, projects.settings_of(move.after, config, sync))

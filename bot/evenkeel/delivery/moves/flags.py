@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from evenkeel.delivery.desired import declared
 from evenkeel.delivery.moves.handover import SyncMove
-from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.delivery.syncs.discovery import found_on, root_source
 from evenkeel.edit.values import GONE, FieldPath, value_at, walk
 from evenkeel.edit.yamledit.file import YamlFile
@@ -70,7 +70,7 @@ def chart_edits(move: SyncMove) -> Iterator[MoveEdit]:
         yield _edit(move, _App(sync.owner, _plain_names(names), ours, _counterpart(move, ours)))
 
 
-def by_its_flag(move: MoveTask) -> Iterator[MoveEdit]:
+def by_its_flag(move: MoveScope) -> Iterator[MoveEdit]:
     """Moves a workload of a chart that both clusters get, such as a root chart or an umbrella chart."""
     homes = move.homes
     if len(homes) != 1 or not (ours := homes[0].source).chart:
@@ -87,7 +87,7 @@ def by_its_flag(move: MoveTask) -> Iterator[MoveEdit]:
             yield _edit(move, _App(first, names, ours, theirs))
 
 
-def _counterpart(move: MoveTask, ours: Source) -> Source:
+def _counterpart(move: MoveScope, ours: Source) -> Source:
     """The target's release of the same chart. Where it has none, the source's may serve the whole fleet."""
     tree, config, target = move.after, move.config, move.target
     hosted = [each for host in (target, None) for each in found_on(tree, config, host).syncs]
@@ -105,7 +105,7 @@ def _counterpart(move: MoveTask, ours: Source) -> Source:
     return next(alike, ours)
 
 
-def _edit(move: MoveTask, app: _App) -> MoveEdit:
+def _edit(move: MoveScope, app: _App) -> MoveEdit:
     tree, config = move.after, move.config
     # The proof will ask what every cluster's root emits, one after the other.
     roots = (root_source(config, name) for name in config.clusters)
@@ -130,7 +130,7 @@ def _edit(move: MoveTask, app: _App) -> MoveEdit:
     return MoveEdit(edited, remarks, along, placement_objects=placement | changed)
 
 
-def _find_switch(move: MoveTask, app: _App) -> tuple[_Switch, str, Tree]:
+def _find_switch(move: MoveScope, app: _App) -> tuple[_Switch, str, Tree]:
     """The switch, the file in which it is turned off, and the tree in which it is."""
     tree, clusters = move.after, names_of(move.config, move.source)
     files, own = _values_files(tree, app.ours), _own_files(tree, app.ours, app.theirs)
@@ -178,7 +178,7 @@ def _turned_off(file: YamlFile, switch: _Switch, inherited: Any) -> YamlFile:
     return file.set(0, switch.path, False)
 
 
-def _turned_on(move: MoveTask, app: _App, tree: Tree, switch: _Switch, our_file: str) -> Tree:
+def _turned_on(move: MoveScope, app: _App, tree: Tree, switch: _Switch, our_file: str) -> Tree:
     path, value = tuple(move.swapped(list(switch.path))), move.swapped(switch.value)
     ours = _parsed(move.after, our_file)
     if app.theirs == app.ours and path == switch.path:
@@ -204,7 +204,7 @@ def _turned_on(move: MoveTask, app: _App, tree: Tree, switch: _Switch, our_file:
     return tree.edited({file.where: file.content})
 
 
-def _repointed(move: MoveTask, app: _App, file: YamlFile, switch: _Switch) -> YamlFile:
+def _repointed(move: MoveScope, app: _App, file: YamlFile, switch: _Switch) -> YamlFile:
     """Where one release serves all clusters, the app's own values name its cluster."""
     if (value := move.swapped(switch.value)) == switch.value:
         raise Refusal(f"{move.target} has no release of the chart {app.ours}, and {switch} names no cluster.")
@@ -229,7 +229,7 @@ def _with_missing(file: YamlFile, path: FieldPath, value: Any) -> YamlFile:
     return file.set(0, path, value) if own is GONE else file
 
 
-def _side_effects(move: MoveTask, app: _App, edited: Tree, switch: _Switch) -> tuple[set[Ref], list[Remark]]:
+def _side_effects(move: MoveScope, app: _App, edited: Tree, switch: _Switch) -> tuple[set[Ref], list[Remark]]:
     """The objects that stay where they are and change, and the question about them.
 
     No move of the app can avoid these changes. The proof refuses one that adds or removes an object.

@@ -19,7 +19,7 @@ from evenkeel.delivery.moves.handover import (
     replaced,
     sync_held,
 )
-from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.delivery.syncs.discovery import found_on, syncs_to
 from evenkeel.delivery.syncs.fields import field_questions
 from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
@@ -51,7 +51,7 @@ _NEVER_APPLIED = {(f"{_DOMAIN}/reconcile", "disabled"), (f"{_DOMAIN}/ssa", "igno
 _NEVER_PRUNED = {*_NEVER_APPLIED, (f"{_DOMAIN}/prune", "disabled")}
 
 
-def hub_release_edits(move: MoveTask) -> Iterator[MoveEdit]:
+def hub_release_edits(move: MoveScope) -> Iterator[MoveEdit]:
     edit = MoveEdit(move.after)
     for delivery in move.deliveries:
         for ref in sorted(move.workloads & delivery.objects.keys()):
@@ -60,7 +60,7 @@ def hub_release_edits(move: MoveTask) -> Iterator[MoveEdit]:
     yield edit
 
 
-def _hub_release(move: MoveTask, home: str, ref: Ref, release: Manifest) -> MoveEdit:
+def _hub_release(move: MoveScope, home: str, ref: Ref, release: Manifest) -> MoveEdit:
     hub, remarks = management_objects(move.after, move.config), list[Remark]()
     if move.removes:
         remarks += deletion_remarks(move, ref, home, applying(move.after, move.config, home, None), None)
@@ -86,7 +86,7 @@ def hub_sync_edit(move: SyncMove) -> MoveEdit:
     return replaced(move, sync.home, sync.owner, {**fields, **move.paths()}, remarks)
 
 
-def _target_fields(move: MoveTask, manifest: Manifest, hub: Objects) -> tuple[Fields, list[Remark]]:
+def _target_fields(move: MoveScope, manifest: Manifest, hub: Objects) -> tuple[Fields, list[Remark]]:
     """The fields of a new object that does on the target what this one does on the source."""
     config, target, ref, spec = move.config, move.target, ref_of(manifest), manifest["spec"]
     if cluster_within(config, kubeconfig_of(manifest).name) != move.source:
@@ -127,7 +127,7 @@ def is_protected(manifest: Manifest, is_deleted: bool) -> bool:
     return not _NEVER_PRUNED.isdisjoint(marks(manifest))
 
 
-def on_departure(move: MoveTask, sync: Sync, still: Sync | None, gone: Objects) -> Iterator[Remark]:
+def on_departure(move: MoveScope, sync: Sync, still: Sync | None, gone: Objects) -> Iterator[Remark]:
     yield from _source_fields(move.before, move.config, sync)
     yield from _orphaned(gone)
 
@@ -145,7 +145,7 @@ def on_deletion(before: Tree, after: Tree, config: Config, sync: Sync) -> Iterat
         yield not_pruned(f"{ref} goes too, and without it Flux cannot delete what {sync.ref} applied.", ref)
 
 
-def on_arrival(move: MoveTask, sync: Sync, is_new: bool) -> Iterator[Remark]:
+def on_arrival(move: MoveScope, sync: Sync, is_new: bool) -> Iterator[Remark]:
     config, target = move.config, move.target
     earlier = next((each for each in syncs_to(move.before, config, target) if each.ref == sync.ref), None)
     if earlier is None and not is_new and move.before.is_dir(sync.folder):
@@ -171,7 +171,7 @@ def _source_fields(tree: Tree, config: Config, sync: Sync) -> Iterator[Remark]:
         yield from field_questions(FLUX_FIELDS, objects[ref]) if ref in objects else ()
 
 
-def _refuse_unseen_files(move: MoveTask, sync: Sync) -> None:
+def _refuse_unseen_files(move: MoveScope, sync: Sync) -> None:
     artifact = sync.options["artifact"]
     loose, _ = inputs_of(move.after, sync.folder).members or ([], [])
     # An ignored file of a plain folder is merely left out. One that a kustomization names fails the build.
@@ -185,7 +185,7 @@ def _refuse_unseen_files(move: MoveTask, sync: Sync) -> None:
         raise Refusal(f"Flux would skip {skipped}: without a kustomization it reads only YAML files.")
 
 
-def _missing_inputs(move: MoveTask, sync: Sync) -> Iterator[Remark]:
+def _missing_inputs(move: MoveScope, sync: Sync) -> Iterator[Remark]:
     """Asks about what a new Kustomization on the target needs, and the target lacks."""
     there = _available(move.after, move)
     for other in found_on(move.before, move.config, move.target).syncs:
@@ -199,13 +199,13 @@ def _missing_inputs(move: MoveTask, sync: Sync) -> Iterator[Remark]:
             yield Remark("unknown", "flux-input", text, ref.name)
 
 
-def _available(tree: Tree, move: MoveTask) -> set[Ref]:
+def _available(tree: Tree, move: MoveScope) -> set[Ref]:
     """What the target is given, and the Secrets that operators make from that."""
     objects = declared(tree, move.config, move.target)
     return {*objects, *filter(None, (produced_by(ref, each) for ref, each in objects.items()))}
 
 
-def _variables(move: MoveTask, sync: Sync, arriving: Objects) -> Iterator[Remark]:
+def _variables(move: MoveScope, sync: Sync, arriving: Objects) -> Iterator[Remark]:
     """Each expression whose value would be lost, or would appear, on the way."""
     on_source, problems = _outcomes_on_source(move), defaultdict(set)
     for ref, manifest in arriving.items():
@@ -219,7 +219,7 @@ def _variables(move: MoveTask, sync: Sync, arriving: Objects) -> Iterator[Remark
         yield Remark("unknown", "variable-unset", text, sorted_list(found))
 
 
-def _outcomes_on_source(move: MoveTask) -> dict[tuple[str, Expression], set[Outcome]]:
+def _outcomes_on_source(move: MoveScope) -> dict[tuple[str, Expression], set[Outcome]]:
     """What becomes of each expression in the objects that may move, by the kind that holds it."""
     found = defaultdict(set)
     for delivery in move.deliveries:
@@ -232,7 +232,7 @@ def _outcomes_on_source(move: MoveTask) -> dict[tuple[str, Expression], set[Outc
     return found
 
 
-def _problem(move: MoveTask, sync: Sync, expression: Expression, was: Outcome, now: Outcome) -> str:
+def _problem(move: MoveScope, sync: Sync, expression: Expression, was: Outcome, now: Outcome) -> str:
     """What to ask about one expression, or nothing. The proof asks about a value that turns into `${…}`."""
     if was == "literal" and now != "literal":
         if not expression.name and expression.text != "$$":
@@ -249,7 +249,7 @@ def _problem(move: MoveTask, sync: Sync, expression: Expression, was: Outcome, n
     return ""
 
 
-def _is_likely_set(move: MoveTask, sync: Sync, expression: Expression, was: Outcome) -> bool:
+def _is_likely_set(move: MoveScope, sync: Sync, expression: Expression, was: Outcome) -> bool:
     """Whether the target's unread inputs are known to hold the variable, or it does not matter."""
     if expression.has_default:
         return was in ("default", "unknown")
@@ -261,7 +261,7 @@ def _is_likely_set(move: MoveTask, sync: Sync, expression: Expression, was: Outc
     return any(each.name == expression.name for manifest in had.values() for each in expressions_in(manifest))
 
 
-def _not_decrypted(move: MoveTask, sync: Sync, arriving: Objects) -> Iterator[Remark]:
+def _not_decrypted(move: MoveScope, sync: Sync, arriving: Objects) -> Iterator[Remark]:
     decrypts = [bool(dig(each.manifest, "spec", "decryption")) for each in (sync, *move.old_syncs)]
     encrypted = sorted_list(ref for ref, each in arriving.items() if sops_ciphertext(each))
     if encrypted and any(decrypts) and not decrypts[0]:

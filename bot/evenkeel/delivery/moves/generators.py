@@ -13,8 +13,8 @@ from typing import Any
 from evenkeel.delivery.cluster_selectors import picked, retargeted
 from evenkeel.delivery.moves.argocd import registered, server_of
 from evenkeel.delivery.moves.handover import SyncMove, renamed
-from evenkeel.delivery.placement import MoveEdit, MoveTask
-from evenkeel.delivery.syncs.argocd.clusters import registered_clusters
+from evenkeel.delivery.placement import MoveEdit, MoveScope
+from evenkeel.delivery.syncs.argocd.application import registered_clusters
 from evenkeel.delivery.syncs.argocd.templates import normalized
 from evenkeel.delivery.syncs.discovery import found_on, syncs_to
 from evenkeel.delivery.syncs.sync import GeneratorEntry, Sync
@@ -55,7 +55,7 @@ def generator_edits(move: SyncMove) -> Iterator[MoveEdit]:
         yield from _other_clusters(move, at, fields)
 
 
-def _with_fields(move: MoveTask, sync: Sync, fields: Fields) -> MoveEdit:
+def _with_fields(move: MoveScope, sync: Sync, fields: Fields) -> MoveEdit:
     changes = {sync.owner: fields} if fields else {}
     edited = set_fields(move.after, move.config, sync.home, changes)
     return MoveEdit(edited, placement_objects=frozenset(changes))
@@ -80,7 +80,7 @@ def _between_sets(move: SyncMove) -> Iterator[MoveEdit]:
         yield edit.then(_with_fields(move, peer, fields))
 
 
-def _directories(move: MoveTask, sync: Sync, folder: str, *, finds: bool) -> Fields:
+def _directories(move: MoveScope, sync: Sync, folder: str, *, finds: bool) -> Fields:
     """New `directories` for the sync's set, with which it finds the folder or does not."""
     root, fields = root_of(folder), dict[FieldPath, Any]()
     for at, rules in walk(sync.written):
@@ -129,7 +129,7 @@ def _for_target(move: SyncMove, value: Any) -> Any:
     return new if new != value else replace_names(value, {normalized(move.source): normalized(move.target)})
 
 
-def _staged(move: MoveTask, items: list[Any], index: int, new: Any) -> list[Any]:
+def _staged(move: MoveScope, items: list[Any], index: int, new: Any) -> list[Any]:
     kept = [] if move.removes else [items[index]]
     added = [new] if move.adds and new not in items else []
     return [*items[:index], *kept, *added, *items[index + 1 :]]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.delivery.syncs.argocd import application
 from evenkeel.delivery.syncs.discovery import covers, found_on, read_syncs, written_syncs
 from evenkeel.delivery.syncs.flux import kustomization
@@ -27,7 +27,7 @@ from evenkeel.model.wording import sorted_list
 
 
 @dataclass(frozen=True, kw_only=True)
-class SyncMove(MoveTask):
+class SyncMove(MoveScope):
     """A move that gives one of the source's syncs to the target."""
 
     sync: Sync
@@ -54,7 +54,7 @@ class SyncMove(MoveTask):
         return fields
 
 
-def replaced(move: MoveTask, home: str, ref: Ref, fields: Fields, remarks: Iterable[Remark]) -> MoveEdit:
+def replaced(move: MoveScope, home: str, ref: Ref, fields: Fields, remarks: Iterable[Remark]) -> MoveEdit:
     """Edit a sync or a HelmRelease that is written out in `home`. `fields` turn it into the target's."""
     if not move.adds:
         return MoveEdit(remove_object(move.after, move.config, home, ref), placement_objects=frozenset({ref}))
@@ -106,7 +106,7 @@ def applying(tree: Tree, config: Config, folder: str, host: str | None) -> Sync 
 
 
 def deletion_remarks(
-    move: MoveTask, ref: Ref, home: str, above: Sync | None, host: str | None
+    move: MoveScope, ref: Ref, home: str, above: Sync | None, host: str | None
 ) -> Iterator[Remark]:
     """Whether a sync or a HelmRelease that leaves the folder `home` is also deleted from its controller.
 

@@ -17,7 +17,7 @@ from evenkeel.delivery.moves.handover import (
 )
 from evenkeel.delivery.moves.settings import left_behind
 from evenkeel.delivery.other_repos import edit_elsewhere
-from evenkeel.delivery.placement import MoveEdit, MoveTask, is_active
+from evenkeel.delivery.placement import MoveEdit, MoveScope, is_active
 from evenkeel.delivery.syncs.discovery import deploying, feeds, found_on, live_syncs, syncs_to, written_syncs
 from evenkeel.delivery.syncs.fields import field_questions
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
@@ -36,8 +36,8 @@ from evenkeel.model.wording import sorted_list
 class _Checks(Protocol):
     """The questions that are particular to one controller."""
 
-    on_arrival: Callable[[MoveTask, Sync, bool], Iterator[Remark]]
-    on_departure: Callable[[MoveTask, Sync, Sync | None, Objects], Iterator[Remark]]
+    on_arrival: Callable[[MoveScope, Sync, bool], Iterator[Remark]]
+    on_departure: Callable[[MoveScope, Sync, Sync | None, Objects], Iterator[Remark]]
     is_protected: Callable[[Manifest, bool], bool]
 
 
@@ -45,7 +45,7 @@ def checks_of(sync: Sync) -> _Checks:
     return flux if sync.controller is FLUX else argocd
 
 
-def preflight(move: MoveTask, edit: MoveEdit) -> MoveEdit:
+def preflight(move: MoveScope, edit: MoveEdit) -> MoveEdit:
     """The edit with what a person has to confirm. Raises `Refusal` where a controller would go wrong."""
     move = replace(move, after=edit.tree)
     tree, config, edited = move.before, move.config, set(edit.tree.changes_since(move.before))
@@ -75,7 +75,7 @@ def _parent_of(tree: Tree, config: Config, sync: Sync) -> Sync | None:
     return sync.parent or applying(tree, config, sync.home, sync.host)
 
 
-def _departure(move: MoveTask, sync: Sync) -> Iterator[Remark]:
+def _departure(move: MoveScope, sync: Sync) -> Iterator[Remark]:
     config = move.config
     parts = move.parts(move.after, move.source, sync)
     after = {ref for each in parts for ref in each.render(move.after, config).objects}
@@ -102,7 +102,7 @@ def _departure(move: MoveTask, sync: Sync) -> Iterator[Remark]:
         yield not_pruned(text, sorted_list(protected)) if is_running else Remark("risk", "not-pruned", text)
 
 
-def _own_deletion(move: MoveTask, sync: Sync) -> Iterator[Remark]:
+def _own_deletion(move: MoveScope, sync: Sync) -> Iterator[Remark]:
     """Whether the sync itself is deleted, now that the repo no longer declares it."""
     above = _parent_of(move.before, move.config, sync)
     yield from deletion_remarks(move, sync.ref, sync.home, above, sync.host)
@@ -119,7 +119,7 @@ def _own_deletion(move: MoveTask, sync: Sync) -> Iterator[Remark]:
     yield from checks_of(above).on_departure(move, above, above, {})
 
 
-def _late_parent(move: MoveTask, old: Sync | None, new: Sync | None) -> str:
+def _late_parent(move: MoveScope, old: Sync | None, new: Sync | None) -> str:
     """Why an edit to the declaration of a sync does not reach its controller; empty if it does."""
     tree, sync = (move.after, new) if new else (move.before, old)
     if sync is None or not (above := _parent_of(tree, move.config, sync)) or not above.held:
@@ -140,7 +140,7 @@ def _unclassified(sync: Sync, objects: Objects) -> Iterator[Remark]:
         each = each.parent
 
 
-def _arrival(move: MoveTask, new: list[Feed], synced: Set[Ref]) -> Iterator[Remark]:
+def _arrival(move: MoveScope, new: list[Feed], synced: Set[Ref]) -> Iterator[Remark]:
     """`new` are the target's sources that the edit adds or changes, and `synced` the syncs that it had."""
     covered = [feed.folder for feed in new if feed.sync]
     for feed in new:
@@ -161,7 +161,7 @@ def _arrival(move: MoveTask, new: list[Feed], synced: Set[Ref]) -> Iterator[Rema
                 yield not_synced(feed.folder, move.target)
 
 
-def _takes_part(move: MoveTask, feed: Feed) -> bool:
+def _takes_part(move: MoveScope, feed: Feed) -> bool:
     """Whether a sync whose files change gains objects or, in an edit of fields, changes any."""
     had = declared(move.before, move.config, move.target)
     gets = feed.render(move.after, move.config).objects
@@ -170,14 +170,14 @@ def _takes_part(move: MoveTask, feed: Feed) -> bool:
     return bool(gets.keys() - had.keys()) or not all(map(move.before.exists, feed.files(move.after)))
 
 
-def _is_declared(move: MoveTask, sync: Sync) -> bool:
+def _is_declared(move: MoveScope, sync: Sync) -> bool:
     if sync.is_in_chart:
         return sync.owner in found_on(move.after, move.config, sync.host).objects
     objects = move.built(move.after, sync.home)
     return any((ref.kind, ref.name) == (sync.owner.kind, sync.owner.name) for ref in objects)
 
 
-def _refuse_strays(move: MoveTask, placement_objects: Set[Ref], edited: set[str]) -> None:
+def _refuse_strays(move: MoveScope, placement_objects: Set[Ref], edited: set[str]) -> None:
     """Refuses an edit that changes what a hub deploys outside the config, which the proof cannot see."""
 
     def outside(tree: Tree) -> dict[tuple[Ref, str, FieldPath], Sync]:
@@ -203,8 +203,7 @@ def will_apply(tree: Tree, config: Config, changes: Sequence[Change], edit: Move
     """What may keep one cluster from applying the changes. Raises `Refusal` as `preflight` does."""
     cluster = changes[0].cluster
     # To a controller, new fields are no different from new objects.
-    none = frozenset[Ref]()
-    move = MoveTask(cluster, cluster, none, none, none, (), "add", config=config, before=tree, after=tree)
+    move = MoveScope(config, tree, tree, cluster, cluster, stage="add")
     remarks = list(preflight(move, edit).remarks)
     for each, change in product(deliveries(tree, config, cluster), changes):
         if each.sync and change.ref in each.objects and (reason := next(_ignored(each.sync, change), "")):

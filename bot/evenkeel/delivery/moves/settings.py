@@ -10,10 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from evenkeel.delivery.desired import reads
-from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.delivery.syncs.discovery import feeds, found_on
-from evenkeel.delivery.syncs.overrides import image_pin
-from evenkeel.delivery.syncs.sync import Sync
+from evenkeel.delivery.syncs.sync import Sync, image_pin
 from evenkeel.edit.fields import as_rendered, set_fields, set_objects, with_fields
 from evenkeel.edit.trace.layers import split_image
 from evenkeel.edit.values import GONE, FieldPath, value_at
@@ -31,7 +30,7 @@ from evenkeel.render.manifests import documents
 _SELECTING = ("name", "labelSelector", "annotationSelector")
 
 
-def with_settings(move: MoveTask, edit: MoveEdit) -> Iterator[MoveEdit]:
+def with_settings(move: MoveScope, edit: MoveEdit) -> Iterator[MoveEdit]:
     """The edit with the settings carried over, where there are any; then the edit as it is.
 
     An image pin would also hit the target's other users of that image, so a patch is tried in its place.
@@ -44,7 +43,7 @@ def with_settings(move: MoveTask, edit: MoveEdit) -> Iterator[MoveEdit]:
     yield edit
 
 
-def left_behind(move: MoveTask, old: Sync, new: list[Sync]) -> Iterator[Remark]:
+def left_behind(move: MoveScope, old: Sync, new: list[Sync]) -> Iterator[Remark]:
     """A patch that singles the workload out, and has no counterpart on the target."""
     patches = old.kustomize.get("patches", ())
     theirs = [dig(each, "target") or each for sync in new for each in sync.kustomize.get("patches", ())]
@@ -65,7 +64,7 @@ def _is_selective(patch: Any) -> bool:
     return not dig(patch, "target") or any(dig(patch, "target", key) for key in _SELECTING)
 
 
-def _carried(move: MoveTask, edit: MoveEdit, old: Sync, *, as_patch: bool) -> MoveEdit:
+def _carried(move: MoveScope, edit: MoveEdit, old: Sync, *, as_patch: bool) -> MoveEdit:
     tree, config = move.before, move.config
     had, synced = move.built(tree, old.folder), old.render(tree, config)
     # A patch knows an object as the folder renders it, and a health check as the cluster gets it.
@@ -117,7 +116,7 @@ def _with_images(edit: MoveEdit, config: Config, folder: str, pinned: Objects) -
     return replace(edit, tree=set_objects(edit.tree, config, folder, wanted))
 
 
-def _receiver(move: MoveTask, after: Tree, old: Sync) -> Sync | None:
+def _receiver(move: MoveScope, after: Tree, old: Sync) -> Sync | None:
     """The target's one sync whose folder gains objects."""
     gaining = [
         sync

@@ -16,11 +16,10 @@ from evenkeel.delivery.moves.handover import SyncMove, renamed, replaced
 from evenkeel.delivery.moves.preflight import preflight
 from evenkeel.delivery.moves.settings import with_settings
 from evenkeel.delivery.overlay import placement as overlay
-from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.delivery.syncs.discovery import feeds, syncs_to
 from evenkeel.delivery.syncs.flux.kustomization import FLUX
-from evenkeel.delivery.syncs.overrides import own_kustomization
-from evenkeel.delivery.syncs.sync import Feed, Sync
+from evenkeel.delivery.syncs.sync import Feed, Sync, own_kustomization
 from evenkeel.edit.fields import Fields, set_fields
 from evenkeel.edit.values import value_at
 from evenkeel.git.tree import Tree, inside, join
@@ -34,7 +33,7 @@ Edits = Iterator[MoveEdit]
 Names = Mapping[Ref, Ref]
 
 
-def edits(move: MoveTask) -> Edits:
+def edits(move: MoveScope) -> Edits:
     """Moves the workload alone if the target has a folder for it, or else all that its sync delivers."""
     ways = [(between_folders, move), (with_its_sync, _with_all_of_its_syncs(move))]
     # After an `add`, the target has a folder too. An app's own sync still goes, and is not left empty.
@@ -54,7 +53,7 @@ def edits(move: MoveTask) -> Edits:
         raise refusals[0]
 
 
-def _has_its_own_syncs(move: MoveTask) -> bool:
+def _has_its_own_syncs(move: MoveScope) -> bool:
     """Each sync of the workloads is named for one of them, and holds no other."""
     return all(
         each.via
@@ -64,7 +63,7 @@ def _has_its_own_syncs(move: MoveTask) -> bool:
     )
 
 
-def _with_all_of_its_syncs(move: MoveTask) -> MoveTask:
+def _with_all_of_its_syncs(move: MoveScope) -> MoveScope:
     """The move with the other workloads of its syncs, which go along, and with their companions."""
     syncs = {each.sync.ref for each in move.homes if each.sync}
     folders = [each for each in deliveries(move.before, move.config, move.source) if each.placement == NAME]
@@ -77,7 +76,7 @@ def _with_all_of_its_syncs(move: MoveTask) -> MoveTask:
     return replace(move, workloads=workloads, leaving=leaving, shared=shared, deliveries=holders)
 
 
-def between_folders(move: MoveTask) -> Edits:
+def between_folders(move: MoveScope) -> Edits:
     """Edit the kustomizations, then keep whatever points at a folder that came or went in step."""
     homes = [each for each in move.deliveries if not move.leaving.isdisjoint(each.objects)]
     move = replace(move, deliveries=tuple(each for each in move.deliveries if not each.source.chart))
@@ -100,7 +99,7 @@ def between_folders(move: MoveTask) -> Edits:
             yield from _followed(move, candidate, syncs)
 
 
-def _told_apart_by_syncs(move: MoveTask) -> bool:
+def _told_apart_by_syncs(move: MoveScope) -> bool:
     """Whether other folders render the same names, and only their syncs' namespaces keep them apart."""
     names = ((ref, each.origins.get(ref, ref)) for each in move.deliveries for ref in move.leaving)
     plain = {origin for ref, origin in names if origin != ref}
@@ -113,7 +112,7 @@ def _told_apart_by_syncs(move: MoveTask) -> bool:
     )
 
 
-def _counterpart(move: MoveTask, feed: Feed) -> str | None:
+def _counterpart(move: MoveScope, feed: Feed) -> str | None:
     """The target's folder that corresponds to this folder of the source, by its path or its sync's name."""
     ours = {each.folder for each in feeds(move.after, move.config, move.source)}
     theirs = feeds(move.after, move.config, move.target)
@@ -131,7 +130,7 @@ def _counterpart(move: MoveTask, feed: Feed) -> str | None:
     return next((each.folder for each in theirs if each.sync and each.sync.ref.name in names), only)
 
 
-def _overlay_edits(move: MoveTask, origins: Names, pairs: Mapping[str, str | None] | None) -> Edits:
+def _overlay_edits(move: MoveScope, origins: Names, pairs: Mapping[str, str | None] | None) -> Edits:
     """The overlay editor's edits. It knows objects as their folders render them, which `origins` tells.
 
     `pairs` are the source's folders with the target's, to use in place of the overlays in the config.
@@ -151,7 +150,7 @@ def _overlay_edits(move: MoveTask, origins: Names, pairs: Mapping[str, str | Non
         yield replace(edit, along=through(delivered, edit.along), copied=through(delivered, edit.copied))
 
 
-def _followed(move: MoveTask, edit: MoveEdit, syncs: list[Sync]) -> Edits:
+def _followed(move: MoveScope, edit: MoveEdit, syncs: list[Sync]) -> Edits:
     """The edit with each of these syncs following its folder, where the edit adds or removes that."""
     if not syncs:
         yield edit
@@ -173,7 +172,7 @@ def _followed(move: MoveTask, edit: MoveEdit, syncs: list[Sync]) -> Edits:
         yield from _followed(move, edit.then(handed), rest)
 
 
-def with_its_sync(move: MoveTask) -> Edits:
+def with_its_sync(move: MoveScope) -> Edits:
     """Move all that the workloads' sync delivers. A folder that is named for the source is renamed."""
     syncs = {each.sync.ref: each.sync for each in move.homes if each.sync}
     if not syncs or not all(each.sync for each in move.homes):
@@ -184,7 +183,7 @@ def with_its_sync(move: MoveTask) -> Edits:
         yield edit
 
 
-def _other_companions(move: MoveTask, edit: MoveEdit) -> Edits:
+def _other_companions(move: MoveScope, edit: MoveEdit) -> Edits:
     """Edits that move the companions which are not in the sync that moved."""
     there = declared(edit.tree, move.config, move.target)
     shared = move.shared.difference(edit.along, edit.copied, there) if move.adds else frozenset()
@@ -196,7 +195,7 @@ def _other_companions(move: MoveTask, edit: MoveEdit) -> Edits:
     return between_folders(replace(rest, before=edit.tree, after=edit.tree))
 
 
-def _each_sync(move: MoveTask, done: MoveEdit, syncs: list[Sync]) -> Edits:
+def _each_sync(move: MoveScope, done: MoveEdit, syncs: list[Sync]) -> Edits:
     if not syncs:
         yield done
         return

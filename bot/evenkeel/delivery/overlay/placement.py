@@ -12,7 +12,7 @@ from evenkeel.delivery.overlay.cluster_overlay import Overlay, is_named_for
 from evenkeel.delivery.overlay.copier import same_component
 from evenkeel.delivery.overlay.remove import removal_of
 from evenkeel.delivery.overlay.search import best_addition
-from evenkeel.delivery.placement import MoveEdit, MoveTask
+from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.edit.trace.layers import TracedObject
 from evenkeel.git.tree import parent
 from evenkeel.model.config import Config
@@ -42,7 +42,7 @@ class _Selection:
     remarks: tuple[Remark, ...] = ()
 
 
-def edits(move: MoveTask) -> Iterator[MoveEdit]:
+def edits(move: MoveScope) -> Iterator[MoveEdit]:
     source = Overlay(move.after, move.config, move.source, peer=move.target)
     target = Overlay(move.after, move.config, move.target, peer=move.source)
     if move.adds and not move.config.cluster(move.target).overlay:
@@ -61,7 +61,7 @@ def edits(move: MoveTask) -> Iterator[MoveEdit]:
         raise refusals[0]
 
 
-def _edit(source: Overlay, target: Overlay, move: MoveTask, selection: _Selection) -> MoveEdit:
+def _edit(source: Overlay, target: Overlay, move: MoveScope, selection: _Selection) -> MoveEdit:
     added = selection.added if move.adds else ()
     removed = selection.removed if move.removes else frozenset()
     # The two halves touch different files, so their builds can run side by side.
@@ -78,7 +78,7 @@ def _edit(source: Overlay, target: Overlay, move: MoveTask, selection: _Selectio
     return MoveEdit(tree.edited(removal), (*remarks, *selection.remarks), selection.along, selection.copied)
 
 
-def _selections(source: Overlay, move: MoveTask) -> Iterator[_Selection]:
+def _selections(source: Overlay, move: MoveScope) -> Iterator[_Selection]:
     """The options, best first: other objects in the workload's own folder are moved, are copied, or stay."""
     workloads = [item for item in source.items if item.ref in move.workloads]
     # An entry of `helmCharts` is one release, which moves whole.

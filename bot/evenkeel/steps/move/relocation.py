@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from evenkeel.delivery.desired import declared, deliveries, render_ahead
 from evenkeel.delivery.links import companions
-from evenkeel.delivery.management import management_objects, require_management
+from evenkeel.delivery.management import management_objects, overlay_folders, require_management
+from evenkeel.delivery.nova import why_left_alone as why_left_alone  # moved
+from evenkeel.delivery.other_repos import in_order
 from evenkeel.delivery.overlay import placement as overlay
 from evenkeel.delivery.placement import MoveEdit, MoveScope, Relocation
-from evenkeel.delivery.registry import placements
+from evenkeel.delivery.registry import PLACEMENTS
 from evenkeel.edit.file_modes import with_modes_kept
 from evenkeel.edit.fragments import traced
 from evenkeel.git.tree import Tree, parent
@@ -31,8 +33,8 @@ def relocate(tree: Tree, config: Config, step: MoveStep) -> Relocation:
     doubtful: list[Relocation] = []
     reasons: list[str] = []
     try:
-        candidates = _edits(tree, config, scope, _parts(tree, config, scope), reasons)
-        for count, candidate in enumerate(_with_modes_first(tree, config, scope, candidates), 1):
+        candidates = _edits(tree, _parts(scope), reasons)
+        for count, candidate in enumerate(_with_modes_first(scope, candidates), 1):
             try:
                 relocation, has_doubts = prove_move(tree, config, scope, candidate)
             except Refusal as refusal:
@@ -52,11 +54,6 @@ def relocate(tree: Tree, config: Config, step: MoveStep) -> Relocation:
         return doubtful[0]
     why = " ".join(list(dict.fromkeys(reasons))[:2]) or "No edit was found that would move it."
     raise Refusal(f"{sorted_list(scope.workloads)} cannot move from {step.source} to {step.target}. {why}")
-
-
-def why_left_alone(tree: Tree, config: Config, ref: Ref) -> str | None:
-    """Why a placement that is in charge of this workload does not move it, such as a spread policy."""
-    return next(filter(None, (each.left_alone(tree, config, ref) for each in placements().values())), None)
 
 
 def nameable(tree: Tree, config: Config, cluster: str) -> Objects:
@@ -92,11 +89,10 @@ def _scope(tree: Tree, config: Config, step: MoveStep) -> MoveScope:
     workloads = frozenset(step.workloads)
     if step.stage != "remove" and (there := sorted_list(workloads & settled & target.keys())):
         raise Refusal(f"The repo already declares {there} on {step.target}; a move would merge two copies.")
-    scope = MoveScope(step.source, step.target, workloads, leaving, shared, holders, step.stage)
+    scope = MoveScope(config, tree, tree, step.source, step.target, workloads, leaving, shared, holders)
+    scope = replace(scope, stage=step.stage, kept=step.kept, left_out=step.left_out)
     common = _from_common_bases(tree, config, scope)
-    return replace(
-        scope, leaving=leaving - common, shared=shared | common, kept=step.kept, left_out=step.left_out
-    )
+    return replace(scope, leaving=leaving - common, shared=shared | common)
 
 
 def _from_common_bases(tree: Tree, config: Config, scope: MoveScope) -> frozenset[Ref]:
@@ -116,43 +112,39 @@ def _from_common_bases(tree: Tree, config: Config, scope: MoveScope) -> frozense
     return frozenset(ref for ref in on_both if parent(files[ref]) not in homes and files[ref] in theirs)
 
 
-def _parts(tree: Tree, config: Config, scope: MoveScope) -> list[MoveScope]:
+def _parts(scope: MoveScope) -> list[MoveScope]:
     """The scope by placement, the workloads' first. A placement with nothing to do has no part."""
-    target, parts = declared(tree, config, scope.target), []
+    target, parts = declared(scope.before, scope.config, scope.target), []
     for name in dict.fromkeys(each.placement for each in scope.deliveries):
         own = tuple(each for each in scope.deliveries if each.placement == name)
         refs = {ref for each in own for ref in each.objects}
         workloads, leaving, shared = (each & refs for each in (scope.workloads, scope.leaving, scope.shared))
         part = replace(scope, workloads=workloads, leaving=leaving, shared=shared, deliveries=own)
-        if part.leaving or (scope.stage != "remove" and not part.shared <= target.keys()):
+        if part.leaving or (scope.adds and not part.shared <= target.keys()):
             parts.append(part)
     return sorted(parts, key=lambda part: not part.workloads)
 
 
-def _edits(
-    tree: Tree, config: Config, scope: MoveScope, parts: Sequence[MoveScope], reasons: list[str]
-) -> Iterator[MoveEdit]:
+def _edits(tree: Tree, parts: Sequence[MoveScope], reasons: list[str]) -> Iterator[MoveEdit]:
     """Each part's edit on top of the one before. A part without a workload may turn out to need none."""
     if not parts:
         yield MoveEdit(tree)
         return
-    part = parts[0]
+    part = replace(parts[0], before=tree, after=tree)
     try:
-        for candidate in placements()[part.deliveries[0].placement].edits(tree, config, part):
-            yield from map(candidate.then, _edits(candidate.tree, config, scope, parts[1:], reasons))
+        for candidate in in_order(PLACEMENTS[part.deliveries[0].placement], part):
+            yield from map(candidate.then, _edits(candidate.tree, parts[1:], reasons))
     except Refusal as refusal:
         reasons.insert(0, str(refusal))
     if not part.workloads:
-        yield from _edits(tree, config, scope, parts[1:], reasons)
+        yield from _edits(tree, parts[1:], reasons)
 
 
-def _with_modes_first(
-    tree: Tree, config: Config, scope: MoveScope, edits: Iterator[MoveEdit]
-) -> Iterator[MoveEdit]:
+def _with_modes_first(scope: MoveScope, edits: Iterator[MoveEdit]) -> Iterator[MoveEdit]:
     """A copy stands in for a link only where the target cannot be rendered with the link."""
-    leaving = [folder for pattern in config.cluster(scope.source).overlay for folder in tree.glob(pattern)]
+    leaving = overlay_folders(scope.before, scope.config, scope.source)
     for edit in edits:
-        if (kept := with_modes_kept(tree, edit.tree, leaving)) is not edit.tree:
+        if (kept := with_modes_kept(scope.before, edit.tree, leaving)) is not edit.tree:
             yield replace(edit, tree=kept)
         yield edit
 
