@@ -13,6 +13,7 @@ from evenkeel.graph.addresses import Address
 from evenkeel.graph.catalog import Catalog, Referrer, address_of
 from evenkeel.graph.ownership import helm_release_of, installed_by, owners_of, pods_of, primaries
 from evenkeel.graph.pods import pod_labels
+from evenkeel.graph.replicas import has_no_ready_pod
 from evenkeel.model.cache import Cache, cached, grouped
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
@@ -263,9 +264,8 @@ class Graph:
     def is_down(self, service: Manifest, starting: Set[Ref]) -> bool:
         """Whether it has workloads, none is about to start, and none of their pods is ready."""
         backends = self.backends_of(service)
-        statuses = [dig(self.running(ref), "status", default={}) for ref in backends]
-        is_unready = all(each.get("replicas") and not each.get("readyReplicas") for each in statuses)
-        return bool(statuses) and is_unready and backends.isdisjoint(starting)
+        is_unready = all(has_no_ready_pod(self.running(ref) or {}) for ref in backends)
+        return bool(backends) and is_unready and backends.isdisjoint(starting)
 
     def callers(self, service: Ref) -> set[Ref]:
         address = address_of(service)

@@ -137,6 +137,13 @@ def _count_ready(pods: Iterable[Manifest]) -> int:
     return sum(condition(pod, "Ready") == "True" for pod in pods)
 
 
+def has_no_ready_pod(live: Manifest) -> bool:
+    """Whether its status shows pods, and none that is ready."""
+    ready = entry_of(live).ready
+    has_pods = field_at(live, "status.replicas") or field_at(live, ready.wanted)
+    return bool(has_pods) and not field_at(live, ready.replicas or "status.readyReplicas")
+
+
 def has_seen_its_spec(live: Manifest) -> bool:
     """A Rollout gives the generation as text, and Flux starts from -1."""
     observed = str(dig(live, "status", "observedGeneration", default=""))

@@ -14,3 +14,7 @@ class ClusterView:
     declared: Objects = field(default_factory=dict)
     """What the repo puts on the cluster, with the chart that installs the workload."""
     unscanned: str = ""
+
+    @property
+    def objects(self) -> Objects:
+        return self.declared

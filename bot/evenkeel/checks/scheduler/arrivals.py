@@ -41,10 +41,10 @@ def arrivals(move: Handover, target: Target) -> list[Pods]:
     if not template or not kind.workload or kind.uncounted or faults_in(template, move.arriving):
         return []
     before = template_of(move.leaving, move.source) or template
-    spec, injected = with_sidecars(template["spec"], before, live_pods(move.source.state, move.leaving), move)
+    spec, injected = with_sidecars(template["spec"], before, live_pods(move.source.seen, move.leaving), move)
     spec, admitted = admit(spec, ref, target)
     replicas = pod_count(move)
-    claims, stored = resolve_claims(spec, move.arriving, replicas, target, move.source.state)
+    claims, stored = resolve_claims(spec, move.arriving, replicas, target, move.source.seen)
     placed = [pod for pod in held_already(move, target) if _has_a_working_node(pod, target.state)]
     # Further replicas are of the revision that runs. `matchLabelKeys` may name its labels.
     running = labels_of(placed[0]) if placed and not move.arrives else {}
@@ -63,9 +63,7 @@ def template_of(workload: Manifest, graph: Graph) -> Manifest | None:
     return pod_template(workload) or pod_template((holder and graph.was_declared(holder)) or {})
 
 
-def live_pods(state: ClusterState | None, workload: Manifest) -> Sequence[Manifest]:
-    if state is None:
-        return ()
+def live_pods(state: ClusterState, workload: Manifest) -> Sequence[Manifest]:
     key = ("pods of", ref_of(workload), repr(dig(workload, "spec", "selector")))
     return state.remembered(key, lambda: pods_of(state, workload))
 

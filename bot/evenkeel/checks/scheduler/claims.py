@@ -29,7 +29,7 @@ TOPOLOGY_LABELS = {
 
 
 def resolve_claims(
-    spec: Manifest, workload: Manifest, replicas: int, target: Target, source: ClusterState | None
+    spec: Manifest, workload: Manifest, replicas: int, target: Target, source: ClusterState
 ) -> tuple[tuple[Claim, ...], list[Remark]]:
     claims: list[Claim] = []
     ref = ref_of(workload)
@@ -42,7 +42,7 @@ def resolve_claims(
         for name in shared_claim_names(spec, workload):
             wanted = Ref(PVC, ref.namespace, name)
             found = target.live(wanted) or target.get(wanted)
-            if not found and source and helm_release_of(workload) and (made := source.get(wanted)):
+            if not found and helm_release_of(workload) and (made := source.get(wanted)):
                 found = {**made, "spec": {**made.get("spec", {}), "volumeName": None}}
             if found:
                 claims.append((yield from _resolve(found, ref, 1, target, per_pod=False)))
