@@ -1,1 +1,0 @@
-"""Turns a finished search into data and sentences. Nothing here changes what moves."""
