@@ -90,8 +90,8 @@ def _selections(source: Overlay, move: MoveScope) -> Iterator[_Selection]:
     for item in sorted(found, key=lambda item: (not item.is_workload, item.root not in homes)):
         carried.setdefault(item.ref, item)
     added, removed = tuple(carried.values()), frozenset(item for item in source.items if item.ref in leaving)
-    beside = [e for e in _colocated(source, workloads) if e not in removed and e.ref not in move.left_out]
-    unknown = [e for e in beside if e.ref not in carried and _may_run_or_store(e, source.config)]
+    beside = [i for i in _colocated(source, workloads) if i not in removed and i.ref not in move.left_out]
+    unknown = [item for item in beside if item.ref not in carried and _may_run_or_store(item, source.config)]
     beside = [item for item in beside if item not in unknown]
     extras, question = tuple(item for item in beside if item.ref not in carried), _ask_about(source, unknown)
     if moved := _free_to_leave(source, shared, beside, removed):

@@ -104,8 +104,8 @@ def _built(source: Overlay, target: Overlay, addition: Addition) -> _Built:
         raise Refusal(f"{target.name}'s overlay would not render {sorted_list(missing)}.")
     renamed, differing = {_ref(item): _ref(copy) for item, copy in copies.items()}, {}
     for item, copy in addition.arrivals.items():
-        file, is_component = copy.entry.file or "", any(e.key == "components" for e in copy.include_path())
-        if is_component and file in target.files and target.owns(file):
+        is_component = any(entry.key == "components" for entry in copy.include_path())
+        if is_component and (file := copy.entry.file or "") in target.files and target.owns(file):
             continue  # The target's own version of a component may differ.
         ours, theirs = source.objects[_ref(item)], after[_ref(copy)]
         if paths := _unexplained(ours, theirs, addition.cluster_settings(item), renamed):

@@ -32,7 +32,6 @@ from evenkeel.edit.trace.layers import (
 from evenkeel.edit.yamledit.file import dump
 from evenkeel.git.tree import Tree, join, relative
 from evenkeel.graph.pairing import stem
-from evenkeel.model.cache import cached
 from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import Refusal
@@ -58,11 +57,15 @@ def trace(tree: Tree, folder: str, settings: KustomizeSettings) -> Layer:
     return _read(tree, tree.resolve(folder) or folder, settings, None, [])
 
 
-@cached
 def matched_trace(tree: Tree, folder: str, settings: KustomizeSettings) -> Layer:
     """The trace with each object's name in the render. It is shared, so never change it."""
-    match_render(root := trace(tree, folder, settings), render(tree, folder, settings))
-    return root
+
+    def build() -> Layer:
+        match_render(root := trace(tree, folder, settings), render(tree, folder, settings))
+        return root
+
+    # A batch holds on to the tree of each of its steps, so keeping their traces would fill the memory.
+    return build() if tree.predictions else tree.cache.get((matched_trace, folder, settings), build)
 
 
 def match_render(root: Layer, rendered: Objects) -> None:

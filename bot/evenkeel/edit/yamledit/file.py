@@ -15,8 +15,7 @@ from typing import Any
 
 from evenkeel.edit.values import GONE, Path, plain, same, value_at, with_value
 from evenkeel.edit.yamledit import splices, writing
-from evenkeel.edit.yamledit.positions import content_start, locate
-from evenkeel.edit.yamledit.splices import Page
+from evenkeel.edit.yamledit.splices import Page, content_start, locate
 from evenkeel.model.documents import decode, parse_yaml
 from evenkeel.model.errors import BadInput, Refusal
 
@@ -48,7 +47,7 @@ class _Document:
 
         with suppress(YAMLError), warnings.catch_warnings(action="ignore"):
             for text in self._spellings(path, newline):
-                page = Page(text, root := locate(text), newline, writing.style_of(text, root))
+                page = Page(text, root := locate(text), newline, splices.style_of(text, root))
                 new = splice(page, path, wanted)
                 endings = [new] if self.text[-1:] in ("", "\n") else [new.removesuffix(newline), new]
                 # A new `|` block would swallow a deeply indented comment that follows it.

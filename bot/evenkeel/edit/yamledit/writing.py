@@ -7,8 +7,6 @@ from typing import Any
 
 import yaml
 
-from evenkeel.edit.yamledit.positions import Node, column
-
 _UNPRINTABLE = re.compile(
     r"[^\x20-\x7e\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd\U00010000-\U0010ffff]"
 )
@@ -28,17 +26,6 @@ class Style:
     """How far a list's dashes stand to the right of its key."""
     literals: bool = True
     """Whether text of several lines is written as a `|` block."""
-
-
-def style_of(text: str, root: Node | None) -> Style:
-    offsets: dict[str, int] = {}
-    for node in root.walk() if root else ():
-        for entry in node.entries:
-            if entry.key and entry.value.is_block:
-                offset = column(text, entry.value.entries[0].start) - column(text, entry.start)
-                offsets.setdefault(entry.value.kind, offset)
-    indent = offsets.get("mapping", 2)
-    return Style(indent, offsets.get("sequence", indent))
 
 
 def scalar(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
