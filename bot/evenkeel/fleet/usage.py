@@ -12,8 +12,7 @@ from typing import Any
 
 import msgspec
 
-from evenkeel.fleet.api import IN_CLUSTER, Api, connect, load_kubeconfig
-from evenkeel.fleet.api import MALFORMED as MALFORMED
+from evenkeel.fleet.api import IN_CLUSTER, MALFORMED, Api, connect, load_kubeconfig
 from evenkeel.graph.pods import Resources, add_into, amounts
 from evenkeel.model.config.clusters import ClusterConfig
 from evenkeel.model.config.planning import UsageSettings

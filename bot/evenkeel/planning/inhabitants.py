@@ -17,7 +17,7 @@ from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, ref_of
 from evenkeel.planning.context import PlanContext
 
 Members = dict[Ref, Manifest]
-
+"""Workloads that move together."""
 
 _INCIDENTAL = ("ReplicaSet", "DaemonSet", "Job")
 _APPLICATION = "Application.argoproj.io"
@@ -61,11 +61,10 @@ class Inhabitants:
         return why and f"It {why}, so it stays with its cluster as an add-on."
 
     def _serves_outside(self, daemon_set: Ref) -> bool:
-        manifest, is_app = (
-            self.graph.find(daemon_set),
-            not (self.context.spec.pools or self.why_addon(daemon_set)),
-        )
-        return is_app and manifest is not None and is_reached_from_outside(self.graph, manifest)
+        if self.context.spec.pools or self.why_addon(daemon_set):
+            return False
+        manifest = self.graph.find(daemon_set)
+        return manifest is not None and is_reached_from_outside(self.graph, manifest)
 
     def leftovers(self) -> Iterator[tuple[Ref, str]]:
         """What runs and is no candidate. Node agents and the system's own workloads are not listed."""

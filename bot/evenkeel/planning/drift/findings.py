@@ -75,8 +75,9 @@ def _replicated(
     """The repo is asked only for the kinds that a kubectl List leaves out."""
     kinds = _fixable_kinds()
     workloads = [each for kind in kinds for each in state.of(kind)]
-    for ref, each in declared().items() if state.assumed_empty("Deployment") else ():
-        workloads += [each] if ref.kind_key in kinds and not state.of(ref.kind_key) else []
+    if state.assumed_empty("Deployment"):
+        missing = [kind for kind in kinds if not state.of(kind)]
+        workloads += (each for ref, each in declared().items() if ref.kind_key in missing)
     for each in workloads:
         if (replicas_of(each) or 0) > 1 and pod_template(each) and not settings.ignores(ref_of(each)):
             yield each
