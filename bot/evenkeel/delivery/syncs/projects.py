@@ -18,6 +18,7 @@ from evenkeel.model.verdict import Remark
 from evenkeel.render.folders import render
 from evenkeel.render.manifests import RenderError
 
+_ALLOWING = {"sourceRepos", "destinations"}
 _BUILT_IN = {
     "sourceRepos": ["*"],
     "destinations": [{"server": "*", "namespace": "*"}],
@@ -50,7 +51,7 @@ def project_of(tree: Tree, config: Config, sync: Sync) -> Manifest | None:
     project = objects[min(found, key=lambda ref: ref.namespace != sync.ref.namespace)]
     spec = dig(project, "spec", default={})
     # Alone, such a manifest would allow nothing. So it is applied over the project that Argo CD makes.
-    is_partial = name == "default" and not {"sourceRepos", "destinations"} & {*spec}
+    is_partial = name == "default" and isinstance(spec, dict) and not spec.keys() & _ALLOWING
     return project | {"spec": _BUILT_IN | spec} if is_partial else project
 
 
