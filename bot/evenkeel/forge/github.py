@@ -101,6 +101,14 @@ _METHODS: dict[MergeMethod, str] = {
     "squash": "allow_squash_merge",
     "rebase": "allow_rebase_merge",
 }
+_CLASSIC = {
+    "mergeQueue": "merge_queue",
+    "requiresSignatures": "required_signatures",
+    "requiresLinearHistory": "required_linear_history",
+    "requiredStatusCheckContexts": "required_status_checks",
+    "requiredApprovingReviewCount": "pull_request",
+}
+"""What rulesets call each setting of classic branch protection."""
 _READY = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
 
 
@@ -176,37 +184,32 @@ class GitHub(RestForge):
 
     def branch_rules(self, branch: str) -> BranchRules:
         # A plan without rulesets is refused here.
-        path = f"{self.path}/rules/branches/{segment(branch)}"
-        rules = [*(if_allowed(lambda: list(self.api.pages(path))) or ()), *self._classic_as_rules(branch)]
-        names = frozenset(rule["type"] for rule in rules)
-        settings = [rule.get("parameters") or {} for rule in rules]
-        methods = BranchRules().merge_methods
-        for each in settings:
-            methods &= frozenset(each.get("allowed_merge_methods") or methods)
+        rules = (
+            if_allowed(lambda: list(self.api.pages(f"{self.path}/rules/branches/{segment(branch)}"))) or []
+        )
+        classic = self._classic_protection(branch)
+        names = {rule["type"] for rule in rules} | {
+            name for key, name in _CLASSIC.items() if classic.get(key)
+        }
+        checks = set(classic.get("requiredStatusCheckContexts") or ())
+        approvals, methods = classic.get("requiredApprovingReviewCount") or 0, set(_METHODS)
+        for settings in (rule.get("parameters") or {} for rule in rules):
+            checks |= {check["context"] for check in settings.get("required_status_checks", ())}
+            approvals = max(approvals, settings.get("required_approving_review_count") or 0)
+            methods &= set(settings.get("allowed_merge_methods") or methods)
         if "required_linear_history" in names:
             methods -= {"merge"}
         # GitHub cannot sign the commits that it rebases.
         if "required_signatures" in names:
             methods -= {"rebase"}
-        checks = (check["context"] for each in settings for check in each.get("required_status_checks", ()))
-        approvals = max((each.get("required_approving_review_count") or 0 for each in settings), default=0)
-        return BranchRules(names, frozenset(checks), approvals, methods)
+        return BranchRules(frozenset(names), frozenset(checks), approvals, frozenset(methods))
 
-    def _classic_as_rules(self, branch: str) -> list[dict[str, Any]]:
+    def _classic_protection(self, branch: str) -> dict[str, Any]:
         found = self._query_if_allowed(PROTECTION, branch=branch, ref=f"refs/heads/{branch}")
         if not found or not found["ref"]:
-            return []
+            return {}
         rule = found["ref"]["refUpdateRule"] or self._protection_for_admins(branch)
-        checks = [{"context": each} for each in rule.get("requiredStatusCheckContexts") or ()]
-        approvals = rule.get("requiredApprovingReviewCount")
-        listed: tuple[tuple[object, str, dict[str, Any]], ...] = (
-            (found["mergeQueue"], "merge_queue", {}),
-            (rule.get("requiresSignatures"), "required_signatures", {}),
-            (rule.get("requiresLinearHistory"), "required_linear_history", {}),
-            (checks, "required_status_checks", {"required_status_checks": checks}),
-            (approvals, "pull_request", {"required_approving_review_count": approvals}),
-        )
-        return [{"type": kind, "parameters": parameters} for applies, kind, parameters in listed if applies]
+        return {**rule, "mergeQueue": found["mergeQueue"]}
 
     def _protection_for_admins(self, branch: str) -> Any:
         """`refUpdateRule` is null for those whom classic protection does not bind."""

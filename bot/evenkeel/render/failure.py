@@ -9,33 +9,38 @@ from typing import Any
 from evenkeel.git.tree import Tree
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import dig
+from evenkeel.render.manifests import leaves
 
 _WORD = re.compile(r"[^\W_]+")
+_MANIFEST_KEYS = frozenset({"kind", "resources", "bases", "secretGenerator"})
 _SECRET_KEYS = ("data", "stringdata", "literals")
 # Masking these, or the names of files, would hide nothing and garble every message.
 _COMMON = "a an and be directory file for from in is must no not of on or path such the to with"
 _QUOTED = re.compile(r"`.*`|\{.*\}|(?<=from )\[.*\]|map\[.*\]|\[[\d ]+\]", re.DOTALL)
 _MAX_LENGTH = 600
+_ADVICE = re.compile(r"\s*Use --debug flag.*", re.DOTALL)
+_HELMS_OWN = (
+    "at error executing expected got invalid key line missing nil null object property string type value want"
+)
 
 
 def explain(tree: Tree, files: Collection[str], words: str, root: str) -> str:
     """`words` are kustomize's, about a copy of `files` under `root`."""
-    words = (
-        words[max(words.lower().find("error: "), 0) :][:100_000].replace(f"{root}/", "").replace(root, ".")
-    )
-    lines = _QUOTED.sub("…", words).splitlines()
+    words = words[max(words.lower().find("error: "), 0) :][:100_000]
+    lines = _QUOTED.sub("…", words.replace(f"{root}/", "").replace(root, ".")).splitlines()
     reason = " ".join(line.strip() for line in lines if not line.startswith("# Warning"))
     values = (value for path in files for value in _secrets_in(_text(tree.read(path))))
-    return censored(reason, words_in(values) - words_in(files))
+    return _censored(reason, _words_in(values) - _words_in(files))
 
 
-def words_in(texts: Iterable[str]) -> set[str]:
+def _words_in(texts: Iterable[str]) -> set[str]:
     return {word for text in texts for word in _WORD.findall(text)}
 
 
-def censored(reason: str, secret: set[str]) -> str:
+def _censored(reason: str, secret: set[str]) -> str:
     """A program's reason for failing, shortened and without the `secret` words."""
-    secret = secret - words_in([_COMMON])
+    secret = secret - _words_in([_COMMON])
     reason = _WORD.sub(lambda word: "…" if word[0] in secret else word[0], reason)
     reason = without_userinfo(reason.removeprefix("Error: ").removeprefix("error: "))
     # The cause comes last, after a trail of the folders that led to it.
@@ -53,13 +58,9 @@ def _secrets_in(text: str) -> Iterator[str]:
     except BadInput:
         parsed = [text]
     for document in parsed:
-        steps = isinstance(document, list) and all(
-            isinstance(step, dict) and "op" in step for step in document
-        )
-        known = isinstance(document, dict) and {"kind", "resources", "bases", "secretGenerator"} & set(
-            document
-        )
-        yield from _values(document, hidden=False) if steps or known else [text]
+        is_json_patch = isinstance(document, list) and all(dig(step, "op") for step in document)
+        is_known = isinstance(document, dict) and not _MANIFEST_KEYS.isdisjoint(document)
+        yield from _values(document, hidden=False) if is_json_patch or is_known else [text]
 
 
 def _values(node: Any, *, hidden: bool) -> Iterator[str]:
@@ -71,23 +72,14 @@ def _values(node: Any, *, hidden: bool) -> Iterator[str]:
                     yield from _secrets_in(str(inline)) if ":" in str(inline) else ()
             elif hidden or (node.get("kind") != "ConfigMap" and name != "configmapgenerator"):
                 # A JSON patch spells its key in `path`.
-                field = (
-                    str(node.get("path")).casefold().partition("/")[2].partition("/")[0]
-                    if name == "value"
-                    else name
-                )
-                yield from _values(value, hidden=hidden or field in _SECRET_KEYS)
+                if name == "value":
+                    name = str(node.get("path")).casefold().partition("/")[2].partition("/")[0]
+                yield from _values(value, hidden=hidden or name in _SECRET_KEYS)
     elif isinstance(node, list):
         for item in node:
             yield from _values(item, hidden=hidden)
     elif hidden:
         yield str(node)
-
-
-_ADVICE = re.compile(r"\s*Use --debug flag.*", re.DOTALL)
-_HELMS_OWN = (
-    "at error executing expected got invalid key line missing nil null object property string type value want"
-)
 
 
 def explain_helm(words: str, files: Iterable[tuple[str, bytes]], values: Iterable[str]) -> str:
@@ -102,22 +94,14 @@ def explain_helm(words: str, files: Iterable[tuple[str, bytes]], values: Iterabl
         documents = [text]
         with suppress(BadInput):
             documents = parse_yaml(text, "")
-        for is_key, each in _scalars(documents):
-            (public if is_key else secret).append(each)
-    hidden = {word for word in words_in(secret) - words_in(public) if not (word.isdigit() and len(word) < 4)}
+        for path, value in leaves(documents):
+            public += (key for key in path if isinstance(key, str))
+            secret.append(str(value))
+    hidden = {
+        word for word in _words_in(secret) - _words_in(public) if not (word.isdigit() and len(word) < 4)
+    }
     reason = _ADVICE.sub("", words[max(words.find("Error: "), 0) :][:100_000])
-    return censored(" ".join(reason.split()), hidden)
-
-
-def _scalars(node: Any) -> Iterator[tuple[bool, str]]:
-    if isinstance(node, dict):
-        yield from ((True, str(key)) for key in node)
-        node = list(node.values())
-    if isinstance(node, list):
-        for item in node:
-            yield from _scalars(item)
-    else:
-        yield False, str(node)
+    return _censored(" ".join(reason.split()), hidden)
 
 
 def _text(content: bytes) -> str:

@@ -82,19 +82,14 @@ def _cached_build(tree: Tree, folder: str, settings: KustomizeSettings) -> Objec
     inputs = inputs_of(tree, folder)
     loads_outside = inputs.outside and _is_built_by_flux(tree)
     tree = as_seen_from(tree, folder)
-    added = {
-        **(_brought_inside(tree, folder) if loads_outside else {}),
-        **fetched_charts(tree, inputs, settings),
-    }
+    added = (_brought_inside(tree, folder) if loads_outside else {}) | fetched_charts(tree, inputs, settings)
 
     def build() -> Objects:
         run = partial(kustomize.build, tree, folder, added, settings)
-        if inputs.remote or not _SELF_CONTAINED.issuperset(settings.flags):
-            manifests = run()
-        else:
+        if not inputs.remote and _SELF_CONTAINED.issuperset(settings.flags):
             helm = [version_command(each.file) for each in inputs.charts[:1]]
-            manifests = kept(key, [kustomize.version_command(), *helm], run)
-        return _indexed((folder, name_of(each), each) for each in manifests)
+            run = partial(kept, key, [kustomize.version_command(), *helm], run)
+        return _indexed((folder, name_of(each), each) for each in run())
 
     key = digest("kustomize", _digest(tree, folder), content_digest(added), settings.flags, settings.timeout)
     return once(key, build, remote=bool(inputs.remote))
@@ -132,6 +127,5 @@ def _brought_inside(tree: Tree, folder: str) -> dict[str, bytes]:
         # A generator takes its key from the file's name, so that stays as written.
         renamed = {name: join(_INSIDE, real, posixpath.basename(name)) for name, real in outside.items()}
         files |= {join(parent(file), renamed[name]): tree.read(real) for name, real in outside.items()}
-        fields = with_paths_renamed(kustomization(tree, file), renamed)
-        files[file] = as_json(fields)
+        files[file] = as_json(with_paths_renamed(kustomization(tree, file), renamed))
     return files

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import dig
 from evenkeel.render.manifests import (
     KUSTOMIZATION_NAMES,
+    MANIFEST_ENDINGS,
     documents,
     kustomization,
     kustomization_file,
@@ -105,9 +106,7 @@ def named_paths(value: Any, key: str = "") -> Iterator[str]:
 def with_paths_renamed(value: Any, renamed: Mapping[str, str], key: str = "") -> Any:
     """A kustomization, or the value of its field `key`, with other names for some of its files."""
     if isinstance(value, dict):
-        return {
-            name: with_paths_renamed(inner, renamed, str(name).casefold()) for name, inner in value.items()
-        }
+        return {name: with_paths_renamed(one, renamed, str(name).casefold()) for name, one in value.items()}
     if isinstance(value, list):
         return [with_paths_renamed(inner, renamed, key) for inner in value]
     for name in named_paths(value, "path" if key in _INCLUDES + _PLUGINS else key):
@@ -137,9 +136,8 @@ def _gather(tree: Tree, folder: str) -> Inputs:
 
 def _add_plain_folder(tree: Tree, folder: str, found: Inputs) -> None:
     files, kustomized = found.members = plain_members(tree, folder, lambda link: found.follow(tree, link))
-    links = list(filter(tree.is_link, files))
     found.files.update(files)
-    for link in links:
+    for link in filter(tree.is_link, files):
         _add_file(tree, link, found)
     for each in kustomized:
         _add_kustomization(tree, each, found)
@@ -220,10 +218,8 @@ def _plugin_configs(tree: Tree, folder: str, file: str, entry: str, found: Input
     """A plugin's config is inline, in a file or in a folder. Its paths start from `folder` in each case."""
     if ": " in entry or "\n" in entry or entry.startswith("{"):
         return parse_yaml(entry, file)
-    own = Inputs(folders={folder})
-    own.remote, own.faults, own.looked_at = found.remote, found.faults, found.looked_at
-    own.outside = found.outside
+    own = replace(found, files=set(), folders={folder}, charts=[])
     _include(tree, folder, file, entry, own)
     found.files |= own.files
-    files = (path for path in sorted(own.files) if path.endswith((".yaml", ".yml", ".json")))
+    files = (path for path in sorted(own.files) if path.endswith(MANIFEST_ENDINGS))
     return [each for path in files for each in documents(tree, path)]

@@ -22,7 +22,7 @@ KNOWN_VERSIONS = re.compile(rb"^(Kustomize Version: )?v5\.[0-8]\.", re.MULTILINE
 """What `version` prints for those whose own schema `merged_lists.yaml` describes."""
 
 _FILE = ".evenkeel-schema.json"
-_OWN_SCHEMA_OR_TEXT = re.compile(rb"openapi|kustomization\.ya?ml")
+_OWN_SCHEMA_OR_TEXT = re.compile(rb"openapi|kustomization\.ya?ml|\0")  # UTF-16 would hide those words.
 _SCHEMA_IN_COMMENT = re.compile(rb'#\s*\{.*"\$ref"')
 
 

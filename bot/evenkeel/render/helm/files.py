@@ -20,7 +20,7 @@ from evenkeel.model.documents import Loader, decode, parse_yaml
 from evenkeel.model.errors import BadInput
 from evenkeel.render.helm.chart import EXACT_VERSION, Chart, InlineValues, Parameter, ValuesFile
 from evenkeel.render.inputs import Inputs, as_seen_from
-from evenkeel.render.manifests import SourceUnread
+from evenkeel.render.manifests import SourceUnread, leaves
 
 ChartFiles = Mapping[str, bytes]
 """By their paths within the chart."""
@@ -196,21 +196,14 @@ def _walk(
 
 def has_local_schemas(files: Iterable[tuple[str, bytes]]) -> bool:
     """Whether no `values.schema.json` refers to an address or a file, which helm would then read."""
-
-    def is_local(node: Any) -> bool:
-        if isinstance(node, dict):
-            links = (node.get(key) for key in ("$ref", "$dynamicRef", "$recursiveRef"))
-            if any(isinstance(link, str) and not link.startswith("#") for link in links):
-                return False
-            if isinstance(draft := node.get("$schema"), str) and not _DRAFTS.fullmatch(draft):
-                return False
-            node = list(node.values())
-        return not isinstance(node, list) or all(map(is_local, node))
-
     try:
-        return all(is_local(json.loads(text)) for name, text in files if name.endswith("values.schema.json"))
+        schemas = [json.loads(text) for name, text in files if name.endswith("values.schema.json")]
+        texts = [(path[-1], value) for path, value in leaves(schemas) if isinstance(value, str)]
     except (ValueError, RecursionError):
         return False
+    links = (text for key, text in texts if key in ("$ref", "$dynamicRef", "$recursiveRef"))
+    drafts = (text for key, text in texts if key == "$schema")
+    return all(link.startswith("#") for link in links) and all(map(_DRAFTS.fullmatch, drafts))
 
 
 def value_texts(tree: Tree, chart: Chart, files: ChartFiles) -> ValueTexts:
@@ -231,9 +224,8 @@ def value_texts(tree: Tree, chart: Chart, files: ChartFiles) -> ValueTexts:
 def files_read(tree: Tree, folder: str, chart: Chart) -> frozenset[str]:
     """The repo's files that a release's render can read. Other clusters' values beside the chart are not."""
     files: set[str] = set()
-    files.update(
-        real for path in chart.value_paths if (real := tree.resolve(path, files)) and tree.is_file(real)
-    )
+    resolved = [tree.resolve(path, files) for path in chart.value_paths]
+    files.update(real for real in resolved if real and tree.is_file(real))
     if chart.remote:
         return frozenset(files)
     inputs, is_whole = chart_inputs(tree, folder), True

@@ -47,9 +47,7 @@ def fetched_charts(tree: Tree, inputs: Inputs, settings: KustomizeSettings) -> d
             )
         chart = RemoteChart(entry.repository, entry.name, entry.version)
         archive = fetch(chart, settings, Helm(entry.file, settings.timeout))
-        files |= {
-            join(entry.folder, name): content for name, content in unpacked(archive, str(chart)).items()
-        }
+        files |= {join(entry.folder, name): text for name, text in unpacked(archive, str(chart)).items()}
     return files
 
 

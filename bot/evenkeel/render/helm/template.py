@@ -32,7 +32,7 @@ from evenkeel.render.helm.files import (
     uses_files,
     value_texts,
 )
-from evenkeel.render.manifests import SourceUnread, manifests_in, name_of
+from evenkeel.render.manifests import SourceUnread, leaves, manifests_in, name_of
 from evenkeel.render.process import ProgramFailed, scratch_folder, write_files
 
 log = logging.getLogger(__name__)
@@ -196,12 +196,8 @@ def steadied(
     ]
 
 
-def random_fields(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[str | int, ...]]:
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from random_fields(inner, (*path, key))
-    elif isinstance(value, str) and RANDOM in value:
-        yield path
+def random_fields(manifest: Manifest) -> Iterator[tuple[str | int, ...]]:
+    return (path for path, value in leaves(manifest) if isinstance(value, str) and RANDOM in value)
 
 
 def _masked(one: Any, other: Any, *, is_secret: bool) -> Any:
