@@ -15,7 +15,7 @@ from evenkeel.app import routes
 from evenkeel.app.events import QueuedEvent, event_of, from_alerts, from_incident_update
 from evenkeel.app.routes import build_routes
 from evenkeel.app.settings import ServerSettings, take_secrets
-from evenkeel.forge.webhooks import EVENTS
+from evenkeel.forge.replies import EVENTS
 from evenkeel.model.errors import BadInput, OutsideFailure
 from tests.builders.served import FULL_EAST
 from tests.rigs.app_server import REPORT_TOKEN, WEBHOOK_SECRET, comment_payload, signed

@@ -6,7 +6,7 @@ from evenkeel.cli.demo.story import make_demo_repo
 from evenkeel.model.decision import Decision, Exclusion, Question
 from evenkeel.model.objects import Ref
 from evenkeel.model.plan import Load, PlannedMove, PlanSummary, Wave
-from evenkeel.proposals.text.html.pictures import draw
+from evenkeel.proposals.text.page import draw
 from evenkeel.proposals.text.view import view_of
 from tests.builders.cli import evenkeel
 from tests.rigs.browser import running_browser

@@ -11,11 +11,11 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Objects, Ref
 from evenkeel.render.folders import reach, render
-from evenkeel.render.process import in_parallel
 from evenkeel.render.helm.chart import Chart
 from evenkeel.render.helm.files import files_read
 from evenkeel.render.helm.template import render_chart
 from evenkeel.render.manifests import SourceUnread
+from evenkeel.render.process import in_parallel
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from evenkeel.model.decision import Decision, Exclusion, ProposalStatus, Question
+from evenkeel.model.decision import Decision, Exclusion, Loss, ProposalStatus, Question, Rehearsal
 from evenkeel.model.objects import Ref
 from evenkeel.model.plan import PlanSummary
-from evenkeel.model.rehearsal import Loss, Rehearsal
 from evenkeel.proposals import text
 from evenkeel.proposals.proposal import MERGED, WITHDRAWN
 from evenkeel.proposals.record import Entry, Standing, from_marker
 from evenkeel.proposals.store.hosted import pull_request_body
-from evenkeel.proposals.text.html.pictures import draw
+from evenkeel.proposals.text.page import draw
 from evenkeel.proposals.text.rehearsal import rehearsal_document, summary_of
 from evenkeel.proposals.text.view import view_of
 from tests.planning.test_what_is_left import Cluster, app, drain
