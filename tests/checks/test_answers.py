@@ -3,7 +3,7 @@
 import pytest
 
 from evenkeel.graph.view import ClusterView
-from evenkeel.model.config.answers import StandingAnswer
+from evenkeel.model.config.review import StandingAnswer
 from tests.builders.clusters import deployment, node, running, state
 from tests.builders.in_place import hpa, unscaled
 from tests.builders.moves import edited, move, objects, raised, remarks_of

@@ -1,7 +1,8 @@
 """Each harm, through each route that can cause it.
 
-The first half spoils real clusters in known ways. The second half needs no list: it makes every rule object
-to whatever it is shown, so a rule is in it as soon as it is defined. A new kind of step must have a route.
+The first part spoils real clusters in known ways. The second needs no list: it makes every rule object to
+whatever it is shown, so a rule is in it as soon as it is defined. A new kind of step must have a route, and
+`test_harms.py` holds that a new rule has a harm.
 """
 
 from collections.abc import Callable
@@ -12,9 +13,8 @@ import pytest
 
 from evenkeel.checks import judge
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
-from evenkeel.model.sizing import Recommendation, SizingReport
+from evenkeel.model.plan import MoveRequest, PlanRequest
+from evenkeel.model.reports import Recommendation, SizingReport
 from evenkeel.model.verdict import Remark
 from evenkeel.proposals import diffing, lifecycle
 from evenkeel.steps.registry import kinds

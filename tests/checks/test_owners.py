@@ -6,7 +6,7 @@ import pytest
 
 from evenkeel.checks.judge import judge
 from evenkeel.graph.dependencies import dependencies_of
-from evenkeel.graph.readiness import readiness
+from evenkeel.graph.replicas import readiness
 from evenkeel.graph.view import ClusterView
 from evenkeel.model.config import Config
 from evenkeel.model.objects import is_workload, ref_of, with_field, with_replicas

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from evenkeel.checks.scheduler.replicas import pod_count
+from evenkeel.checks.scheduler.arrivals import pod_count
 from evenkeel.fleet.scrub import scrub
 from evenkeel.kinds.table import kind_at
 from tests.builders.clusters import NOW, container, deployment, manifest, namespace, node, running, service

@@ -68,9 +68,8 @@ def group_stays_together(move: Handover) -> Remarks:
 
 @handover_rule(crosses)
 def region_is_kept(move: Handover) -> Remarks:
-    here, there = (
-        cluster_labels(move.config, side.name).get("region") for side in (move.source, move.target)
-    )
+    here = cluster_labels(move.config, move.source.name).get("region")
+    there = cluster_labels(move.config, move.target.name).get("region")
     if here and there and here != there and not move.config.policy.cross_region:
         text = (
             f"{move.ref} would leave the region {here} for {there}, which may change latency, cost and "

@@ -16,6 +16,7 @@ from evenkeel.model.verdict import Remark
 
 CRD = "CustomResourceDefinition"
 BINDINGS = ("RoleBinding", "ClusterRoleBinding")
+ROLES = ("Role", "ClusterRole")
 MESH_ROUTING = ("DestinationRule", "VirtualService")
 NAMESPACE_WIDE = ("LimitRange", "ResourceQuota")
 
@@ -134,14 +135,11 @@ class ChangedCluster:
     def will_have(self, ref: Ref) -> bool:
         """An operator, or a chart that was not rendered, names what it makes after the object that asks."""
         found = self.graph.resolve(ref) or self.graph.producer_of(ref)
+        if found and ref_of(found) not in self.graph.gone:
+            return True
         makers = (each for each in self.added if each.kind == "HelmRelease" or not is_harmless(each, ()))
-        return (found is not None and ref_of(found) not in self.graph.gone) or any(
-            each.name in ref.name and self._is_opaque(each) for each in makers
-        )
-
-    def _is_opaque(self, ref: Ref) -> bool:
-        chart = self.transition.charts.get((self.name, ref))
-        return chart is None or chart.after is None
+        charts = (self.transition.charts.get((self.name, each)) for each in makers if each.name in ref.name)
+        return any(chart is None or chart.after is None for chart in charts)
 
     def users_of(self, ref: Ref, *, serving: bool = False, pods: bool = True) -> set[Ref]:
         """The bystanders that need the object. With `serving`, also those that are there for it."""

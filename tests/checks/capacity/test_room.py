@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from evenkeel.checks.scheduler.filters.nodes import eligible_nodes
-from evenkeel.checks.scheduler.places import demand
-from evenkeel.checks.scheduler.replicas import pod_count
+from evenkeel.checks.scheduler.arrivals import demand, pod_count
+from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.model.verdict import verdict_of
 from tests.builders.clusters import ZONE, container, deployment, manifest, node, pod, running, state
 from tests.builders.moves import assess, edited

@@ -205,9 +205,7 @@ def test_an_edit_of_the_sync_itself(tmp_path, way, fields, rule):
         ("Application", "spec.source.targetRevision", "1.0.1", ""),
     ],
 )
-def test_another_unread_chart_is_not_taken_for_a_new_version(
-    tmp_path, kind, path, value, named
-):
+def test_another_unread_chart_is_not_taken_for_a_new_version(tmp_path, kind, path, value, named):
     url, source = "https://charts.example.com", {"kind": "HelmRepository", "name": "charts"}
     spec = {"chart": {"spec": {"chart": "shop", "version": "1.0.0", "sourceRef": source}}}
     remote = {"repoURL": url, "chart": "shop", "targetRevision": "1.0.0"}

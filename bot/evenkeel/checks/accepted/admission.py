@@ -18,6 +18,7 @@ from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import listed, sorted_list
 
 MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"
+Labels = Mapping[str, str]
 _POLICY_ENGINES = ("kyverno.io", "gatekeeper.sh", "kubewarden.io")
 _ONLY_REPORTS = {"audit", "dryrun", "warn", "monitor"}
 _MODE_FIELDS = ("validationFailureAction", "enforcementAction", "mode")
@@ -31,9 +32,7 @@ class PodHook(NamedTuple):
     """It changes only the pods that a label opts in."""
 
 
-def pod_hooks(
-    state: ClusterState, namespace_labels: Mapping[str, str], labels: Mapping[str, str]
-) -> dict[str, PodHook]:
+def pod_hooks(state: ClusterState, namespace_labels: Labels, labels: Labels) -> dict[str, PodHook]:
     """By the words that name each."""
     found = {}
     for kind, hook in _webhooks(state):
@@ -61,7 +60,7 @@ def _sees_new_pods(hook: Manifest) -> bool:
     )
 
 
-def _selects(hook: Manifest, namespace_labels: Mapping[str, str], labels: Mapping[str, str]) -> bool:
+def _selects(hook: Manifest, namespace_labels: Labels, labels: Labels) -> bool:
     in_namespace = matches(hook.get("namespaceSelector") or {}, namespace_labels)
     return in_namespace and matches(hook.get("objectSelector") or {}, labels)
 

@@ -8,7 +8,7 @@ from evenkeel.apiserver.kept import BINDING, POLICY
 from evenkeel.apiserver.review import newly_refused, review
 from evenkeel.apiserver.server import ApiServer
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.facts import arrives, companions, new_parts, relocates, sees_target, starts
+from evenkeel.checks.facts import arrives, companions, new_objects, new_parts, relocates, sees_target, starts
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.checks.scheduler.context import HostContext, earlier_starts
@@ -115,7 +115,7 @@ def _families(services: Iterable[Manifest]) -> set[str]:
 def names_are_free(context: HostContext) -> Remarks:
     """Applying over an object that is there would change somebody else's."""
     move, target = context.move, context.target
-    for ref, new in target.added.items():
+    for ref, new in new_objects(context).items():
         is_anothers = is_workload(ref) and ref != context.workload
         if ref.kind in _SHARED_KINDS or is_anothers or not (live := target.live(ref) or _pod_of(ref, target)):
             continue
@@ -145,9 +145,8 @@ def _has_content(live: Manifest, new: Manifest) -> bool:
     """Of a ConfigMap that was read from a cluster, only digests are left."""
     if new.get("kind") == "ConfigMap" and SUMMARY in live:
         return digests_of(new).items() <= digests_of(live).items()
-    return all(
-        _is_part_of(new[key], live.get(key)) for key in new.keys() - {"apiVersion", "metadata", "status"}
-    )
+    content = new.keys() - {"apiVersion", "metadata", "status"}
+    return all(_is_part_of(new[key], live.get(key)) for key in content)
 
 
 def _is_part_of(declared: Any, live: Any) -> bool:
@@ -162,7 +161,7 @@ def _is_part_of(declared: Any, live: Any) -> bool:
 @host_rule(arrives)
 def node_ports_are_free(context: HostContext) -> Remarks:
     target = context.target
-    for ref, new in target.added.items():
+    for ref, new in new_objects(context).items():
         if ref.kind_key != "Service" or not (ports := _node_ports(new)):
             continue
         target.consulted.add("Service")

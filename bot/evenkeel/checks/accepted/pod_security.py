@@ -56,7 +56,7 @@ def meets_pod_security(context: HostContext) -> Remarks:
             yield refuse("pod-security", text)
 
 
-def _baseline(spec: Manifest, annotations: dict[str, str], version: int) -> dict[str, object]:
+def _baseline(spec: Manifest, marks: dict[str, str], version: int) -> dict[str, object]:
     """Each fix, with whether the pod needs it."""
     containers = containers_of(spec)
     contexts = [holder.get("securityContext") or {} for holder in (spec, *containers)]
@@ -66,9 +66,7 @@ def _baseline(spec: Manifest, annotations: dict[str, str], version: int) -> dict
 
     handlers = [handler for each in containers for handler in values_at(each, *_HANDLERS)]
     hosts = [host for each in handlers for host in values_at(each, "httpGet.host", "tcpSocket.host")]
-    profiles = [
-        str(annotations[key]) for key in annotations if key.startswith("container.apparmor.security.")
-    ]
+    profiles = [str(marks[key]) for key in marks if key.startswith("container.apparmor.security.")]
     versions = [SELINUX_TYPES.get(str(each), NEWEST + 1) for each in stated("seLinuxOptions.type")]
     sysctls = [SYSCTLS.get(name, NEWEST + 1) for name in values_at(contexts[0], "sysctls.name")]
     return {

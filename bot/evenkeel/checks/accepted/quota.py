@@ -37,10 +37,8 @@ def within_quota(context: HostContext) -> Remarks:
 def pods_within_quota(context: HostContext, pods: Pods) -> int:
     quotas = [quota for quota in context.target.all("ResourceQuota", pods.namespace) if _applies(quota, pods)]
     each = _charge_of_replica(pods, context.target) if quotas else {}
-    rooms = (
-        left // each[key] for quota in quotas for key, left in _left(context, quota).items() if each.get(key)
-    )
-    return min(rooms, default=UNBOUNDED)
+    left = (item for quota in quotas for item in _left(context, quota).items())
+    return min((room // each[key] for key, room in left if each.get(key)), default=UNBOUNDED)
 
 
 def _left(context: HostContext, quota: Manifest) -> Resources:

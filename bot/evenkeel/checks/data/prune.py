@@ -28,9 +28,7 @@ def prune(cluster: ChangedCluster) -> Impacts:
             continue
         yield from (Impact(ref, each) for each in remarks)
         if cluster.graph.state is None or unreadable & users:
-            text = (
-                f"The edit deletes {ref} from {cluster.name}, and who else uses it there could not be read."
-            )
+            text = f"The edit deletes {ref} from {cluster.name}, and who else uses it could not be read."
             yield Impact(ref, ask("prune-unseen", text, str(ref)))
 
 
@@ -42,9 +40,8 @@ def _namespace(cluster: ChangedCluster, namespace: Ref) -> Remarks:
         for ref, live in graph.live.of_kinds(*_CONTENTS, *graph.live.custom_kinds)
         if ref.namespace == namespace.name and ref not in graph.gone and not _is_no_loss(cluster, ref, live)
     }
-    others = {
-        ref for ref in (*graph.selected(namespace.name, {}), *declared) if ref.namespace == namespace.name
-    }
+    others = {ref for ref in declared if ref.namespace == namespace.name}
+    others.update(graph.selected(namespace.name, {}))
     others |= {ref for ref in undeclared if ref.kind == "PersistentVolumeClaim"}
     deletes = f"The edit deletes {namespace} from {graph.name}, and with it"
     if names := sorted_list(others - graph.gone):
@@ -63,14 +60,11 @@ def _is_no_loss(cluster: ChangedCluster, ref: Ref, live: Manifest) -> bool:
             for workload in cluster.graph.gone
             for name in values_at(cluster.graph.find(workload), "spec.volumeClaimTemplates.metadata.name")
         )
-    is_inert = is_harmless(ref, cluster.config.policy.harmless_kinds) or not dig(
-        live, "metadata", "namespace"
-    )
-    is_made = (
-        ref.name in _IN_EVERY_NAMESPACE or controller_of(live) or helm_release_of(live) in cluster.removed
-    )
+    harmless = cluster.config.policy.harmless_kinds
+    is_inert = ref.group and (is_harmless(ref, harmless) or not dig(live, "metadata", "namespace"))
+    is_made = controller_of(live) or helm_release_of(live) in cluster.removed
     is_written = any(produced_by(*each) == ref for each in cluster.removed.items())
-    return bool((ref.group and is_inert) or is_made or is_written)
+    return bool(is_inert or is_made or is_written or ref.name in _IN_EVERY_NAMESPACE)
 
 
 def _claim(graph: Graph, claim: Ref, manifest: Manifest) -> Remarks:
@@ -91,13 +85,9 @@ def custom_resources_lost(cluster: ChangedCluster) -> Impacts:
         api = {"apiVersion": f"{dig(crd, 'spec', 'group')}/v1", "kind": dig(crd, "spec", "names", "kind")}
         kind = ref_of(api).kind_key
         what = f"Pruning {ref}" if ref == cause else f"Uninstalling {cause} deletes {ref}, which"
-        if staying := sorted_list(
-            one for one, each in graph.of_kinds(kind).items() if graph.stays(one, each)
-        ):
-            advice = (
-                "Declare the CRD apart from the workload, or annotate it with helm.sh/resource-policy: keep."
-            )
-            text = f"{what} takes {staying} on {cluster.name} with it. {advice}"
+        if staying := sorted_list(each[0] for each in graph.of_kinds(kind).items() if graph.stays(*each)):
+            text = f"{what} takes {staying} on {cluster.name} with it. Declare the CRD apart from the"
+            text += " workload, or annotate it with helm.sh/resource-policy: keep."
             yield Impact(cause, refuse("prune-crd", text), avoidable=ref == cause)
         elif ref in cluster.removed or kind not in graph.seen.objects:
             unseen[ref] = cause

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from evenkeel.checks.facts import replaces, sees_source, still_runs
+from evenkeel.checks.facts import pods_in, replaces, sees_source, still_runs
 from evenkeel.checks.rule import Remarks, ask, handover_rule, refuse, stop_rule
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.graph.cluster import Graph
@@ -15,7 +15,6 @@ from evenkeel.graph.ownership import (
     is_kept_by_helm,
     owner_of,
     owners_of,
-    pods_by_namespace,
     pods_of,
 )
 from evenkeel.graph.pods import claim_names
@@ -31,16 +30,7 @@ from evenkeel.model.wording import counted, sorted_list
 
 _SCRATCH = {"emptyDir", "ephemeral"}
 # Any other source, one that we have never heard of included, is taken to hold data.
-_WITHOUT_DATA = {
-    "name",
-    "configMap",
-    "secret",
-    "projected",
-    "downwardAPI",
-    "image",
-    "gitRepo",
-    *_SCRATCH,
-}
+_WITHOUT_DATA = _SCRATCH | {"name", "configMap", "secret", "projected", "downwardAPI", "image", "gitRepo"}
 _CREDENTIAL_DRIVERS = ("secrets-store", "cert-manager", "spiffe")
 HOW_TO_MARK = f"{PREFIX}data: disposable or replicated"
 
@@ -73,9 +63,8 @@ def data(move: Handover) -> Remarks:
             f"{move.ref} keeps data on {source.name} in {places}, and data does not move. If it can start "
             f"without it, annotate it with {HOW_TO_MARK}, or with `copied` if you will copy it."
         )
-        yield refuse(
-            "data", text + "".join(f" {key} on its claim has no effect: {why}" for key, why in slips)
-        )
+        text += "".join(f" {key} on its claim has no effect: {why}" for key, why in slips)
+        yield refuse("data", text)
     elif not mark and not any(template_of(part, source) for part in move.parts):
         text = f"No pod template of {move.ref} was found, in it or among what it installed on {source.name}."
         yield ask("data-unseen", f"{text} Does it hold data? {for_good}")
@@ -151,9 +140,8 @@ def copied_data(move: Handover) -> Remarks:
     text += f" This also deletes {deleted} there." if deleted else ""
     yield ask("data-written", f"{text} Are they copied there, or can they be lost?", deleted)
     if not deleted and (names := sorted_list(claims, most=20)):
-        yield Remark(
-            "risk", "data", f"{names} stays on {source}. Delete it yourself once the move is proven."
-        )
+        text = f"{names} stays on {source}. Delete it yourself once the move is proven."
+        yield Remark("risk", "data", text)
     if move.start:
         yield Remark("risk", "data", f"{move.ref} is down until you have copied {_amount(move)} to {target}.")
 
@@ -170,11 +158,8 @@ def _writes(workload: Manifest, claim: Ref) -> bool:
 def _fate_of_claims(move: Handover, workload: Manifest) -> Iterator[tuple[Ref, str]]:
     """Each claim, with the reason why it is deleted with the workload, if it is."""
     for ref in claims_of(workload):
-        if (
-            (live := move.source.running(ref))
-            and not is_kept_by_helm(live)
-            and helm_release_of(live) == move.ref
-        ):
+        live = move.source.running(ref) or {}
+        if helm_release_of(live) == move.ref and not is_kept_by_helm(live):
             yield ref, "Helm uninstalls it; annotate it with helm.sh/resource-policy: keep"
         else:
             yield ref, "the repo would no longer declare it" if ref in move.removed else ""
@@ -267,7 +252,7 @@ def mounting(graph: Graph, claim: Ref) -> dict[Ref, Manifest]:
     """The workloads that mount a claim, as declared or as their pods run. Some may be about to go."""
     workloads = graph.selected(claim.namespace, {})
     users = {ref: each for ref, each in workloads.items() if claim in claims_of(each)}
-    for pod in pods_by_namespace(graph.seen).get(claim.namespace, ()):
+    for pod in pods_in(graph, claim.namespace):
         if claim in claims_of(pod) and graph.gone.isdisjoint(owners_of(graph.seen, pod)):
             users[owner_of(graph.seen, pod)] = pod
     return users

@@ -173,9 +173,8 @@ def promotions_follow(move: Handover) -> Remarks:
     name = tracked_by(move.source.running(move.ref) or {})
     holders = [each.before or {} for each in move.transition.all_changes]
     for graph in move.transition.graphs.values():
-        holders += (
-            each for ref, each in graph.of_kinds("Application.argoproj.io").items() if ref.name == name
-        )
+        applications = graph.of_kinds("Application.argoproj.io")
+        holders += (each for ref, each in applications.items() if ref.name == name)
     if names := sorted_list(stage for each in holders for stage in marked(each, "promoted-by").values()):
         text = f"The Kargo Stage {names} promotes new versions of {move.ref} to {move.source.name}."
         yield ask("promoted-by", f"{text} Will they reach it on {move.target.name}?", names)

@@ -35,16 +35,13 @@ def copy_is_ready(context: HostContext) -> Remarks:
         target.consulted.add(workload.kind_key)
         parts = [live] if (live := as_it_runs(target.state, move.arriving)) else []
     least = bounds_of(autoscaler)[0] if (autoscaler := autoscaler_of(move)) else replicas_of(move.arriving)
-    states = (
-        readiness(target.name, target.state, each, whole(least, int(each["kind"] == workload.kind)))
-        for each in parts
-    )
+    sizes = ((each, whole(least, int(each["kind"] == workload.kind))) for each in parts)
+    states = (readiness(target.name, target.state, each, size) for each, size in sizes)
     if not parts:
         yield from target.lacks("arrived", workload.kind_key, f"{workload} yet", _WAIT)
     elif not is_workload(workload):
-        yield ask(
-            "arrived", f"{workload} is on {target.name}, but evenkeel cannot tell its health. Is it ready?"
-        )
+        text = f"{workload} is on {target.name}, but evenkeel cannot tell its health."
+        yield ask("arrived", f"{text} Is it ready?")
     elif problems := [each.detail for each in states if not each.arrived]:
         yield refuse("arrived", f"{problems[0]} {_WAIT}")
     else:

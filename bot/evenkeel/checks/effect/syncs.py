@@ -44,10 +44,8 @@ def _is_there(cluster: ChangedCluster, needed: Ref) -> bool:
 def release_is_upgraded(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.modified.items():
         if ref.kind_key == "HelmRelease" and _identity(ref, old) != _identity(ref, new):
-            text = (
-                f"On {cluster.name}, {ref} gets another release name or namespace. Flux then uninstalls it,"
-            )
-            text += " with the claims in its chart, and installs it anew. Is that meant?"
+            text = f"On {cluster.name}, {ref} gets another release name or namespace. Flux then uninstalls"
+            text += " it, with the claims in its chart, and installs it anew. Is that meant?"
             yield Impact(ref, ask("reinstall", text, f"{ref} {_identity(ref, new)}"))
 
 
@@ -73,10 +71,8 @@ def gets_its_records(move: Handover) -> Remarks:
         old = (source.was_declared if source.is_lost else source.declared)(move.on_source(ref))
         if taken := sorted_list(name for name, _ in _record_keys(manifest) & _record_keys(old or {})):
             text = f"The record for {taken} belongs to the external-dns of {source.name}, so {ref} on"
-            text += (
-                f" {target.name} gets none until it has a set identifier of its own. Will you see to that?"
-            )
-            yield ask("dns-record", text, f"{ref} identifier")
+            text += f" {target.name} gets none until it has a set identifier of its own."
+            yield ask("dns-record", f"{text} Will you see to that?", f"{ref} identifier")
 
 
 def _record_keys(manifest: Manifest) -> set[tuple[str, str]]:

@@ -54,10 +54,8 @@ def _requirements(spec: Manifest) -> list[Manifest]:
 
 
 def _chooses(workload: Manifest, pool: Pool) -> bool:
-    required = _requirements(pod_spec(workload))
-    return any(
-        {"key": key, "operator": "In", "values": [pool.name]} in required for key in pool.keys_naming_it()
-    )
+    choices = ({"key": key, "operator": "In", "values": [pool.name]} for key in pool.keys_naming_it())
+    return any(each in _requirements(pod_spec(workload)) for each in choices)
 
 
 def _obstacles(graph: Graph, workload: Manifest, pool: Pool) -> Iterator[tuple[str, str]]:
@@ -68,9 +66,8 @@ def _obstacles(graph: Graph, workload: Manifest, pool: Pool) -> Iterator[tuple[s
     if name := spec.get("nodeName"):
         yield "pinned", f"it names the node {name}"
     # Its images are known to run where they run now, and where the workload says that they do.
-    hosts = nodes_running(graph, workload) or [
-        each for each in graph.seen.of("Node") if each not in pool.nodes
-    ]
+    others = (node for node in graph.seen.of("Node") if node not in pool.nodes)
+    hosts = nodes_running(graph, workload) or [*others]
     for key in sorted(_PLATFORM.keys() - {each["key"] for each in required}):
         known = {_platform(node, key) for node in hosts} - {""}
         if known and (new := sorted_list(pool.values_of(key) - known)):
@@ -102,24 +99,18 @@ def _volumes(graph: Graph, workload: Manifest, pool: Pool) -> Iterator[tuple[str
         if "hostPath" in volume and not borrows_from_node(workload, volume):
             yield "pool-volume", f"it keeps data on its nodes, in {dig(volume, 'hostPath', 'path')}"
     pods, shared = graph.pods_of(workload), claims_of(workload)
-    overlaps = down_at_once(workload, len(pods)) < len(pods)
+    # Old and new pods hold these at the same time, unless all old ones stop first.
+    contested = shared if down_at_once(workload, len(pods)) < len(pods) else ()
     for ref in sorted(shared.union(*map(claims_of, pods))):
         claim = graph.running(ref)
         bound = graph.running(Ref("PersistentVolume", "", str(dig(claim, "spec", "volumeName"))))
         terms = values_at(bound, "spec.nodeAffinity.required.nodeSelectorTerms")
         if terms and pool.nodes and not any(matches_a_term(terms, node) for node in pool.nodes):
-            wanted = (each for term in terms for each in values_at(term, "matchExpressions"))
-            zones = sorted_list(
-                one for each in wanted if "zone" in each["key"] for one in values_at(each, "values")
-            )
+            zonal = (e for term in terms for e in values_at(term, "matchExpressions") if "zone" in e["key"])
+            zones = sorted_list(zone for each in zonal for zone in values_at(each, "values"))
             place = f"in the zone {zones}, where the pool has no node" if zones else "local to its node"
             yield "pool-volume", f"the volume of its claim {ref.name} is {place}"
-        elif (
-            claim
-            and ref in shared
-            and overlaps
-            and SHARED_ACCESS.isdisjoint(values_at(claim, "spec.accessModes"))
-        ):
+        elif claim and ref in contested and SHARED_ACCESS.isdisjoint(values_at(claim, "spec.accessModes")):
             wait = "so the new pods would wait for the old ones, and those for them"
             yield "pool-volume", f"its claim {ref.name} mounts on one node at a time, {wait}. Use `Recreate`"
 
@@ -150,10 +141,8 @@ def _proven(move: Handover, spec: Manifest, key: str) -> set[str]:
         return {str(name)}
     if found := named or {_platform(node, key) for node in nodes_running(move.source, move.leaving)} - {""}:
         return found
-    source, question = move.source.seen, ("eligible platforms", key, rules_key(spec))
-    return source.remembered(
-        question, lambda: {_platform(n, key) for n in eligible_nodes(spec, source)} - {""}
-    )
+    state, what = move.source.seen, ("eligible platforms", key, rules_key(spec))
+    return state.remembered(what, lambda: {_platform(n, key) for n in eligible_nodes(spec, state)} - {""})
 
 
 @cached

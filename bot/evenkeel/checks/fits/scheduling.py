@@ -52,9 +52,8 @@ def _every_replica_fits(context: HostContext) -> Remarks:
 def fit_remark(context: HostContext, own: PodGroup, contention: Contention, wanted: int) -> Remark:
     """A note if `wanted` of the pods fit in any order, a red if they fit in none, and else a question."""
     pods, fit, cluster, rivals = own.pods, own.fit, context.target.name, contention.competitors
-    replicas = (
-        f"{counted(wanted, 'further replica' if wanted < pods.replicas else 'replica')} of {pods.workload}"
-    )
+    noun = "further replica" if wanted < pods.replicas else "replica"
+    replicas = f"{counted(wanted, noun)} of {pods.workload}"
     others = context.against(own) if pods.affinity_terms else ()
     awaited = [each for each in others if each.count and attracts(each.pods, pods)]
     worst = 0 if awaited and fit.anchors else at_least(fit, contention, wanted)
@@ -76,10 +75,9 @@ def fit_remark(context: HostContext, own: PodGroup, contention: Contention, want
         return _short_of_room(context, "fit", text, pods, wanted - best)
     # Without the limits: under them, the node where a competitor costs the fewest slots may be the worst.
     if rivals and (left := sum(contention.slots_at_best().values())) < wanted:
-        text = (
-            f"{cluster} fits {left:,} of {replicas}, since its room is promised to {_named(rivals)}. Add room"
-        )
-        text += f" for {counted(wanted - left, 'more pod')} of {sized(pods.request)}, or try another cluster."
+        text = f"{cluster} fits {left:,} of {replicas}, since its room is promised to {_named(rivals)}."
+        text += f" Add room for {counted(wanted - left, 'more pod')} of {sized(pods.request)}"
+        text += ", or try another cluster."
         return _short_of_room(context, "promised", text, pods, wanted - left)
     causes = {
         f"the placing of {_named(rivals)}": rivals,
@@ -161,9 +159,8 @@ def _reserve_stays_free(context: HostContext) -> Remarks:
     for name in _RESERVED if percent else ():
         reserve = math.ceil(allocatable[name] * Fraction(str(percent)) / 100)
         if left[name] < reserve and any(pods.count and name in pods.request for pods in context.pods):
-            has, needs, lacks = (
-                show_amount(name, each) for each in (max(0, left[name]), reserve, reserve - left[name])
-            )
+            has, needs = show_amount(name, max(0, left[name])), show_amount(name, reserve)
+            lacks = show_amount(name, reserve - left[name])
             text = f"With {context.workload}, {context.target.name} would have {has} free, under its"
             text += f" {percent:g}% reserve of {needs}. Free {lacks} there, or lower policy.reserve."
             yield _short_of_room(context, "reserve", text)

@@ -2,7 +2,7 @@
 
 import re
 
-from evenkeel.checks.facts import arrives, crosses, needs_room, starts
+from evenkeel.checks.facts import arrives, crosses, needs_room, new_objects, starts
 from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule, host_rule
 from evenkeel.checks.scheduler.arrivals import autoscaler_of, template_of
 from evenkeel.checks.scheduler.context import HostContext
@@ -36,11 +36,9 @@ def pods_are_known(context: HostContext) -> Remarks:
             template = template_of(part, move.target)
             if not (template and is_workload(ref_of(part)) and faults_in(template, part)):
                 yield _unplaced(ref_of(part), target.name)
-    for ref, manifest in target.added.items():
+    for ref, manifest in new_objects(context).items():
         is_custom = ref.group and ref != workload and not is_workload(ref)
-        if is_custom and (
-            ref in _custom_owners(move.source.seen) or _embeds_containers(manifest.get("spec"))
-        ):
+        if is_custom and (ref in _custom_owners(move.source.seen) or _embeds_containers(manifest)):
             yield _unplaced(ref, target.name)
 
 
@@ -56,10 +54,8 @@ def _release(context: HostContext) -> Remarks:
     yield ask("helm-release", f"{text}. Does {target} have all else that it needs?", "unread")
     judged = {pods.workload for pods in context.pods}
     yield from (_unplaced(ref, target) for ref in map(ref_of, move.parts) if ref not in judged)
-    old, new = (
-        dig(each, "spec", default={}) | {"kubeConfig": None} for each in (move.leaving, move.arriving)
-    )
-    if old != new:
+    old, new = (dig(each, "spec", default={}) for each in (move.leaving, move.arriving))
+    if any(old.get(key) != new.get(key) for key in {*old, *new} - {"kubeConfig"}):
         text = f"{workload} has other settings on {target} than those behind its live pods."
         yield ask("helm-release", f"{text} Do its pods stay the same size and number?", _settings(move))
 
@@ -77,16 +73,15 @@ def _unplaced(ref: Ref, cluster: str) -> Remark:
 
 @cached
 def _custom_owners(state: ClusterState) -> set[Ref]:
-    live = (
-        each for kind in ("Deployment", "StatefulSet", "DaemonSet", "Job", "Pod") for each in state.of(kind)
-    )
+    kinds = ("Deployment", "StatefulSet", "DaemonSet", "Job", "Pod")
+    live = (each for kind in kinds for each in state.of(kind))
     owned = (each for each in live if "." in " ".join(values_at(each, "metadata.ownerReferences.apiVersion")))
     return {owner_of(state, each) for each in owned}
 
 
-def _embeds_containers(spec: object) -> bool:
-    lists = (value for key, value in fields_of(spec) if key == "containers" and isinstance(value, list))
-    return any(dig(each, "image") for containers in lists for each in containers)
+def _embeds_containers(manifest: Manifest) -> bool:
+    lists = (value for key, value in fields_of(manifest.get("spec")) if key == "containers")
+    return any(dig(each, "image") for some in lists if isinstance(some, list) for each in some)
 
 
 @host_rule(needs_room)
@@ -122,13 +117,12 @@ def neighbours_stay(context: HostContext) -> Remarks:
     graph = context.move.target
     for pods in (pods for pods in context.pods if pods.affinity_terms):
         context.target.consulted.add("Namespace")
-        leaving = filter(pod_template, (graph.find(ref) or {} for ref in graph.gone))
-        needed = (
-            each
-            for each in leaving
-            if all(is_selected(graph, term, pods.namespace, each) for term in pods.affinity_terms)
-        )
-        if names := sorted_list(map(ref_of, needed)):
+        if names := sorted_list(
+            ref
+            for ref in graph.gone
+            if pod_template(gone := graph.find(ref) or {})
+            if all(is_selected(graph, term, pods.namespace, gone) for term in pods.affinity_terms)
+        ):
             text = f"{pods.workload} must run near {names}, which another move takes from {graph.name}."
             yield ask("order", f"{text} Do other pods there satisfy its affinity?", names)
 

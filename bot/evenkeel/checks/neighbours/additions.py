@@ -79,9 +79,8 @@ def _may_restrict(cluster: ChangedCluster, ref: Ref, old: Manifest, new: Manifes
     if ref.kind_key == "ResourceQuota":
         was, now = (dig(each, "spec", "hard", default={}) for each in (old, new))
         is_lower = any(key not in was or parse_quantity(now[key]) < parse_quantity(was[key]) for key in now)
-        return is_lower or any(
-            dig(old, "spec", key) != dig(new, "spec", key) for key in ("scopes", "scopeSelector")
-        )
+        scopes = [values_at(each, "spec.scopes", "spec.scopeSelector") for each in (old, new)]
+        return is_lower or scopes[0] != scopes[1]
     if ref.group:
         is_policy = ref in cluster.modified and pod_selector(ref, new) is not None
         return is_policy and old.get("spec") != new.get("spec")
@@ -146,19 +145,16 @@ def acts_on_everything(ref: Ref, manifest: Manifest) -> bool:
 def selects_the_newcomer(cluster: ChangedCluster) -> Impacts:
     """A Service would send it another's traffic. A pod under two budgets cannot be evicted at all."""
     graph = cluster.graph
-    replica_sets = graph.gather(lambda catalog: catalog.replica_sets) if cluster.added else {}
+    bare = graph.gather(lambda catalog: catalog.replica_sets) if cluster.added else {}
+    replica_sets = [(ref, dig(each, "spec", "selector")) for ref, each in bare.items()]
     for ref, workload in cluster.added.items():
         if not pod_template(workload):
             continue
-        found = [
-            one for one, service in graph.services_of(workload).items() if cluster.governed_by(one, service)
-        ]
+        found = [each[0] for each in graph.services_of(workload).items() if cluster.governed_by(*each)]
         budgets = [each for each in graph.selecting(workload) if each.kind == "PodDisruptionBudget"]
         found += budgets if len(budgets) > 1 else ()
-        beside = (each for each in replica_sets if each.namespace == ref.namespace)
-        found += (
-            one for one in beside if matches(dig(replica_sets[one], "spec", "selector"), pod_labels(workload))
-        )
+        adopting = (one for one, selector in replica_sets if matches(selector, pod_labels(workload)))
+        found += (each for each in adopting if each.namespace == ref.namespace)
         if found := sorted(each for each in found if each not in cluster.added):
             text = f"On {cluster.name}, {sorted_list(found)} would also select the pods of {ref}."
             yield Impact(ref, ask("selector-overlaps", f"{text} Is that meant?", str(found)))

@@ -42,12 +42,9 @@ def _settings(manifest: Manifest) -> dict[str, object]:
         found |= {f"labels.{key}": value for key, value in labels_of(manifest).items()}
     for field in ("imagePullSecrets", "automountServiceAccountToken"):
         found |= {} if (value := dig(manifest, field)) is None else {field: value}
-    return {
-        place: value
-        for place, value in found.items()
-        if "/" not in (key := place.partition(".")[2])
-        or not (is_descriptive(key) or key.startswith(_ONLY_WARNS))
-    }
+    qualified = ((place, place.partition(".")[2]) for place in found if "/" in place)
+    idle = {place for place, key in qualified if is_descriptive(key) or key.startswith(_ONLY_WARNS)}
+    return {place: value for place, value in found.items() if place not in idle}
 
 
 def _is_idle_label(cluster: ChangedCluster, place: str) -> bool:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.cluster import BINDINGS, CRD, ChangedCluster, Impact
-from evenkeel.checks.facts import empties
+from evenkeel.checks.cluster import BINDINGS, CRD, ROLES, ChangedCluster, Impact
+from evenkeel.checks.facts import empties, marks_of, pods_in
 from evenkeel.checks.fits.unknowns import is_selected
 from evenkeel.checks.neighbours.additions import acts_on_everything
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, refuse
@@ -13,18 +13,16 @@ from evenkeel.graph.catalog import EXTENSIONS, affinity_terms
 from evenkeel.graph.dependencies import scope_of
 from evenkeel.graph.differences import rights_gained
 from evenkeel.graph.digests import keys_of
-from evenkeel.graph.ownership import controller_of, owned_by, owners_of, pods_by_namespace
+from evenkeel.graph.ownership import controller_of, owned_by, owners_of
 from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import keys_needed_by
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import (
     Manifest,
     Ref,
-    annotations_of,
     dig,
     is_harmless,
     is_workload,
-    labels_of,
     pod_spec,
     pod_template,
     replicas_of,
@@ -82,9 +80,7 @@ def serves_unnamed_users(cluster: ChangedCluster) -> Impacts:
         grants = ref.kind in ("ReferenceGrant", "ServiceEntry") or is_for_people
         is_granted = grants and (not ref.namespace or cluster.bystanders(ref.namespace))
         # Controllers find their credentials and settings by a label, and copy what an annotation offers.
-        marks = (
-            labels_of(manifest) | annotations_of(manifest) if ref.kind_key in ("Secret", "ConfigMap") else ()
-        )
+        marks = marks_of(manifest) if ref.kind_key in ("Secret", "ConfigMap") else ()
         if is_granted or acts_on_everything(ref, manifest) or any(map(_OFFERS.search, marks)):
             text = f"The edit deletes {ref}, which serves more of {cluster.name} than what goes."
             # A webhook that stayed would call a Service that has gone.
@@ -96,11 +92,8 @@ def serves_unnamed_users(cluster: ChangedCluster) -> Impacts:
 def unknown_kinds_lost(cluster: ChangedCluster) -> Impacts:
     for cause, ref, manifest in cluster.lost:
         # A workload has rules of its own.
-        if (
-            controller_of(manifest)
-            or ref in cluster.handovers
-            or is_harmless(ref, cluster.config.policy.harmless_kinds)
-        ):
+        is_judged = controller_of(manifest) or ref in cluster.handovers
+        if is_judged or is_harmless(ref, cluster.config.policy.harmless_kinds):
             continue
         if cluster.handed_over and ref == cause:
             text = f"{ref} goes too, and may run pods, hold data or own a cloud resource. It is deleted on"
@@ -145,9 +138,7 @@ def takes_rights_away(cluster: ChangedCluster) -> Impacts:
         if ref.kind_key in BINDINGS:
             users = cluster.governed_by(ref, old) - cluster.governed_by(ref, new)
             what = f"no longer gives {dig(old, 'roleRef', 'name')} to all its accounts"
-        elif ref.kind_key in ("Role", "ClusterRole") and (
-            lost := sorted_list(rights_gained(ref.kind, new, old))
-        ):
+        elif ref.kind_key in ROLES and (lost := sorted_list(rights_gained(ref.kind, new, old))):
             bindings = ((each, cluster.graph.find(each) or {}) for each in cluster.users_of(ref))
             users, what = (
                 {user for each in bindings for user in cluster.governed_by(*each)},
@@ -184,9 +175,10 @@ def followers(move: Handover) -> Remarks:
     }:
         text = (
             f"{sorted_list(stranded)} on {graph.name} must be scheduled beside {move.ref}, by required pod "
-            "affinity. After the move, new pods would stay Pending. Move them together, or confirm that this"
+            "affinity. After the move, new pods would stay Pending. "
+            "Move them together, or confirm that this is fine."
         )
-        yield ask("followers", f"{text} is fine.", sorted_list(stranded, most=1000))
+        yield ask("followers", text, sorted_list(stranded, most=1000))
 
 
 def stands_apart(move: Handover, ref: Ref) -> bool:
@@ -197,7 +189,7 @@ def stands_apart(move: Handover, ref: Ref) -> bool:
     state, manifest = move.source.seen, move.source.declared(ref) or {}
     if state.origin == "list" or not state.get(ref) or is_harmless(ref, ()) or pod_template(manifest):
         return False
-    pods = pods_by_namespace(state).get(ref.namespace, ())
+    pods = pods_in(move.source, ref.namespace)
     owns = any(owned_by(state, ref)) or any(ref in owners_of(state, pod) for pod in pods)
     is_named = any(_names(manifest, other) or _names(each, ref) for other, each in move.added.items())
     return not (owns or is_named or any(scope_of(manifest)))

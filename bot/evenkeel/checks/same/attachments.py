@@ -40,6 +40,7 @@ _ASKED_ELSEWHERE = re.compile(
     r"|AdminNetworkPolicy)\.|(?:fluxcd\.io|argoproj\.io|elotl\.co|open-cluster-management\.io|karpenter\.sh)$"
 )
 _ANYWHERE = ""
+_GUARDS = ("DisruptionBudget", "NetworkPolicy")
 
 
 @handover_rule(crosses, sees_source)
@@ -47,19 +48,13 @@ def left_behind(move: Handover) -> Remarks:
     source, target = move.source, move.target
     behind = {ref for part, twin in move.twins for ref in _without_counterpart(move, part, twin)}
     # The workload runs as before without these.
-    optional = {
-        ref for ref in behind if is_monitor(ref) or ref.kind.endswith(("DisruptionBudget", "NetworkPolicy"))
-    }
-    fact = (
-        f"serves {move.ref} on {source.name} and does not follow it, and {target.name} has nothing like it."
-    )
+    optional = {ref for ref in behind if is_monitor(ref) or ref.kind.endswith(_GUARDS)}
+    fact = f"serves {move.ref} on {source.name} and does not follow it, and {target.name} has nothing like it"
     if needed := behind - optional:
-        text = (
-            f"{sorted_list(needed)} {fact} Declare it beside the workload, or confirm that it is not needed."
-        )
-        yield ask("left-behind", text, sorted_list(needed, most=1000))
+        advice = "Declare it beside the workload, or confirm that it is not needed."
+        yield ask("left-behind", f"{sorted_list(needed)} {fact}. {advice}", sorted_list(needed, most=1000))
     if optional:
-        yield Remark("risk", "left-behind", f"{sorted_list(optional)} {fact}")
+        yield Remark("risk", "left-behind", f"{sorted_list(optional)} {fact}.")
     if old_services(move):
         question = f"Does none lead to {move.ref}?"
         yield from ask_if_unlisted("bindings-unseen", source, [_LOAD_BALANCER_BINDING], question)
@@ -99,9 +94,8 @@ def _purposes(graph: Graph, served: Ref) -> dict[Ref, object]:
     found: dict[Ref, object] = {}
     for ref, manifest, reference in graph.referrers(served, pods=False):
         is_elsewhere = ref.kind_key in (*EXTENSIONS, "Secret") or is_entrance(manifest)
-        is_idle = dig(manifest, "spec", "updatePolicy", "updateMode") == "Off" or ref.name.startswith(
-            "system:"
-        )
+        is_off = dig(manifest, "spec", "updatePolicy", "updateMode") == "Off"
+        is_idle = is_off or ref.name.startswith("system:")
         if reference.serves and not is_elsewhere and not is_idle and graph.stays(ref, manifest):
             granted = (ref.namespace, dig(manifest, "roleRef", "name")) if ref.kind in BINDINGS else None
             found[ref] = HPA if is_autoscaler(ref) else ref.kind, granted
@@ -137,19 +131,16 @@ def selected_alike(move: Handover) -> Remarks:
     along = [labels_of(each) for each in companions(move).values()]
     for part, twin in move.twins:
         ours, theirs = _selecting(source, part, along), _selecting(target, twin, along)
-        our_kinds, their_kinds = ({ref.kind_key for ref in side} for side in (ours, theirs))
-        if behind := [
-            ref for ref in ours if ref.kind_key not in their_kinds and source.stays(ref, ours[ref])
-        ]:
+        shared = {ref.kind_key for ref in ours} & {ref.kind_key for ref in theirs}
+        if behind := [ref for ref in ours if ref.kind_key not in shared and source.stays(ref, ours[ref])]:
             text = f"{sorted_list(behind)} applies to {ref_of(part)} on {source.name} and does not follow it,"
             text += f" and {target.name} has nothing like it. Can both do without?"
             yield ask("left-behind", text, sorted_list(behind, most=1000))
-        new = [ref for ref in theirs if ref.kind_key not in our_kinds and ref not in move.added]
+        new = [ref for ref in theirs if ref.kind_key not in shared and ref not in move.added]
         if new and not move.has_arrived:
             text = f"On {target.name}, unlike on {source.name}, {sorted_list(new)} would apply to"
-            yield ask(
-                "selector-overlaps", f"{text} {ref_of(twin)}. Is that meant?", sorted_list(new, most=1000)
-            )
+            text += f" {ref_of(twin)}. Is that meant?"
+            yield ask("selector-overlaps", text, sorted_list(new, most=1000))
 
 
 def _selecting(graph: Graph, workload: Manifest, along: list[dict[str, str]]) -> Objects:

@@ -46,10 +46,8 @@ def copies_match(move: Handover) -> Remarks:
     secrets = [each for side in (ours, theirs) for ref, each in side.items() if ref.kind == "Secret"]
     spellings = _spellings(move, twins)
     for ref, twin in sorted(twins.items()):
-        found = [
-            one for one in differences(ours[ref], theirs[twin]) if not _is_explained(ref, one, spellings)
-        ]
-        found = [one for one in without_secrets(found, secrets) if _counts(ref, one, is_rendered)]
+        found = [one for one in differences(ours[ref], theirs[twin]) if _counts(ref, one, is_rendered)]
+        found = without_secrets([one for one in found if not _is_explained(ref, one, spellings)], secrets)
         if found and move.arrives and twin not in move.added:
             fields = sorted_list(one.field for one in found)
             text = f"{move.target.name} has its own {stem(ref)}, which differs in {fields}."
@@ -74,11 +72,8 @@ def _with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
 def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]:
     """How the target spells the source's words: its name, its labels, and the names of objects."""
     config, source, target = move.config, move.source.name, move.target.name
-    here, there, names = (
-        cluster_labels(config, source),
-        cluster_labels(config, target),
-        replacements(config, source, target),
-    )
+    here, there = cluster_labels(config, source), cluster_labels(config, target)
+    names = replacements(config, source, target)
     labels = {value: there[key] for key, value in here.items() if key in there} | names
     renamed = {old: new for ref, twin in twins.items() for old, new in zip(ref[1:3], twin[1:3], strict=True)}
     return [names, labels, renamed, renamed | labels]
@@ -86,10 +81,8 @@ def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]
 
 def _is_explained(ref: Ref, one: Difference, spellings: list[dict[str, str]]) -> bool:
     # A key of a ConfigMap or a Secret may have any name.
-    is_local = one.path[0] not in ("data", "stringData", "binaryData") and not _LOCAL_FIELDS.isdisjoint(
-        one.path
-    )
-    if one.is_metadata or (is_local and not is_unset(one)):
+    fields = () if one.path[0] in ("data", "stringData", "binaryData") else one.path
+    if one.is_metadata or (_LOCAL_FIELDS.intersection(fields) and not is_unset(one)):
         return True
     before, after = _plain(ref, one, one.before), _plain(ref, one, one.after)
     return any(replace_names(before, each) == after for each in spellings)
@@ -150,16 +143,10 @@ def cluster_names(move: Handover) -> Remarks:
     """A setting that names the source cluster will be wrong on the target, or was meant to stay as it is."""
     ours = {name.lower() for name in names_of(move.config, move.source.name) if len(name) >= _SHORTEST_NAME}
     known = {name.lower() for name in (*ours, move.target.name, *all_names(move.config))}
-    words = (
-        (each.place, word[0])
-        for each in arriving_settings(move)
-        for word in find_names(each.text.lower(), known)
-    )
-    if places := [place for place, word in words if word in ours]:
-        text = (
-            f"On {move.target.name}, {move.ref} would still name {move.source.name} in {sorted_list(places)}."
-        )
-        text += " Is that right? If not, patch the value in the target's overlay."
+    texts = ((each.place, each.text.lower()) for each in arriving_settings(move))
+    if places := [place for place, text in texts for word in find_names(text, known) if word[0] in ours]:
+        text = f"On {move.target.name}, {move.ref} would still name {move.source.name} in"
+        text += f" {sorted_list(places)}. Is that right? If not, patch the value in the target's overlay."
         yield ask("names-source", text, sorted_list(places, most=1000))
 
 

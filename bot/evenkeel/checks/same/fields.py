@@ -49,9 +49,8 @@ def drift_undone(cluster: ChangedCluster) -> Impacts:
         if None not in (replicas_of(state.get(ref)), replicas_of(declared)) and not is_autoscaled:
             live = live | {"replicas": str(running_count(graph, declared))}
             written = written | {"replicas": str(replicas_of(declared))}
-        if places := _unlike(
-            live, written, _facts(new) | leaves_of(new) | {"replicas": str(replicas_of(new))}
-        ):
+        coming = _facts(new) | leaves_of(new) | {"replicas": str(replicas_of(new))}
+        if places := _unlike(live, written, coming):
             shown, key = _described(places, live, written)
             text = f"{ref} on {cluster.name} is not as declared, and this edit would apply the repo's version"
             yield Impact(ref, ask("live-differs", f"{text}: {shown}. {_COMMIT_IT}", f"undone {ref} {key}"))
@@ -86,25 +85,21 @@ def copy_runs_as_declared(move: Handover) -> Remarks:
 def release_has_failed(move: Handover) -> Remarks:
     """After a failed upgrade the source runs the last good version, and the target would get the bad one."""
     if condition(move.source.running(move.ref) or {}, "Ready") == "False":
-        text = (
-            f"{move.ref} is not Ready on {move.source.name}, so it may run an older version than is declared."
-        )
-        yield ask("live-differs", f"{text} Will that install?", f"source {move.ref} failed")
+        text = f"{move.ref} is not Ready on {move.source.name}, so it may run an older version than is"
+        yield ask("live-differs", f"{text} declared. Will that install?", f"source {move.ref} failed")
 
 
 def _carried(move: Handover) -> Objects:
     """The workload and, once for a move, its companions, as the source declares them."""
     # A hook's Job keeps the template of the upgrade that ran it.
     installed = (move.uninstalls or {}).items()
-    found = {move.ref: move.leaving} | {
-        ref: each for ref, each in installed if is_workload(ref) and ref.kind != "Job"
-    }
+    found = {ref: each for ref, each in installed if is_workload(ref) and ref.kind != "Job"}
     shared = (ref._replace(namespace=move.ref.namespace) for ref in move.added if ref.namespace)
     for ref in (*move.removed, *shared, *needed_by(move.ref, move.leaving)) if move.is_first else ():
         declared = move.source.was_declared(ref)
         if declared and not is_workload(ref) and ref.kind not in ("Namespace", "ServiceAccount"):
             found[ref] = declared
-    return found
+    return {move.ref: move.leaving} | found
 
 
 def _comparable(declared: Manifest, state: ClusterState) -> tuple[Facts, Facts]:
@@ -131,9 +126,8 @@ def _without_digests(ref: Ref, facts: Facts) -> Facts:
     """What an older snapshot shows: a few values, and the names of variables and keys."""
     names = {place: "" for place in facts if ".env." in place or place.startswith("data.")}
     values = {place: value for place, value in facts.items() if place.endswith(_NEVER_DROPPED)}
-    return names | {
-        place: values[place] for place in values if is_workload(ref) or ref.kind == HPA or place in names
-    }
+    is_whole = is_workload(ref) or ref.kind == HPA
+    return names | {place: value for place, value in values.items() if is_whole or place in names}
 
 
 def _facts(manifest: Manifest) -> Facts:
@@ -144,18 +138,12 @@ def _facts(manifest: Manifest) -> Facts:
 
 def _unlike(live: Facts, written: Facts, *others: Facts) -> list[str]:
     """The places where the live object is neither as declared nor as any other version."""
-    places = live.keys() | written.keys()
-    return sorted(
-        each for each in places if all(live.get(each) != one.get(each) for one in (written, *others))
-    )
+    places, versions = live.keys() | written.keys(), (written, *others)
+    return sorted(place for place in places if all(live.get(place) != each.get(place) for each in versions))
 
 
 def _described(places: list[str], old: Facts, new: Facts) -> tuple[str, str]:
     """For a question's text, and for its key."""
-    images = {
-        place: f" ({old.get(place, 'none')} → {new.get(place, 'none')})"
-        for place in places
-        if place.endswith(".image")
-    }
-    key = [(place, old.get(place), new.get(place)) for place in places]
-    return sorted_list(place + images.get(place, "") for place in places), str(key)
+    values = [(place, old.get(place), new.get(place)) for place in places]
+    shown = (f"{at} ({a or 'none'} → {b or 'none'})" if at.endswith(".image") else at for at, a, b in values)
+    return sorted_list(shown), str(values)

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterator
 
 from evenkeel.checks.accepted.admission import PodHook, pod_hooks
-from evenkeel.checks.facts import crosses, relocates, sees_source, sees_target, starts
+from evenkeel.checks.facts import crosses, marks_of, pods_in, relocates, sees_source, sees_target, starts
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.works.marks import OFF
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.ownership import pods_by_namespace
 from evenkeel.graph.pods import containers_of, pod_labels
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import (
     Manifest,
-    annotations_of,
     dig,
     is_descriptive,
     labels_of,
@@ -37,11 +35,9 @@ _OWN_RULES = re.compile(
 def still_injected(move: Handover) -> Remarks:
     for part, twin in move.twins:
         if pod_template(part) and (lost := next(filter(None, _not_injected(move, part, twin)), None)):
-            text = (
-                f"On {move.source.name}, the pods of {ref_of(part)} get {sorted_list(lost)} from the cluster,"
-            )
-            text += f" and nothing shows that {move.target.name} does the same. Will they work without?"
-            yield ask("not-injected", text, sorted_list(lost, most=1000))
+            text = f"On {move.source.name}, the pods of {ref_of(part)} get {sorted_list(lost)} from the"
+            text += f" cluster, and nothing shows that {move.target.name} does the same."
+            yield ask("not-injected", f"{text} Will they work without?", sorted_list(lost, most=1000))
 
 
 def _not_injected(move: Handover, part: Manifest, twin: Manifest) -> Iterator[set[str]]:
@@ -72,7 +68,7 @@ def same_namespace_settings(move: Handover) -> Remarks:
     """A namespace may have a controller put its workloads to sleep, or limit their cloud roles."""
     name = ref_of(move.arriving).namespace
     home, there = move.source.namespace(move.ref.namespace), move.target.namespace(name)
-    ours, theirs = (_switches(labels_of(each) | annotations_of(each)) for each in (home, there))
+    ours, theirs = (_switches(marks_of(each)) for each in (home, there))
     # `still_injected` asks about the labels that the target lacks.
     if keys := sorted_list((ours ^ theirs) - _switches(labels_of(home))):
         text = f"The namespace {name} has {keys} on only one of {move.source.name} and {move.target.name}."
@@ -96,12 +92,12 @@ def _mutable(spec: Manifest) -> set[object]:
 
 
 def _runs_beside_some(graph: Graph, namespace: str, sidecars: set[str]) -> bool:
-    return any(sidecars <= _names(pod) for pod in pods_by_namespace(graph.seen).get(namespace, ()))
+    return any(sidecars <= _names(pod) for pod in pods_in(graph, namespace))
 
 
 def _opt_ins(holder: Manifest) -> set[str]:
-    marked = labels_of(holder) | annotations_of(holder)
-    return {key for key, value in marked.items() if _OPT_IN.search(key) and str(value).lower() not in OFF}
+    marks = marks_of(holder).items()
+    return {key for key, value in marks if _OPT_IN.search(key) and str(value).lower() not in OFF}
 
 
 def _switches(marks: dict[str, str]) -> set[str]:

@@ -32,9 +32,8 @@ def starts_at_size(move: Handover) -> Remarks:
 
 @handover_rule(crosses, leaves, sees_source, lambda move: move.ref.kind == "HelmRelease")
 def release_starts_at_size(move: Handover) -> Remarks:
-    installed = (
-        parts_of_release(move.source.seen, move.ref) if move.installs is None else move.installs.values()
-    )
+    live = parts_of_release(move.source.seen, move.ref)
+    installed = live if move.installs is None else move.installs.values()
     autoscalers = {scaled_by(each).name: each for each in installed if each["kind"] == HPA}
     for part, twin in move.twins:
         ref, running = ref_of(part), whole(replicas_of(part), 0)

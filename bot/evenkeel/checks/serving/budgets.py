@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from evenkeel.checks.facts import leaves, replaces, stops_pods
+from evenkeel.checks.facts import leaves, pods_in, rolls_out
 from evenkeel.checks.rule import Remarks, ask, refuse, stop_rule
-from evenkeel.checks.scheduler.arrivals import down_at_once, rolls_by_itself
+from evenkeel.checks.scheduler.arrivals import down_at_once
 from evenkeel.checks.scheduler.fit import healthy
-from evenkeel.graph.ownership import owner_of, owners_of, pods_by_namespace
+from evenkeel.graph.ownership import owner_of, owners_of
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import BadInput
@@ -34,9 +34,8 @@ def budgets(move: Handover) -> Remarks:
             )
             yield refuse("pdb", f"{text} Add replicas, loosen the budget, or move it with --staged.")
         elif staying and left < needed:
-            text = (
-                f"{ref} on {source.name} also covers {sorted_list(owner_of(state, pod) for pod in staying)}."
-            )
+            names = sorted_list(owner_of(state, pod) for pod in staying)
+            text = f"{ref} on {source.name} also covers {names}."
             text += f" Without {move.ref}, {left} healthy pods remain and it needs {needed}."
             yield refuse("pdb-shared", f"{text} Move them too, or split the budget.")
         elif own and move.may_pause and move.may_overlap:
@@ -58,7 +57,7 @@ def budgets_after_scale_down(move: Handover) -> Remarks:
             yield Remark("risk", "pdb", f"{text} and allows no disruption, so node drains will wait.")
 
 
-@stop_rule(replaces, stops_pods, lambda move: rolls_by_itself(move.arriving))
+@stop_rule(rolls_out)
 def budgets_during_rollout(move: Handover) -> Remarks:
     """A rollout deletes pods without evicting them too. Each release does the same, so this only asks."""
     down = down_at_once(move.arriving, len(move.source.pods_of(move.leaving)))
@@ -81,10 +80,7 @@ def _covering(move: Handover) -> Iterator[tuple[Ref, Manifest, list[Manifest]]]:
         budget = graph.written(ref) or graph.running(ref) or graph.in_base(ref) or {}
         # Without pods there is only the word of a live budget's status to go by.
         if own or budget.get("status"):
-            pods, selector = (
-                pods_by_namespace(graph.seen).get(ref.namespace, ()),
-                dig(budget, "spec", "selector"),
-            )
+            pods, selector = pods_in(graph, ref.namespace), dig(budget, "spec", "selector")
             yield ref, budget, [pod for pod in pods if matches(selector, labels_of(pod))]
 
 

@@ -8,13 +8,12 @@ from evenkeel.checks.facts import (
     crosses,
     empties,
     old_services,
-    replaces,
+    rolls_out,
     sees_source,
     still_runs,
-    stops_pods,
 )
 from evenkeel.checks.rule import RULES, Remarks, ask, handover_rule, refuse, stop_rule
-from evenkeel.checks.scheduler.arrivals import down_at_once, rolls_by_itself
+from evenkeel.checks.scheduler.arrivals import down_at_once
 from evenkeel.checks.serving.backends import METRICS_PORT
 from evenkeel.checks.serving.budgets import budgets
 from evenkeel.checks.serving.exposure import entrances_of
@@ -42,9 +41,7 @@ def no_gap(move: Handover) -> Remarks:
         yield ask("gap", f"{text} in between. May it be down that long?", f"{services} stops first")
 
 
-@stop_rule(
-    replaces, stops_pods, lambda move: move.ref.kind != "HelmRelease" and rolls_by_itself(move.arriving)
-)
+@stop_rule(rolls_out, lambda move: move.ref.kind != "HelmRelease")
 def rollout_keeps_a_pod(move: Handover) -> Remarks:
     name, count = f"{move.ref} on {move.source.name}", len(move.source.pods_of(move.leaving))
     stop_together = count and down_at_once(move.arriving, count) >= count

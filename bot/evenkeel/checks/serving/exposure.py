@@ -38,23 +38,18 @@ def exposure(move: Handover) -> Remarks:
     if named and move.has_arrived:
         addresses = sorted_list(_addresses_on_target(move))
         there = f"is at {addresses}" if addresses else "shows no address yet"
-        text = (
-            f"This removes {sorted_list(named)} from {source.name}. On {target.name}, {ref_of(move.arriving)}"
-        )
-        text += f" {there}. Has all traffic moved there, and have DNS caches expired?"
+        text = f"This removes {sorted_list(named)} from {source.name}."
+        text += f" On {target.name}, {ref_of(move.arriving)} {there}."
+        text += " Has all traffic moved there, and have DNS caches expired?"
         yield ask("traffic-moved", text, sorted_list(named, most=1000))
     elif named:
         text = f"{move.ref} is reached from outside {source.name} through {sorted_list(named)}."
         text += f" On {target.name} it gets another address. Will DNS and clients follow it?"
         yield ask("exposure", text, sorted_list(named, most=1000))
     # Without a mesh, hidden Services are asked about with the calls.
-    kinds = [
-        *(["Service"] if move.config.policy.mesh else ()),
-        *(route_kinds() if old_services(move) else ()),
-    ]
-    yield from ask_if_unlisted(
-        "exposure-unseen", source, kinds, f"Can {move.ref} do without its outside address?"
-    )
+    kinds = (["Service"] if move.config.policy.mesh else []) + (route_kinds() if old_services(move) else [])
+    question = f"Can {move.ref} do without its outside address?"
+    yield from ask_if_unlisted("exposure-unseen", source, kinds, question)
 
 
 @handover_rule(crosses, lambda move: move.arrives)
@@ -105,10 +100,9 @@ def _addresses_on_target(move: Handover) -> Iterator[str]:
 
 @handover_rule(crosses, empties)
 def extensions(move: Handover) -> Remarks:
-    source, services = move.source, old_services(move)
-    if served := [
-        ref for each in services for ref in source.indexed(lambda catalog: catalog.extensions, each)
-    ]:
+    source = move.source
+    calling = (source.indexed(lambda catalog: catalog.extensions, each) for each in old_services(move))
+    if served := [ref for each in calling for ref in each]:
         text = f"The API server of {source.name} calls {move.ref} for {sorted_list(served)}. After the move,"
         text += f" those calls fail or stop, and may begin on {move.target.name}. Is that meant?"
         yield ask("api-extension", text, sorted_list(served, most=1000))

@@ -46,9 +46,8 @@ def in_flight(move: Handover) -> Remarks:
         live = source.running(ref := ref_of(part)) or {}
         if not kind_at(ref.kind_key).batch:
             if sign := _sign_of_rollout(live) if live else _sign_of_rollout_in(source.pods_of(part)):
-                yield refuse(
-                    "rollout", f"{ref} is rolling out on {name}: {sign}. Let it finish.", "in-flight"
-                )
+                text = f"{ref} is rolling out on {name}: {sign}. Let it finish."
+                yield refuse("rollout", text, "in-flight")
         elif dig(live, "status", "active") or source.pods_of(part):
             text = f"{ref} has a run in progress on {name}, which a move would cut short. Let it finish."
             yield refuse("running-job", text)
@@ -103,11 +102,8 @@ def replica_counts(state: ClusterState, workload: Manifest) -> tuple[int, int, i
     waiting = sum(not dig(pod, "spec", "nodeName") for pod in unwell)
     wanted, path = replicas_of(live), entry_of(live).ready.replicas
     ready = field_at(live, path)
-    if (
-        wanted is None
-        or path is None
-        or (ready is None and dig(live, "status", "observedGeneration") is None)
-    ):
+    is_reported = ready is not None or dig(live, "status", "observedGeneration") is not None
+    if wanted is None or path is None or not is_reported:
         return len(pods), len(pods) - len(unwell), waiting
     return wanted, max(0, min(whole(ready, 0), wanted - len(unwell))), waiting
 

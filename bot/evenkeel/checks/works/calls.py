@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from evenkeel.checks.facts import companions, crosses, new_parts, relocates, sees_target
+from evenkeel.checks.facts import companions, crosses, new_parts, pods_in, relocates, sees_target
 from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule
 from evenkeel.checks.works.services import API_SERVER
 from evenkeel.graph.addresses import BY_IP, Address, Setting, addresses_in, mentions, settings_of
@@ -18,7 +18,7 @@ from evenkeel.graph.digests import (
     domains_in,
     domains_of,
 )
-from evenkeel.graph.ownership import controller_of, helm_release_of, pods_by_namespace
+from evenkeel.graph.ownership import controller_of, helm_release_of
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import keys_where
 from evenkeel.model.cache import cached
@@ -88,12 +88,14 @@ def _services_left_behind(move: Handover) -> dict[Address, set[Ref]]:
             if not _comes_along(move, service):
                 lost[address] = source.backends_of(service)
         # Where a kubectl List holds no Services, a name that ends in `.svc` is taken at its word.
-        elif source.seen.assumed_empty("Service") and address != address_of(API_SERVER):
-            is_named = address.namespace != BY_IP and any(
-                str(address) in each.text.lower() for each in settings
-            )
-            lost |= {address: set()} if is_named else {}
+        elif source.seen.assumed_empty("Service") and _is_spelled_out(address, settings):
+            lost[address] = set()
     return lost
+
+
+def _is_spelled_out(address: Address, settings: list[Setting]) -> bool:
+    is_a_name = address.namespace != BY_IP and address != address_of(API_SERVER)
+    return is_a_name and any(str(address) in each.text.lower() for each in settings)
 
 
 def _comes_along(move: Handover, service: Manifest) -> bool:
@@ -103,7 +105,7 @@ def _comes_along(move: Handover, service: Manifest) -> bool:
         return True
     if not labels or move.on_target(ref) not in move.added or source.backends_of(service):
         return False
-    pods = pods_by_namespace(source.seen).get(ref.namespace, ())
+    pods = pods_in(source, ref.namespace)
     return not any(source.stays(ref_of(pod), pod) for pod in pods if labels.items() <= labels_of(pod).items())
 
 
@@ -196,13 +198,10 @@ def names_resolve(move: Handover) -> Remarks:
     texts = [each.text for workload in workloads for each in settings_of(workload, target.find)]
     texts += [str(dig(pod_spec(each), "dnsConfig", "searches")) for each in workloads]
     texts += [str(dig(each, "spec", "externalName")) for each in move.added.values()]
-    if names := sorted_list(
-        each for text in texts for each in domains_in(text) if domain_digest(each) in only_ours
-    ):
-        text = (
-            f"{move.ref} uses {names}, for which {source.name} has a DNS or mesh rule, unlike {target.name}."
-        )
-        yield ask("dns", f"{text} Will that resolve there?", names)
+    used = (each for text in texts for each in domains_in(text))
+    if names := sorted_list(each for each in used if domain_digest(each) in only_ours):
+        text = f"{move.ref} uses {names}, for which {source.name} has a DNS or mesh rule"
+        yield ask("dns", f"{text}, unlike {target.name}. Will that resolve there?", names)
 
 
 @cached

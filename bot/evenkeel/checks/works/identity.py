@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from evenkeel.checks.cluster import BINDINGS
-from evenkeel.checks.facts import companions, relocates, sees_target
+from evenkeel.checks.facts import companions, marks_of, relocates, sees_target, sees_values
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.checks.works.providers import BUILT_IN_ROLES
@@ -21,7 +21,6 @@ from evenkeel.model.objects import (
     annotations_of,
     dig,
     is_workload,
-    labels_of,
     pod_template,
     ref_of,
     values_at,
@@ -70,7 +69,7 @@ def identity(move: Handover) -> Remarks:
 
 
 def _granted(*holders: Manifest | None) -> dict[str, str]:
-    annotations = [labels_of(holder) | annotations_of(holder) for holder in holders if holder]
+    annotations = [marks_of(holder) for holder in holders if holder]
     found = {key: each[key] for each in annotations for key in IDENTITIES if key in each}
     # A token with an audience is for somebody outside, who trusts the cluster that signs it.
     volumes = (dig(holder, "spec", "volumes") for holder in holders)
@@ -85,16 +84,13 @@ def has_own_identity(graph: Graph, workload: Manifest) -> bool:
     return account.name != "default" or not granted.keys().isdisjoint(IDENTITIES)
 
 
-@handover_rule(
-    relocates, lambda move: all(side.state and side.state.has_digests for side in (move.source, move.target))
-)
+@handover_rule(relocates, sees_values)
 def borrowed_account(move: Handover) -> Remarks:
     """The target's account of that name is not one made for this workload, if others run as it."""
     for part, twin in move.twins:
         account = account_of(twin)
-        ours, theirs = (
-            digests_of(each or {}) for each in (move.source.find(account_of(part)), move.target.find(account))
-        )
+        ours = digests_of(move.source.find(account_of(part)) or {})
+        theirs = digests_of(move.target.find(account) or {})
         places = {f"annotations.{key}" for key in IDENTITIES} & ours.keys() & theirs.keys()
         differs = account not in move.added and any(ours[place] != theirs[place] for place in places)
         referrers = move.target.referrers(account) if differs else ()
@@ -152,24 +148,16 @@ def _generates(ref: Ref, manifest: Manifest) -> bool:
 def controls_the_cluster(move: Handover) -> Remarks:
     """A controller stops serving the source, and acts on the target. What it starts there is not judged."""
     source, target = move.source, move.target
-    if not (
-        names := sorted_list(
-            role
-            for part in move.parts
-            for ref, binding, _ in source.referrers(account_of(part), pods=False)
-            if ref.kind in BINDINGS
-            for role in named(binding.get("roleRef"), "", ref.namespace)
-            if _reaches_beyond(move, ref, role)
-        )
-    ):
+    naming = (each for part in move.parts for each in source.referrers(account_of(part), pods=False))
+    bindings = ((ref, each.get("roleRef")) for ref, each, _ in naming if ref.kind in BINDINGS)
+    roles = ((ref, role) for ref, bound in bindings for role in named(bound, "", ref.namespace))
+    if not (names := sorted_list(role for ref, role in roles if _reaches_beyond(move, ref, role))):
         return
-    text = (
-        f"{move.ref} may watch, start or change other objects of {source.name} ({names}), like a controller."
-    )
+    text = f"{move.ref} may watch, start or change other objects of {source.name} ({names})"
+    text += ", like a controller."
     if move.stop:
-        yield ask(
-            "controller", f"{text} Can that cluster do without it, and may it act on {target.name}?", names
-        )
+        question = f"Can that cluster do without it, and may it act on {target.name}?"
+        yield ask("controller", f"{text} {question}", names)
     # Each cluster needs its own controller of a class or a CRD. Two of another kind may share DNS records.
     elif not any(move.ref in each for each in addons_of(source).providers.values()):
         question = f"Can a second one act on {target.name}, and not fight over things outside?"
@@ -183,9 +171,8 @@ def _reaches_beyond(move: Handover, binding: Ref, role: Ref) -> bool:
     if binding.namespace != move.ref.namespace:
         is_unseen = source.find(role) is None and not _GRANTS_LITTLE.search(role.name)
         return bool(rules) or is_unseen or role.name in BUILT_IN_ROLES
-    if role.name in set(BUILT_IN_ROLES) - {"view"} or any(
-        _allows(each, {"list", "watch"}, _LOCKS) for each in rules
-    ):
+    writes = any(_allows(each, {"list", "watch"}, _LOCKS) for each in rules)
+    if writes or role.name in set(BUILT_IN_ROLES) - {"view"}:
         return True
     groups = {str(group) for rule in rules for group in values_at(rule, "apiGroups")}
     watched = source.custom_resources(lambda key: key.partition(".")[2] in groups)

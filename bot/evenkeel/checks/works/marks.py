@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.facts import companions, new_parts, relocates, sees_source, sees_target, starts
+from evenkeel.checks.cluster import ROLES
+from evenkeel.checks.facts import companions, marks_of, new_parts, relocates, sees_source, sees_target, starts
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
@@ -16,13 +17,11 @@ from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
     Manifest,
     Ref,
-    annotations_of,
     condition,
     dig,
     group_of,
     is_descriptive,
     is_harmless,
-    labels_of,
     pod_template,
     ref_of,
 )
@@ -57,7 +56,7 @@ def named_objects_exist(move: Handover) -> Remarks:
 
 def _named_by_fields(move: Handover, holder: Manifest) -> Iterator[Manifest]:
     """A field such as `vaultAuthRef` is named for a kind. `providers` follows those that are known."""
-    for rule in holder.get("rules") or () if holder.get("kind") in ("Role", "ClusterRole") else ():
+    for rule in holder.get("rules") or () if holder.get("kind") in ROLES else ():
         for name in dig(rule, "resourceNames", default=()):
             found = _named(move.source, move.ref.namespace, str(name))
             yield from (each for each in found if group_of(each) in dig(rule, "apiGroups", default=()))
@@ -86,10 +85,8 @@ def controllers_answer(move: Handover) -> Remarks:
             theirs = {ref.kind for ref in _settings_of(target, project, ref_of(twin).namespace)}
             ours = _settings_of(source, project, ref_of(part).namespace)
             if names := sorted_list(ref for ref in ours if ref.kind not in theirs):
-                text = (
-                    f"The pods of {ref_of(part)} use {project}, and {target.name} has nothing like {names}."
-                )
-                yield ask("provider", f"{text} Will they work there?", names)
+                text = f"The pods of {ref_of(part)} use {project}, and {target.name} has nothing like"
+                yield ask("provider", f"{text} {names}. Will they work there?", names)
 
 
 def _holders(move: Handover) -> list[Manifest]:
@@ -98,7 +95,7 @@ def _holders(move: Handover) -> list[Manifest]:
 
 
 def _marks(holder: Manifest) -> dict[str, str]:
-    marks = (labels_of(holder) | annotations_of(holder)).items()
+    marks = marks_of(holder).items()
     return {key: str(value) for key, value in marks if not is_descriptive(str(key)) and value not in OFF}
 
 

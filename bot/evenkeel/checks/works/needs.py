@@ -6,7 +6,16 @@ Of a Secret, only names are looked at.
 import re
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.facts import arrives, crosses, new_parts, relocates, sees_source, sees_target, starts
+from evenkeel.checks.facts import (
+    arrives,
+    crosses,
+    new_objects,
+    new_parts,
+    relocates,
+    sees_source,
+    sees_target,
+    starts,
+)
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import live_pods
 from evenkeel.checks.scheduler.context import HostContext
@@ -34,15 +43,14 @@ _LOCAL_REGISTRY = re.compile(r"(?:localhost|127\.[\d.]+|[^/:]+\.svc(?:\.[^/:]+)?
 @host_rule(arrives)
 def namespaces_exist(context: HostContext) -> Remarks:
     target = context.target
-    names = {ref.namespace for ref in target.added}
+    names = {ref.namespace for ref in new_objects(context)}
     if not dig(context.move.arriving, "spec", "install", "createNamespace"):
         names |= {pods.namespace for pods in context.pods}
     for name in sorted(names - {""}):
         live = target.state.get(ref := Ref("Namespace", "", name)) or {}
         if dig(live, "status", "phase") == "Terminating" or is_terminating(live):
-            yield refuse(
-                "needs", f"Namespace {name} on {target.name} is being deleted. Wait until it is gone."
-            )
+            text = f"Namespace {name} on {target.name} is being deleted. Wait until it is gone."
+            yield refuse("needs", text)
         elif not _has(target, ref) and not _is_inhabited(target.state, name):
             yield from target.lacks("needs", "Namespace", f"namespace {name}", "Declare it for that cluster.")
 
@@ -87,7 +95,7 @@ def references_exist(context: HostContext) -> Remarks:
             is_new = move.replaces and entry not in values_at(pod_spec(move.leaving), "imagePullSecrets")
             if is_new or source.get(ref) or not source.of("Secret"):
                 needs[ref] = pods.workload
-    for ref, manifest in target.added.items():
+    for ref, manifest in new_objects(context).items():
         if ref.kind == "Ingress" and (name := dig(manifest, "spec", "ingressClassName")):
             needs[Ref("IngressClass", "", str(name))] = ref
     # Where a List has nothing of a kind, pods that run with the same need show that it is met.
@@ -97,9 +105,8 @@ def references_exist(context: HostContext) -> Remarks:
         is_witnessed = ref in met and target.state.assumed_empty(ref.kind) and ref not in move.target.gone
         if not is_witnessed and not _has(target, ref):
             what = f"{ref.kind} {'/'.join(filter(None, (ref.namespace, ref.name)))}, which {user} needs"
-            yield from target.lacks(
-                "needs", ref.kind, what, "Create it there, or declare it for that cluster."
-            )
+            advice = "Create it there, or declare it for that cluster."
+            yield from target.lacks("needs", ref.kind, what, advice)
 
 
 def _has(target: Target, ref: Ref) -> bool:

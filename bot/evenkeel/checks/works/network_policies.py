@@ -45,9 +45,8 @@ _RANGE_ANNOTATIONS = ("list-source-range", "load-balancer-source-ranges", "inbou
 @handover_rule(relocates, sees_target)
 def traffic_is_allowed(move: Handover) -> Remarks:
     source, target = move.transition.before[move.source.name], move.target
-    yield from ask_if_unlisted(
-        "network-policy", target, [NETWORK_POLICY], f"Does none cut {move.ref} off there?"
-    )
+    question = f"Does none cut {move.ref} off there?"
+    yield from ask_if_unlisted("network-policy", target, [NETWORK_POLICY], question)
     for part, twin in move.twins:
         listens = any(each.get("ports") for each in containers_of(pod_spec(twin))) or target.services_of(twin)
         for direction in _PEERS if listens else ["Egress"]:
@@ -91,10 +90,8 @@ def _rules(policies: Objects, direction: str) -> list[Manifest]:
 def _allow_less(new: Objects, old: Objects, direction: str) -> bool:
     def allowed(policies: Objects) -> set[tuple[str, ...]]:
         """Each peer with each port."""
-        rules = _rules(policies, direction)
-        return {
-            each for rule in rules for each in product(texts(rule, _PEERS[direction]), texts(rule, "ports"))
-        }
+        rules, peers = _rules(policies, direction), _PEERS[direction]
+        return {each for rule in rules for each in product(texts(rule, peers), texts(rule, "ports"))}
 
     def texts(rule: Manifest, key: str) -> list[str]:
         items = dig(rule, key) or [None]
@@ -161,14 +158,12 @@ def other_policies(move: Handover) -> Remarks:
 
 def _custom_policies(graph: Graph, workload: Manifest) -> set[Ref]:
     found = set(graph.of_kinds(*_CLUSTER_WIDE))
-    for each in _with_callees(graph, workload):
+    has_custom_kinds = any(catalog.custom_kinds for catalog in graph.catalogs)
+    for each in _with_callees(graph, workload) if has_custom_kinds else ():
+        home, in_mesh_root = ref_of(each).namespace, graph.selectors_of(_MESH_ROOT, pod_labels(each))
         found.update(ref for ref in graph.selecting(each) if ref.group and not is_monitor(ref))
-        found.update(
-            ref for ref in graph.of_kinds(*_NAMESPACE_WIDE) if ref.namespace == ref_of(each).namespace
-        )
-        found.update(
-            ref for ref in graph.selectors_of(_MESH_ROOT, pod_labels(each)) if ref.kind_key in _MESH_WIDE
-        )
+        found.update(ref for ref in graph.of_kinds(*_NAMESPACE_WIDE) if ref.namespace == home)
+        found.update(ref for ref in in_mesh_root if ref.kind_key in _MESH_WIDE)
     return found
 
 

@@ -77,10 +77,8 @@ def nodes_are_set_up(move: Handover) -> Remarks:
 def _expectations(workload: Manifest) -> Iterator[str]:
     spec = pod_spec(workload)
     for path, what in _SET_UP.items():
-        yield from (f"{what} {name}" for name in _security_settings(spec, path) if name)
-    yield from (
-        f"the sysctl {name}" for name in _security_settings(spec, "sysctls.name") if name not in SYSCTLS
-    )
+        yield from (f"{what} {name}" for name in _security(spec, path) if name)
+    yield from (f"the sysctl {name}" for name in {*_security(spec, "sysctls.name")} - SYSCTLS.keys())
     for key, value in annotations_of(pod_template(workload) or {}).items():
         if "security" in key and str(value).startswith("localhost/"):
             yield f"the profile {value.removeprefix('localhost/')}"
@@ -89,11 +87,10 @@ def _expectations(workload: Manifest) -> Iterator[str]:
     yield from (f"the name server {each}" for each in servers if str(each).startswith("169.254."))
 
 
-def _security_settings(spec: Manifest, path: str) -> list[Any]:
+def _security(spec: Manifest, path: str) -> list[Any]:
     """A field of the pod's security context, and of each container's."""
-    return [
-        one for each in (spec, *containers_of(spec)) for one in values_at(each, f"securityContext.{path}")
-    ]
+    holders = (spec, *containers_of(spec))
+    return [one for each in holders for one in values_at(each, f"securityContext.{path}")]
 
 
 @handover_rule(relocates, starts)
@@ -101,9 +98,7 @@ def works_on_the_node(move: Handover) -> Remarks:
     """Such a pod is there for its node's network, processes or devices. Host ports are an entrance."""
     for twin in new_parts(move):
         spec = pod_spec(twin)
-        used = [
-            key for key in ("hostNetwork", "hostPID", "hostIPC") if spec.get(key) and not host_ports(spec)
-        ]
+        used = [] if host_ports(spec) else [*filter(spec.get, ("hostNetwork", "hostPID", "hostIPC"))]
         used += ["privileged"] if any(values_at(spec, "containers.securityContext.privileged")) else []
         if names := sorted_list(used):
             text = f"{ref_of(twin)} reaches into its node ({names}). Do the nodes of {move.target.name}"
@@ -115,7 +110,7 @@ def user_is_in_range(move: Handover) -> Remarks:
     """OpenShift gives each namespace of each cluster a range of its own, and refuses a user outside it."""
     for part, twin in move.twins:
         ours, theirs = _user_range(move.source, part), _user_range(move.target, twin)
-        ids = (each for key in ("runAsUser", "fsGroup") for each in _security_settings(pod_spec(twin), key))
+        ids = (each for key in ("runAsUser", "fsGroup") for each in _security(pod_spec(twin), key))
         if ours and (outside := sorted_list(each for each in ids if each in ours and each not in theirs)):
             text = f"{move.ref} runs as {outside}, from its namespace's range on {move.source.name}."
             yield ask("node-bound", f"{text} Will {move.target.name} admit that?", outside)
@@ -141,9 +136,7 @@ def devices(move: Handover) -> Remarks:
         text = f"{move.ref} uses {sorted_list(tied)} on the nodes of {move.source.name}."
         yield ask("node-bound", f"{text} Do {there} offer the same?", sorted_list(tied, most=100))
     # The scheduler counts these, so others like them were found.
-    resources = (
-        name for spec in specs for field in ("requests", "limits") for name in pod_request(spec, field)
-    )
+    resources = (name for spec in specs for name in pod_request(spec) | pod_request(spec, "limits"))
     if move.crosses and move.stop and (names := sorted_list(name for name in resources if "/" in name)):
         text = f"{move.ref} gives up its {names} on {move.source.name}, and what it holds on them."
         yield Remark("risk", "devices", text)
@@ -164,10 +157,8 @@ def _agents_by_port(graph: Graph) -> dict[int, Ref]:
 
 
 def _reads_node_address(workload: Manifest) -> bool:
-    paths = (
-        values_at(each, "env.valueFrom.fieldRef.fieldPath") for each in containers_of(pod_spec(workload))
-    )
-    return any(path in _NODE_ADDRESS for some in paths for path in some)
+    variables = values_at(pod_spec(workload), "initContainers.env", "containers.env")
+    return any(dig(each, "valueFrom", "fieldRef", "fieldPath") in _NODE_ADDRESS for each in variables)
 
 
 @handover_rule(replaces, sees_target, lambda move: move.changes_nodes)
@@ -184,9 +175,8 @@ def agents_follow(move: Handover) -> Remarks:
             or (_GRANTS_IDENTITY.search(ref_of(agent).name) and has_own_identity(move.target, workload))
         )
 
-    if names := sorted_list(
-        ref_of(each) for each, follows in _daemon_sets(move) if not follows and is_used(each)
-    ):
+    staying = (agent for agent, follows in _daemon_sets(move) if not follows)
+    if names := sorted_list(map(ref_of, filter(is_used, staying))):
         text = f"{move.ref} uses {names} on its nodes today, and that does not run on all of its new nodes."
         yield ask("node-agent", f"{text} Does it do without?", names)
 
@@ -197,9 +187,7 @@ def _daemon_sets(move: Handover) -> list[tuple[Manifest, bool]]:
     def nodes_of(workload: Manifest) -> set[str]:
         return {ref_of(node).name for node in eligible_nodes(pod_spec(workload), move.target.seen)}
 
-    old = {dig(pod, "spec", "nodeName") for pod in move.target.pods_of(move.leaving)} or nodes_of(
-        move.leaving
-    )
+    old = {ref_of(node).name for node in nodes_running(move.target, move.leaving)} or nodes_of(move.leaving)
     new, agents = nodes_of(move.arriving), move.target.of_kinds("DaemonSet").values()
     return [(each, bool(new) and new <= its) for each in agents if old & (its := nodes_of(each))]
 

@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from evenkeel.checks.cluster import ChangedCluster, Impact
+from evenkeel.checks.cluster import ROLES, ChangedCluster, Impact
 from evenkeel.checks.facts import companions, new_parts, relocates, sees_source, sees_target
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.graph.cluster import Graph
@@ -34,13 +34,8 @@ _SURE = {
     *("TriggerAuthentication", "ClusterTriggerAuthentication"),
 }
 BUILT_IN_ROLES = ("view", "edit", "admin", "cluster-admin")
-_CHECKED_WITH_PODS = (
-    "PersistentVolumeClaim",
-    "PersistentVolume",
-    "StorageClass",
-    "PriorityClass",
-    "RuntimeClass",
-)
+_VOLUME_KINDS = ("PersistentVolumeClaim", "PersistentVolume", "StorageClass")
+_CHECKED_WITH_PODS = (*_VOLUME_KINDS, "PriorityClass", "RuntimeClass")
 _METRICS_APIS = {"External": "external.", "Pods": "custom.", "Object": "custom."}
 
 
@@ -51,11 +46,13 @@ def providers_work(move: Handover) -> Remarks:
     pending += [each for ref, each in companions(move).items() if not is_workload(ref)]
     # It grows: the target's own ExternalSecret needs its store as much as one that moves.
     for user in pending:
-        for needed in _needs(user, is_rendered=move.installs is not None):
+        named = set(dependencies_of(user))
+        for needed in _needs(user, named, is_rendered=move.installs is not None):
             if problem := _problem(move, user, needed):
                 text = f"{ref_of(user)} needs {needed}, which {problem}. Will it work on {target.name}?"
                 yield ask("provider", text, f"{needed} {problem}")
-        for needed in dependencies_of(user):
+        for needed in sorted(named):
+            yield from _ailments(move, needed)
             found = target.producer_of(needed) if needed.kind == "Secret" else target.resolve(needed)
             if found and (ref := ref_of(found)) not in followed and ref.group and target.declared(ref):
                 followed.add(ref)
@@ -63,8 +60,8 @@ def providers_work(move: Handover) -> Remarks:
                     pending.append(found)
 
 
-def _needs(user: Manifest, *, is_rendered: bool) -> list[Ref]:
-    """What it names, but for what other rules look for."""
+def _needs(user: Manifest, named: set[Ref], *, is_rendered: bool) -> list[Ref]:
+    """Those of the objects that it has `named` which no other rule looks for."""
     ref = ref_of(user)
     # `references_exist` looks for what pods need to start, but not for those of an unread chart.
     elsewhere = set(() if helm_release_of(user) and not is_rendered else required_by_pods(user))
@@ -77,8 +74,7 @@ def _needs(user: Manifest, *, is_rendered: bool) -> list[Ref]:
     # The rules on calls follow the addresses in a ConfigMap.
     if ref.kind == "ConfigMap":
         skipped.add("Service")
-    named = set(dependencies_of(user)) - elsewhere
-    return sorted(each for each in named if each.kind not in skipped and not is_workload(each))
+    return sorted(each for each in named - elsewhere if each.kind not in skipped and not is_workload(each))
 
 
 def _problem(move: Handover, user: Manifest, needed: Ref) -> str:
@@ -97,35 +93,30 @@ def _problem(move: Handover, user: Manifest, needed: Ref) -> str:
     return f"could not be listed on {target.name}" if is_hidden else f"was not found on {target.name}"
 
 
-@handover_rule(relocates, sees_target)
-def needs_stay(move: Handover) -> Remarks:
-    """What the target has today may be on its way out, or may not be written any more."""
-    target, users = move.target, (*new_parts(move), *companions(move).values())
-    named = {each for user in users for each in dependencies_of(user) if each.kind not in ("", "Service")}
-    for needed in sorted(named):
-        # A Secret stays when its writer fails, and then grows stale.
-        for found in filter(None, (target.resolve(needed), target.producer_of(needed))):
-            if (ref := ref_of(found)) not in move.added and (problem := _ailment(move, needed, found)):
-                text = f"{move.ref} needs {ref}, which {problem} on {target.name}."
-                yield ask("provider", f"{text} Will it work there?", f"{ref} {problem}")
-
-
-def _ailment(move: Handover, needed: Ref, found: Manifest) -> str:
-    live = move.target.running(ref := ref_of(found)) or {}
-    if ref in move.target.gone or is_terminating(live):
-        return "is about to be deleted"
-    if ref.kind != needed.kind and condition(live, "Ready") == "False":
-        return "is failing"
-    ours = move.source.find(move.on_source(ref))
-    return "gives other access" if ours and _grants_less(ref, ours, live or found) else ""
+def _ailments(move: Handover, needed: Ref) -> Remarks:
+    """What the target has may be on its way out. A Secret stays when its writer fails, and grows stale."""
+    target = move.target
+    candidates = (target.resolve(needed), target.producer_of(needed)) if needed.kind != "Service" else ()
+    for found in (each for each in candidates if each and ref_of(each) not in move.added):
+        live = target.running(ref := ref_of(found)) or {}
+        if ref in target.gone or is_terminating(live):
+            problem = "is about to be deleted"
+        elif ref.kind != needed.kind and condition(live, "Ready") == "False":
+            problem = "is failing"
+        elif _grants_less(ref, move.source.find(move.on_source(ref)) or {}, live or found):
+            problem = "gives other access"
+        else:
+            continue
+        text = f"{move.ref} needs {ref}, which {problem} on {target.name}."
+        yield ask("provider", f"{text} Will it work there?", f"{ref} {problem}")
 
 
 def _grants_less(ref: Ref, ours: Manifest, theirs: Manifest) -> bool:
     # Each cluster adds the rights for its own custom kinds to the built-in roles.
-    if ref.kind in ("Role", "ClusterRole") and ref.name not in BUILT_IN_ROLES:
+    if ref.kind in ROLES and ref.name not in BUILT_IN_ROLES:
         return "rules" in theirs and any(rights_gained(ref.kind, theirs, ours))
     lacks_token = [each.get("automountServiceAccountToken") is False for each in (ours, theirs)]
-    return ref.kind == "ServiceAccount" and lacks_token == [False, True]
+    return ref.kind == "ServiceAccount" and bool(ours) and lacks_token == [False, True]
 
 
 @handover_rule(relocates, sees_source, sees_target)
@@ -134,9 +125,7 @@ def autoscaler_has_metrics(move: Handover) -> Remarks:
     for ref, autoscaler in companions(move).items():
         types = (values_at(autoscaler, "spec.metrics.type") or ["Resource"]) if ref.kind == HPA else ()
         groups = {f"{_METRICS_APIS.get(each, '')}metrics.k8s.io" for each in types}
-        if missing := sorted_list(
-            each for each in groups if _serves(source, each) and not _serves(target, each)
-        ):
+        if missing := sorted_list(api for api in groups if _serves(source, api) and not _serves(target, api)):
             text = f"{ref} needs the API {missing}, which {target.name} does not serve. May it stop scaling?"
             yield ask("cannot-scale", text, f"{ref} {missing}")
 
@@ -155,9 +144,8 @@ def new_references_hold(cluster: ChangedCluster) -> Impacts:
         had = _surely_named(graph, old) if old else set()
         for needed in sorted(has := _surely_named(graph, new)):
             found = graph.resolve(needed)
-            is_known = cluster.sees(needed.kind) or any(
-                each.kind == needed.kind and graph.resolve(each) for each in had - has
-            )
+            replaced = (each for each in had - has if each.kind == needed.kind)
+            is_known = cluster.sees(needed.kind) or any(map(graph.resolve, replaced))
             if found and not _admits(graph, found, new) and (needed not in had or _admits(graph, found, old)):
                 problem = "does not accept it"
             elif needed not in had and is_known and not cluster.will_have(needed):
@@ -172,14 +160,12 @@ def _surely_named(graph: Graph, user: Manifest) -> set[Ref]:
     """Pods have rules of their own, and a name in any other field is a guess."""
     if is_workload(ref := ref_of(user)):
         return set()
-    kinds = {*_SURE, "IngressClass", "Role", "ClusterRole"}
-    found = {each for each in dependencies_of(user) if each.kind in kinds and each.name}
+    named = set(dependencies_of(user))
+    found = {each for each in named if each.kind in (*_SURE, *ROLES, "IngressClass") and each.name}
     if ref.kind_key == "Ingress":
-        found |= {each for each in _needs(user, is_rendered=True) if each.kind == "Secret"}
+        found |= {each for each in _needs(user, named, is_rendered=True) if each.kind == "Secret"}
     if is_route(ref) or entry_of(user).scales:
-        found |= {
-            each for each in served_by(ref, user) if is_workload(each) or _is_service(graph, each, user)
-        }
+        found |= {one for one in served_by(ref, user) if is_workload(one) or _is_service(graph, one, user)}
     built_in = {each for each in found if each.name in BUILT_IN_ROLES or each.name.startswith("system:")}
     return {each for each in found if each.kind != "ClusterRole" or each not in built_in}
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from evenkeel.checks.data.stores import holds_data
-from evenkeel.checks.facts import companions, crosses, new_parts, relocates, sees_target
+from evenkeel.checks.facts import companions, crosses, new_parts, relocates, sees_target, sees_values
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.graph.addresses import Address, mentions
 from evenkeel.graph.catalog import stands_for
@@ -43,13 +43,8 @@ API_SERVER = Ref("Service", "default", "kubernetes")
 def same_data(move: Handover) -> Remarks:
     source, target, other = move.source, move.target, set(_other_instances(move))
     read = {each for twin in new_parts(move) for each in keys_needed_by(twin) if each[0] not in move.added}
-    for ref, key in read:
-        if (
-            _is_of_an_instance(target.running(ref))
-            if ref.kind == "Secret"
-            else _has_other_host(move, ref, key)
-        ):
-            other.add(ref)
+    other |= {ref for ref, _ in read if ref.kind == "Secret" and _is_of_an_instance(target.running(ref))}
+    other |= {ref for ref, key in read if ref.kind == "ConfigMap" and _has_other_host(move, ref, key)}
     if other:
         text = (
             f"{move.ref} depends on {sorted_list(other)}. On {target.name} that is another instance "
@@ -112,8 +107,7 @@ def _is_of_an_instance(secret: Manifest | None) -> bool:
 def _has_other_host(move: Handover, config_map: Ref, key: str) -> bool:
     """The target's own ConfigMap gives another value for a host. `copies_match` compares declared ones."""
     source, target, original = move.source, move.target, move.on_source(config_map)
-    has_digests = all(side.state and side.state.has_digests for side in (source, target))
-    if not has_digests or (target.declared(config_map) and source.was_declared(original)):
+    if not sees_values(move) or (target.declared(config_map) and source.was_declared(original)):
         return False
     ours, theirs = digests_of(source.find(original) or {}), digests_of(target.find(config_map) or {})
     places = [place for place in ours.keys() & theirs.keys() if _ADDRESS_KEY.search(place)]
@@ -132,13 +126,11 @@ def callees_are_alike(move: Handover) -> Remarks:
             yield ask("other-ports", text, f"{ref} {sorted(missing)}")
         # A client that finds its peers by DNS, or balances its own calls, would get one address for all.
         if dig(original, "spec", "clusterIP") == "None" != dig(service, "spec", "clusterIP"):
-            yield ask(
-                "callees", f"{calls} is not headless on {target.name}. Will that do?", f"{ref} headless"
-            )
+            text = f"{calls} is not headless on {target.name}. Will that do?"
+            yield ask("callees", text, f"{ref} headless")
         if target.is_down(service, move.coming):
-            yield ask(
-                "callees", f"{calls} is not ready on {target.name}. Can it do without?", f"{ref} unready"
-            )
+            text = f"{calls} is not ready on {target.name}. Can it do without?"
+            yield ask("callees", text, f"{ref} unready")
 
 
 @cached

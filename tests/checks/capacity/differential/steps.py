@@ -17,7 +17,7 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.cluster import Fleet
 from evenkeel.model.config import Config
 from evenkeel.model.objects import ref_of
-from evenkeel.model.sizing import Resize
+from evenkeel.model.reports import Resize
 from evenkeel.model.steps import PoolStep, ShiftStep
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.registry import kind_of
