@@ -15,7 +15,7 @@ from evenkeel.model.config import Config
 from evenkeel.model.documents import Loader, decode, parse_yaml, reusing_anchors
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, dig
-from evenkeel.proof.diff import compare
+from evenkeel.proof.prove import compare
 from evenkeel.render.inputs import named_paths
 from evenkeel.render.manifests import KUSTOMIZATION_NAMES, documents
 

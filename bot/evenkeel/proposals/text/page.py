@@ -19,6 +19,7 @@ from evenkeel.proposals.text.escape import indented, printable
 _LONGEST_UNBROKEN = 28
 _MOST_ROUTES = 25
 _LONGEST_LABEL = 28
+_ROW, _LEFT, _RIGHT, _WIDTH = 28, 250, 650, 900
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "place"}
 
 
@@ -45,9 +46,8 @@ def element(tag: str, /, *content: Content, **attributes: object) -> Html:
 
 def _text(text: str, tag: str) -> str:
     """`title` and SVG's `text` can hold no element."""
-    return re.sub(
-        "`([^`]+)`", r"\1" if tag in ("title", "text") else r"<code>\1</code>", escape(printable(text))
-    )
+    code = r"\1" if tag in ("title", "text") else r"<code>\1</code>"
+    return re.sub("`([^`]+)`", code, escape(printable(text)))
 
 
 def number(value: float | None, unit: str = "") -> Html:
@@ -69,9 +69,8 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Content]]) -> Html:
     def cell(title: str, content: Content) -> Html:
         text = re.sub("<[^>]*>", "", content.markup) if isinstance(content, Html) else content
         style = "short" if len(text) <= _LONGEST_UNBROKEN else None
-        return element(
-            "td", content, class_=style, data_title=title, data_key=getattr(content, "sort_key", None)
-        )
+        key = content.sort_key if isinstance(content, Html) else None
+        return element("td", content, class_=style, data_title=title, data_key=key)
 
     body = [element("tr", *map(cell, titles, row)) for row in rows]
     head = element("tr", *(element("th", element("button", title), scope="col") for title in titles))
@@ -96,9 +95,6 @@ def page(title: str, summary: str, *sections: Html, tone: str = "neutral") -> st
 
 def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-_ROW, _LEFT, _RIGHT, _WIDTH = 28, 250, 650, 900
 
 
 def bar(percent: float, label: str) -> Html:

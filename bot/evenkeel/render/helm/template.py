@@ -160,9 +160,8 @@ def _capabilities(state: ClusterState) -> tuple[str, tuple[str, ...]]:
 
     A kubectl List has no discovery, so there they come from the newest kubelet and the objects' own kinds.
     """
-    versions = [getattr(state, "version", None)]
-    if not versions[0]:
-        versions = [dig(node, "status", "nodeInfo", "kubeletVersion") for node in state.of("Node")]
+    kubelets = (dig(node, "status", "nodeInfo", "kubeletVersion") for node in state.of("Node"))
+    versions = [state.version] if state.version else [*kubelets]
     numbers = [tuple(map(int, found.groups())) for each in versions if (found := _VERSION.match(str(each)))]
     kinds = state.apis or set(_kinds_in_use(state))
     apis = {*kinds, *(each.rpartition("/")[0] for each in kinds)}
