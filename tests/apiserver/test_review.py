@@ -277,7 +277,7 @@ def test_an_encrypted_secret_is_not_held_to_base64():
 
 def test_a_new_policy_is_held_against_what_the_repo_already_has():
     declared = {ref_of(each): each for each in (WEB, deployment("small"), service("web"))}
-    graph = Graph("east", state("east", *declared.values()), (Catalog.of(declared),))
+    graph = Graph("east", state("east", *declared.values()), (Catalog(declared),))
     changes = created(policy("object.spec.replicas < 2"))
     [remark] = newly_refused(
         ApiServer(graph), ApiServer(graph.apply(changes)), [each.ref for each in changes]

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from evenkeel.checks.judge import judge
-from evenkeel.graph.catalog import Catalog
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.transition import ChartRenders, Transition
-from evenkeel.graph.view import ClusterView
 from evenkeel.model.change import Change
 from evenkeel.model.config import Config
 from evenkeel.model.objects import ref_of
@@ -32,8 +30,8 @@ class Scenario:
 
     leaving: dict
     arriving: dict
-    source: ClusterView
-    target: ClusterView
+    source: Graph
+    target: Graph
     config: Config
     removed: dict
     added: dict
@@ -47,14 +45,14 @@ class Scenario:
     def transition(self):
         source, target, old, new = self.source.name, self.target.name, self.leaving, self.arriving
         removed = {**(self.removed or self.added), ref_of(old): old}
-        is_there = self.stage == "remove" and ref_of(new) in self.target.declared
+        is_there = self.stage == "remove" and ref_of(new) in self.target.objects
         added = {} if is_there else {**self.added, ref_of(new): new}
         stop = [Change(source, ref, each, None) for ref, each in removed.items()]
         start = [Change(target, ref, None, each) for ref, each in added.items()]
         stages = {"both": [stop + start], "add": [start, stop], "remove": [stop, start]}[self.stage]
-        there = {ref: each for ref, each in self.target.declared.items() if ref not in added}
+        there = {ref: each for ref, each in self.target.objects.items() if ref not in added}
         graphs = {
-            source: graph(self.source, {**self.source.declared, **removed}),
+            source: graph(self.source, {**self.source.objects, **removed}),
             target: graph(self.target, there),
         }
         for each in self.earlier:
@@ -74,9 +72,10 @@ class Scenario:
         return self.transition().handovers[0]
 
 
-def graph(view, declared=None):
-    catalog = Catalog.of(view.declared if declared is None else declared)
-    return Graph(view.name, view.state, (catalog,), view.unscanned)
+def graph(cluster, declared=None):
+    return Graph.of(
+        cluster.name, cluster.state, cluster.objects if declared is None else declared, cluster.unscanned
+    )
 
 
 def assess(scenario):
@@ -127,8 +126,8 @@ def move(workload, along=(), staying=(), there=(), live=None, live_there=(), set
     defaults = {
         "leaving": workload,
         "arriving": workload,
-        "source": ClusterView("east", state("east", node("e1"), namespace(), live), objects(staying)),
-        "target": ClusterView(
+        "source": Graph.of("east", state("east", node("e1"), namespace(), live), objects(staying)),
+        "target": Graph.of(
             "west", state("west", node("w1"), namespace(), live_there), objects(there, workload, along)
         ),
         "config": Config.model_validate(config),

@@ -116,7 +116,7 @@ def move(root, files, name, source="east", target="west", config=None, stage="bo
 
 def copies_compared(renders, changes, config, twins=()):
     """What the judge finds in the two copies as declared. No cluster is read."""
-    graphs = {name: Graph(name, None, (Catalog.of(each),)) for name, each in renders.items()}
+    graphs = {name: Graph(name, None, (Catalog(each),)) for name, each in renders.items()}
     found = judge(Transition(graphs, [changes], config, NOW, twins))
     rules = "version-changes variable-unset unchecked-along arrives-stopped namesake-differs field-dropped"
     remarks = (*(each.remarks for each in found.workloads.values()), *found.others.values())

@@ -30,7 +30,7 @@ def cluster(name, before, after, runs=None, nodes=None, is_lost=False, **seen):
     """Its graph and its changes. Unless `runs` says otherwise, what was declared before runs."""
     nodes = nodes or [node("n", 16, labels={POOL: "old"})]
     found = state(name, nodes, namespace(), with_pods(before, "n") if runs is None else runs, **seen)
-    graph = Graph(name, found, (Catalog.of(objects(before)),), is_lost=is_lost)
+    graph = Graph(name, found, (Catalog(objects(before)),), is_lost=is_lost)
     return graph, changes_between(name, objects(before), objects(after))
 
 

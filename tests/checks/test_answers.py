@@ -2,7 +2,7 @@
 
 import pytest
 
-from evenkeel.graph.view import ClusterView
+from evenkeel.graph.cluster import Graph
 from evenkeel.model.config.review import StandingAnswer
 from tests.builders.clusters import deployment, node, running, state
 from tests.builders.in_place import hpa, unscaled
@@ -36,6 +36,6 @@ def test_far_fewer_replicas_are_a_question(gets, level):
 )
 def test_a_quorum_that_shrinks_is_a_question_unless_its_author_keeps_a_majority(left, decided, level):
     old, new = (deployment("db", count) | {"kind": "StatefulSet"} for count in (5, left))
-    view = ClusterView("east", state("east", node("e1"), running(old, "e1")), objects(old))
+    view = Graph.of("east", state("east", node("e1"), running(old, "e1")), objects(old))
     remarks = edited(view, [(old, new)], move(WEB).config, decided)["db"]
     assert raised(remarks, "risk", "unknown")["quorum"] == level

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evenkeel.graph.view import ClusterView
+from evenkeel.graph.cluster import Graph
 from evenkeel.model.config import Config
 from tests.builders.clusters import ZONE, deployment, manifest, namespace, node, running, service, state
 from tests.builders.in_place import hpa, unscaled
@@ -15,7 +15,7 @@ CONFIG = Config(version=1, clusters={"east": {}}, policy={"reserve": 0})
 def checked(*pairs, live=(), declared=()):
     before = [old for old, _ in pairs if old]
     ran = [running(old, "e1") if "template" in old["spec"] else old for old in before]
-    east = ClusterView(
+    east = Graph.of(
         "east", state("east", node("e1", cpu=4), namespace(), ran, live), objects(before, declared)
     )
     return {name: raised(remarks) for name, remarks in edited(east, pairs, CONFIG).items() if raised(remarks)}
@@ -89,7 +89,7 @@ def ingress(name, host, path="/"):
 def test_an_app_that_goes_whole_is_asked_about_what_only_it_served(replicas, entrance, staying, named):
     app = objects(deployment("web", replicas), service("web"), entrance)
     found = edited(
-        ClusterView("east", None, app | objects(staying)), [(each, None) for each in app.values()], CONFIG
+        Graph.of("east", None, app | objects(staying)), [(each, None) for each in app.values()], CONFIG
     )
     said = text_of(found["web"], "no-backend")
     assert named in said and bool(said) == bool(named)
@@ -108,7 +108,7 @@ def test_a_rollout_needs_no_spare_place_where_the_old_pods_are_not_in_its_way(ru
     old, new = (deployment("web", 2, nodeSelector={"pool": pool}, **rules) for pool in ("old", "new"))
     pools = {"old": "ab", "new": zones}
     nodes = [node(pool + zone, zone=zone, labels={"pool": pool}) for pool in pools for zone in pools[pool]]
-    east = ClusterView("east", state("east", nodes, namespace(), running(old, "olda", "oldb")), objects(old))
+    east = Graph.of("east", state("east", nodes, namespace(), running(old, "olda", "oldb")), objects(old))
     assert raised(edited(east, [(old, new)], CONFIG)["web"]) == expected
 
 
@@ -126,6 +126,6 @@ def test_a_kind_that_a_list_is_seen_to_leave_out_is_asked_about_where_it_matters
 ):
     web = deployment("web", 2)
     live = running(web, "e1")[: None if has_pods else 1]
-    east = ClusterView("east", state("east", node("e1"), live, origin="list"), objects(web, declared))
+    east = Graph.of("east", state("east", node("e1"), live, origin="list"), objects(web, declared))
     said = text_of(edited(east, [(web, deployment("web", replicas))], CONFIG)["web"], "list-incomplete")
     assert named in said and bool(said) == bool(named)

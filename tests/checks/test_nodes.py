@@ -4,9 +4,9 @@ import pytest
 
 from evenkeel.checks.fits.scheduling import working_totals
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.pods import held_by
 from evenkeel.graph.pools import on_pool, pools_of
-from evenkeel.graph.view import ClusterView
 from evenkeel.model.config import Config
 from evenkeel.model.objects import with_field
 from tests.builders.clusters import (
@@ -32,8 +32,8 @@ VIRTUAL = node("v", "10k", "4Ti", taints=[{"key": "virtual-kubelet.io/provider",
 
 
 def moved_to(workload, *there, along=(), live=None):
-    target = ClusterView("west", state("west", namespace(), there), objects(workload, along))
-    source = {"source": ClusterView("east", state("east", namespace(), live), {})} if live else {}
+    target = Graph.of("west", state("west", namespace(), there), objects(workload, along))
+    source = {"source": Graph.of("east", state("east", namespace(), live), {})} if live else {}
     return assess(move(workload, along, target=target, **source)).remarks
 
 
@@ -104,7 +104,7 @@ def to_new_pool(old, new, *others, **spec):
     ]
     live = state("east", namespace(), nodes, running(workload, "o"), others)
     pair = workload, on_pool(workload, pools_of(live, None), "new")
-    return edited(ClusterView("east", live, objects(workload)), [pair], CONFIG)["web"]
+    return edited(Graph.of("east", live, objects(workload)), [pair], CONFIG)["web"]
 
 
 ACCOUNT = manifest("v1", "ServiceAccount", "web")

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from evenkeel.checks.judge import judge
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
 from evenkeel.graph.replicas import readiness
-from evenkeel.graph.view import ClusterView
 from evenkeel.model.config import Config
 from evenkeel.model.objects import is_workload, ref_of, with_field, with_replicas
 from tests.builders.clusters import deployment, manifest, namespace, node, running, service, state
@@ -21,7 +21,7 @@ NIGHTS = {"downscaler/uptime": "Mon-Fri 08:00-20:00 UTC"}
 
 
 def edit(pairs, declared, live, decided=("author",)):
-    view = ClusterView("east", state("east", node("e1", 16), namespace(), live), objects(declared))
+    view = Graph.of("east", state("east", node("e1", 16), namespace(), live), objects(declared))
     return [each for some in edited(view, pairs, CONFIG, decided).values() for each in some]
 
 

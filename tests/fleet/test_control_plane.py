@@ -6,8 +6,8 @@ from kubernetes.config import incluster_config
 from evenkeel.fleet.kinds import rbac_rules, required_kinds
 from evenkeel.fleet.reader import read_fleet
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
-from evenkeel.graph.view import ClusterView
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.config.clusters import StateSource
 from evenkeel.model.objects import BUILT_IN_GROUPS, Ref
@@ -41,7 +41,7 @@ def test_the_least_rbac_reads_every_kind_and_less_is_unknown(control_plane):
     fewer = [rule for rule in rbac_rules() if rule["apiGroups"] != ["policy"]]
     state = read(control_plane, control_plane.restricted_kubeconfig(fewer))
     assert state.unreadable == {"PodDisruptionBudget": "RBAC forbids it (HTTP 403)"}
-    assert safe_to_evacuate(move(API, source=ClusterView("east", state)))[0].safe_to_evacuate is None
+    assert safe_to_evacuate(move(API, source=Graph.of("east", state)))[0].safe_to_evacuate is None
 
 
 def test_live_snapshot_and_list_agree_and_hold_no_credential(control_plane, tmp_path, monkeypatch):
@@ -77,7 +77,7 @@ def test_live_snapshot_and_list_agree_and_hold_no_credential(control_plane, tmp_
 
     saved, listed = (load_state(tmp_path / name, "east") for name in ("state/east.json", "list.json"))
     for state in (read(control_plane, control_plane.kubeconfig), saved, listed):
-        case = move(API, along=[service("api")], source=ClusterView("east", state))
+        case = move(API, along=[service("api")], source=Graph.of("east", state))
         assert len(pods_of(state, API)) == 3
         assert raised(safe_to_evacuate(case)[1], "red") == {"pdb": "red"}
         assert raised(will_work(case)) == {"callers": "unknown"}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from evenkeel.fleet.reader import read_fleet
 from evenkeel.fleet.snapshot import Snapshot, encode_snapshot, load_state, write_snapshot
-from evenkeel.graph.view import ClusterView
+from evenkeel.graph.cluster import Graph
 from evenkeel.model.config.clusters import ClusterConfig
 from evenkeel.model.errors import BadInput, OutsideFailure
 from evenkeel.model.objects import Ref
@@ -182,8 +182,8 @@ def test_a_damaged_object_is_refused_or_judged_and_never_a_traceback(tmp_path, p
             move(
                 WEB,
                 along=[service("web")],
-                source=ClusterView("east", read),
-                target=ClusterView("west", read),
+                source=Graph.of("east", read),
+                target=Graph.of("west", read),
             )
         )
         assert result.safe_to_evacuate.workload.name == "web"

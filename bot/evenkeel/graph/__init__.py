@@ -1,1 +1,1 @@
-"""What Kubernetes objects say of each other: who needs, selects, owns, scales and routes to whom."""
+"""One graph of each cluster, transitions between graphs, and what Kubernetes objects say of each other."""

@@ -11,8 +11,7 @@ from evenkeel.graph.addresses import Address, addresses_in, cluster_ip, mentions
 from evenkeel.graph.dependencies import Reference, name_digest, references_of
 from evenkeel.graph.digests import SUMMARY
 from evenkeel.graph.ownership import controller_of, owner_of, scaled_by, siblings_in, template_holder
-from evenkeel.graph.pods import REQUIRED, holds_room, is_terminating
-from evenkeel.graph.pods import pod_labels as pod_labels  # moved
+from evenkeel.graph.pods import REQUIRED, holds_room, is_terminating, pod_labels
 from evenkeel.graph.references import (
     fields_of,
     named,

@@ -1,6 +1,6 @@
 """A move from `east` to `west`, for tests that ask only whether `west` can host it."""
 
-from evenkeel.graph.view import ClusterView
+from evenkeel.graph.cluster import Graph
 from evenkeel.model.config import Config
 from evenkeel.model.objects import ref_of
 from tests.builders.clusters import flatten, manifest, namespace, state
@@ -19,8 +19,8 @@ def move(workload, *target, brings=(), declared=(), source=(), reserve=0, seen=N
     added = by_ref(workload, brings)
     if not any(each["kind"] == "Namespace" for each in flatten(target)) and not seen:
         target = (*target, namespace())
-    west = ClusterView("west", state("west", *target, **(seen or {})), by_ref(declared) | added)
-    east = ClusterView("east", state("east", source))
+    west = Graph.of("west", state("west", *target, **(seen or {})), by_ref(declared) | added)
+    east = Graph.of("east", state("east", source))
     return Scenario(workload, workload, east, west, config, added, added, **fields)
 
 

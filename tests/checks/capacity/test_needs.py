@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evenkeel.graph.view import ClusterView
+from evenkeel.graph.cluster import Graph
 from tests.builders.clusters import (
     NOW,
     container,
@@ -79,7 +79,7 @@ def test_a_hidden_kind_that_does_not_matter_raises_no_question():
 
 def test_an_unscanned_target_is_unknown():
     result = assess(
-        replace(move(deployment("web")), target=ClusterView("west", None, unscanned="timed out"))
+        replace(move(deployment("web")), target=Graph.of("west", None, unscanned="timed out"))
     ).can_host
     assert (result.can_host, result.confidence, result.headroom_after.cpu_vcpu) == (None, "low", None)
 

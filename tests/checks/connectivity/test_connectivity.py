@@ -18,7 +18,7 @@ WEB = caller("web", API_ADDR="api:80")
 
 
 def callers(declared, service):
-    return Graph("", base=(Catalog.of(declared),)).callers(service)
+    return Graph("", base=(Catalog(declared),)).callers(service)
 
 
 def rules(*arguments, **fields):

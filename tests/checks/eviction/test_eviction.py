@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from evenkeel.checks.data.stores import data_bytes
-from evenkeel.graph.view import ClusterView
+from evenkeel.graph.cluster import Graph
 from evenkeel.model.quantity import GIB
 from tests.builders.clusters import (
     NOW,
@@ -246,15 +246,15 @@ def test_pruning_a_claim_that_others_mount_or_that_nobody_marked():
     ],
 )
 def test_what_was_not_seen_is_unknown(source, rule):
-    card, remarks = judged(WEB, source=ClusterView("east", source))
+    card, remarks = judged(WEB, source=Graph.of("east", source))
     assert (card.safe_to_evacuate, card.pdb_ok, card.in_flight_work) == (None, None, None)
     assert raised(remarks) == {rule: "unknown"}
-    assert judged(WEB, source=ClusterView("east", source), withdrawal=True)[0].safe_to_evacuate is None
+    assert judged(WEB, source=Graph.of("east", source), withdrawal=True)[0].safe_to_evacuate is None
 
 
 def test_a_list_says_what_was_assumed():
     card, _ = judged(
-        WEB, source=ClusterView("east", state("east", running(WEB, "e1"), origin="list", taken_at=None))
+        WEB, source=Graph.of("east", state("east", running(WEB, "e1"), origin="list", taken_at=None))
     )
     assert card.safe_to_evacuate is True
     assert "no PodDisruptionBudget; it was assumed" in card.notes

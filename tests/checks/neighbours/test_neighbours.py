@@ -1,6 +1,6 @@
 import pytest
 
-from evenkeel.graph.view import ClusterView
+from evenkeel.graph.cluster import Graph
 from evenkeel.model.config import Config
 from tests.builders.clusters import manifest, namespace, node, service, state
 from tests.builders.moves import assess, budget, edited, objects, raised
@@ -144,7 +144,7 @@ def test_a_release_takes_the_crds_of_its_templates_along(annotations, expected):
 
 def changed(old, new, live, **policy):
     declared = objects([old] if old else [])
-    east = ClusterView(
+    east = Graph.of(
         "east", state("east", node("e1"), namespace(), with_pods([old or [], live], "e1")), declared
     )
     config = Config(version=1, clusters={"east": {}}, policy=policy)

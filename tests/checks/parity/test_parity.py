@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from evenkeel.checks.same.fields import differing_fields
+from evenkeel.graph.cluster import Graph
 from tests.builders.clusters import container, manifest, namespace, running, service, state
 from tests.builders.moves import assess, move, raised
 from tests.builders.neighbours import (
@@ -135,7 +136,7 @@ def test_the_last_stage_compares_again(newer, rule, word):
 
     assert objections(last_stage(WEB, WEB)) == {}
     case = last_stage(newer, WEB)
-    case = replace(case, target=replace(case.target, declared=dict.fromkeys(case.target.declared, WEB)))
+    case = replace(case, target=Graph.of("west", case.target.state, dict.fromkeys(case.target.objects, WEB)))
     assert_objects(case, rule, word)
 
 
