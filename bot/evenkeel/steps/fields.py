@@ -11,8 +11,7 @@ from evenkeel.delivery.fields import field_edits, holder_of
 from evenkeel.delivery.management import MANAGEMENT
 from evenkeel.delivery.moves.preflight import will_apply
 from evenkeel.delivery.placement import MoveEdit
-from evenkeel.edit.merge import changed_fields, path_in, with_change
-from evenkeel.edit.yamledit.values import same, value_at
+from evenkeel.edit.values import changed_fields, path_in, same, value_at, with_change
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences
@@ -23,8 +22,7 @@ from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import Step
 from evenkeel.model.wording import sorted_list
-from evenkeel.proof.diff import RenderDiff, compare
-from evenkeel.proof.prove import Proved, prove
+from evenkeel.proof.prove import Proved, RenderDiff, compare, prove
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.judging import judged
 from evenkeel.steps.merge import Merge

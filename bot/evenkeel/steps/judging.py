@@ -145,7 +145,7 @@ def _base_graph(ws: Workspace, tree: Tree, cluster: str) -> Graph:
 
 @cached
 def _catalog(tree: Tree, config: Config, cluster: str) -> Catalog:
-    return Catalog.of(delivery.declared(tree, config, cluster))
+    return Catalog(delivery.declared(tree, config, cluster))
 
 
 def _transition(

@@ -18,7 +18,7 @@ from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import Step, TransferStep
 from evenkeel.model.wording import few
-from evenkeel.proof.diff import RenderDiff
+from evenkeel.proof.prove import RenderDiff
 from evenkeel.reports.reader import Report
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.merge import Merge

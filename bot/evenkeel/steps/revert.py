@@ -10,8 +10,7 @@ from evenkeel.model.change import StepIntent
 from evenkeel.model.decision import Evidence
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import MoveStep, Step
-from evenkeel.proof.diff import RenderDiff, compare
-from evenkeel.proof.prove import Proved, prove
+from evenkeel.proof.prove import Proved, RenderDiff, compare, prove
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.judging import judged, summed_up, transition_of
 from evenkeel.steps.registry import kind_of

@@ -25,7 +25,7 @@ from evenkeel.model.ledger import Progress
 from evenkeel.model.objects import Ref
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
-from evenkeel.proof.diff import RenderDiff
+from evenkeel.proof.prove import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import FieldKind, edit_of, field_intent
 from evenkeel.steps.judging import graph_of

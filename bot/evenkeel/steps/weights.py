@@ -18,8 +18,7 @@ from evenkeel import delivery
 from evenkeel.delivery.links import links_of
 from evenkeel.delivery.placement import Relocation
 from evenkeel.edit.fields import annotation, with_fields
-from evenkeel.edit.merge import FieldPath, changed_fields
-from evenkeel.edit.yamledit.values import GONE, value_at
+from evenkeel.edit.values import GONE, FieldPath, changed_fields, value_at
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.addresses import IDENTIFIER, WEIGHT, DnsRecord, records_of

@@ -9,11 +9,10 @@ from evenkeel.delivery.management import (
     management_renders,
     require_management,
 )
-from evenkeel.edit.fields import annotation, set_fields
+from evenkeel.edit.fields import annotation, remove_object, set_fields
 from evenkeel.edit.kustomizations import KustomizationEdits
-from evenkeel.edit.objects import remove_object
+from evenkeel.edit.values import GONE
 from evenkeel.edit.yamledit.file import dump
-from evenkeel.edit.yamledit.values import GONE
 from evenkeel.git.tree import Tree, join
 from evenkeel.model.change import StepIntent
 from evenkeel.model.config import FILE_NAME, Config
@@ -22,8 +21,7 @@ from evenkeel.model.migration import CLUSTER_GROUP, GROUP, RETRY_ANNOTATION, Mig
 from evenkeel.model.objects import Manifest, Objects, annotations_of, ref_of
 from evenkeel.model.selectors import parse_selector
 from evenkeel.model.wording import sorted_list
-from evenkeel.proof.diff import RenderDiff, compare
-from evenkeel.proof.prove import Proved, prove
+from evenkeel.proof.prove import Proved, RenderDiff, compare, prove
 from evenkeel.render.folders import render
 from evenkeel.render.manifests import kustomization_file
 

@@ -11,7 +11,7 @@ from evenkeel.model.objects import Objects, ref_of
 from evenkeel.model.steps import INVERSE_STAGE, MoveStep
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
-from evenkeel.proof.diff import RenderDiff
+from evenkeel.proof.prove import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.merge import Merge
 from evenkeel.steps.move.drafting import (

@@ -15,6 +15,7 @@ from evenkeel.graph.differences import differences, without_secrets
 from evenkeel.graph.ownership import template_holder
 from evenkeel.graph.pairing import earlier_copies, pair, pair_workloads
 from evenkeel.graph.references import is_route
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change, StepIntent, added_to, removed_from
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Proof
@@ -23,8 +24,7 @@ from evenkeel.model.objects import Objects, Ref, is_workload
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, sorted_list
-from evenkeel.proof.diff import compare
-from evenkeel.proof.prove import prove
+from evenkeel.proof.prove import compare, prove
 
 _SWITCHED_ON_BY_VALUES = ("PodDisruptionBudget", "HorizontalPodAutoscaler", "ServiceMonitor", "PodMonitor")
 
@@ -157,7 +157,7 @@ def _expected(source: Objects, scope: MoveScope, candidate: MoveEdit) -> MoveSpe
     workloads = scope.workloads | {ref for ref in along if is_workload(ref)}
     if doubled := [ref for ref in copied if is_workload(ref)]:
         raise Refusal(f"The edit would run {sorted_list(doubled)} on both clusters.")
-    for ref in (ref for ref in source if ref.kind == "Rollout"):
+    for ref in (ref for ref in source if kind_at(ref.kind_key).template_from):
         template = template_holder(source[ref])
         if template in source and (ref in workloads) != (template in workloads):
             raise Refusal(f"{ref} takes its pod template from {template}. Move the two together.")

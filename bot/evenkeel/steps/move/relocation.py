@@ -6,7 +6,7 @@ from dataclasses import replace
 from evenkeel.delivery.desired import declared, deliveries, render_ahead
 from evenkeel.delivery.links import companions
 from evenkeel.delivery.management import management_objects, overlay_folders, require_management
-from evenkeel.delivery.nova import why_left_alone as why_left_alone  # moved
+from evenkeel.delivery.nova import why_left_alone
 from evenkeel.delivery.other_repos import in_order
 from evenkeel.delivery.overlay import placement as overlay
 from evenkeel.delivery.placement import MoveEdit, MoveScope, Relocation

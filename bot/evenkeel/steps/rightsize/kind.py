@@ -21,7 +21,7 @@ from evenkeel.model.reports import Resize, SizingReport
 from evenkeel.model.steps import RolloutStep
 from evenkeel.model.wording import sorted_list
 from evenkeel.planning.rightsizing import limit_questions, objection, oom_kills, request_of, with_resizes
-from evenkeel.proof.diff import RenderDiff
+from evenkeel.proof.prove import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import FieldKind, in_place
 from evenkeel.steps.in_place import declared_in, reserved_by_rollout, rollout_progress, undo_rollout, view_of

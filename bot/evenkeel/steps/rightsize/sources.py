@@ -14,7 +14,7 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.graph.cluster_names import names_of
 from evenkeel.graph.ownership import owner_of, scaled_by
 from evenkeel.graph.pods import amounts, containers_of
-from evenkeel.kinds.table import kind_at
+from evenkeel.kinds.table import keys_where, kind_at
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.errors import BadInput
@@ -30,12 +30,8 @@ MEMORY_BUFFER = 1.15
 _VPA_FIGURES = ("lowerBound", "target", "upperBound", "uncappedTarget", "minAllowed", "maxAllowed")
 _VPA_MINIMUM = {"cpu": 25, "memory": 250 * 2**20}
 # What a controller appends to a workload's name to name its pods.
-_POD_SUFFIXES = {
-    "Deployment": r"-[bcdfghjklmnpqrstvwxz2456789]{5,10}-[a-z0-9]{5}",
-    "Rollout": r"-[bcdfghjklmnpqrstvwxz2456789]{5,10}-[a-z0-9]{5}",
-    "StatefulSet": r"-\d+",
-    "CronJob": r"-\d{8,}-[a-z0-9]{5}",
-}
+_REPLICA_SET_SUFFIX = r"-[bcdfghjklmnpqrstvwxz2456789]{5,10}-[a-z0-9]{5}"
+_POD_SUFFIXES = {"StatefulSet": r"-\d+", "CronJob": r"-\d{8,}-[a-z0-9]{5}"}
 
 
 @dataclass(frozen=True)
@@ -143,13 +139,12 @@ def _from_prometheus(ws: Workspace, name: str, state: ClusterState) -> Iterator[
     settings = ws.config.planning.usage
     settings = settings.model_copy(update={"window": max(settings.window, MIN_WINDOW)})
     owners = {ref_of(pod): owner_of(state, pod) for pod in state.of("Pod")}
-    workloads = {*owners.values(), *(ref_of(each) for kind in _POD_SUFFIXES for each in state.of(kind))}
+    suffixes = dict.fromkeys(keys_where(lambda kind: kind.surges), _REPLICA_SET_SUFFIX) | _POD_SUFFIXES
+    workloads = {*owners.values(), *(ref_of(each) for kind in suffixes for each in state.of(kind))}
     uses: dict[tuple[Ref, str], list[ContainerUse]] = defaultdict(list)
     peaks = read_peaks(names_of(ws.config, name), settings, ws.clock())
     for (namespace, pod, container), use in peaks.items():
-        guesses = (
-            Ref(kind, namespace, re.sub(f"{suffix}$", "", pod)) for kind, suffix in _POD_SUFFIXES.items()
-        )
+        guesses = (Ref(kind, namespace, re.sub(f"{suffix}$", "", pod)) for kind, suffix in suffixes.items())
         ref = owners.get(Ref("Pod", namespace, pod)) or next(
             (each for each in guesses if each in workloads and each.name != pod), None
         )

@@ -7,7 +7,7 @@ from itertools import chain
 from evenkeel import delivery
 from evenkeel.delivery.charts.releases import release_of
 from evenkeel.delivery.placement import Relocation
-from evenkeel.edit.trace.settings import split_image
+from evenkeel.edit.trace.layers import split_image
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster import Graph
@@ -19,8 +19,7 @@ from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Manifest, Ref, is_scalable, ref_of, replicas_of
 from evenkeel.model.steps import MoveStep, ShiftStep, Stage
 from evenkeel.model.wording import counted, sorted_list
-from evenkeel.proof.diff import RenderDiff, compare
-from evenkeel.proof.prove import Proved, prove
+from evenkeel.proof.prove import Proved, RenderDiff, compare, prove
 from evenkeel.steps.fields import edit_fields, field_intent, way_back_intent
 from evenkeel.steps.in_place import declared_in, view_of
 from evenkeel.steps.move.relocation import relocate

@@ -18,7 +18,7 @@ from evenkeel.model.objects import Ref, ref_of, replicas_of
 from evenkeel.model.steps import INVERSE_STAGE, MoveStep, ShiftStep
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted
-from evenkeel.proof.diff import RenderDiff
+from evenkeel.proof.prove import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import draft_edit, overlaid, restored
 from evenkeel.steps.in_place import view_of

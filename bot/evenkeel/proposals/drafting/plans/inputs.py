@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from evenkeel import delivery
+from evenkeel.delivery.nova import why_left_alone
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState, Fleet
@@ -29,7 +30,7 @@ from evenkeel.reports.cluster_names import match_cluster
 from evenkeel.steps.draft import Draft
 from evenkeel.steps.judging import graph_of, judged, promised, transition_of
 from evenkeel.steps.move.drafting import move_changes, predicted_move
-from evenkeel.steps.move.relocation import relocate, why_left_alone
+from evenkeel.steps.move.relocation import relocate
 from evenkeel.steps.registry import kind_of
 from evenkeel.steps.unseen import coverage_on
 
