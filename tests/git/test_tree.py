@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from evenkeel.git import stored
+from evenkeel.git import objects, stored
+from evenkeel.git.repository import Git
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import BadInput
 from tests.builders.repos import commit, git, git_repo, write_files
@@ -91,7 +92,8 @@ def test_a_search_sees_the_commit_and_the_edits(root, read):
 
 
 def test_a_file_that_is_too_large_or_missing_does_not_spoil_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "MAX_BYTES", 2**20)
+    for module in (objects, stored):
+        monkeypatch.setattr(module, "MAX_BYTES", 2**20)
     small = {f"{n}.yaml": f"text {n}" for n in range(150)}
     root = git_repo(tmp_path, {**small, "large": b"x" * (2**20 + 1), "lost": "lost"})
     blob = git(root, "rev-parse", "HEAD:lost")
@@ -106,7 +108,7 @@ def test_a_file_that_is_too_large_or_missing_does_not_spoil_the_others(tmp_path,
         tree.read("lost")
 
 
-def test_many_trees_that_stay_alive_keep_few_git_processes(root):
+def test_trees_and_repos_that_stay_alive_share_one_git_process(root):
     def readers():
         children = Path("/proc/thread-self/children").read_text().split()
         # Earlier tests may have left readers of other repos.
@@ -115,5 +117,7 @@ def test_many_trees_that_stay_alive_keep_few_git_processes(root):
 
     trees = [Tree.at(root) for _ in range(40)]
     assert {tree.read("a/overlays/east/k.yaml") for tree in trees} == {b"1"}
-    assert 0 < readers() <= 16
+    repos = [Git(root) for _ in range(40)]
+    assert all(repo.commit_at(trees[0].commit) for repo in repos)
+    assert readers() == 1
     assert trees[0].read("x/y/overlays/east/k.yaml") == b"3"

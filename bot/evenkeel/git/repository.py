@@ -9,11 +9,11 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from evenkeel.git.stored import OBJECT_ID, remembered
+from evenkeel.git.objects import OBJECT_ID, read_objects, remembered
 from evenkeel.git.tree import Tree, root_of
 from evenkeel.model.errors import BadInput, OutsideFailure
 
@@ -43,12 +43,12 @@ class Git:
         except ImportError:
             raise OutsideFailure("git is not installed, or is not on PATH.") from None
         try:
-            self._repo = git.Repo(root, search_parent_directories=True, expand_vars=False)
+            repo = git.Repo(root, search_parent_directories=True, expand_vars=False)
         except (git.InvalidGitRepositoryError, git.NoSuchPathError):
             raise BadInput(f"{root}: is not a git repository. Run `git init` and commit the files.") from None
         self.root = root
         self._command = git.Git(root)
-        self.own_folder, self.common_folder = Path(self._repo.git_dir), Path(self._repo.common_dir)
+        self.own_folder, self.common_folder = Path(repo.git_dir), Path(repo.common_dir)
         """The git folder of this work tree, and the one that all work trees of the clone share."""
 
     @cached_property
@@ -132,22 +132,15 @@ class Git:
 
     def commit_at(self, sha: str) -> Commit | None:
         """The commit with this full id, or None if this clone lacks it."""
-        if not OBJECT_ID.fullmatch(sha):
+        if not OBJECT_ID.fullmatch(sha) or (found := read_objects(self.root, [sha])[0]).kind != "commit":
             return None
-        try:
-            found = self._repo.commit(sha)
-        except ValueError:
-            return None
-        parents = tuple(parent.hexsha for parent in found.parents)
-        message = os.fsdecode(found.message)
-        return Commit(
-            found.tree.hexsha,
-            parents,
-            message,
-            found.authored_datetime,
-            found.committed_datetime,
-            bool(found.gpgsig),
-        )
+        head, _, message = found.content.decode(errors="replace").partition("\n\n")
+        headers = re.findall(r"^(\S+) (.*)", head, re.MULTILINE)
+        parents, named = tuple(value for key, value in headers if key == "parent"), dict(headers)
+        times = (re.search(r"> (\d{1,11})", named.get(role, "")) for role in ("author", "committer"))
+        authored, committed = (datetime.fromtimestamp(int(each[1]) if each else 0, UTC) for each in times)
+        is_signed = any(key.startswith("gpgsig") for key in named)
+        return Commit(named["tree"], parents, message, authored, committed, is_signed)
 
     def history(self, *arguments: str) -> list[str]:
         return self._about_commits("rev-list", *arguments, "--").split()
@@ -173,7 +166,7 @@ class Git:
         return self.run("hash-object", "-w", "--no-filters", "--stdin", feed=content)
 
     def load(self, blob: str) -> bytes:
-        return self._command.get_object_data(blob)[3]
+        return read_objects(self.root, [blob])[0].content
 
     def write_tree(self, base: Tree, tree: Tree) -> str:
         """Stores `tree` in git and returns its id. `base` must have been read from a commit."""
