@@ -128,10 +128,6 @@ class Catalog:
         self._source, self._beside = source, beside
         self._calls: dict[Ref, frozenset[Address]] = {}
 
-    @classmethod
-    def of(cls, objects: Objects) -> "Catalog":
-        return cls(objects)
-
     @cached_property
     def objects(self) -> ClusterState:
         """Declared objects are filed like live ones, so that the same functions read both."""
