@@ -23,7 +23,7 @@ atexit.register(_idle_readers.clear)
 _answers = Cache(2**22)
 
 
-class Stored(NamedTuple):
+class GitObject(NamedTuple):
     kind: str
     """git's type of the object, or `missing`, or `too large`."""
     content: bytes = b""
@@ -34,8 +34,8 @@ def remembered(question: Hashable, ask: Callable[[], bytes]) -> bytes:
     return _answers.get(question, ask, lambda answer: len(answer) + 1000)
 
 
-def read_objects(root: Path, ids: Sequence[str]) -> list[Stored]:
-    found: list[Stored] = []
+def read_objects(root: Path, ids: Sequence[str]) -> list[GitObject]:
+    found: list[GitObject] = []
     try:
         while len(found) < len(ids):
             found += _request(root, ids[len(found) : len(found) + _IDS_PER_REQUEST])
@@ -44,7 +44,7 @@ def read_objects(root: Path, ids: Sequence[str]) -> list[Stored]:
     return found
 
 
-def _request(root: Path, ids: Sequence[str]) -> list[Stored]:
+def _request(root: Path, ids: Sequence[str]) -> list[GitObject]:
     """It ends at an object that is too large. A process that has answers left unread is not used again."""
     import git
 
@@ -55,17 +55,17 @@ def _request(root: Path, ids: Sequence[str]) -> list[Stored]:
         reader = git.Git(root).cat_file("--batch", istream=subprocess.PIPE, as_process=True)
     reader.stdin.write("\n".join((*ids, "")).encode())
     reader.stdin.flush()
-    found: list[Stored] = []
+    found: list[GitObject] = []
     for _ in ids:
         header = reader.stdout.readline().decode().split()
         if not header:  # A partial clone's git ends when it cannot fetch an object.
-            return [*found, Stored("missing")]
+            return [*found, GitObject("missing")]
         if len(header) != 3:
-            found.append(Stored("missing"))
+            found.append(GitObject("missing"))
         elif int(header[2]) > MAX_BYTES:
-            return [*found, Stored("too large")]
+            return [*found, GitObject("too large")]
         else:
-            found.append(Stored(header[1], reader.stdout.read(int(header[2]))))
+            found.append(GitObject(header[1], reader.stdout.read(int(header[2]))))
             if reader.stdout.read(1) != b"\n":
                 raise OutsideFailure(f"git stopped while reading {root}.")
     _idle_readers[key] = reader

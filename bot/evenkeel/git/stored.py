@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evenkeel.git.listing import Listing, is_plain
-from evenkeel.git.objects import OBJECT_ID, Stored, read_objects, remembered
+from evenkeel.git.objects import OBJECT_ID, GitObject, read_objects, remembered
 from evenkeel.model.documents import MAX_BYTES
 from evenkeel.model.errors import BadInput, OutsideFailure
 
@@ -21,7 +21,7 @@ class StoredCommit(Listing):
 
         self._git, self._lock = git.Git(root), threading.Lock()
         self._blobs: dict[str, str] = {}
-        self._stored: dict[str, Stored] = {}
+        self._stored: dict[str, GitObject] = {}
         try:
             if not OBJECT_ID.fullmatch(commit):
                 commit = self._git.rev_parse(
