@@ -46,7 +46,7 @@ def print_decision(decision: Decision, output: Format, limit: float | None = Non
         case "markdown":
             sys.stdout.write(text.body(decision, local=not decision.pr_url))
         case "html":
-            from evenkeel.proposals.text.html.pictures import draw
+            from evenkeel.proposals.text.page import draw
             from evenkeel.proposals.text.view import view_of
 
             sys.stdout.write(draw(view_of(decision, "page", limit=limit)))

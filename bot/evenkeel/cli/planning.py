@@ -96,7 +96,7 @@ def rehearse(
     workload whose failover needs an answer is stranded until `--accept` or a standing answer gives one.
     """
     from evenkeel.proposals import lifecycle
-    from evenkeel.proposals.text.html.pictures import draw
+    from evenkeel.proposals.text.page import draw
     from evenkeel.proposals.text.rehearsal import rehearsal_document, rehearsal_lines
 
     found = lifecycle.rehearse(flags.context(), cluster or (), zone or (), accepted=flags.accepted)

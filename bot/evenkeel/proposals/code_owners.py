@@ -7,7 +7,7 @@ from contextlib import suppress
 from evenkeel.delivery.charts.releases import release_of
 from evenkeel.delivery.fields import holder_of
 from evenkeel.edit.fragments import traced
-from evenkeel.forge.client import Forge, forge_class
+from evenkeel.forge.interface import Forge, forge_class
 from evenkeel.git.tree import Tree, join
 from evenkeel.model.cache import cached
 from evenkeel.model.config import Config

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ParamSpec
 
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.forge.client import Forge
+from evenkeel.forge.interface import Forge
 from evenkeel.git.merge import before_merge
 from evenkeel.git.remote import remote_url
 from evenkeel.git.repository import Git

@@ -8,8 +8,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.forge.client import Forge
-from evenkeel.forge.interface import MAX_BODY, ForgeError, Issue
+from evenkeel.forge.interface import MAX_BODY, Forge, ForgeError, Issue
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput
@@ -37,7 +36,7 @@ from evenkeel.proposals.store.protocol import ProposalStore
 from evenkeel.proposals.text import phrases
 from evenkeel.proposals.text.document import Share
 from evenkeel.proposals.text.escape import code, inline
-from evenkeel.proposals.text.verdicts import ASKING, BLOCKED, verdict_of, verdict_of_state
+from evenkeel.proposals.text.phrases import ASKING, BLOCKED, verdict_of, verdict_of_state
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,6 @@ MEASURE_EVERY = timedelta(hours=1)
 # The token may not touch issues, or the repo has none.
 _NO_ISSUES = (403, 404, 410)
 
-T = TypeVar("T")
 _NOT_KEPT = "The dashboard issue is not kept: %s"
 _CUT = "\n\n… The rest does not fit. `evenkeel plan` shows it all."
 _TIME = "%Y-%m-%d %H:%M UTC"
@@ -62,6 +60,8 @@ REQUEST_HELP = """\
 | `/evenkeel restore CLUSTER` | Proposes to bring back what a drain or a failover moved. |
 | `/evenkeel accept ID…` | Answers questions with yes. |
 | `/evenkeel withdraw ID` | Takes a waiting request off the dashboard. |"""
+
+T = TypeVar("T")
 
 
 @dataclass

@@ -27,7 +27,7 @@ from evenkeel.model.errors import BadInput, Refusal, nearest
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.verdict import Remark, stable_id
 from evenkeel.model.wording import counted, listed, said_once, sorted_list
-from evenkeel.proof.diff import compare
+from evenkeel.proof.prove import compare
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.malformed import naming_bad_manifests
 from evenkeel.proposals.ledger import ledger_for, overlaps

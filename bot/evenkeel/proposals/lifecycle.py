@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenkeel.fleet.workspace import Workspace
-from evenkeel.forge.client import Forge
+from evenkeel.forge.interface import Forge
 from evenkeel.model.config import Config
 from evenkeel.model.decision import Decision, Evidence, Rehearsal
 from evenkeel.model.errors import BadInput, EvenkeelError, OutsideFailure

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from evenkeel.forge.client import Forge
-from evenkeel.forge.interface import Account, ForgeError, Permission
+from evenkeel.forge.interface import Account, Forge, ForgeError, Permission
 from evenkeel.model.config.review import ReviewSettings
 
 Right = Literal["steer", "answer", "approve"]

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evenkeel.forge.client import Forge
-from evenkeel.forge.interface import ForgeError
+from evenkeel.forge.interface import Forge, ForgeError
 from evenkeel.git.repository import HEADS, Git
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput, OutsideFailure

@@ -5,8 +5,7 @@ Each reply ends with a hidden marker, so that a repeated run does not post it ag
 
 from datetime import UTC, datetime, timedelta
 
-from evenkeel.forge.client import Forge
-from evenkeel.forge.interface import Comment, ForgeError
+from evenkeel.forge.interface import Comment, Forge, ForgeError
 from evenkeel.git.locks import remote_lock
 from evenkeel.git.repository import Git
 from evenkeel.model.decision import Decision

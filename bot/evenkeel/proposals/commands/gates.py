@@ -16,7 +16,7 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.steps import ids_of
 from evenkeel.planning.policies import why_not_merge
 from evenkeel.proposals.context import RepoView
-from evenkeel.proposals.drafting.later_stages import edit_digest, needs_a_person
+from evenkeel.proposals.drafting.stages import edit_digest, needs_a_person
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import Record
 from evenkeel.steps.draft import Draft

@@ -8,8 +8,15 @@ import random
 from dataclasses import replace
 from datetime import timedelta
 
-from evenkeel.forge.client import Forge, if_allowed
-from evenkeel.forge.interface import STATUS_CONTEXT, Comment, ForgeError, MergeGroup, PullRequest
+from evenkeel.forge.interface import (
+    STATUS_CONTEXT,
+    Comment,
+    Forge,
+    ForgeError,
+    MergeGroup,
+    PullRequest,
+    if_allowed,
+)
 from evenkeel.git.merge import three_way
 from evenkeel.git.tree import Tree
 from evenkeel.model.decision import EXIT_CODES, Blocker, Decision

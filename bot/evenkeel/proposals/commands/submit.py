@@ -11,8 +11,13 @@ from evenkeel.proposals import intents
 from evenkeel.proposals.commands.publish import publish
 from evenkeel.proposals.commands.recheck import answering, recheck, unknown_notes, with_diff
 from evenkeel.proposals.context import RepoView
-from evenkeel.proposals.drafting.from_intent import draft_intent, empty_draft
-from evenkeel.proposals.drafting.parts import draft_part, is_split, steps_by_part
+from evenkeel.proposals.drafting.from_intent import (
+    draft_intent,
+    draft_part,
+    empty_draft,
+    is_split,
+    steps_by_part,
+)
 from evenkeel.proposals.intents import Answers, Submission
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import Intent

@@ -3,9 +3,8 @@
 import re
 import shlex
 from argparse import ArgumentParser, BooleanOptionalAction
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NoReturn
 
 from evenkeel.forge.interface import MAX_BODY
@@ -27,6 +26,7 @@ _ARGUMENTS = {
     "withdraw": (_ID, "takes the id of one request on the dashboard"),
     "help": (r".*", ""),
 }
+REQUESTS = ("move", "copy", "drain", "restore")
 _HTML_TAG = re.compile(r"<(/?)(?:blockquote|code|details|pre|del|s|q|kbd|samp|tt)(?=[\s>])", re.IGNORECASE)
 # Phones and word processors replace the dashes and quotes that a person types.
 _AS_TYPED = str.maketrans({"—": "--", "–": "--", "‘": "'", "’": "'", "“": '"', "”": '"'})
@@ -94,10 +94,9 @@ def _command(line: str) -> Command:
         return Command("help", problem=f"`{verb}` takes at most {MAX_REQUEST_WORDS} words. Nothing was done.")
     if verb in REQUESTS:
         try:
-            request, accepted, dry_run = read_request(verb, " ".join(line.split()[2:]))
+            return _request(verb, " ".join(line.split()[2:]))
         except BadInput as error:
             return Command("help", problem=f"{error} Nothing was done.")
-        return Command(verb, accepted, request=request, dry_run=dry_run)
     if verb not in _ARGUMENTS:
         hint = nearest(verb, [*_ARGUMENTS, *REQUESTS])
         return Command("help", problem=f"There is no command {verb[:40]!r}.{hint}")
@@ -117,18 +116,18 @@ class _Flags(ArgumentParser):
         raise BadInput(f"`{self.prog}`: {message[:300]}.")
 
 
-def read_request(verb: str, line: str) -> tuple[MoveRequest | PlanRequest, tuple[str, ...], bool]:
-    """The request, the ids that it accepts, and whether it is a dry run. `line` is what follows the verb."""
+def _request(verb: str, line: str) -> Command:
+    """`line` is what follows the verb."""
     flags = _Flags(verb)
     try:
         words = shlex.split(line.translate(_AS_TYPED))
     except ValueError:
         flags.error("a quotation is not closed, or the line ends in a backslash")
-    request, given = REQUESTS[verb](flags, words)
-    return request, tuple(given["accept"]), given["dry_run"]
+    request, given = _move(flags, words) if verb in ("move", "copy") else _plan(flags, words)
+    return Command(verb, tuple(given["accept"]), request=request, dry_run=given["dry_run"])
 
 
-def _move(flags: _Flags, words: list[str], **fixed: object) -> tuple[MoveRequest, dict[str, Any]]:
+def _move(flags: _Flags, words: list[str]) -> tuple[MoveRequest, dict[str, Any]]:
     flags.add_argument("workloads", nargs="+", metavar="NS/NAME")
     flags.add_argument("--from", dest="source", required=True)
     flags.add_argument("--to", dest="target")
@@ -137,9 +136,8 @@ def _move(flags: _Flags, words: list[str], **fixed: object) -> tuple[MoveRequest
     flags.add_argument("--staged", action=BooleanOptionalAction)
     given = vars(flags.parse_intermixed_args(words))
     asked = {name: value for name, value in given.items() if name in MoveRequest.model_fields}
-    asked = {name: value for name, value in asked.items() if value is not None}
-    asked["workloads"] = _names(*given["workloads"])
-    return validate(MoveRequest, asked | fixed, flags.prog), given
+    asked |= {"workloads": _names(*given["workloads"]), "copy": flags.prog == "copy"}
+    return validate(MoveRequest, asked, flags.prog), given
 
 
 def _plan(flags: _Flags, words: list[str]) -> tuple[PlanRequest, dict[str, Any]]:
@@ -157,11 +155,3 @@ def _plan(flags: _Flags, words: list[str]) -> tuple[PlanRequest, dict[str, Any]]
 
 def _names(*words: str) -> list[str]:
     return [name for word in words for name in word.replace(",", " ").split()]
-
-
-REQUESTS: dict[str, Callable[[_Flags, list[str]], tuple[MoveRequest | PlanRequest, dict[str, Any]]]] = {
-    "move": _move,
-    "copy": partial(_move, copy=True),
-    "drain": _plan,
-    "restore": _plan,
-}

@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 import evenkeel
-from evenkeel.checks.staleness import staleness
+from evenkeel.checks.seen import staleness
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.decision import Decision
 from evenkeel.model.errors import BadInput

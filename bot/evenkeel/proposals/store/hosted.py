@@ -12,10 +12,10 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
-from evenkeel.forge.client import Forge
 from evenkeel.forge.interface import (
     MAX_BODY,
     STATUS_CONTEXT,
+    Forge,
     ForgeError,
     MergeMethod,
     MergeOutcome,
@@ -45,7 +45,7 @@ from evenkeel.proposals.store.protocol import Base, ConcurrentRun, ProposalStore
 from evenkeel.proposals.text import markdown
 from evenkeel.proposals.text.document import View
 from evenkeel.proposals.text.escape import code, inline, plain
-from evenkeel.proposals.text.verdicts import next_step, verdict_of_state
+from evenkeel.proposals.text.phrases import next_step, verdict_of_state
 from evenkeel.proposals.text.view import view_of
 
 log = logging.getLogger(__name__)

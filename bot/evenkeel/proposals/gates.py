@@ -1,1 +1,0 @@
-from evenkeel.proposals.commands import gates as evidence  # noqa: F401  # moved
