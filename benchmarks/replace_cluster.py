@@ -1,13 +1,19 @@
-"""Replaces a cluster by an empty one under real Argo CD, whose ApplicationSet is in a second repo.
+"""Replaces a cluster by an empty one under real Argo CD, whose Applications come from a second repo.
+
+    python -m benchmarks.replace_cluster [--per-app]
+
+That repo holds an ApplicationSet, which needs no change. With `--per-app` it holds an Application for each
+app, and the diffs that evenkeel prints are merged there. The only other step by hand is to change DNS.
 
 Each cluster has a real Traefik, which routes by that cluster's Ingresses and Services. No pod really runs, so
 one server answers for a cluster's apps, while the app and the ingress controller have a ready pod there.
-Requests go to the cluster that an app's DNS name points at. The one step by hand is to change DNS when asked.
+Requests go to the cluster that an app's DNS name points at.
 """
 
 import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import threading
@@ -22,7 +28,7 @@ import requests
 from tests.builders.addons import external_secret, ingress, ingress_controller, secret_store, secrets_operator
 from tests.builders.cli import evenkeel
 from tests.builders.clusters import container, deployment, manifest, namespace, node, service
-from tests.builders.repos import git_repo, kustomization
+from tests.builders.repos import commit, git_repo, kustomization
 from tests.rigs.argocd import API, NAMESPACE, application, running_argocd
 from tests.rigs.control_plane import free_port, launch, wait_for
 from tests.rigs.traefik import repeating
@@ -31,7 +37,7 @@ APPS = [f"app{number}" for number in range(10)]
 DRAIN = ("--objective", "drain", "--cluster", "east", "--to", "west")
 
 
-def fleet_files(other):
+def parts_of_east():
     *controller, its_class = ingress_controller(namespace="edge")
     its_class["spec"]["controller"] = "traefik.io/ingress-controller"
     parts = {
@@ -43,22 +49,41 @@ def fleet_files(other):
         pod = container(name, envFrom=[{"secretRef": {"name": name}}])
         own = [service(name, name), ingress(name, namespace=name), external_secret(name, name)]
         parts[name] = [namespace(name), deployment(name, namespace=name, containers=[pod]), *own]
+    return parts
+
+
+def make_repos(root, other, is_per_app):
+    parts = parts_of_east()
     config = {
         "repos": {"apps": {"url": other.as_uri(), "path": str(other)}},
         "management": "apps:argocd",
         "clusters": {name: {"context": name} for name in ("east", "west")},
     }
-    files = {
-        "evenkeel.yaml": {"version": 1, **config},
-        "clusters/east/kustomization.yaml": kustomization(*(f"../../parts/{name}" for name in parts)),
-        "clusters/west/kustomization.yaml": kustomization(),
-    }
+    files = {"evenkeel.yaml": {"version": 1, **config}}
     for name, objects in parts.items():
-        files |= {
-            f"parts/{name}/kustomization.yaml": kustomization("all.yaml"),
-            f"parts/{name}/all.yaml": objects,
-        }
-    return files
+        files[f"parts/{name}/kustomization.yaml"] = kustomization("all.yaml")
+        files[f"parts/{name}/all.yaml"] = objects
+    if is_per_app:
+        theirs = {f"argocd/{name}.yaml": own_application(name, root.as_uri()) for name in parts}
+    else:
+        theirs = {"argocd/clusters.yaml": application_set(root.as_uri())}
+        files["clusters/east/kustomization.yaml"] = kustomization(*(f"../../parts/{name}" for name in parts))
+        files["clusters/west/kustomization.yaml"] = kustomization()
+    git_repo(root, files)
+    git_repo(other, theirs | {"argocd/root.yaml": application("root", other.as_uri(), "argocd")})
+
+
+def own_application(name, url):
+    found = application(f"{name}-east", url, f"parts/{name}", "east", "default")
+    found["metadata"]["finalizers"] = ["resources-finalizer.argocd.argoproj.io"]
+    found["spec"]["syncPolicy"]["syncOptions"] = ["SkipDryRunOnMissingResource=true"]
+    return found
+
+
+def orders_in(decision):
+    """For each move that waits for the other repo, its diffs in the order given."""
+    found = (re.findall(r"(?m)^--- a/.*\n(?:[-+ @].*\n)+", f"{each}\n") for each in decision["blockers"])
+    return list(filter(None, found))
 
 
 def application_set(url):
@@ -103,7 +128,6 @@ def serving(folder, plane):
         def do_GET(self):
             self.send_response(200 if {"edge", self.headers["Host"].partition(".")[0]} <= ready else 503)
             self.end_headers()
-            self.wfile.write(plane.context.encode())
 
         def log_message(self, *arguments):
             pass
@@ -134,28 +158,38 @@ def serving(folder, plane):
                 server.shutdown()
 
 
-@contextmanager
-def requests_to(address_of):
-    """Asks the apps in turn. Counts the answers by status and cluster, from when each has answered once."""
-    answers, apps, session = Counter(), cycle(APPS), requests.Session()
-    session.trust_env = False
-
-    def ask(app):
+def ask(url, app):
+    """The status of the answer, or 0 if there is none."""
+    with requests.Session() as session:
+        session.trust_env = False
         try:
-            reply = session.get(address_of(app), headers={"Host": f"{app}.example.com"}, timeout=60)
+            reply = session.get(url, headers={"Host": f"{app}.example.com"}, timeout=60)
         except requests.RequestException:
-            return 0, ""
-        return reply.status_code, reply.text
+            return 0
+    return reply.status_code
 
-    wait_for(lambda: all(ask(app)[0] == 200 for app in APPS), "a first answer from each app", 300)
-    with session, repeating(lambda: answers.update([ask(next(apps))]), 0.05):
+
+def wait_until_served(url):
+    wait_for(lambda: all(ask(url, app) == 200 for app in APPS), f"an answer from each app at {url}", 300)
+
+
+@contextmanager
+def requests_to(urls, dns):
+    """Asks the apps in turn. Counts the answers by status, and by the cluster that was asked."""
+    answers, apps = Counter(), cycle(APPS)
+
+    def ask_next():
+        cluster = dns[app := next(apps)]
+        answers[ask(urls[cluster], app), cluster] += 1
+
+    wait_until_served(urls["east"])
+    with repeating(ask_next, 0.05):
         yield answers
 
 
-def replace(folder, argocd, urls):
+def replace(folder, argocd, urls, is_per_app):
     root, other = folder / "fleet", folder / "apps"
-    git_repo(other, {"argocd/clusters.yaml": application_set(root.as_uri())})
-    git_repo(root, fleet_files(other))
+    make_repos(root, other, is_per_app)
     for plane in argocd.planes.values():
         plane.apply(node("one"), node("two"))
     argocd.apply(application("root", other.as_uri(), "argocd"))
@@ -163,7 +197,7 @@ def replace(folder, argocd, urls):
 
     def run(*arguments):
         result = evenkeel(*arguments, "--repo", root, "--local", "--output", "json")
-        assert result.code in (0, 4), result.out + result.err
+        assert result.code in (0, 3, 4), result.out + result.err
         return result.json
 
     def sync():
@@ -183,9 +217,7 @@ def replace(folder, argocd, urls):
         print(branch, run("approve", branch)["rationale"], flush=True)
         sync()
 
-    sync()
-    print(*run("plan", *DRAIN)["plan"]["lines"], sep="\n")
-    with requests_to(lambda app: urls[dns[app]]) as answers:
+    def by_proposals():
         merge(run("propose", *DRAIN))
         merge(run("reconcile"))
         run("reconcile")
@@ -195,6 +227,27 @@ def replace(folder, argocd, urls):
             merge(last)
         sync()
         run("reconcile")
+
+    def merge_there(diffs):
+        for diff in diffs:
+            subprocess.run(["git", "-C", other, "apply"], input=diff, text=True, check=True)
+            print("Merged by hand:", diff.partition("\n")[0], flush=True)
+        commit(other, {})
+        sync()
+
+    def by_diffs():
+        for _ in range(3):
+            orders = orders_in(run("propose", *DRAIN, *accepting(run("plan", *DRAIN))))
+            merge_there(each[0] for each in orders)
+        # No proposal watches the new copies here, so the person has to see that they are ready.
+        wait_until_served(urls["west"])
+        dns.update(dict.fromkeys(APPS, "west"))
+        merge_there(each[1] for each in orders)
+
+    sync()
+    print(*run("plan", *DRAIN)["plan"]["lines"], sep="\n")
+    with requests_to(urls, dns) as answers:
+        by_diffs() if is_per_app else by_proposals()
     is_complete = run("plan", *DRAIN)["plan"]["complete"]
     left = sorted(each["metadata"]["name"] for each in argocd.objects("east", ["Deployment"]))
     failed = sum(count for (status, _), count in answers.items() if status != 200)
@@ -211,7 +264,7 @@ def main():
                 each: running.enter_context(serving(argocd.folder / each, argocd.planes[each]))
                 for each in ("east", "west")
             }
-            return not replace(Path(name), argocd, urls)
+            return not replace(Path(name), argocd, urls, "--per-app" in sys.argv)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ REPOS = (
 )
 MISSING_STATE = re.compile(r"-(unscanned|unseen)-")
 NOISE = re.compile(r"checksum|hash|labels\.(helm\.sh/chart|chart|app\.kubernetes\.io/version)$", re.I)
+# `flux build` adds these labels, which no repo declares. They change when another Kustomization takes over.
+FLUX_OWNER = re.compile(r"metadata\.labels\.kustomize\.toolkit\.fluxcd\.io/name(space)?")
 SWITCHED_OFF = re.compile(r"`remote_bases` is off|uses a remote base|external plugins disabled|is at a URL")
 COLUMNS = ("commits", "with changes", "objects", "crashes", "errors", "unequal", "red", "asked", "offline")
 
@@ -107,10 +109,14 @@ def leaves(value, path=""):
     return {at: leaf for inner, each in pairs for at, leaf in leaves(each, inner).items()}
 
 
-def wrong_fields(before, after, listed):
+def changed_fields(before, after):
     old, new = leaves(before), leaves(after)
-    true = {at: (old.get(at), new.get(at)) for at in old | new if old.get(at) != new.get(at)}
-    said = {}
+    paths = (at for at in old | new if not FLUX_OWNER.fullmatch(at))
+    return {at: (old.get(at), new.get(at)) for at in paths if old.get(at) != new.get(at)}
+
+
+def wrong_fields(before, after, listed):
+    true, said = changed_fields(before, after), {}
     for each in (each for each in listed if not each["path"].endswith("[order]")):
         was, now = leaves(each["before"], each["path"]), leaves(each["after"], each["path"])
         said |= {at: (was.get(at), now.get(at)) for at in was | now if was.get(at) != now.get(at)}
@@ -129,6 +135,8 @@ def differences(true, changes, names):
         keys = [(names.get(cluster), kind, each, name) for each in (namespace, "", "default")]
         said = next((left.pop(key) for key in keys if key in left), None)
         action = "update" if before and after else "create" if after else "delete"
+        if not said and action == "update" and not changed_fields(before, after):
+            continue
         if not said or said["action"] != action:
             yield f"missed {action} of {cluster} {kind} {namespace}/{name}"
         elif action == "update" and (wrong := wrong_fields(before, after, said["fields"])):
