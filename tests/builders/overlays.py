@@ -92,11 +92,8 @@ def relocated(tree, name, source="east", target="west", config=None, stage="both
     return relocate(tree, config, MoveStep(workloads=(ref,), source=source, target=target, stage=stage))
 
 
-def move(root, files, name, source="east", target="west", config=None, stage="both", root_prunes=True):
-    """Write the files, move the workload, and write the edit over them.
-
-    Few of these repos hold their root sync. `root_prunes` answers the question about it.
-    """
+def move(root, files, name, source="east", target="west", config=None, stage="both"):
+    """Write the files, move the workload, and write the edit over them."""
     tree = Tree.of_folder(write_files(root, files))
     relocation = relocated(tree, name, source, target, config, stage)
     changes = relocation.tree.changes_since(tree)
@@ -110,8 +107,7 @@ def move(root, files, name, source="east", target="west", config=None, stage="bo
     )
     # A patch that cannot follow has a question of its own, which says more.
     compared = [each for each in found if each.rule != "field-dropped"]
-    asked = [each for each in relocation.remarks if not (root_prunes and each.rule == "sync-pruning")]
-    return Moved(root, changes, relocation, [*asked, *compared])
+    return Moved(root, changes, relocation, [*relocation.remarks, *compared])
 
 
 def copies_compared(renders, changes, config, twins=()):

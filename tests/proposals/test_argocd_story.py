@@ -10,9 +10,8 @@ from tests.rigs.argocd import application
 def fleet_files(url):
     """An app of apps. On east, web and batch reserve 7 of 8 CPU, and only web fits within west's limit."""
     clusters = {name: {"context": name} for name in ("east", "west")}
-    review = BY_HAND | {"answers": [{"rule": "sync-pruning", "reason": "The root is applied by hand."}]}
     files = {
-        "evenkeel.yaml": {"version": 1, "management": ["argocd"], "clusters": clusters, "review": review}
+        "evenkeel.yaml": {"version": 1, "management": ["argocd"], "clusters": clusters, "review": BY_HAND}
     }
     for name, cpu, namespace in (("web", "1", "shop"), ("batch", "2500m", "jobs")):
         objects = [deployment(name, 2, cpu, namespace=namespace), service(name, namespace)]

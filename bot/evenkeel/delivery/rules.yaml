@@ -30,6 +30,7 @@ rules:
     question: >-
       The old copy goes only when its sync is deleted, and neither the repo nor a cluster shows what applies
       that sync. Put the root in the repo, or give `management_cluster`.
+    risk: Only Deployments, Rollouts or HelmReleases move, so a copy that stays is only more replicas.
   image-updater:
     question: Argo CD Image Updater watches the source's Application, and not the target's.
   not-synced:

@@ -17,7 +17,7 @@ BY_ANNOTATION = {"annotations": {"argocd.argoproj.io/tracking-id": "root:argopro
         (BY_ANNOTATION, True, set()),
         (BY_ANNOTATION, False, {"not-pruned"}),
         ({"labels": {"app.kubernetes.io/instance": "root"}}, False, {"not-pruned"}),
-        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, False, {"sync-pruning"}),
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, False, set()),
         ({}, True, {"not-pruned"}),
     ],
 )
@@ -30,12 +30,7 @@ def test_a_root_outside_the_repo_is_judged_as_it_runs(tmp_path, marks, prune, as
     ]
     state = ClusterState("hub", {"Application.argoproj.io": live})
     config = hub_config().with_states(lambda name: state if name == host else None)
-    assert (
-        move(tmp_path, WEB | {"fleet/web.yaml": web}, "web", config=config, root_prunes=False).rules(
-            "unknown"
-        )
-        == asked
-    )
+    assert move(tmp_path, WEB | {"fleet/web.yaml": web}, "web", config=config).rules("unknown") == asked
 
 
 @pytest.mark.parametrize("has_suffix", [False, True])
@@ -53,7 +48,7 @@ def test_an_application_goes_to_the_targets_folder(tmp_path, has_suffix):
     assert built(tmp_path, "fleet/west")["Application", "web-west"]["spec"]["destination"]["name"] == "west"
 
 
-def test_a_root_that_nothing_shows_is_a_question(tmp_path):
-    files = WEB | {"fleet/web.yaml": application("web", "apps/web", "east")}
-    moved = move(tmp_path, files, "web", config=hub_config(), root_prunes=False)
-    assert moved.rules("unknown") == {"sync-pruning"}
+def test_a_root_that_nothing_shows_is_a_question_for_what_must_not_run_twice(tmp_path):
+    store = app("web")[0] | {"kind": "StatefulSet"}
+    files = WEB | {"apps/web/web.yaml": store, "fleet/web.yaml": application("web", "apps/web", "east")}
+    assert move(tmp_path, files, "web", config=hub_config()).rules("unknown") == {"sync-pruning"}

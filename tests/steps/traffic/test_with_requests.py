@@ -46,8 +46,7 @@ def edge(ports, **weights):
 
 def fleet_files(url, ports):
     config = {"management": ["argocd"], "clusters": {name: {"context": name} for name in ports}}
-    review = {"answers": [{"rule": "sync-pruning", "reason": "The root is applied by hand."}]}
-    files = {"evenkeel.yaml": {"version": 1, "review": review, **config}}
+    files = {"evenkeel.yaml": {"version": 1, **config}}
     for name, path, namespace in (("web", "apps/web", "shop"), ("edge", "edge", "edge")):
         files[f"argocd/{name}.yaml"] = application(name, url, path, "east", namespace)
         files[f"argocd/{name}.yaml"]["metadata"]["finalizers"] = ["resources-finalizer.argocd.argoproj.io"]

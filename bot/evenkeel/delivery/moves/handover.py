@@ -17,6 +17,7 @@ from evenkeel.edit.fields import Fields, add_copy, remove_object, set_fields
 from evenkeel.edit.values import FieldPath, value_at
 from evenkeel.git.tree import Tree, join, relative
 from evenkeel.graph.ownership import tracked_by
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
@@ -127,10 +128,17 @@ def deletion_remarks(
             break
     if above is None:
         text = f"The old copy goes when {ref} is deleted. Whatever applies {home} has to prune it."
-        question = f"{text} Otherwise {sorted_list(move.workloads)} runs twice. Does it?"
-        yield Remark("unknown", "sync-pruning", question, home)
+        # A spare copy of what can run beside itself does no harm, and `reconcile` reports it.
+        if names := sorted_list(each for each in move.workloads if not _may_run_twice(each)):
+            yield Remark("unknown", "sync-pruning", f"{text} Otherwise {names} runs twice. Does it?", home)
+        else:
+            yield Remark("risk", "sync-pruning", text)
     elif reason := above.keeps_removed or above.held:
         yield not_deleted(above, ref, reason)
+
+
+def _may_run_twice(workload: Ref) -> bool:
+    return workload.kind == "HelmRelease" or kind_at(workload.kind_key).surges
 
 
 def _running(state: ClusterState, kind: str, name: str | None) -> Objects:
