@@ -1,1 +1,0 @@
-"""`--output html`: one self-contained page, which fetches nothing."""
