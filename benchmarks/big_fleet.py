@@ -15,8 +15,8 @@ from functools import partial
 import yaml
 
 from benchmarks.live_read import POD_CONDITIONS, stamp, token_volume
-from evenkeel.fleet.shapes import decode_objects
 from evenkeel.fleet.snapshot import encode_snapshot
+from evenkeel.graph.shapes import decode_objects
 from evenkeel.model.cluster import ClusterState
 from tests.builders.clusters import manifest, namespace, node, service, state
 from tests.builders.repos import git, git_repo, kustomization, write_files

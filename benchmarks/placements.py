@@ -3,8 +3,8 @@
 import time
 
 from evenkeel.delivery.links import companions
+from evenkeel.edit.values import with_value
 from evenkeel.edit.yamledit.file import YamlFile
-from evenkeel.edit.yamledit.values import with_value
 from evenkeel.git.tree import Tree
 from evenkeel.model.objects import Ref, ref_of
 from evenkeel.model.steps import MoveStep

@@ -11,8 +11,7 @@ from evenkeel.fleet.snapshot import Snapshot
 from evenkeel.model.annotations import Annotations
 from evenkeel.model.base import show_duration
 from evenkeel.model.config import Config
-from evenkeel.model.decision import Decision
-from evenkeel.model.rehearsal import Rehearsal
+from evenkeel.model.decision import Decision, Rehearsal
 from evenkeel.onboarding.doctor import Diagnosis
 from evenkeel.onboarding.init import Setup
 from evenkeel.onboarding.inventory import Inventory

@@ -6,8 +6,7 @@ from datetime import timedelta
 from evenkeel.git.tree import Tree
 from evenkeel.model.config import load_config
 from evenkeel.model.migration import CLUSTER_GROUP, RETRY_ANNOTATION
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MigrateRequest
+from evenkeel.model.plan import MigrateRequest, PlanRequest
 from evenkeel.proposals import lifecycle
 from evenkeel.steps.migrate.manifests import declared_migrations
 from tests.builders.clusters import manifest, node, state

@@ -1,8 +1,7 @@
 """Two clusters whose overlays share one base, for the steps that set a workload's fields."""
 
 from evenkeel.model.objects import Ref, dig, is_workload
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
 from evenkeel.proposals import lifecycle
 from tests.builders.clusters import manifest, namespace, node, running, state
 from tests.builders.repos import git, kustomization

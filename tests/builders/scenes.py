@@ -8,8 +8,7 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.cluster import Fleet
 from evenkeel.model.config import load_config
 from evenkeel.model.objects import is_workload
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
 from evenkeel.proposals import lifecycle
 from tests.builders.clusters import deployment, namespace, node, pod, running, service, state
 from tests.builders.repos import commit, git, git_repo, kustomization

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from evenkeel.git.tree import Tree
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.render.folders import reach, render
 from evenkeel.render.manifests import RenderError
 from tests.builders.clusters import manifest

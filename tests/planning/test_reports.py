@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from evenkeel.model.capacity import CapacityReport, Reading
 from evenkeel.model.errors import BadInput
+from evenkeel.model.reports import CapacityReport, Reading
 from tests.builders.clusters import NOW
 from tests.builders.fleets import Cluster, app, planned, routes, workspace
 

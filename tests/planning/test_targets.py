@@ -4,7 +4,7 @@ import pytest
 
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import BadInput
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.proposals.drafting.requests import draft_request
 from evenkeel.steps.draft import Draft
 from tests.builders.fleets import Cluster, app, planned, reasons, routes, workspace

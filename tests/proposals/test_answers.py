@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from evenkeel.model.config import parse_config
-from evenkeel.model.config.answers import StandingAnswer
+from evenkeel.model.config.review import StandingAnswer
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref
 from evenkeel.proposals.text.markdown import body

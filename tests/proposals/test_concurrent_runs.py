@@ -7,7 +7,7 @@ from copy import copy
 import pytest
 
 from evenkeel.git import locks
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.proposals import lifecycle
 from evenkeel.proposals.dashboard import DashboardIssue
 from evenkeel.proposals.store.hosted import PullRequestStore

@@ -9,7 +9,7 @@ from evenkeel.git.merge import three_way
 from evenkeel.git.repository import Git
 from evenkeel.git.tree import Tree
 from evenkeel.model.errors import BadInput
-from evenkeel.proof.diff import compare
+from evenkeel.proof.prove import compare
 from tests.builders.clusters import deployment, service
 from tests.builders.repos import commit, git, kustomization
 from tests.builders.scenes import Scene, said

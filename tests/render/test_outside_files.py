@@ -1,7 +1,7 @@
 import pytest
 
 from evenkeel.git.tree import Tree
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.render.folders import render
 from evenkeel.render.manifests import RenderError
 from tests.builders.overlays import app, patch_of

@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from evenkeel.git.tree import Tree
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.errors import OutsideFailure
 from evenkeel.render import process
 from evenkeel.render.disk import forget_renders

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from evenkeel.git.tree import Tree
-from evenkeel.model.config.kustomize import KustomizeSettings
+from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.render import schema
 from evenkeel.render.disk import forget_renders
 from evenkeel.render.folders import render

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenkeel.model.capacity import Reading
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput
+from evenkeel.model.reports import Reading
 from evenkeel.reports.capacity import CapacityFile
 from evenkeel.reports.cluster_names import match_cluster
 from evenkeel.reports.reader import parse_report, read_report

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evenkeel.model.objects import Ref, dig
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.proposals import lifecycle
 from tests.builders.clusters import deployment
 from tests.builders.scenes import CLUSTERS, Scene, opened

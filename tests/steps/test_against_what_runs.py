@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from evenkeel.model.sizing import Recommendation, SizingReport
+from evenkeel.model.reports import Recommendation, SizingReport
 from tests.builders.clusters import container, deployment
 from tests.builders.in_place import POOL, WEB, Shared, hpa, unscaled
 from tests.builders.scenes import said

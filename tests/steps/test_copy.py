@@ -3,8 +3,7 @@
 import pytest
 
 from evenkeel.action.inputs import read_inputs
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
 from evenkeel.proposals import lifecycle
 from evenkeel.proposals.commands.syntax import parse
 from tests.builders.addons import controller, external_secret, secret_store, secrets_operator

@@ -11,8 +11,8 @@ from evenkeel.git.tree import Tree
 from evenkeel.model.change import Change
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Ref, dig, ref_of
-from evenkeel.planning.drift.templates import pod_spec, with_zone_spread, without_zone_pin
+from evenkeel.model.objects import Ref, dig, pod_spec, ref_of
+from evenkeel.planning.drift.templates import with_zone_spread, without_zone_pin
 from evenkeel.steps.fields import edit_fields
 from tests.builders.clusters import ZONE, deployment, manifest
 from tests.builders.drift import node_affinity, one_of, pinned

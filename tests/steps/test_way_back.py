@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from evenkeel import delivery
-from evenkeel.edit.yamledit.values import value_at
+from evenkeel.edit.values import value_at
 from evenkeel.git.tree import Tree
 from evenkeel.model.config import load_config
 from evenkeel.model.objects import Ref, dig, is_workload

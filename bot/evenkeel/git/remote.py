@@ -12,7 +12,7 @@ from pathlib import Path
 from evenkeel.git.repository import HEADS, Git
 from evenkeel.git.stored import StoredCommit
 from evenkeel.git.tree import Tree
-from evenkeel.model.config.repos import OtherRepo
+from evenkeel.model.config.clusters import OtherRepo
 from evenkeel.model.errors import BadInput, OutsideFailure
 
 TIMEOUT_SECONDS = 600

@@ -1,6 +1,6 @@
 import pytest
 
-from evenkeel.graph.pod_specs import PREFERRED
+from evenkeel.graph.pods import PREFERRED
 from evenkeel.model.config.planning import DriftSettings
 from evenkeel.planning.drift.templates import rewriter, without_zone_pin
 from tests.builders.clusters import ZONE, deployment, node, state

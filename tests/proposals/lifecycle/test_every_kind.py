@@ -15,8 +15,7 @@ from dataclasses import dataclass
 import pytest
 
 from evenkeel.git.locks import LOCK_REF
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MigrateRequest, MoveRequest
+from evenkeel.model.plan import MigrateRequest, MoveRequest, PlanRequest
 from evenkeel.proposals import lifecycle
 from evenkeel.proposals.record import from_trailer
 from evenkeel.steps.registry import kinds

@@ -1,6 +1,6 @@
 """Recurring plans, and policies that run unattended."""
 
-from evenkeel.model.capacity import CapacityReport, Reading
+from evenkeel.model.reports import CapacityReport, Reading
 from tests.builders.clusters import running, state
 from tests.builders.drift import pin_finding, pinned, report, scanned, two_zones
 from tests.builders.repos import kustomization

@@ -14,8 +14,7 @@ import pytest
 
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref
-from evenkeel.model.plan import PlanRequest
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest, PlanRequest
 from evenkeel.proposals import lifecycle
 from tests.builders.crashes import Crash, crashing
 from tests.builders.repos import git

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evenkeel.forge.client import forge_class
+from evenkeel.forge.interface import forge_class
 from evenkeel.git.tree import Tree
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Ref

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evenkeel.model.requests import MoveRequest
+from evenkeel.model.plan import MoveRequest
 from evenkeel.proposals import lifecycle
 from tests.builders.repos import git
 from tests.builders.scenes import app, number_of, overlay, said

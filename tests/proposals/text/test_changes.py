@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from evenkeel.graph.summary import summarise
+from evenkeel.graph.differences import summarise
 from evenkeel.model.decision import Decision
 from evenkeel.proposals import text
 from tests.graph.test_summary import change, thing, web

@@ -4,8 +4,7 @@ import pytest
 
 from evenkeel import delivery
 from evenkeel.graph.pods import REGION
-from evenkeel.model.objects import ref_of
-from evenkeel.planning.drift.templates import pod_spec
+from evenkeel.model.objects import pod_spec, ref_of
 from tests.builders.clusters import ZONE, deployment, namespace, node, pod, running, state
 from tests.builders.drift import (
     database,

@@ -15,7 +15,7 @@ from evenkeel.delivery.syncs.flux.artifacts import artifact_of, source_ref
 from evenkeel.delivery.syncs.flux.kustomization import with_metadata
 from evenkeel.delivery.syncs.sync import SyncContext
 from evenkeel.delivery.syncs.unread import chart_replaced
-from evenkeel.edit.yamledit.values import with_value
+from evenkeel.edit.values import with_value
 from evenkeel.git.tree import Tree, join, root_of
 from evenkeel.graph.masking import RANDOM, sops_ciphertext
 from evenkeel.graph.pairing import likeness

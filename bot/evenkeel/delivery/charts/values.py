@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from evenkeel.edit.chart_values import Values
+from evenkeel.edit.values import GONE, value_at, with_value
 from evenkeel.edit.yamledit.file import YamlFile
-from evenkeel.edit.yamledit.values import GONE, value_at, with_value
 from evenkeel.git.tree import Tree, join
 from evenkeel.model.objects import Manifest
 from evenkeel.render.helm.chart import Chart, ValuesFile

@@ -15,7 +15,7 @@ from evenkeel.delivery.syncs.flux import artifacts
 from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.delivery.syncs.sync import Feed, Sync, SyncContext
 from evenkeel.delivery.this_repo import is_this_repo
-from evenkeel.edit.yamledit.values import value_at
+from evenkeel.edit.values import value_at
 from evenkeel.git.tree import Tree, inside, join, parent, root_of
 from evenkeel.graph.cluster_names import cluster_within
 from evenkeel.model.cache import cached

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from evenkeel.delivery.syncs.fields import KnownFields
-from evenkeel.edit.merge import FieldPath
+from evenkeel.edit.values import FieldPath
 from evenkeel.git.tree import Tree, join
 from evenkeel.graph.pairing import stem
 from evenkeel.model.cache import Cache

@@ -9,7 +9,7 @@ from evenkeel.delivery.syncs.argocd.sources import ELSEWHERE, values_sources
 from evenkeel.delivery.syncs.discovery import covers, feeds, found_on, may_hide_syncs, syncs_to
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.delivery.this_repo import other_revision
-from evenkeel.edit.yamledit.values import value_at
+from evenkeel.edit.values import value_at
 from evenkeel.git.tree import Tree, inside, parent, root_of
 from evenkeel.model.cache import cached
 from evenkeel.model.config import Config

@@ -12,8 +12,7 @@ from evenkeel.graph.pods import PREFERRED, REQUIRED, ZONE, node_terms, pod_label
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config.planning import DriftSettings
 from evenkeel.model.decision import Fix
-from evenkeel.model.objects import Manifest, dig, entry_of, ref_of
-from evenkeel.model.objects import pod_spec as pod_spec  # moved
+from evenkeel.model.objects import Manifest, dig, entry_of, pod_spec, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.planning.drift.zones import ZONE_KEYS, zones_of
 

@@ -10,8 +10,7 @@ from evenkeel.delivery.syncs.argocd.fields import KNOWN_FIELDS, sync_options
 from evenkeel.delivery.syncs.argocd.sources import SourceBlock, render_sync, values_sources
 from evenkeel.delivery.syncs.sync import Controller, Sync, SyncContext, source_fields
 from evenkeel.delivery.this_repo import listed_name, other_revision
-from evenkeel.edit.merge import FieldPath
-from evenkeel.edit.yamledit.values import value_at
+from evenkeel.edit.values import FieldPath, value_at
 from evenkeel.git.tree import join
 from evenkeel.graph.cluster_names import cluster_named, names_of
 from evenkeel.model.cache import cached

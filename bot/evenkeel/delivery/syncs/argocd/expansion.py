@@ -18,7 +18,7 @@ from evenkeel.delivery.syncs.argocd.sources import merge_patched
 from evenkeel.delivery.syncs.argocd.templates import Templating, unfilled
 from evenkeel.delivery.syncs.sync import GeneratorEntry, Sync, SyncContext, UnreadableSync, source_fields
 from evenkeel.delivery.this_repo import is_this_repo, other_revision
-from evenkeel.edit.yamledit.values import GONE, value_at, with_value
+from evenkeel.edit.values import GONE, value_at, with_value
 from evenkeel.git.tree import Tree, escapes, join, parent
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import BadInput

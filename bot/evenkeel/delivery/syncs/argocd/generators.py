@@ -11,7 +11,7 @@ from evenkeel.delivery.syncs.argocd.application import IN_CLUSTER, RegisteredClu
 from evenkeel.delivery.syncs.argocd.templates import Parameters, Templating, flat, normalized
 from evenkeel.delivery.syncs.sync import GeneratorEntry, UnreadableSync
 from evenkeel.delivery.this_repo import is_this_repo, other_revision, repo_root
-from evenkeel.edit.merge import FieldPath
+from evenkeel.edit.values import FieldPath
 from evenkeel.git.tree import Tree, join, parent, relative, root_of
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.objects import dig, values_at

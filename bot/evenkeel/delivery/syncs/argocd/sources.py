@@ -17,7 +17,7 @@ from evenkeel.delivery.syncs.sync import (
     transformed,
 )
 from evenkeel.delivery.this_repo import is_this_repo, repo_root
-from evenkeel.edit.yamledit.values import with_value
+from evenkeel.edit.values import with_value
 from evenkeel.git.tree import Tree, escapes, is_glob, join, parent, root_of
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, ref_of, values_at

@@ -1,1 +1,0 @@
-"""Only forwarding stubs are left here. The folder goes with the last of them."""

@@ -1,4 +1,0 @@
-# ruff: noqa
-# fmt: off
-from evenkeel.graph.differences import *  # moved
-from evenkeel.graph.differences import summarise as summarise
