@@ -1,7 +1,7 @@
 """A repo and two clusters that sync it. It runs evenkeel's commands, and holds every sync to the invariants.
 
 Every question is answered with yes, so that the clusters show whether it was needed. Harm is a wrong
-green if no step under way had asked anything.
+green unless a question or a red of a step under way names an object that was harmed.
 """
 
 import gc
@@ -34,6 +34,8 @@ class Step:
     asked: set = field(default_factory=set)
     """The rules of its questions."""
     reds: set = field(default_factory=set)
+    objections: list = field(default_factory=list)
+    """The texts of both."""
     merges: list = field(default_factory=list)
     harms: set = field(default_factory=set)
 
@@ -154,7 +156,9 @@ class Fleet:
             self.played.log += [f"HARM {each}" for each in sorted(faults)]
             for step in self.under_way:
                 step.harms = faults
-            if not any(step.asked or step.reds for step in self.under_way):
+            told = " ".join(text for step in self.under_way for text in step.objections)
+            named = set(re.findall(rf"{self.space}/(?:\w+/)?([\w-]+)", told))
+            if named.isdisjoint(" ".join(faults).split()):
                 self.played.wrong_green = faults
             raise Harm
 
@@ -208,12 +212,15 @@ class Fleet:
             self.note(arguments, said)
             if result.code == 1:
                 self.played.errors.append(result.err)
-            ids = [each["id"] for each in said.get("questions", ())]
+            asked = [(each["id"], each["text"]) for each in said.get("questions", ())]
             if arguments[0] == "reconcile":
-                ids += re.findall(r"^\S+: ([a-z-]+-[0-9a-f]{4,}): ", "\n".join(said.get("notes", ())), re.M)
+                notes = "\n".join(said.get("notes", ()))
+                asked += re.findall(r"^\S+: ([a-z-]+-[0-9a-f]{4,}): (.*)", notes, re.M)
+            ids = [name for name, _ in asked]
             if not ids or said["decision"] == "blocked":
                 break
             step.asked |= {each.rpartition("-")[0] for each in ids} - {*CONFIRMATIONS}
+            step.objections += (text for name, text in asked if not name.startswith(CONFIRMATIONS))
             if any(each.startswith("data-copied") for each in ids):
                 self.copy_data()
             answers += [word for each in ids for word in ("--accept", each)]
@@ -276,6 +283,7 @@ class Fleet:
             self.note(["diff"], said)
             step.asked = {each["id"].rpartition("-")[0] for each in said["questions"]}
             step.reds = {each["rule"] for each in said["reds"]}
+            step.objections = [*said["blockers"], *(each["text"] for each in said["questions"])]
             self.played.steps.append(step)
             self.under_way.append(step)
         elif kind == "risky commit":

@@ -378,7 +378,8 @@ def test_a_singleton_does_not_go_back_to_the_release_that_it_stopped_with_unaske
     assert rules(fleet.run("rollback", last)) == asked
 
 
-def test_a_singleton_starts_again_beside_others_that_moved_in_its_wave():
+def drained_with_a_singleton():
+    """The fleet, and the last stage of its drain."""
     marks = {"evenkeel.dev/singleton": "true"}
     apps = {
         "web": [web(), service("web")],
@@ -390,6 +391,26 @@ def test_a_singleton_starts_again_beside_others_that_moved_in_its_wave():
         files |= {f"a/{name}/kustomization.yaml": kustomization("app.yaml"), f"a/{name}/app.yaml": objects}
     fleet = Fleet(files, staged="auto")
     fleet.merge("propose", "--objective", "drain", "--cluster", "a")
-    fleet.next_stage()
-    held = [sorted(ref.name for ref in fleet.declared(name) if is_workload(ref)) for name in "ab"]
-    assert held == [[], ["clock", "mail", "web"]]
+    return fleet, fleet.next_stage()
+
+
+def workload_names(fleet):
+    return [sorted(ref.name for ref in fleet.declared(name) if is_workload(ref)) for name in "ab"]
+
+
+def test_a_singleton_starts_again_beside_others_that_moved_in_its_wave_and_comes_back():
+    fleet, last = drained_with_a_singleton()
+    assert workload_names(fleet) == [[], ["clock", "mail", "web"]]
+    fleet.edit("b/web/app.yaml", "app:1", "app:2")
+    fleet.merge("rollback", last)
+    for _ in range(3):
+        for each in fleet.run("reconcile")["proposals"]:
+            fleet.approve(each["branch"]) if each["state"] == "open" else fleet.sync()
+    assert workload_names(fleet) == [["clock", "web"], ["mail"]]
+
+
+def test_a_singleton_is_not_stopped_where_it_cannot_be_declared_again():
+    fleet, last = drained_with_a_singleton()
+    commit(fleet.root, {"a/clock/app.yaml": deployment("other")})
+    back = fleet.run("rollback", last)
+    assert back["decision"] == "blocked" and "clock would run nowhere" in back["blockers"][0]

@@ -1,6 +1,7 @@
 """What a merge or a revert would give, worked out in memory; and what a past merge changed."""
 
 import tempfile
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from evenkeel.git.repository import Git
@@ -8,10 +9,10 @@ from evenkeel.git.tree import FILE, Tree
 from evenkeel.model.errors import OutsideFailure
 
 
-def three_way(git: Git, ancestor: Tree, ours: Tree, theirs: Tree, *, union: bool = False) -> Tree | None:
+def three_way(git: Git, ancestor: Tree, ours: Tree, theirs: Tree, *, guess: bool = False) -> Tree | None:
     """`ours` with what `theirs` changed since `ancestor`; None on a conflict.
 
-    With `union`, clashing lines are all kept. That is only a guess, which the caller has to prove.
+    With `guess`, edits of neighbouring lines are no conflict. The caller has to prove the result.
     """
     changes, modes = {}, {}
     for path, wanted in theirs.changes_since(ancestor).items():
@@ -21,7 +22,8 @@ def three_way(git: Git, ancestor: Tree, ours: Tree, theirs: Tree, *, union: bool
         elif held not in (old, wanted):
             if old is None or held is None or wanted is None:
                 return None
-            if (wanted := _merge_text(git, old, held, wanted, union)) is None:
+            wanted = _both_edits(old, held, wanted) if guess else _merge_text(git, old, held, wanted)
+            if wanted is None:
                 return None
         was, mine, other = (
             tree.mode(path) if tree.is_file(path) else None for tree in (ancestor, ours, theirs)
@@ -39,16 +41,30 @@ def three_way(git: Git, ancestor: Tree, ours: Tree, theirs: Tree, *, union: bool
     return merged
 
 
-def _merge_text(git: Git, old: bytes, held: bytes, wanted: bytes, union: bool) -> bytes | None:
+def _merge_text(git: Git, old: bytes, held: bytes, wanted: bytes) -> bytes | None:
     try:
         with tempfile.TemporaryDirectory(prefix="evenkeel-") as folder:
             files = {Path(folder, name): text for name, text in (("a", held), ("o", old), ("b", wanted))}
             for file, text in files.items():
                 file.write_bytes(text)
-            code, merged, _ = git.attempt("merge-file", "-p", *["--union"] * union, *map(str, files))
+            code, merged, _ = git.attempt("merge-file", "-p", *map(str, files))
     except OSError as error:
         raise OutsideFailure(f"The merge could not be worked out: {error.strerror}.") from None
     return None if code else merged
+
+
+def _both_edits(old: bytes, held: bytes, wanted: bytes) -> bytes:
+    """`held`, without the lines that `wanted` drops from `old`, and with those that it adds."""
+    base, ours, theirs = (text.splitlines(keepends=True) for text in (old, held, wanted))
+    blocks = SequenceMatcher(None, base, ours, autojunk=False).get_matching_blocks()
+    place = {block.a + step: block.b + step for block in blocks for step in range(block.size)}
+    edits = SequenceMatcher(None, base, theirs, autojunk=False).get_opcodes()
+    for _, start, end, first, last in reversed([each for each in edits if each[0] != "equal"]):
+        for line in (each for each in reversed(range(start, end)) if each in place):
+            del ours[place[line]]
+        at = max((place[line] + 1 for line in range(start) if line in place), default=0)
+        ours[at:at] = theirs[first:last]
+    return b"".join(ours)
 
 
 def before_merge(git: Git, landed: str, head: str, start: str) -> str | None:

@@ -34,7 +34,7 @@ rules:
       The command does not apply in the proposal's state: only an open one is approved, and only a merged one
       rolled back.
   no-way-back:
-    red: A rollback cannot be made now, for example while a later stage is merged.
+    red: A rollback cannot be made now, for example while a later stage is merged, or it could not be finished.
   bad-input:
     red: A comment, or a proposal's request, names something that is wrong or gone.
   refused:

@@ -47,9 +47,9 @@ class Merge:
         found = {ref: differences(then.get(ref, {}), now.get(ref, {})) for ref in sorted(refs)}
         return {ref: some for ref, some in found.items() if some}
 
-    def reverted(self, config: Config, today: Tree, *, union: bool = False) -> Tree | None:
+    def reverted(self, config: Config, today: Tree, *, guess: bool = False) -> Tree | None:
         """`today` without this merge. None where later commits conflict, in their text or their effect."""
-        tree = three_way(self.git, self.after, today, self.before, union=union)
+        tree = three_way(self.git, self.after, today, self.before, guess=guess)
         if tree is None or not today.changes_since(self.after):
             return tree
         try:

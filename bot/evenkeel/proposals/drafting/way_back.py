@@ -1,7 +1,6 @@
 """The edit that undoes a merged proposal, or some of its moves: the revert, or else the inverse steps."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -34,9 +33,13 @@ def draft_back(view: RepoView, start: Draft, parent: Proposal, steps: tuple[Step
     """A rollback. That of a move in one commit is cut into stages where one commit could do harm."""
     ws, back = view.ws, draft_rollback(view, replace(start, staged_if_needed=False), parent, steps)
     if parent.record.intent.kind == "stage" and not back.evidence.blockers:
-        with suppress(Refusal):
+        try:
             later = earlier_rollbacks(view, parent, ids_of(*steps), back.tree)
             return back.adding(Evidence(later_stages=list(later)))
+        except Refusal as refusal:
+            if stopped := _declared_nowhere(ws.config, back.tree, steps):
+                advice = "Use `evenkeel move` to take it back from where it runs now."
+                return back.blocked("no-way-back", f"{stopped} would run nowhere. {refusal} {advice}")
     were_whole = all(step.transfers and step == step.unstaged() for step in steps)
     # A copy that is seen to fail has nothing to keep serving.
     harm = (
@@ -51,6 +54,14 @@ def draft_back(view: RepoView, start: Draft, parent: Proposal, steps: tuple[Step
         return back
     marked = (step.model_copy(update={"starts_rollback": True}) for step in first.steps)
     return replace(first, steps=tuple(marked))
+
+
+def _declared_nowhere(config: Config, tree: Tree, steps: Sequence[Step]) -> str:
+    """The workloads that were stopped first, which only the rollback of that stage starts again."""
+    moves = (each for step in steps for each in step.transfers)
+    return sorted_list(
+        each.workload for each in moves if each.workload not in delivery.declared(tree, config, each.source)
+    )
 
 
 def earlier_rollbacks(

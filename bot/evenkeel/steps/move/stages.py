@@ -183,7 +183,7 @@ def draft_stage(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
 def put_back(config: Config, merge: Merge, stop: MoveStep, today: Tree) -> Tree:
     """`today` with what one step of the merge took off its source."""
     alone = replace(merge, after=relocate(merge.before, config, stop).tree)
-    tree = alone.reverted(config, today) or alone.reverted(config, today, union=True)
+    tree = alone.reverted(config, today) or alone.reverted(config, today, guess=True)
     if tree is None:
         conflict = f"Later commits conflict with what {merge.name} took off {stop.source}"
         raise Refusal(
