@@ -229,3 +229,18 @@ def test_an_overlay_whose_own_sync_names_a_fork_is_not_asked_about_for_other_fil
     git(tmp_path, "remote", "add", "origin", "https://git.example.com/upstream/fleet.git")
     write_files(tmp_path, {"README.md": "Hello"})
     assert evenkeel("diff", "--repo", tmp_path, "-o", "json").json["questions"] == []
+
+
+@pytest.mark.parametrize("is_mended", [False, True])
+def test_objects_of_a_source_that_is_unread_on_one_side_neither_come_nor_go(tmp_path, is_mended):
+    spec = {"path": "./store", "prune": True, "sourceRef": SOURCE}
+    sync = manifest("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "store", spec=spec)
+    claim = manifest("v1", "PersistentVolumeClaim", "orders", spec={"accessModes": ["ReadWriteOnce"]})
+    lists = [kustomization("claim.yaml"), kustomization("https://git.example.com/acme/store.git//base")]
+    old, new = reversed(lists) if is_mended else lists
+    files = {"clusters/east/store.yaml": sync, "store/claim.yaml": claim, "store/kustomization.yaml": old}
+    root = flux_repo(tmp_path, files | config(["east"], kustomize={"remote_bases": False}))
+    write_files(root, {"store/kustomization.yaml": new})
+    found = evenkeel("diff", "--repo", root, "-o", "json").json
+    assert (found["decision"], found["changes"]) == ("needs_input", [])
+    assert [each["rule"] for each in found["questions"]] == ["source-unread"]

@@ -9,6 +9,7 @@ from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of, is_kept_by_helm, owned_by, parts_of_release
 from evenkeel.graph.references import bound_namespaces, pod_selector, secrets_written_by, served_by
 from evenkeel.graph.transition import Handover, Transition
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, is_harmless, is_workload, ref_of
 from evenkeel.model.selectors import Selector, is_selector
@@ -17,7 +18,6 @@ from evenkeel.model.verdict import Remark
 CRD = "CustomResourceDefinition"
 BINDINGS = ("RoleBinding", "ClusterRoleBinding")
 ROLES = ("Role", "ClusterRole")
-MESH_ROUTING = ("DestinationRule", "VirtualService")
 NAMESPACE_WIDE = ("LimitRange", "ResourceQuota")
 
 
@@ -163,7 +163,7 @@ class ChangedCluster:
             target = self.graph.find(served)
             if served.kind == "ServiceAccount":
                 found |= self.users_of(served)
-            elif target and ref.kind in MESH_ROUTING:
+            elif target and kind_at(ref.kind_key).steers_calls:
                 found |= self.graph.backends_of(target) & self.bystanders(served.namespace).keys()
             elif target and is_workload(served) and self._is_bystander(served, target):
                 found.add(served)

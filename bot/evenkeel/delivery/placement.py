@@ -6,6 +6,7 @@ from typing import Any
 
 from evenkeel.delivery.syncs.discovery import feeds
 from evenkeel.delivery.syncs.sync import Feed, Sync
+from evenkeel.edit.values import FieldPath
 from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster_names import swapped
 from evenkeel.graph.references import is_route
@@ -39,6 +40,11 @@ class Delivery(Feed):
         """What asks for the source, such as `Application argocd/vault`, or else its folder."""
         ref = self.via and ref_of(self.via)
         return f"{ref.kind} {ref.namespace}/{ref.name}" if ref else self.folder
+
+    @property
+    def place(self) -> tuple[str, FieldPath]:
+        """Tells one source from the others on a cluster, whatever it points at."""
+        return self.label, self.sync.path_field if self.sync else ()
 
 
 @dataclass(frozen=True)

@@ -188,6 +188,8 @@ class Kind(KindEntry):
     """Its fields hold data or patterns, and name no other object."""
     stays: bool = False
     """It serves the whole cluster, so it never moves along with a workload."""
+    steers_calls: bool = False
+    """A mesh applies it to the calls that pods make to the Service which it names."""
     sync: bool = False
     """It delivers other objects, so the names in it are of what it deploys and not of what it needs."""
 

@@ -5,11 +5,12 @@ It knows nothing of how the edit was made.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations, product
 
 from evenkeel.delivery.charts.releases import changes_within
 from evenkeel.delivery.deployers import deployer_questions
-from evenkeel.delivery.desired import changed_objects
+from evenkeel.delivery.desired import changed_objects, deliveries, unread_sources
 from evenkeel.delivery.other_repos import only_this_repo
 from evenkeel.delivery.syncs.unread import submodules_reached, unread_reached
 from evenkeel.git.tree import Tree
@@ -37,6 +38,11 @@ class RenderDiff:
     unread: tuple[Remark, ...] = ()
     """What the renders cannot show: unread sources that the edit touches, and who deploys its folders."""
 
+    @property
+    def is_blind(self) -> bool:
+        """The edit touches a source that cannot be rendered."""
+        return any(each.rule in ("source-unread", "sync-unreadable") for each in self.unread)
+
 
 @dataclass(frozen=True)
 class Proved:
@@ -61,6 +67,20 @@ def compare(before: Tree, after: Tree, config: Config) -> RenderDiff:
         *only_this_repo(before, after),
     )
     return RenderDiff(before, after, changes, unread)
+
+
+def without_newly_unread(diff: RenderDiff, config: Config) -> RenderDiff:
+    """A source that is unread on one side looks as if all its objects came or went, which is not known."""
+    hidden = set()
+    clusters = {each.cluster for each in diff.changes} & config.clusters.keys() if diff.is_blind else ()
+    for cluster, (seen, blind) in product(clusters, permutations((diff.before, diff.after))):
+        unread = unread_sources(blind, config, cluster)
+        # The objects of a folder that the edit adds or removes do come or go.
+        places = {each.place for each in unread if not each.folder or blind.is_dir(each.folder)}
+        held = (each.objects for each in deliveries(seen, config, cluster) if each.place in places)
+        hidden |= {(cluster, ref) for objects in held for ref in objects}
+    changes = (each for each in diff.changes if each.action == "change" or each.key not in hidden)
+    return replace(diff, changes=tuple(changes))
 
 
 def _on_hubs(before: Tree, after: Tree, config: Config) -> Iterator[Change]:
@@ -112,9 +132,8 @@ def _grouped(changes: Iterable[Change]) -> list[tuple[str, str, str]]:
 
 
 def _the_rest(diff: RenderDiff, stray: int) -> str:
-    is_blind = any(each.rule in ("source-unread", "sync-unreadable") for each in diff.unread)
-    if not stray and not is_blind:
+    if not stray and not diff.is_blind:
         return "nothing else changed on any cluster"
     others = counted(stray, "other object") if stray else "no other rendered object"
-    caveat = ". The edit also touches a source that cannot be rendered" if is_blind else ""
+    caveat = ". The edit also touches a source that cannot be rendered" if diff.is_blind else ""
     return f"{others} changed{caveat}"

@@ -27,7 +27,7 @@ from evenkeel.model.errors import BadInput, Refusal, nearest
 from evenkeel.model.plan import PlanRequest
 from evenkeel.model.verdict import Remark, stable_id
 from evenkeel.model.wording import counted, listed, said_once, sorted_list
-from evenkeel.proof.prove import compare
+from evenkeel.proof.prove import compare, without_newly_unread
 from evenkeel.proposals.context import RepoView
 from evenkeel.proposals.drafting.malformed import naming_bad_manifests
 from evenkeel.proposals.ledger import ledger_for, overlaps
@@ -56,6 +56,7 @@ def draft_edit(ws: Workspace, start: Draft, edited: Tree) -> Draft:
         return draft_edit(ws, start.adding(Evidence(risks=risks)), edited)
     if not diff.changes and not diff.unread:
         return start.with_rationale(NO_CLUSTER)
+    diff = without_newly_unread(diff, ws.config)
     draft = _saying_once(draft_found(ws, start, diff), ws.config.clusters.keys())
     clusters = listed(sorted({each.cluster for each in diff.changes}))
     count = counted(len(draft.evidence.changes), "object")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from evenkeel.checks.accepted.admission import is_admission_rule
-from evenkeel.checks.cluster import BINDINGS, MESH_ROUTING
+from evenkeel.checks.cluster import BINDINGS
 from evenkeel.checks.facts import (
     companions,
     crosses,
@@ -26,6 +26,7 @@ from evenkeel.graph.pods import account_of, pod_labels
 from evenkeel.graph.references import is_entrance, pod_selector
 from evenkeel.graph.replicas import HPA, is_autoscaler
 from evenkeel.graph.transition import Handover
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, is_workload, labels_of, pod_template, ref_of
@@ -75,7 +76,8 @@ def _without_counterpart(move: Handover, part: Manifest, twin: Manifest) -> Iter
         yield from (ref for ref in ours if ours[ref] not in _purposes(target, there).values())
     # The mesh's rules for the calls that it makes.
     callees = map(ref_of, called_services(source, part))
-    routing = [ref for each in callees for ref in _purposes(source, each) if ref.kind in MESH_ROUTING]
+    serving = (ref for each in callees for ref in _purposes(source, each))
+    routing = [ref for ref in serving if kind_at(ref.kind_key).steers_calls]
     entries = source.of_kinds(SERVICE_ENTRY).items()
     routing += (ref for ref, each in entries if ref.namespace == home and source.stays(ref, each))
     yield from (ref for ref in routing if not target.find(move.on_target(ref)))

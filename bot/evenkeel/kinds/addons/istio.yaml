@@ -14,11 +14,13 @@ kinds:
       inner_parents: [mesh]
       weighted: [spec.http.route, spec.tcp.route, spec.tls.route]
       default_weight: 0
+    steers_calls: true
     prune: safe
     read: calls and exposure
     keep: [spec.http.route.destination, spec.tcp.route.destination, spec.tls.route.destination]
   DestinationRule.networking.istio.io:
     serves: {spec.host: Service}
+    steers_calls: true
     prune: safe
     read: bindings, autoscalers and monitors that stay behind
   Gateway.networking.istio.io: {stays: true, read: "keys, stores, issuers and Gateways"}

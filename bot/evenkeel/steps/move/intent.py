@@ -1,3 +1,0 @@
-# ruff: noqa
-# fmt: off
-from evenkeel.steps.move.proving import MoveSpec as MoveSpec
