@@ -1,8 +1,10 @@
 """`diff`, on repos without cluster state."""
 
+import json
 import os
 import shlex
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -244,3 +246,16 @@ def test_objects_of_a_source_that_is_unread_on_one_side_neither_come_nor_go(tmp_
     found = evenkeel("diff", "--repo", root, "-o", "json").json
     assert (found["decision"], found["changes"]) == ("needs_input", [])
     assert [each["rule"] for each in found["questions"]] == ["source-unread"]
+
+
+@pytest.mark.parametrize(("days", "asked"), [(0, []), (3, ["source-stale"])])
+def test_old_state_cannot_show_that_a_deleted_object_is_unused(tmp_path, days, asked):
+    taken_at = (datetime.now(UTC) - timedelta(days=days)).isoformat()
+    saved = {"schema": "evenkeel.snapshot/v1", "cluster": "east", "taken_at": taken_at, "objects": {}}
+    clusters = {"east": {"overlay": "clusters/east", "snapshot": "east.json"}}
+    files = {"east.json": json.dumps(saved), "clusters/east/old.yaml": manifest("v1", "ConfigMap", "old")}
+    root = flux_repo(tmp_path, files | config(clusters=clusters))
+    (root / "clusters/east/old.yaml").unlink()
+    assert [
+        each["rule"] for each in evenkeel("diff", "--repo", root, "-o", "json").json["questions"]
+    ] == asked

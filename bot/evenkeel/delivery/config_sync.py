@@ -84,7 +84,7 @@ def edits(move: MoveScope) -> Iterator[MoveEdit]:
         if kept := sorted_list(changes.keys() - move.leaving - move.shared):
             text = f"Its Namespace now selects {move.target} too, so a selector keeps {kept} away from it."
             remarks.append(Remark("note", "selector-added", text))
-        remarks += _not_pruned(move, delivery.objects) if move.removes else ()
+        remarks += not_pruned(move, delivery.objects) if move.removes else ()
         edited = set_fields(edit.tree, move.config, delivery.folder, changes)
         # So named, an object may change under `management`, and is still proved on each cluster.
         edit = edit.then(MoveEdit(edited, tuple(remarks), renamed={ref: ref for ref in changes}))
@@ -129,7 +129,7 @@ def _names_after(move: MoveScope, names: list[str], *, leaves: bool) -> Iterator
             yield respelled(move.config, name, move.source, move.target)
 
 
-def _not_pruned(move: MoveScope, objects: Objects) -> Iterator[Remark]:
+def not_pruned(move: MoveScope, objects: Objects) -> Iterator[Remark]:
     for ref in sorted(move.leaving & objects.keys()):
         for key, value in (each for each in _NEVER_DELETED if each in annotations_of(objects[ref]).items()):
             text = (

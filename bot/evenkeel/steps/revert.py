@@ -1,15 +1,20 @@
 """Judges an edit that is already made: a revert, or a person's own."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from evenkeel.checks.decided import Decided
+from evenkeel.delivery.following import will_follow
+from evenkeel.delivery.moves.preflight import field_remarks
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
+from evenkeel.model.cache import grouped
 from evenkeel.model.change import StepIntent
 from evenkeel.model.decision import Evidence
+from evenkeel.model.errors import Refusal
 from evenkeel.model.objects import Ref
 from evenkeel.model.steps import MoveStep, Step
+from evenkeel.model.verdict import Remark
 from evenkeel.proof.prove import Proved, RenderDiff, compare, prove
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.judging import judged, summed_up, transition_of
@@ -30,6 +35,9 @@ def draft_found(ws: Workspace, draft: Draft, diff: RenderDiff) -> Draft:
         if move.leaves and move.arrives:
             by_ends[move.source.name, move.target.name].append(move.ref)
     steps = [MoveStep(workloads=tuple(refs), source=old, target=new) for (old, new), refs in by_ends.items()]
+    # A person may take a drain back by hand, so only the config's own word on a cluster counts.
+    for target in sorted({step.target for step in steps}):
+        draft = draft.receiving_on(ws, target) if ws.config.cluster(target).cordoned else draft
     proved = _proved(ws, steps, diff)
     # Its other changes are what its author set out to make.
     draft = draft.with_remarks(each for each in proved.remarks if each.rule != "side-effect")
@@ -52,4 +60,28 @@ def _adopted(ws: Workspace, draft: Draft, steps: Sequence[Step], proved: Proved,
         draft, own = kind_of(step).adopt(ws, draft.with_step(step), step, proved.diff)
         made += own
     draft = draft.adding(Evidence(proofs=[proved.proof] if steps else []))
-    return summed_up(ws, judged(ws, draft, made, decided))
+    return summed_up(ws, _asking_about_syncs(judged(ws, draft, made, decided), proved.diff, decided))
+
+
+def _asking_about_syncs(draft: Draft, diff: RenderDiff, decided: Decided) -> Draft:
+    """A person's other edits are left out: a sync that waits for a hand is no news at every release."""
+    transition = draft.transitions[-1]
+    crossing = [each for each in transition.handovers if each.crosses]
+    whole = (each for each in crossing if each.leaves or each.arrives)
+    moves = grouped(whole, lambda each: (each.source.name, each.target.name))
+    for ends, some in moves.items():
+        remarks = _or_refusal(will_follow(diff.before, diff.after, some))
+        draft = draft.with_remarks(remarks, *ends, about=[each.ref for each in some])
+    shifting = {side.name for each in crossing for side in (each.source, each.target)}
+    for cluster in sorted(set(transition.graphs if decided == "rollback" else shifting).difference(*moves)):
+        if edits := [each for each in transition.changes[cluster] if each.after]:
+            remarks = _or_refusal(field_remarks(diff.before, diff.after, transition.config, edits))
+            draft = draft.with_remarks(remarks, cluster)
+    return draft
+
+
+def _or_refusal(remarks: Iterable[Remark]) -> list[Remark]:
+    try:
+        return list(remarks)
+    except Refusal as refusal:
+        return [Remark("red", "edit-refused", str(refusal))]

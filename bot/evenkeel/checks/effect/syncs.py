@@ -14,7 +14,7 @@ from evenkeel.model.wording import sorted_list
 
 @cluster_rule()
 def syncs_can_go_on(cluster: ChangedCluster) -> Impacts:
-    """The placements check this for a move."""
+    """For a move, `delivery` asks this of each controller."""
     is_move = any(each.crosses for each in cluster.transition.handovers)
     for change in () if is_move else cluster.transition.changes[cluster.name]:
         for needed in sorted(_waits_for(change.after or {}) - _waits_for(change.before or {})):

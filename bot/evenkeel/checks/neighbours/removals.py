@@ -8,6 +8,7 @@ from evenkeel.checks.facts import empties, marks_of, pods_in
 from evenkeel.checks.fits.unknowns import is_selected
 from evenkeel.checks.neighbours.additions import acts_on_everything
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, refuse
+from evenkeel.checks.seen import staleness
 from evenkeel.graph.addresses import cluster_ip
 from evenkeel.graph.catalog import EXTENSIONS, affinity_terms
 from evenkeel.graph.dependencies import scope_of
@@ -117,6 +118,9 @@ def users_unseen(cluster: ChangedCluster) -> Impacts:
     if hidden:
         text = f"{hidden} could not be listed on {cluster.name}. Does nothing else use {sorted_list(shared)}?"
         yield Impact(shared[0], ask("prune-unseen", text, hidden))
+    if state and not cluster.handovers:
+        doubts = staleness("source", cluster.name, state, cluster.config, cluster.transition.now)
+        yield from (Impact(shared[0], each) for each in doubts if each.is_objection)
 
 
 @cluster_rule()

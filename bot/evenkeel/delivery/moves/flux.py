@@ -61,13 +61,7 @@ def hub_release_edits(move: MoveScope) -> Iterator[MoveEdit]:
 
 
 def _hub_release(move: MoveScope, home: str, ref: Ref, release: Manifest) -> MoveEdit:
-    hub, remarks = management_objects(move.after, move.config), list[Remark]()
-    if move.removes:
-        remarks += deletion_remarks(move, ref, home, applying(move.after, move.config, home, None), None)
-        remarks += (*dependents(release, hub), *_orphaned({ref: release}))
-    if dig(release, "spec", "suspend"):
-        text = f"{ref} is suspended, so Flux will neither install nor uninstall it. Will you see to that?"
-        remarks.append(Remark("unknown", "sync-held", text, str(ref)))
+    hub, remarks = management_objects(move.after, move.config), [*hub_release_remarks(move, home, release)]
     if not move.adds:
         return MoveEdit(remove_object(move.after, move.config, home, ref), tuple(remarks))
     fields, questions = _target_fields(move, release, hub)
@@ -76,6 +70,25 @@ def _hub_release(move: MoveScope, home: str, ref: Ref, release: Manifest) -> Mov
         fields = {**fields, ("spec", "releaseName"): release_name(release)}
     edit = replaced(move, home, ref, fields, remarks + questions)
     return MoveEdit(edit.tree, edit.remarks, renamed={ref: ref._replace(name=fields[NAME])})
+
+
+def hub_release_remarks(move: MoveScope, home: str, release: Manifest) -> Iterator[Remark]:
+    ref, hub = ref_of(release), management_objects(move.before, move.config)
+    if move.removes:
+        yield from deletion_remarks(move, ref, home, applying(move.before, move.config, home, None), None)
+        yield from (*dependents(release, hub), *_orphaned({ref: release}))
+    if dig(release, "spec", "suspend"):
+        text = f"{ref} is suspended, so Flux will neither install nor uninstall it. Will you see to that?"
+        yield Remark("unknown", "sync-held", text, str(ref))
+
+
+def release_order(move: MoveScope, removed: Objects, added: Objects) -> Iterator[Remark]:
+    """The HelmReleases that would wait for one that leaves, and those that a new one would wait for."""
+    source, target = (declared(move.after, move.config, name) for name in (move.source, move.target))
+    for release in (each for ref, each in removed.items() if ref.kind_key == "HelmRelease"):
+        yield from dependents(release, source)
+    for release in (each for ref, each in added.items() if ref.kind_key == "HelmRelease"):
+        yield from missing_dependencies(release, target, move.target)
 
 
 def hub_sync_edit(move: SyncMove) -> MoveEdit:

@@ -48,17 +48,19 @@ def checks_of(sync: Sync) -> _Checks:
 def preflight(move: MoveScope, edit: MoveEdit) -> MoveEdit:
     """The edit with what a person has to confirm. Raises `Refusal` where a controller would go wrong."""
     move = replace(move, after=edit.tree)
-    tree, config, edited = move.before, move.config, set(edit.tree.changes_since(move.before))
-    for sync in (*found_on(edit.tree, config, None).syncs, *written_syncs(edit.tree, config)):
-        if sync.folder and tree.is_dir(sync.folder) and not edit.tree.is_dir(sync.folder):
-            raise Refusal(f"{sync.ref} in {sync.home} would point at {sync.folder}, which the edit removes.")
-    _refuse_strays(move, edit.placement_objects, edited)
+    _refuse_strays(move, edit.placement_objects)
+    return replace(edit, remarks=(*edit.remarks, *sync_remarks(move)))
+
+
+def sync_remarks(move: MoveScope) -> list[Remark]:
+    """What may keep the syncs from making `move.after` so. Raises `Refusal` where one is sure to fail."""
+    tree, config, edited = move.before, move.config, move.after.changes_since(move.before)
     had = feeds(tree, config, move.target)
     synced = {feed.sync.ref for feed in had if feed.sync}
     new = [
         feed
-        for feed in feeds(edit.tree, config, move.target)
-        if feed not in had or not feed.files(edit.tree).isdisjoint(edited)
+        for feed in feeds(move.after, config, move.target)
+        if feed not in had or not feed.files(move.after).isdisjoint(edited)
         if not (feed.sync and feed.sync.ref in synced) or _takes_part(move, feed)
     ]
     remarks = list(_arrival(move, new, synced)) if move.adds else []
@@ -68,7 +70,7 @@ def preflight(move: MoveScope, edit: MoveEdit) -> MoveEdit:
     for sync in () if move.old_syncs else found_on(tree, config, None).syncs:
         if not sync.path_field:
             remarks.append(unread_question(tree, config, [Feed(sync.folder, sync)], None))
-    return replace(edit, remarks=(*edit.remarks, *remarks))
+    return remarks
 
 
 def _parent_of(tree: Tree, config: Config, sync: Sync) -> Sync | None:
@@ -177,8 +179,12 @@ def _is_declared(move: MoveScope, sync: Sync) -> bool:
     return any((ref.kind, ref.name) == (sync.owner.kind, sync.owner.name) for ref in objects)
 
 
-def _refuse_strays(move: MoveScope, placement_objects: Set[Ref], edited: set[str]) -> None:
-    """Refuses an edit that changes what a hub deploys outside the config, which the proof cannot see."""
+def _refuse_strays(move: MoveScope, placement_objects: Set[Ref]) -> None:
+    """Refuses an edit that changes syncs which are not part of it, and which the proof cannot see."""
+    edited = move.after.changes_since(move.before).keys()
+    for sync in (*found_on(move.after, move.config, None).syncs, *written_syncs(move.after, move.config)):
+        if sync.folder and move.before.is_dir(sync.folder) and not move.after.is_dir(sync.folder):
+            raise Refusal(f"{sync.ref} in {sync.home} would point at {sync.folder}, which the edit removes.")
 
     def outside(tree: Tree) -> dict[tuple[Ref, str, FieldPath], Sync]:
         syncs = syncs_to(tree, move.config, None)
@@ -201,15 +207,18 @@ def _refuse_strays(move: MoveScope, placement_objects: Set[Ref], edited: set[str
 
 def will_apply(tree: Tree, config: Config, changes: Sequence[Change], edit: MoveEdit) -> list[Remark]:
     """What may keep one cluster from applying the changes. Raises `Refusal` as `preflight` does."""
+    _refuse_strays(MoveScope(config, tree, edit.tree, "", ""), edit.placement_objects)
+    return [*edit.remarks, *field_remarks(tree, edit.tree, config, changes), *edit_elsewhere(tree, edit.tree)]
+
+
+def field_remarks(before: Tree, after: Tree, config: Config, changes: Sequence[Change]) -> Iterator[Remark]:
+    """As `sync_remarks`, for changes to one cluster's objects. To a sync, new fields are like new objects."""
     cluster = changes[0].cluster
-    # To a controller, new fields are no different from new objects.
-    move = MoveScope(config, tree, tree, cluster, cluster, stage="add")
-    remarks = list(preflight(move, edit).remarks)
-    for each, change in product(deliveries(tree, config, cluster), changes):
+    yield from sync_remarks(MoveScope(config, before, after, cluster, cluster, stage="add"))
+    for each, change in product(deliveries(before, config, cluster), changes):
         if each.sync and change.ref in each.objects and (reason := next(_ignored(each.sync, change), "")):
             text = f"{each.label} may not apply the change to {change.ref}: {reason}. Will you see to that?"
-            remarks.append(Remark("unknown", "sync-ignores", text, str(change.ref)))
-    return [*remarks, *edit_elsewhere(tree, edit.tree)]
+            yield Remark("unknown", "sync-ignores", text, str(change.ref))
 
 
 def _ignored(sync: Sync, change: Change) -> Iterator[str]:

@@ -8,8 +8,8 @@ from evenkeel.checks.same.copies import is_unset
 from evenkeel.delivery.desired import declared, unread_sources
 from evenkeel.delivery.links import broken_links, companions, links_of, still_used
 from evenkeel.delivery.management import MANAGEMENT
+from evenkeel.delivery.moves.flux import release_order
 from evenkeel.delivery.placement import MoveEdit, MoveScope, Relocation
-from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import differences, without_secrets
 from evenkeel.graph.ownership import template_holder
@@ -118,7 +118,7 @@ def prove_move(tree: Tree, config: Config, scope: MoveScope, candidate: MoveEdit
     texts = (f"With the values of {scope.target}, the chart also makes {ref}." for ref in extras)
     effects = [Remark("risk", "side-effect", text) for text in texts]
     effects += _side_effects(scope, move, source, removed)
-    effects += _release_order(scope, source, after, removed, added)
+    effects += release_order(replace(scope, after=candidate.tree), removed, added)
     if scope.stage != "remove":
         effects += _policies_left_behind(scope, source, after, twins)
     relocation = Relocation(
@@ -214,16 +214,6 @@ def _side_effects(scope: MoveScope, move: MoveSpec, source: Objects, removed: Ob
             )
             question = f"{text} Will each request still reach its backend?"
             yield Remark("unknown", "route-split", question, f"{route} {sorted(backends)}")
-
-
-def _release_order(
-    scope: MoveScope, source: Objects, after: Objects, removed: Objects, added: Objects
-) -> Iterator[Remark]:
-    staying = {ref: each for ref, each in source.items() if ref not in removed}
-    for release in (each for ref, each in removed.items() if ref.kind_key == "HelmRelease"):
-        yield from flux.dependents(release, staying)
-    for release in (each for ref, each in added.items() if ref.kind_key == "HelmRelease"):
-        yield from flux.missing_dependencies(release, after, scope.target)
 
 
 def _policies_left_behind(
