@@ -107,11 +107,13 @@ def _collect(process: "subprocess.Popen[bytes]", timeout: timedelta) -> tuple[by
     deadline, stop = time.monotonic() + timeout.total_seconds(), _stop.get()
     while not (stop and stop.is_set()):
         try:
-            return process.communicate(timeout=0.1)
+            output, errors = process.communicate(timeout=0.1)
         except subprocess.TimeoutExpired as so_far:
-            size = len(so_far.stdout or b"") + len(so_far.stderr or b"")
-        if size > MAX_OUTPUT:
+            output, errors = so_far.stdout or b"", so_far.stderr or b""
+        if len(output) + len(errors) > MAX_OUTPUT:
             raise ProgramFailed(f"its output is larger than the limit of {MAX_OUTPUT // 2**20} MiB")
+        if process.returncode is not None:
+            return output, errors
         if time.monotonic() > deadline:
             raise OverLimit(
                 f"did not finish within {show_duration(timeout)}. Look for a server that does not answer, "

@@ -8,7 +8,7 @@ from evenkeel.checks.scheduler.arrivals import demand, pod_count
 from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.model.verdict import verdict_of
 from tests.builders.clusters import ZONE, container, deployment, manifest, node, pod, running, state
-from tests.builders.moves import assess, edited
+from tests.builders.moves import assess, edited, graph
 from tests.checks.capacity.cases import HOST, apart, beside, card, move, said, spread, verdict
 
 GPU_TAINT = [{"key": "gpu", "value": "true", "effect": "NoSchedule"}]
@@ -175,7 +175,7 @@ def test_the_second_stage_waits_for_a_ready_copy():
 
 def test_a_singleton_that_stops_first_is_judged_on_room():
     case = move(deployment("web"), node("a"), stage="remove")
-    assert assess(replace(case, target=replace(case.target, declared={}))).can_host.can_host is True
+    assert assess(replace(case, target=graph(case.target, declared={}))).can_host.can_host is True
 
 
 def test_a_withdrawal_may_find_its_old_copy():

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from evenkeel.delivery.desired import declared
 from evenkeel.delivery.placement import MoveEdit, MoveScope
 from evenkeel.delivery.syncs.argocd import application
 from evenkeel.delivery.syncs.discovery import covers, found_on, read_syncs, written_syncs
@@ -25,6 +26,7 @@ from evenkeel.model.objects import Objects, Ref, dig, labels_of, ref_of
 from evenkeel.model.steps import Stage
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
+from evenkeel.render.helm.chart import hook_events
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +131,7 @@ def deletion_remarks(
     if above is None:
         text = f"The old copy goes when {ref} is deleted. Whatever applies {home} has to prune it."
         # A spare copy of what can run beside itself does no harm, and `reconcile` reports it.
-        if names := sorted_list(each for each in move.workloads if not _may_run_twice(each)):
+        if names := sorted_list(each for each in move.workloads if not _may_run_twice(move, each)):
             yield Remark("unknown", "sync-pruning", f"{text} Otherwise {names} runs twice. Does it?", home)
         else:
             yield Remark("risk", "sync-pruning", text)
@@ -137,8 +139,10 @@ def deletion_remarks(
         yield not_deleted(above, ref, reason)
 
 
-def _may_run_twice(workload: Ref) -> bool:
-    return workload.kind == "HelmRelease" or kind_at(workload.kind_key).surges
+def _may_run_twice(move: MoveScope, workload: Ref) -> bool:
+    """A hook is not left running."""
+    is_hook = hook_events(declared(move.before, move.config, move.source).get(workload, {}))
+    return bool(is_hook) or workload.kind == "HelmRelease" or kind_at(workload.kind_key).surges
 
 
 def _running(state: ClusterState, kind: str, name: str | None) -> Objects:

@@ -13,6 +13,7 @@ from evenkeel.checks.judge import rules
 from evenkeel.checks.neighbours import additions, overwrites, removals
 from evenkeel.checks.same import attachments, fields, replicas
 from evenkeel.checks.works import needs, network_policies, providers, services
+from evenkeel.delivery.overlay import placement
 from evenkeel.fleet.reader import read_fleet
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.model.config import Config
@@ -137,7 +138,7 @@ def _edit(trial, ws):
         patches.enter_context(mock.patch("evenkeel.checks.judge.rules", lambda: kept))
         if trial.without is removals.unknown_kinds_lost:
             # The edit itself leaves such an object behind, so that rule is only the second guard.
-            patches.enter_context(mock.patch("evenkeel.delivery.links.is_harmless", lambda *_: True))
+            patches.enter_context(mock.patch.object(placement, "is_harmless", lambda *_: True))
         request = MoveRequest(workloads=(f"{trial.scenario.namespace}/web",), source="east", target="west")
         draft = draft_request(ws, Draft.on(base_tree(ws)), request)
     decision = draft.decision
