@@ -3,6 +3,7 @@ import subprocess
 
 from kubernetes.config import incluster_config
 
+from evenkeel.checks.same.fields import differing_fields
 from evenkeel.fleet.kinds import rbac_rules, required_kinds
 from evenkeel.fleet.reader import read_fleet
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
@@ -10,7 +11,7 @@ from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import pods_of
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.config.clusters import StateSource
-from evenkeel.model.objects import BUILT_IN_GROUPS, Ref
+from evenkeel.model.objects import BUILT_IN_GROUPS, Ref, ref_of
 from tests.builders.cli import evenkeel
 from tests.builders.clusters import deployment, manifest, namespace, node, service
 from tests.builders.moves import budget, caller, move, raised, safe_to_evacuate, will_work
@@ -42,6 +43,40 @@ def test_the_least_rbac_reads_every_kind_and_less_is_unknown(control_plane):
     state = read(control_plane, control_plane.restricted_kubeconfig(fewer))
     assert state.unreadable == {"PodDisruptionBudget": "RBAC forbids it (HTTP 403)"}
     assert safe_to_evacuate(move(API, source=Graph.of("east", state)))[0].safe_to_evacuate is None
+
+
+def test_what_the_server_fills_in_is_no_drift(control_plane):
+    variables = [
+        {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+        {"name": "CPU", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},
+    ]
+    container = {"name": "a", "image": "a:1", "env": variables, "ports": [{"containerPort": 80}]}
+    container |= {"livenessProbe": {"grpc": {"port": 80}}, "readinessProbe": {"httpGet": {"port": 80}}}
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    sources = {
+        "secret": {"secretName": "s"},
+        "hostPath": {"path": "/data"},
+        "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]},
+        "ephemeral": {"volumeClaimTemplate": {"spec": claim}},
+    }
+    pod = {"containers": [container], "volumes": [{"name": k.lower(), k: v} for k, v in sources.items()]}
+    labels = {"app": "a"}
+    lasting = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    once = {"template": {"spec": pod | {"restartPolicy": "Never"}}}
+    scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"}
+    specs = {
+        **{f"apps/v1/{kind}": lasting for kind in ("Deployment", "StatefulSet", "DaemonSet")},
+        "batch/v1/Job": once,
+        "batch/v1/CronJob": {"schedule": "@daily", "jobTemplate": {"spec": once}},
+        "autoscaling/v2/HorizontalPodAutoscaler": {"scaleTargetRef": scaled, "maxReplicas": 2},
+        "v1/Service": {"selector": labels, "ports": [{"port": 80}]},
+        "networking.k8s.io/v1/NetworkPolicy": {"podSelector": {}, "ingress": [{"ports": [{"port": 80}]}]},
+    }
+    declared = [manifest(*api.rsplit("/", 1), "a", spec=spec) for api, spec in specs.items()]
+    control_plane.apply(namespace(), *declared)
+    state = read(control_plane, control_plane.restricted_kubeconfig(rbac_rules()))
+    assert all(state.get(ref_of(each)) for each in declared)
+    assert [(each["kind"], place) for each in declared for place in differing_fields(each, state)] == []
 
 
 def test_live_snapshot_and_list_agree_and_hold_no_credential(control_plane, tmp_path, monkeypatch):

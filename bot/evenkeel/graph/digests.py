@@ -51,6 +51,7 @@ _DEFAULTS: dict[str, object] = {
     "volumeMode": "Filesystem",
     "apiGroup": "rbac.authorization.k8s.io",
     "minReplicas": 1,
+    "concurrencyPolicy": "Allow",
     "type": "ClusterIP",
 }
 # The server derives these from other fields.
