@@ -12,7 +12,16 @@ from evenkeel.model.config import load_config
 from evenkeel.model.objects import Ref, dig, is_workload
 from tests.builders.charts import release_in_a_base
 from tests.builders.cli import evenkeel
-from tests.builders.clusters import deployment, kubectl_list, manifest, namespace, node, running, service
+from tests.builders.clusters import (
+    container,
+    deployment,
+    kubectl_list,
+    manifest,
+    namespace,
+    node,
+    running,
+    service,
+)
 from tests.builders.in_place import POOL, WEB, hpa, unscaled
 from tests.builders.repos import commit, git_repo, kustomization, write_files
 
@@ -376,6 +385,27 @@ def test_a_singleton_does_not_go_back_to_the_release_that_it_stopped_with_unaske
     last = fleet.next_stage()
     fleet.edit("web/web.yaml", "app:1", "app:2") if later == "base" else fleet.set("b", images=RELEASE)
     assert rules(fleet.run("rollback", last)) == asked
+
+
+@pytest.mark.parametrize("then", ["reconcile", "rollback"])
+def test_a_stopped_singleton_keeps_its_release_where_another_app_gets_one_meanwhile(then):
+    files = overlays(web(1, annotations={"evenkeel.dev/singleton": "true"}))
+    mail = deployment("mail", containers=[container("mail", image="mail:1")])
+    files |= {
+        "a/mail.yaml": mail,
+        "a/kustomization.yaml": kustomization("namespace.yaml", "mail.yaml", "../web"),
+    }
+    fleet = Fleet(files, staged="auto")
+    fleet.set("a", images=RELEASE)
+    stop = fleet.merge(*MOVE)
+    fleet.set("a", images=[{"name": "mail", "newTag": "7"}])
+    if then == "rollback":
+        fleet.merge("rollback", stop)
+    for each in fleet.run("reconcile")["proposals"]:
+        fleet.approve(each["branch"]) if each["state"] == "open" else fleet.sync()
+    assert fleet.field(*CONTAINER, "image")[then == "reconcile"] == "example.com/app:2"
+    assert fleet.field(*CONTAINER, "image", ref=Ref("Deployment", "shop", "mail"))[0] == "mail:7"
+    assert (fleet.root / "a/kustomization.yaml").read_text().count("images:") == 1
 
 
 def drained_with_a_singleton():

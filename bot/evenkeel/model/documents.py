@@ -187,12 +187,15 @@ def parse_settings(model: type[Model], text: str, where: str) -> Model:
     documents = parse_yaml(text, where)
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise BadInput(f"{where}: must hold exactly one YAML mapping.")
-    root = next(
-        node for node in yaml.compose_all(text, reusing_anchors(Loader)) if isinstance(node, yaml.MappingNode)
-    )
-    for key in _repeated_keys(root):
+    root = next(node for node in nodes_of(text) if isinstance(node, yaml.MappingNode))
+    for key, _ in repeated_keys(root):
         raise BadInput(f"{where}, line {key.start_mark.line + 1}: {key.value!r} is given twice.")
     return validate(model, documents[0], where, root)
+
+
+def nodes_of(text: str) -> Iterator[yaml.Node]:
+    """The root of each document. Only for text that `parse_yaml` has taken, since it has no limits."""
+    return yaml.compose_all(text, reusing_anchors(Loader))
 
 
 def validate(model: type[Model], data: object, where: str, root: yaml.Node | None = None) -> Model:
@@ -212,17 +215,18 @@ def validate(model: type[Model], data: object, where: str, root: yaml.Node | Non
         raise BadInput("\n".join(problems)) from None
 
 
-def _repeated_keys(node: yaml.Node) -> Iterator[yaml.Node]:
+def repeated_keys(node: yaml.Node) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+    """Each key that its mapping has had before, with its value."""
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            yield from _repeated_keys(item)
+            yield from repeated_keys(item)
     elif isinstance(node, yaml.MappingNode):
         seen = set()
         for key, value in node.value:
             if str(key.value) in seen:
-                yield key
+                yield key, value
             seen.add(str(key.value))
-            yield from _repeated_keys(value)
+            yield from repeated_keys(value)
 
 
 def _line_of(node: yaml.Node, path: Sequence[str | int]) -> int:

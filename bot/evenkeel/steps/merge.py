@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from evenkeel import delivery
+from evenkeel.edit.yamledit.merging import with_lists_joined
 from evenkeel.git.merge import three_way
 from evenkeel.git.repository import Git
 from evenkeel.git.tree import Tree
 from evenkeel.graph.differences import Difference, differences
 from evenkeel.model.change import removed_from
 from evenkeel.model.config import Config
-from evenkeel.model.errors import BadInput
+from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.objects import Ref, is_workload
 
 
@@ -53,8 +54,11 @@ class Merge:
         if tree is None or not today.changes_since(self.after):
             return tree
         try:
+            for path, content in tree.changes_since(today).items():
+                if content and today.is_file(path) and content != self.before.read(path):
+                    tree = tree.edited({path: with_lists_joined(content, today.read(path), path)})
             return None if any(_harm(config, self.before, self.after, today, tree)) else tree
-        except BadInput:  # It does not render.
+        except (BadInput, Refusal):  # It does not render, or one side's lines would hide the other's.
             return None
 
 
