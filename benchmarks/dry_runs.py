@@ -176,6 +176,7 @@ def main(edits=2000, seed=1):
             counts["refused" if refused else "accepted", verdict] += 1
             if bool(refused) == (verdict == "green"):
                 print(f"{after['kind']} is {verdict}: {refused or [each.text for each in remarks]}")
+                print(f"  {json.dumps(after)}")
     for side in ("refused", "accepted"):
         print(
             f"{side}: " + ", ".join(f"{counts[side, each]} {each}" for each in ("green", "question", "red"))

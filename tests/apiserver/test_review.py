@@ -180,6 +180,50 @@ def test_cel_rules(rule, before, level):
     assert is_one(remarks, level, "not so") if level else remarks == []
 
 
+@pytest.mark.parametrize(
+    "field",
+    [[], {"type": "string", "maxLength": True}, {"type": "object", "additionalProperties": "text"}],
+)
+def test_a_crd_whose_schema_has_a_value_of_the_wrong_type_is_refused(field):
+    assert is_one(said(None, crd(size=field)), "red", "size")
+
+
+def scaler(kind, **source):
+    metric = {"type": kind, kind.lower(): source | {"target": {"type": "AverageValue", "averageValue": "1"}}}
+    scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": scaled, "maxReplicas": 2, "metrics": [metric]}
+    return manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec)
+
+
+def ingress(name):
+    spec = {"ingressClassName": name, "defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}
+    return manifest("networking.k8s.io/v1", "Ingress", "web", spec=spec)
+
+
+@pytest.mark.parametrize(
+    ("made", "refused"),
+    [
+        (lambda name: scaler("Resource", name=name), ""),
+        (lambda name: scaler("Pods", metric={"name": name}), ""),
+        (ingress, ""),
+        (lambda name: with_field(WEB, "spec.template.spec.runtimeClassName", name), ""),
+        (lambda text: with_field(WEB, "spec.template.spec.tolerations", [{"key": "a", "value": text}]), "-a"),
+    ],
+)
+def test_a_name_that_is_empty_or_malformed_is_refused(made, refused):
+    assert said(None, made("cpu")) == []
+    assert said(None, made(refused))[0].startswith("red")
+
+
+@pytest.mark.parametrize("field", [{"type": "string"}, {"x-kubernetes-int-or-string": True}])
+def test_a_new_null_in_a_custom_resource_is_a_question_unless_the_schema_takes_it(field):
+    assert is_one(said(None, widget(port=None), crd(port=field)), "unknown", "spec.port", "null")
+    assert is_one(said(widget(), widget(port=None), crd(port=field)), "unknown", "spec.port", "null")
+    assert said(None, widget(port=None), crd(port=field | {"nullable": True})) == []
+    both = crd(port=field, size={"type": "integer"})
+    assert said(widget(port=None, size=1), widget(port=None, size=2), both) == []
+
+
 def test_a_malformed_schema_is_a_question():
     assert is_one(
         said(None, widget(size=1), crd(size={"type": "integer", "maximum": "x"})), "unknown", "malformed"

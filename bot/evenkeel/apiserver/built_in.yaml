@@ -259,6 +259,7 @@ parts:
     nodeSelector: *labels
     serviceAccountName: *subdomain
     priorityClassName: *subdomain
+    runtimeClassName: {<<: *subdomain, x-omit-empty: false}
     resources: *resources
     resourceClaims:
       unique: [name]
@@ -269,7 +270,7 @@ parts:
     tolerations:
       x-omit-empty: true
       items:
-        properties: {key: {<<: *key, x-omit-empty: true}, operator: *word, value: *word, effect: {<<: *word, enum: [NoSchedule, PreferNoSchedule, NoExecute]}}
+        properties: {key: {<<: *key, x-omit-empty: true}, operator: *word, value: {<<: *value, x-omit-empty: true}, effect: {<<: *word, enum: [NoSchedule, PreferNoSchedule, NoExecute]}}
         rules:
           - {rule: "self.?operator.orValue('') == 'Exists' ? !has(self.value) : has(self.key)", message: "operator must be Exists when `key` is empty, and `value` must be empty when it is"}
           - {rule: "!has(self.tolerationSeconds) || self.?effect.orValue('') == 'NoExecute'", message: effect must be 'NoExecute' when `tolerationSeconds` is set}
@@ -607,7 +608,7 @@ kinds:
     properties:
       spec:
         properties:
-          ingressClassName: *subdomain
+          ingressClassName: {<<: *subdomain, x-omit-empty: false}
           defaultBackend: *backend
           tls: {items: {properties: {hosts: {items: *host}, secretName: *subdomain}}}
           rules:
@@ -659,11 +660,17 @@ kinds:
                 type: {enum: [Resource, ContainerResource, Pods, Object, External]}
                 resource:
                   required: [name, target]
-                  properties:
+                  properties: &resourceMetric
+                    name: *word
                     target:
-                      required: [type]
-                      properties: {type: {enum: [Utilization, Value, AverageValue]}, averageUtilization: *positive, averageValue: *size}
+                      <<: &target
+                        required: [type]
+                        properties: {type: {enum: [Utilization, Value, AverageValue]}, averageUtilization: *positive, averageValue: *size, value: *size}
                       rules: [{rule: has(self.averageUtilization) != has(self.averageValue), message: must set either a target raw value or a target utilization}]
+                containerResource: {required: [name, container, target], properties: {<<: *resourceMetric, container: *label}}
+                pods: &customMetric {required: [metric, target], properties: {metric: {required: [name], properties: {name: *segment}}, target: *target}}
+                object: *customMetric
+                external: *customMetric
               rules: [{rule: "!has(self.type) || self.exists(k, k.lowerAscii() == self.type.lowerAscii())", message: must populate information for the given metric source}]
         rules:
           - {rule: "self.?maxReplicas.orValue(self.minReplicas) >= self.minReplicas", fieldPath: .maxReplicas, message: must be greater than or equal to `minReplicas`}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from types import NoneType
 from typing import Any
 
 from evenkeel.apiserver import schemas
@@ -25,6 +26,16 @@ _FORMATTED = {
     "date": "timestamp(0)",
     "date-time": "timestamp(0)",
 }
+_KEYWORDS: dict[tuple[type, ...], str] = {
+    (str,): "type format title description pattern x-kubernetes-list-type x-kubernetes-map-type",
+    (int,): "maxLength minLength maxItems minItems maxProperties minProperties",
+    (int, float): "maximum minimum multipleOf",
+    (bool,): f"exclusiveMaximum exclusiveMinimum uniqueItems nullable {INT_OR_STRING} {KEEPS_UNKNOWN}",
+    (list,): f"enum required allOf anyOf oneOf x-kubernetes-list-map-keys {RULES}",
+    (dict,): "properties items not",
+    (dict, bool): "additionalProperties",
+}
+"""By the types that the server can read them as."""
 
 
 def policy_faults(policy: Manifest) -> Iterator[Fault]:
@@ -65,12 +76,17 @@ def crd_faults(definition: Manifest) -> Iterator[Fault]:
 def _schema_faults(schema: Any, path: Path, has_old: bool) -> list[Fault]:
     """`has_old` is false within a list whose items cannot be paired with the old ones."""
     if not isinstance(schema, dict):
-        return []
+        return [Fault(path, "must be a schema")]
+    stated = ((key, types) for types, keys in _KEYWORDS.items() for key in keys.split() if key in schema)
+    if mistyped := [key for key, types in stated if type(schema[key]) not in (*types, NoneType)]:
+        return [Fault((*path, key), "has the wrong type") for key in mistyped]
     found = [Fault(path, message) for message in _flaws(schema)]
     for key, inner in (schema.get("properties") or {}).items():
         found += _schema_faults(inner, (*path, key), has_old)
-    found += _schema_faults(schema.get("additionalProperties"), (*path, "*"), has_old)
-    found += _schema_faults(schema.get("items"), (*path, "items"), has_old and schema.get(LIST_TYPE) == "map")
+    if isinstance(values := schema.get("additionalProperties"), dict):
+        found += _schema_faults(values, (*path, "*"), has_old)
+    if (item := schema.get("items")) is not None:
+        found += _schema_faults(item, (*path, "items"), has_old and schema.get(LIST_TYPE) == "map")
     for index, rule in enumerate(schema.get(RULES) or ()):
         found += _rule_faults(str(rule.get("rule")), schema, (*path, RULES, index), has_old)
     if not found and "default" in schema:

@@ -7,7 +7,7 @@ from evenkeel.apiserver.definitions import crd_faults, policy_faults
 from evenkeel.apiserver.formats import is_valid, quantity
 from evenkeel.apiserver.kept import BINDING, POLICY, param_readers, param_values
 from evenkeel.apiserver.policies import AdmissionRequest, denials
-from evenkeel.apiserver.schemas import Fault, defaulted, faults, nodes, unknown_fields
+from evenkeel.apiserver.schemas import INT_OR_STRING, Fault, defaulted, faults, nodes, unknown_fields
 from evenkeel.apiserver.server import (
     CRD,
     ApiServer,
@@ -48,6 +48,7 @@ _SET_LATER = {"spec.volumeName", "spec.storageClassName", "spec.nodeAffinity"}
 _STORAGE = ("spec", "resources", "requests", "storage")
 _PULL = "imagePullPolicy"
 _FORCE = "kustomize.toolkit.fluxcd.io/force"
+_KEEPS_NULL = "Server-side apply leaves a null where a field is empty and not left out"
 
 
 def review(server: ApiServer, change: Change, precedent: Manifest | None = None) -> list[Remark]:
@@ -174,7 +175,8 @@ def invalid(
         known = faults(
             server.as_stored(precedent), built_in(precedent), shows_values=precedent["kind"] != "Secret"
         )
-        known += [each for each in _faults(server, precedent, None) if old and each.doubt]
+        doubted = (each for each in _faults(server, precedent, None) if each.doubt)
+        known += [each for each in doubted if old or each.doubt == _KEEPS_NULL]
         found = [each for each in found if each not in known]
     return found
 
@@ -207,10 +209,10 @@ def _loosely(fault: Fault) -> Fault:
 
 def _nulls(after: Manifest, schema: Manifest, old: Manifest | None) -> Iterator[Fault]:
     for each in nodes(after, schema, old):
-        may_be_null = each.schema.get("nullable") or "default" in each.schema or "type" not in each.schema
-        if each.old not in (None, {}) and each.value in (None, {}) and not may_be_null:
-            doubt = "Server-side apply leaves a null where a field is emptied and not left out"
-            yield Fault(each.path, f"must be of type {each.schema['type']}", doubt)
+        kind = "integer or string" if each.schema.get(INT_OR_STRING) else each.schema.get("type")
+        is_null = each.value is None or (each.value == {} and each.old not in (None, {}))
+        if is_null and kind and not each.schema.get("nullable") and "default" not in each.schema:
+            yield Fault(each.path, f"must be of type {kind}", _KEEPS_NULL)
 
 
 def _admin_access(server: ApiServer, new: Manifest) -> Iterator[Fault]:
