@@ -224,6 +224,30 @@ def test_a_new_null_in_a_custom_resource_is_a_question_unless_the_schema_takes_i
     assert said(widget(port=None, size=1), widget(port=None, size=2), both) == []
 
 
+def test_a_field_of_a_schema_cannot_be_left_empty():
+    assert is_one(said(None, crd(size=None)), "unknown", "size", "type: Required value")
+
+
+def test_a_part_with_fields_that_no_schema_describes_never_counts_as_unchanged():
+    free = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    stricter = crd(size={"type": "integer"}, extra=free | {"required": ["name"]})
+    assert said(widget(size=1, extra={}), widget(size=2, extra={}), stricter) == []
+    filled = (widget(size=size, extra={"a": 1}) for size in (1, 2))
+    assert is_one(said(*filled, stricter), "red", "extra.name")
+
+
+def test_a_cron_job_takes_no_selector():
+    template = with_field(WEB["spec"]["template"], "spec.restartPolicy", "Never")
+
+    def cron_job(**job):
+        spec = {"schedule": "@daily", "jobTemplate": {"spec": {"template": template, **job}}}
+        return manifest("batch/v1", "CronJob", "web", spec=spec)
+
+    assert said(None, cron_job()) == []
+    assert is_one(said(None, cron_job(selector=WEB["spec"]["selector"])), "unknown", "auto-generated")
+    assert is_one(said(None, cron_job(manualSelector=True)), "red", "manualSelector")
+
+
 def test_a_malformed_schema_is_a_question():
     assert is_one(
         said(None, widget(size=1), crd(size={"type": "integer", "maximum": "x"})), "unknown", "malformed"

@@ -348,6 +348,7 @@ parts:
       suspend: {<<: *flag, default: false}
     rules:
       - *mounted
+      - {rule: "!has(self.selector) || self.?manualSelector.orValue(false)", fieldPath: .selector, message: will be auto-generated, x-doubt: It may name only the labels that the server adds}
       - {rule: "self.?template.?spec.?restartPolicy.orValue('') != 'Always'", fieldPath: .template.spec.restartPolicy, message: 'Required value: valid values: "OnFailure", "Never"'}
       - {rule: "self.completionMode != 'Indexed' || has(self.completions) || !has(self.parallelism)", fieldPath: .completions, message: "Required value: when completion mode is Indexed"}
   - &frozen
@@ -507,7 +508,10 @@ kinds:
           startingDeadlineSeconds: *count
           successfulJobsHistoryLimit: {<<: *count, default: 3}
           failedJobsHistoryLimit: {<<: *count, default: 1}
-          jobTemplate: {required: [spec], properties: {spec: {<<: *job, x-defaults: {}}}}
+          jobTemplate:
+            required: [spec]
+            properties: {spec: {<<: *job, x-defaults: {}}}
+            rules: [{rule: "!self.?spec.?manualSelector.orValue(false)", fieldPath: .spec.manualSelector, message: "Unsupported value: true"}]
   Service:
     x-immutable: [spec.clusterIP, spec.loadBalancerClass]
     properties:

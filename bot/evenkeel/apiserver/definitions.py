@@ -9,7 +9,7 @@ from evenkeel.apiserver import schemas
 from evenkeel.apiserver.cel import NotCompiled, result_type, rewritten, with_variables
 from evenkeel.apiserver.formats import is_valid, regex
 from evenkeel.apiserver.schemas import INT_OR_STRING, KEEPS_UNKNOWN, LIST_TYPE, RULES, Fault, Path
-from evenkeel.model.objects import Manifest, dig
+from evenkeel.model.objects import Manifest, dig, leaves
 
 _LOOP = re.compile(r"(?<![\w.])([\w.]+)\.(?:all|exists|exists_one|filter|map)\((\w+),(?! *\w+,)")
 _SAMPLES = {
@@ -71,6 +71,13 @@ def crd_faults(definition: Manifest) -> Iterator[Fault]:
         if schema.get("type", "object") != "object":
             yield Fault(path, "type: must be object at the root")
         yield from _schema_faults(schema, path, has_old=True)
+
+
+def empty_fields(definition: Manifest) -> Iterator[Fault]:
+    """Fields of a schema that are null, and so have no type. The stored form no longer shows them."""
+    for path, value in leaves(definition):
+        if value is None and path[-2:-1] == ("properties",):
+            yield Fault(path, "type: Required value", "It may be a keyword of a field named `properties`")
 
 
 def _schema_faults(schema: Any, path: Path, has_old: bool) -> list[Fault]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from evenkeel.apiserver.definitions import crd_faults, policy_faults
+from evenkeel.apiserver.definitions import crd_faults, empty_fields, policy_faults
 from evenkeel.apiserver.formats import is_valid, quantity
 from evenkeel.apiserver.kept import BINDING, POLICY, param_readers, param_values
 from evenkeel.apiserver.policies import AdmissionRequest, denials
@@ -198,7 +198,7 @@ def _faults(server: ApiServer, after: Manifest, old: Manifest | None, is_proven:
         found += (*published, *unknown_fields(new, schema))
     further = {CRD: crd_faults, POLICY: policy_faults}.get(ref_of(new).kind_key)
     if further and all(each.doubt for each in found):
-        found += further(new)
+        found += (*further(new), *empty_fields(after))
     return found if old else [*found, *_admin_access(server, new)]
 
 

@@ -99,7 +99,7 @@ def _is_omitted(value: Any, schema: Manifest) -> bool:
 def nodes(
     value: Any, schema: Manifest, old: Any = None, path: Path = (), same: bool = False
 ) -> Iterator[SchemaNode]:
-    same = same or (old is not None and value == old)
+    same = same or (old is not None and value == old and _is_comparable(value, schema))
     yield SchemaNode(path, schema, value, old, same)
     if isinstance(value, dict):
         for key, each in value.items():
@@ -111,6 +111,17 @@ def nodes(
         for index, each in enumerate(value):
             was = earlier.get(_identity(each, schema)) if earlier else None
             yield from nodes(each, schema["items"], was, (*path, index), same)
+
+
+def _is_comparable(value: Any, schema: Manifest) -> bool:
+    """The server never takes a mapping for unchanged if it holds a field that no schema describes."""
+    if isinstance(value, list) and schema.get(LIST_TYPE) == "map":
+        return all(_is_comparable(each, schema.get("items") or {}) for each in value)
+    for key, each in value.items() if isinstance(value, dict) else ():
+        inner = schema_of(key, schema)
+        if schema.get(KEEPS_UNKNOWN) if inner is None else not _is_comparable(each, inner):
+            return False
+    return True
 
 
 def _identity(item: Any, schema: Manifest) -> str:

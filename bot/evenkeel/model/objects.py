@@ -1,7 +1,7 @@
 """Kubernetes objects as plain dicts, and how to name them. Nothing here validates a manifest."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from evenkeel.kinds.entries import BUILT_IN_GROUPS as BUILT_IN_GROUPS
@@ -53,6 +53,15 @@ def dig(value: Any, *path: str, default: Any = None) -> Any:
 
 def group_of(manifest: Manifest) -> str:
     return str(manifest.get("apiVersion") or "").rpartition("/")[0]
+
+
+def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each scalar, and each empty list or mapping, with the keys and indexes that lead to it."""
+    if isinstance(value, dict | list) and value:
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(inner, (*path, key))
+    else:
+        yield path, value
 
 
 def values_at(value: Any, *paths: str | None) -> list[Any]:

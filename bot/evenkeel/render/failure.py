@@ -9,8 +9,7 @@ from typing import Any
 from evenkeel.git.tree import Tree
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import dig
-from evenkeel.render.manifests import leaves
+from evenkeel.model.objects import dig, leaves
 
 _WORD = re.compile(r"[^\W_]+")
 _MANIFEST_KEYS = frozenset({"kind", "resources", "bases", "secretGenerator"})

@@ -78,15 +78,6 @@ def kustomization(tree: Tree, path: str) -> dict[str, Any]:
     return fields
 
 
-def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Each scalar, and each empty list or mapping, with the keys and indexes that lead to it."""
-    if isinstance(value, dict | list) and value:
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(inner, (*path, key))
-    else:
-        yield path, value
-
-
 def is_list(document: Any) -> bool:
     return str(dig(document, "kind")).endswith("List") and isinstance(document.get("items", 0), list | None)
 

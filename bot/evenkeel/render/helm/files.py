@@ -18,9 +18,10 @@ from evenkeel.git.tree import Tree, join, parent
 from evenkeel.model.cache import cached
 from evenkeel.model.documents import Loader, decode, parse_yaml
 from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import leaves
 from evenkeel.render.helm.chart import EXACT_VERSION, Chart, InlineValues, Parameter, ValuesFile
 from evenkeel.render.inputs import Inputs, as_seen_from
-from evenkeel.render.manifests import SourceUnread, leaves
+from evenkeel.render.manifests import SourceUnread
 
 ChartFiles = Mapping[str, bytes]
 """By their paths within the chart."""

@@ -15,7 +15,7 @@ from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
 from evenkeel.model.documents import decode, parse_yaml
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, Objects, dig
+from evenkeel.model.objects import Manifest, Objects, dig, leaves
 from evenkeel.render.disk import content_digest, digest, kept, once
 from evenkeel.render.failure import explain_helm
 from evenkeel.render.helm.chart import Chart, Parameter, ValuesFile, hook_events, is_test
@@ -32,7 +32,7 @@ from evenkeel.render.helm.files import (
     uses_files,
     value_texts,
 )
-from evenkeel.render.manifests import SourceUnread, leaves, manifests_in, name_of
+from evenkeel.render.manifests import SourceUnread, manifests_in, name_of
 from evenkeel.render.process import ProgramFailed, scratch_folder, write_files
 
 log = logging.getLogger(__name__)
