@@ -117,10 +117,8 @@ def refusal(plane, wanted):
                 for name in dict.fromkeys(claims)
             ]
             spec = template["spec"] | {"volumes": volumes + template["spec"].get("volumes", [])}
-            pod = {
-                "metadata": template.get("metadata", {}) | {"name": "new", "namespace": namespace},
-                "spec": spec,
-            }
+            names = {"name": "", "generateName": f"{new['metadata']['name']}-", "namespace": namespace}
+            pod = {"metadata": template.get("metadata", {}) | names, "spec": spec}
             plane.call("POST", plane.path("Pod", namespace), pod, dryRun="All")
     except ApiError as error:
         return str(error)

@@ -224,6 +224,12 @@ def test_a_new_null_in_a_custom_resource_is_a_question_unless_the_schema_takes_i
     assert said(widget(port=None, size=1), widget(port=None, size=2), both) == []
 
 
+def test_a_list_of_type_map_holds_objects():
+    item = {"type": "string", "required": ["name"], "properties": {"name": {"type": "string"}}}
+    marks = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
+    assert is_one(said(None, crd(routes={"type": "array", "items": item, **marks})), "red", "must be object")
+
+
 def test_a_field_of_a_schema_cannot_be_left_empty():
     assert is_one(said(None, crd(size=None)), "unknown", "size", "type: Required value")
 
@@ -266,6 +272,11 @@ def test_a_policy_sees_new_pods_and_only_new_ones():
     assert said(WEB, scaled(1), rules) == []
     limits = {"limits": [{"type": "Container", "default": {"cpu": "1"}}]}
     assert said(WEB, scaled(3), rules, manifest("v1", "LimitRange", "sizes", spec=limits)) == []
+
+
+def test_a_policy_sees_the_name_that_a_stateful_sets_pod_will_have():
+    store = manifest("apps/v1", "StatefulSet", "db", spec=WEB["spec"])
+    assert is_one(said(None, store, *policy("object.metadata.name != 'db-0'", ["pods"])), "red", "pods of")
 
 
 def test_a_policy_may_forbid_a_deletion():

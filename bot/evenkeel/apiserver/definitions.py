@@ -122,6 +122,8 @@ def _flaws(schema: Manifest) -> Iterator[str]:
         yield f"{LIST_TYPE}: must be atomic, set or map, and on an array"
     if (list_type == "map") != bool(keys) or len(set(keys)) < len(keys):
         yield "x-kubernetes-list-map-keys: a list of type map, and no other, needs distinct keys"
+    if list_type == "map" and dig(item, "type") != "object":
+        yield "items.type: must be object in a list of type map"
     is_atomic = dig(item, "type") != "object" or dig(item, "x-kubernetes-map-type") == "atomic"
     if list_type == "set" and not is_atomic:
         yield "items: must be atomic in a list of type set"

@@ -38,6 +38,9 @@ _TOKEN_SOURCES = [
     {"configMap": {"name": "kube-root-ca.crt"}},
     {"downwardAPI": {}},
 ]
+# A policy may look at a name, so what a controller makes is named as the controller would name it.
+_SUFFIXES = {"Deployment": "7d9c5b6f48", "StatefulSet": "0", "CronJob": "29000000"}
+_RANDOM_SUFFIX = "x7k2p"
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +210,7 @@ def made_by(server: ApiServer, workload: Manifest) -> Iterator[Manifest]:
     if not spec or not template or kind == "Pod" or spec.get("replicas") == 0:
         return
     if kind == "Deployment":
-        labels = labels_of(template) | {"pod-template-hash": "abcde"}
+        labels = labels_of(template) | {"pod-template-hash": _SUFFIXES["Deployment"]}
         inner = {key: spec.get(key) for key in ("replicas", "selector")}
         inner["template"] = with_field(template, "metadata.labels", labels)
         child = _child(workload, "apps/v1", "ReplicaSet", {"metadata": {"labels": labels}, "spec": inner})
@@ -228,7 +231,8 @@ def made_by(server: ApiServer, workload: Manifest) -> Iterator[Manifest]:
 def _child(owner: Manifest, api_version: str, kind: str, template: Manifest) -> Manifest:
     ref = ref_of(owner)
     reference = {"apiVersion": owner["apiVersion"], "kind": ref.kind, "name": ref.name, "controller": True}
-    names = {"name": f"{ref.name}-abcde", "generateName": f"{ref.name}-", "namespace": ref.namespace}
+    name = f"{ref.name}-{_SUFFIXES.get(ref.kind, _RANDOM_SUFFIX)}"
+    names = {"name": name, "generateName": f"{ref.name}-", "namespace": ref.namespace}
     metadata = dig(template, "metadata", default={}) | names | {"ownerReferences": [reference]}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": template["spec"]}
 
