@@ -224,6 +224,26 @@ def test_a_new_null_in_a_custom_resource_is_a_question_unless_the_schema_takes_i
     assert said(widget(port=None, size=1), widget(port=None, size=2), both) == []
 
 
+def test_a_field_that_the_same_commit_takes_out_of_the_crd_is_asked_about():
+    size = {"type": "integer"}
+    edit = widget(size=1, host="a"), widget(size=2, host="a")
+    assert said(*edit, crd(size=size)) == []
+    remarks = said(*edit, crd(size=size, host={"type": "string"}), also=[crd(size=size)])
+    assert is_one(remarks, "unknown", "spec.host")
+
+
+def test_a_part_with_required_fields_cannot_be_emptied():
+    sources = ({"name": "logs", "hostPath": each} for each in ({"path": "/logs"}, None))
+    edit = (with_field(WEB, "spec.template.spec.volumes", [each]) for each in sources)
+    assert is_one(said(*edit), "unknown", "hostPath")
+
+
+def test_a_rule_cannot_select_a_field_of_a_number():
+    size = {"type": "integer", "properties": {"most": {"type": "integer"}}}
+    rules = {"x-kubernetes-validations": [{"rule": "self.most > 0"}]}
+    assert is_one(said(None, crd(size=size | rules)), "red", "most")
+
+
 def test_a_list_of_type_map_holds_objects():
     item = {"type": "string", "required": ["name"], "properties": {"name": {"type": "string"}}}
     marks = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}

@@ -147,7 +147,8 @@ def _rule_faults(rule: str, schema: Manifest, path: Path, has_old: bool) -> Iter
             key = next((key for key in fields if name in (key, schemas.escaped(key))), name)
             if not inner or name == "metadata" or (name in ("apiVersion", "kind") and key not in fields):
                 return {}
-            if (found := schemas.schema_of(key, inner)) is None:
+            found = schemas.schema_of(key, inner) if inner.get("type", "object") == "object" else None
+            if found is None:
                 missing.append(name)
             inner = found or {}
         return inner

@@ -176,7 +176,9 @@ def invalid(
             server.as_stored(precedent), built_in(precedent), shows_values=precedent["kind"] != "Secret"
         )
         doubted = (each for each in _faults(server, precedent, None) if each.doubt)
-        known += [each for each in doubted if old or each.doubt == _KEEPS_NULL]
+        # That it was accepted shows nothing about a schema that changes along with it.
+        is_tried = old and not ((crd := server.definition(after)) and server.graph.written(ref_of(crd)))
+        known += [each for each in doubted if is_tried or each.doubt == _KEEPS_NULL]
         found = [each for each in found if each not in known]
     return found
 
@@ -184,6 +186,9 @@ def invalid(
 def _faults(server: ApiServer, after: Manifest, old: Manifest | None, is_proven: bool = False) -> list[Fault]:
     new, shows_values = server.as_stored(after), after["kind"] != "Secret"
     found = [] if is_proven else faults(new, built_in(new), old, shows_values=shows_values)
+    for each in nodes(after, built_in(new), old) if old else ():
+        if each.value is None and each.old and "required" in each.schema:
+            found.append(Fault(each.path, "Required value", _KEEPS_NULL))
     schema = server.schema(new)
     # The client is slow to load, and has nothing to add if every field is one of the common ones.
     if not schema and not is_proven and is_built_in(new) and any(unknown_fields(new, built_in(new))):
