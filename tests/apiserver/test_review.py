@@ -238,6 +238,18 @@ def test_a_part_with_required_fields_cannot_be_emptied():
     assert is_one(said(*edit), "unknown", "hostPath")
 
 
+def test_a_null_limit_is_asked_about_where_it_is_new_and_below_a_request():
+    def sized(**resources):
+        return with_field(
+            WEB, "spec.template.spec.containers", [{"name": "a", "image": "a", "resources": resources}]
+        )
+
+    null = sized(requests={"cpu": "1"}, limits={"cpu": None})
+    assert is_one(said(None, null), "unknown", "limits.cpu")
+    assert said(None, sized(limits={"cpu": None})) == []
+    assert said(null, with_field(null, "spec.replicas", 3)) == []
+
+
 def test_a_rule_cannot_select_a_field_of_a_number():
     size = {"type": "integer", "properties": {"most": {"type": "integer"}}}
     rules = {"x-kubernetes-validations": [{"rule": "self.most > 0"}]}

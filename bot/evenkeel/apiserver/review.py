@@ -186,9 +186,7 @@ def invalid(
 def _faults(server: ApiServer, after: Manifest, old: Manifest | None, is_proven: bool = False) -> list[Fault]:
     new, shows_values = server.as_stored(after), after["kind"] != "Secret"
     found = [] if is_proven else faults(new, built_in(new), old, shows_values=shows_values)
-    for each in nodes(after, built_in(new), old) if old else ():
-        if each.value is None and each.old and "required" in each.schema:
-            found.append(Fault(each.path, "Required value", _KEEPS_NULL))
+    found += () if is_proven else _built_in_nulls(after, old)
     schema = server.schema(new)
     # The client is slow to load, and has nothing to add if every field is one of the common ones.
     if not schema and not is_proven and is_built_in(new) and any(unknown_fields(new, built_in(new))):
@@ -218,6 +216,17 @@ def _nulls(after: Manifest, schema: Manifest, old: Manifest | None) -> Iterator[
         is_null = each.value is None or (each.value == {} and each.old not in (None, {}))
         if is_null and kind and not each.schema.get("nullable") and "default" not in each.schema:
             yield Fault(each.path, f"must be of type {kind}", _KEEPS_NULL)
+
+
+def _built_in_nulls(after: Manifest, old: Manifest | None) -> Iterator[Fault]:
+    """Most nulls count as absent. One that empties a part leaves that part, and a null limit is 0."""
+    for each in nodes(after, built_in(after), old):
+        if each.value is None and each.old and "required" in each.schema:
+            yield Fault(each.path, "Required value", _KEEPS_NULL)
+        elif each.path[-1:] == ("resources",) and isinstance(limits := dig(each.value, "limits"), dict):
+            for name in (name for name in limits if limits[name] is None):
+                if dig(each.value, "requests", name):
+                    yield Fault((*each.path, "limits", name), "is 0, and so below the request", _KEEPS_NULL)
 
 
 def _admin_access(server: ApiServer, new: Manifest) -> Iterator[Fault]:
