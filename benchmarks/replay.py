@@ -71,6 +71,13 @@ def objects_of(clusters):
     return found
 
 
+def out_of_sight(before, after):
+    """The objects whose sync `after` would have to fetch. Whether they are gone is not known."""
+    remote = {(name, each.name) for name, syncs in after.items() for each in syncs if each.unread == "remote"}
+    were = {name: [each for each in syncs if (name, each.name) in remote] for name, syncs in before.items()}
+    return objects_of(were).keys() - objects_of(after).keys()
+
+
 def true_changes(fleet, commits):
     """For each commit, the objects that differ from its parent's, and the syncs that either cannot build."""
     saved = fleet.work / f"changes-{commits[0][:8]}-{len(commits)}.pickle"
@@ -79,9 +86,8 @@ def true_changes(fleet, commits):
         for commit in commits:
             after = rendered(fleet, commit)
             old, new = objects_of(before), objects_of(after)
-            differing = {
-                key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
-            }
+            known = (old | new).keys() - out_of_sight(before, after) - out_of_sight(after, before)
+            differing = {key: (old.get(key), new.get(key)) for key in known if old.get(key) != new.get(key)}
             broken = [
                 {
                     (name, each.name)
