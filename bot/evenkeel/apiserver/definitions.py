@@ -36,6 +36,7 @@ _KEYWORDS: dict[tuple[type, ...], str] = {
     (dict, bool): "additionalProperties",
 }
 """By the types that the server can read them as."""
+_TYPES_OF = {key: (*types, NoneType) for types, keys in _KEYWORDS.items() for key in keys.split()}
 
 
 def policy_faults(policy: Manifest) -> Iterator[Fault]:
@@ -84,8 +85,7 @@ def _schema_faults(schema: Any, path: Path, has_old: bool) -> list[Fault]:
     """`has_old` is false within a list whose items cannot be paired with the old ones."""
     if not isinstance(schema, dict):
         return [Fault(path, "must be a schema")]
-    stated = ((key, types) for types, keys in _KEYWORDS.items() for key in keys.split() if key in schema)
-    if mistyped := [key for key, types in stated if type(schema[key]) not in (*types, NoneType)]:
+    if mistyped := [key for key, types in _TYPES_OF.items() if type(schema.get(key)) not in types]:
         return [Fault((*path, key), "has the wrong type") for key in mistyped]
     found = [Fault(path, message) for message in _flaws(schema)]
     for key, inner in (schema.get("properties") or {}).items():

@@ -119,7 +119,9 @@ def _is_comparable(value: Any, schema: Manifest) -> bool:
         return all(_is_comparable(each, schema.get("items") or {}) for each in value)
     for key, each in value.items() if isinstance(value, dict) else ():
         inner = schema_of(key, schema)
-        if schema.get(KEEPS_UNKNOWN) if inner is None else not _is_comparable(each, inner):
+        if inner is None and schema.get(KEEPS_UNKNOWN):
+            return False
+        if inner is not None and not _is_comparable(each, inner):
             return False
     return True
 

@@ -10,7 +10,8 @@ from evenkeel.model.errors import BadInput, Refusal
 
 def with_lists_joined(merged: bytes, ours: bytes, where: str) -> bytes:
     """Joins the top-level lists that the merge gave one key. Raises `Refusal` for any other new repeat."""
-    while len(repeats := _repeats(merged, where)) > len(_repeats(ours, where)):
+    had = len(_repeats(ours, where))
+    while len(repeats := _repeats(merged, where)) > had:
         key, value = repeats[0]
         start, lines = key.start_mark.line, merged.splitlines(keepends=True)
         end = value.end_mark.line + bool(value.end_mark.column)
