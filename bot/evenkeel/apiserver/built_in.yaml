@@ -474,7 +474,12 @@ kinds:
     required: [spec]
     x-immutable: [spec.selector, spec.serviceName, spec.podManagementPolicy, spec.volumeClaimTemplates]
     properties:
-      metadata: *labelNamed
+      metadata:
+        properties:
+          <<: *marks
+          name:
+            <<: *label
+            rules: [{rule: size(self) <= 52, message: leaves no room for the revision in its pods' labels, x-doubt: Only its pods are refused}]
       spec:
         <<: *controller
         properties:

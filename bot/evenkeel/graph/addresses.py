@@ -31,8 +31,8 @@ _NOT_A_HOST_KEY = re.compile(
 )
 _LINK_VARIABLE = re.compile(r"\b([a-z0-9_]{1,63})_service_(?:host|port)\b")
 _HOOKS = ("lifecycle.postStart", "lifecycle.preStop")
-_PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
-_HANDLERS = [f"{handler}.exec.command" for handler in (*_HOOKS, *_PROBES)]
+PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
+_HANDLERS = [f"{handler}.exec.command" for handler in (*_HOOKS, *PROBES)]
 _LONGEST_CACHED = 512
 # The default of external-dns lost its `alpha` in v0.22. A flag can set any other.
 _DNS_PREFIXES = ("external-dns.kubernetes.io/", "external-dns.alpha.kubernetes.io/")

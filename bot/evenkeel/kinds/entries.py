@@ -1,7 +1,7 @@
 """The format of the table's files. The config's `kinds` holds entries of the same format."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -122,6 +122,19 @@ class Routes(_Data):
     """Of a backend that states none."""
 
 
+class Guards(_Data):
+    """Fields on which others rely, so that an edit of them is asked about. A list may gain entries."""
+
+    fields: FieldPaths = ("spec",)
+    but: FieldPaths = ()
+    """Those among them that only tune, or that a rule judges, as one does a route's backends."""
+    may_add: FieldPaths = ()
+    """Those that are safe to set for the first time."""
+    entries_by: FieldPaths = ()
+    """Those that tell a list's entries apart, where a rule asks about an entry that goes."""
+    defaults: dict[FieldPath, Any] = Field(default_factory=dict)
+
+
 class KindEntry(_Data):
     scope: Literal["Namespaced", "Cluster"] = "Namespaced"
     """As in its CRD."""
@@ -177,6 +190,8 @@ class Kind(KindEntry):
     """The nodes or its triggers decide how many pods it has."""
     editable: bool = False
     """evenkeel may edit its pod template in place, to resize it or to change its nodes."""
+    guards: Guards | None = None
+    """Unset, a route has all of `spec` guarded, and any other kind nothing."""
     whole: bool = False
     """A snapshot keeps every field but those in `omit`."""
     omit: FieldPaths = ()

@@ -31,7 +31,7 @@ only user of a claim goes:
   objects: data
 
 target port of pods that list none:
-  given: {Deployment/api: {APP.ports: null}}
+  given: {Deployment/api: {APP.ports: null}, NetworkPolicy/api: null}
   edit: {Service/api: {spec.ports.0.targetPort: 8081}}
   objects: no-backend
 target port spelt out: {given: {Deployment/api: {APP.ports: null}}, edit: {Service/api: {spec.ports.0.targetPort: 8080}}}
@@ -260,3 +260,145 @@ registry with a port, and a digest:
 root under runAsNonRoot:
   edit: {Deployment/web: {POD.securityContext.runAsNonRoot: true, APP.securityContext.runAsUser: 0}}
   objects: never-starts
+new app that is paused: {edit: {Deployment/blog: {spec.paused: true}}, objects: never-starts}
+image that is never pulled: {edit: {Deployment/web: {APP.imagePullPolicy: Never}}, objects: never-starts}
+two containers on one port:
+  edit:
+    Deployment/web:
+      POD.containers.+: {name: b, image: "b:1", resources: {requests: {cpu: 10m}}, ports: [{containerPort: 8080}]}
+  objects: never-starts
+unsafe sysctl:
+  edit: &sysctl {Deployment/web: {POD.securityContext.sysctls: [{name: net.core.somaxconn, value: "1024"}]}}
+  objects: node-bound
+release with its sysctl: {given: *sysctl, edit: *release}
+readiness gate: {edit: {Deployment/web: {POD.readinessGates: [{conditionType: example.com/x}]}}, objects: node-bound}
+owner of another cluster:
+  edit: {ConfigMap/web: {metadata.ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: old, uid: "1"}]}}
+  objects: provider
+member with a long name: {edit: {StatefulSet/a-name-of-fifty-three-characters-that-no-pod-can-bear: {}}, objects: schema}
+
+new Service selects nothing: {edit: {Service/blog: {spec: {selector: {app: blgo}, ports: [{port: 80}]}}}, objects: no-backend}
+new app on its port:
+  edit:
+    Deployment/blog: &blog {APP.ports: [{containerPort: 8080}]}
+    Service/blog: {spec: {selector: {app: blog}, ports: [{port: 80, targetPort: 8080}]}}
+new app on another port:
+  edit: {Deployment/blog: *blog, Service/blog: &astray {spec: {selector: {app: blog}, ports: [{port: 80, targetPort: 9000}]}}}
+  objects: no-backend
+new app on a port that a setting gives:
+  edit: {Deployment/blog: {<<: *blog, APP.args: ["--listen=:9000"]}, Service/blog: *astray}
+new app on a port that it only calls:
+  edit: {Deployment/blog: {<<: *blog, APP.args: ["--peer=example.com:9000"]}, Service/blog: *astray}
+  objects: no-backend
+new app on a port name that it lacks:
+  edit: {Deployment/blog: *blog, Service/blog: {spec: {selector: {app: blog}, ports: [{port: 80, targetPort: http}]}}}
+  objects: no-backend
+new route to no pods:
+  given: {Deployment/unused: {spec.replicas: 0}}
+  edit: {HTTPRoute/new: {spec: {parentRefs: [{name: edge}], rules: [{backendRefs: [{name: unused, port: 80}]}]}}}
+  objects: no-backend
+new probe on another port: {edit: {Deployment/web: {APP.readinessProbe.httpGet.port: 80}}, objects: no-backend}
+new probe on a port that a setting gives:
+  edit: {Deployment/web: {APP.readinessProbe.httpGet.port: 8081, APP.env.+: {name: ADMIN_PORT, value: "8081"}}}
+call to another port: {edit: {ConfigMap/web: {data.API: "http://api:9090"}}, objects: no-backend}
+call to any port of a headless Service: {edit: {Deployment/api: {APP.env.1.value: "db.shop.svc:5433"}}}
+caller on the node's network: {edit: {Deployment/web: {POD.dnsPolicy: Default}}, objects: no-backend}
+agent on the node's network: {edit: {DaemonSet/agent: {POD.dnsPolicy: Default}}}
+pods leave the port that their policy opens:
+  edit: &moved {Deployment/api: {APP.ports.0.containerPort: 9090}, Service/api: {spec.ports.0.targetPort: 9090}}
+  objects: network-policy
+policy follows the port: {edit: {<<: *moved, NetworkPolicy/api: {spec.ingress.0.ports.+: {port: 9090}}}}
+
+another protocol: {edit: {Service/api: {spec.ports.0.protocol: UDP}}, objects: no-backend}
+only local traffic: {edit: {Service/api: {spec.internalTrafficPolicy: Local}}, objects: no-backend}
+no longer headless: {edit: {Service/db: {spec.clusterIP: null}}, objects: no-backend}
+sessions become sticky: {edit: &sticky {Service/api: {spec.sessionAffinity: ClientIP}}}
+sessions are no longer sticky: {given: *sticky, edit: {Service/api: {spec.sessionAffinity: null}}, objects: no-backend}
+defaults spelt out:
+  edit:
+    Service/api: {spec.type: ClusterIP, spec.sessionAffinity: None, spec.internalTrafficPolicy: Cluster, spec.ports.0.protocol: TCP}
+    HTTPRoute/old:
+      spec.parentRefs.0: {name: edge, kind: Gateway, group: gateway.networking.k8s.io}
+      spec.rules.0.matches: [{path: {type: PathPrefix, value: /}}]
+      spec.rules.0.backendRefs.0.weight: 1
+one of two paths made exact:
+  given: &paths
+    Ingress/web:
+      spec.rules.0.http.paths.+: {path: /u, pathType: Prefix, backend: {service: {name: unused, port: {number: 80}}}}
+  edit: {Ingress/web: {spec.rules.0.http.paths.1.pathType: Exact}}
+  objects: no-backend
+login taken off an entrance:
+  given: {Ingress/web: {metadata.annotations: {nginx.ingress.kubernetes.io/auth-url: "https://login.example.com"}}}
+  edit: {Ingress/web: {metadata.annotations: null}}
+  objects: no-backend
+DNS name given up:
+  given: &record {Service/api: {metadata.annotations: &name {external-dns.alpha.kubernetes.io/hostname: api.example.com}}}
+  edit: {Service/api: {metadata.annotations: null}}
+  objects: no-backend
+DNS name handed on: {given: *record, edit: {Service/api: {metadata.annotations: null}, Service/web: {metadata.annotations: *name}}}
+match on a header: {edit: {HTTPRoute/old: {spec.rules.0.matches: [{headers: [{name: a, value: b}]}]}}, objects: no-backend}
+further rule in front:
+  edit:
+    HTTPRoute/old:
+      spec.rules:
+        - {matches: [{method: POST}], backendRefs: [{name: unused, port: 80}]}
+        - {backendRefs: [{name: web, port: 80}], timeouts: {request: 5s}}
+any host becomes one: {edit: &host {HTTPRoute/old: {spec.hostnames: [old.example.com]}}, objects: no-backend}
+further host: {given: *host, edit: {HTTPRoute/old: {spec.hostnames.+: www.example.com}}}
+second route for a host:
+  given: *host
+  edit:
+    HTTPRoute/new:
+      spec: {parentRefs: [{name: edge}], hostnames: [old.example.com], rules: [{backendRefs: [{name: unused, port: 80}]}]}
+  objects: host-taken
+no backend keeps a weight: {edit: {HTTPRoute/old: {spec.rules.0.backendRefs.0.weight: 0}}, objects: no-backend}
+listener for one host: {edit: {Gateway/edge: {spec.listeners.0.hostname: a.example.com}}, objects: no-backend}
+listener of another protocol: {edit: {Gateway/edge: {spec.listeners.0.protocol: TCP}}, objects: no-backend}
+Traefik rule for another host:
+  given: &traefik
+    IngressRoute/web:
+      apiVersion: traefik.io/v1alpha1
+      spec.routes: [{match: "Host(`a.example.com`)", services: [{name: web, port: 80}]}]
+  edit: {IngressRoute/web: {spec.routes.0.match: "Host(`b.example.com`)"}}
+  objects: no-backend
+Traefik rule goes: {given: *traefik, edit: {IngressRoute/web: null}, objects: no-backend}
+Traefik route renamed: {given: *traefik, edit: {IngressRoute/web: {metadata.name: front}}}
+Istio route narrowed:
+  given: &istio
+    VirtualService/web: {apiVersion: networking.istio.io/v1, spec: {hosts: [web], http: [{route: [{destination: {host: web}}]}]}}
+  edit: {VirtualService/web: {spec.http.0.match: [{uri: {prefix: /v2}}]}}
+  objects: no-backend
+Istio route tuned: {given: *istio, edit: {VirtualService/web: {spec.http.0.timeout: 5s, spec.http.0.retries.attempts: 2}}}
+
+certificate loses a name:
+  given: &certificate
+    Certificate/web: {apiVersion: cert-manager.io/v1, spec: {secretName: tls, dnsNames: [shop.example.com]}}
+  edit: {Certificate/web: {spec.dnsNames: [www.example.com]}}
+  objects: still-used
+certificate gains a name: {given: *certificate, edit: {Certificate/web: {spec.dnsNames.+: www.example.com}}}
+members get other numbers: {edit: {StatefulSet/db: {spec.ordinals.start: 5}}, objects: still-used}
+budget selects nothing: {edit: {PodDisruptionBudget/web: {spec.selector.matchLabels.app: wbe}}, objects: still-used}
+policy selects nothing: {edit: {NetworkPolicy/api: {spec.podSelector.matchLabels.app: apii}}, objects: still-used}
+pods leave their budget:
+  given: &tiered
+    Deployment/web: {spec.template.metadata.labels.tier: a}
+    PodDisruptionBudget/web: {spec.selector.matchLabels: {tier: a}}
+  edit: &retiered {Deployment/web: {spec.template.metadata.labels.tier: b}}
+  objects: still-used
+budget follows its pods: {given: *tiered, edit: {<<: *retiered, PodDisruptionBudget/web: {spec.selector.matchLabels.tier: b}}}
+token taken from pods with rights: {edit: {Deployment/api: {POD.automountServiceAccountToken: false}}, objects: still-used}
+token taken from pods without: {edit: {Deployment/web: {POD.automountServiceAccountToken: false}}}
+endpoints of a Service go:
+  given: {Service/legacy: {spec.ports: [{port: 80}]}, Endpoints/legacy: {subsets: [{addresses: [{ip: 192.0.2.1}]}]}}
+  edit: {Endpoints/legacy: null}
+  objects: still-used
+the cluster's DNS is edited:
+  given: {Namespace/kube-system: {}, ConfigMap/kube-system/coredns: {data.Corefile: a}}
+  edit: {ConfigMap/kube-system/coredns: {data.Corefile: b}}
+  objects: reaches-others
+claim made read-only: {edit: {StatefulSet/db: {POD.volumes.0.persistentVolumeClaim.readOnly: true}}, objects: data}
+next major PostgreSQL:
+  given: &postgres {StatefulSet/db: {APP.image: "postgres:15.4"}}
+  edit: {StatefulSet/db: {APP.image: "postgres:16.1"}}
+  objects: data
+next minor PostgreSQL: {given: *postgres, edit: {StatefulSet/db: {APP.image: "postgres:15.5"}}}

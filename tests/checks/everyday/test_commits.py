@@ -219,3 +219,12 @@ def test_another_unread_chart_is_not_taken_for_a_new_version(tmp_path, kind, pat
     found = objections(write_files(tmp_path, {"east/all.yaml": edits}))
     said = " ".join(each for each in found if each.startswith("chart-replaced"))
     assert named in said and bool(said) == bool(named)
+
+
+def test_flux_installs_a_chart_of_another_name_anew(tmp_path):
+    objects = list(edited({}, SHOP).values())
+    files, syncs = delivered("release", objects)
+    files |= under("store", chart(templates={"all.yaml": objects}))
+    repo_running(tmp_path, files, [*objects, *syncs], "release")
+    syncs[-1]["spec"]["chart"]["spec"]["chart"] = "./store"
+    assert "reinstall" in " ".join(objections(write_files(tmp_path, {"east/syncs.yaml": syncs})))

@@ -5,7 +5,9 @@ rules:
     red: >-
       It has claims, a writable hostPath, or a disk or share. Or its data is marked `copied`, and a claim
       would be deleted with the workload.
-    question: New pods no longer mount such a volume, or mount it at another `mountPath` or `subPath`.
+    question: >-
+      New pods no longer mount such a volume, or mount it read-only or at another `mountPath` or `subPath`. Or
+      they run another major version of PostgreSQL on it.
     risk: The same, once marked with `evenkeel.dev/data`.
     more: >-
       `emptyDir` and ephemeral volumes are only noted. A workload may be deleted while others go on mounting

@@ -1,6 +1,7 @@
 """Data never moves by itself. A workload that has some stays, unless its owner says what becomes of it."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import NamedTuple
@@ -43,6 +44,7 @@ _SCRATCH = {"emptyDir", "ephemeral"}
 _WITHOUT_DATA = _SCRATCH | {"name", "configMap", "secret", "projected", "downwardAPI", "image", "gitRepo"}
 _CREDENTIAL_DRIVERS = ("secrets-store", "cert-manager", "spiffe")
 _PATHS = ("mountPath", "subPath", "subPathExpr")
+_POSTGRES = re.compile(r"(?:^|/)(?:postgres|postgresql|postgis):(\d+)")
 HOW_TO_MARK = f"{PREFIX}data: disposable or replicated"
 
 
@@ -139,9 +141,23 @@ def volumes_stay_mounted(move: Handover) -> Remarks:
         yield ask("data", f"{text} Can they start without its data?", names)
 
 
+@handover_rule(replaces)
+def data_stays_readable(move: Handover) -> Remarks:
+    """PostgreSQL refuses to start on the files of another major version."""
+    images = (values_at(pod_spec(each), "containers.image") for each in (move.leaving, move.arriving))
+    old, new = ({found[1] for one in each if (found := _POSTGRES.search(str(one)))} for each in images)
+    if old - new and new - old and any(each.is_needed for each in stores_of(move)):
+        versions = f"from {sorted_list(old - new)} to {sorted_list(new - old)}"
+        text = f"{move.ref} on {move.source.name} goes {versions} of PostgreSQL, which cannot read its data."
+        yield ask("data", f"{text} Will you upgrade the data too?", versions)
+
+
 def _mounts(graph: Graph, workload: Manifest, containers: Iterable[str]) -> dict[tuple[str, ...], str]:
     """The description of each store, by its source alone and by each place where these containers write."""
     stores = {ref_of(each).name: (_made_from(each),) * 2 for each in _claim_templates(workload)}
+    read_only = {
+        each.get("name") for each in volumes_of(workload) if dig(each, "persistentVolumeClaim", "readOnly")
+    }
     for volume in volumes_of(workload):
         fields = leaves({key: each for key, each in volume.items() if key != "name" and each})
         address = sorted(repr(each) for each in fields if each[0][-1:] not in (("readOnly",), ("type",)))
@@ -150,7 +166,9 @@ def _mounts(graph: Graph, workload: Manifest, containers: Iterable[str]) -> dict
     found: dict[tuple[str, ...], str] = {(source,): description for source, description in stores.values()}
     by_name = containers_by_name(workload)
     for mount in (each for name in containers for each in values_at(by_name[name], "volumeMounts")):
-        if (volume_name := str(dig(mount, "name"))) in stores and not mount.get("readOnly"):
+        if (volume_name := str(dig(mount, "name"))) in stores.keys() - read_only and not mount.get(
+            "readOnly"
+        ):
             source, description = stores[volume_name]
             paths = (str(dig(mount, key, default="")).strip("/") for key in _PATHS)
             found[source, *paths] = description

@@ -110,6 +110,18 @@ def autoscaler_can_measure(cluster: ChangedCluster) -> Impacts:
             )
 
 
+@cluster_rule()
+def owners_exist(cluster: ChangedCluster) -> Impacts:
+    """An owner is named by its UID, which differs on each cluster."""
+    for ref, (old, new) in cluster.applied.items():
+        had, has = (set(map(str, values_at(each, "metadata.ownerReferences.uid"))) for each in (old, new))
+        if has - had:
+            text = (
+                f"{ref} states `ownerReferences`, so {cluster.name} deletes it unless it has that very owner."
+            )
+            yield Impact(ref, ask("provider", f"{text} Does it?", f"{ref} {sorted(has)}"))
+
+
 def _unmeasured(graph: Graph, workload: Ref) -> set[str]:
     scaler, spec = graph.autoscaler_of(workload) or {}, pod_spec(graph.find(workload) or {})
     if scaler.get("kind") != HPA or spec.get("resources"):

@@ -1,6 +1,7 @@
 """Whether the pods that are to take over will run, or run already."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from evenkeel.checks.facts import crosses, leaves, sees_target, starts, was_listed
@@ -14,7 +15,7 @@ from evenkeel.graph.pods import amounts, containers_of
 from evenkeel.graph.replicas import as_it_runs, bounds_of, readiness
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import kind_at
-from evenkeel.model.objects import Manifest, Ref, dig, is_workload, pod_spec, ref_of, replicas_of
+from evenkeel.model.objects import Manifest, Ref, dig, is_workload, pod_spec, ref_of, replicas_of, values_at
 from evenkeel.model.verdict import Remark, magnitude
 from evenkeel.model.wording import counted, sorted_list
 
@@ -71,7 +72,8 @@ def copy_runs(move: Handover) -> Remarks:
 def containers_can_start(move: Handover) -> Remarks:
     for old, new in move.twins:
         had = () if move.arrives and not move.crosses else _never_starts(old)
-        if faults := sorted_list(set(_never_starts(new)).difference(had)):
+        is_paused = move.arrives and not move.crosses and dig(new, "spec", "paused")
+        if faults := sorted_list({*_never_starts(new), *(["it is paused"] if is_paused else [])} - {*had}):
             text = f"The new pods of {ref_of(new)} on {move.target.name} would not start: {faults}."
             yield ask("never-starts", f"{text} Does something correct that on the way?", faults)
 
@@ -79,6 +81,14 @@ def containers_can_start(move: Handover) -> Remarks:
 def _never_starts(workload: Manifest) -> Iterator[str]:
     """What the API server accepts, and the kubelet does not."""
     spec = pod_spec(workload)
+    ports = Counter(
+        port
+        for each in values_at(spec, "containers")
+        for port in {
+            (one.get("containerPort"), one.get("protocol") or "TCP") for one in values_at(each, "ports")
+        }
+    )
+    yield from (f"two containers listen on {port}" for (port, _), count in ports.items() if count > 1)
     for each in containers_of(spec):
         name, limit = each.get("name"), amounts(dig(each, "resources", "limits")).get("memory")
         context = dig(spec, "securityContext", default={}) | dig(each, "securityContext", default={})
@@ -86,6 +96,8 @@ def _never_starts(workload: Manifest) -> Iterator[str]:
         image = str(each.get("image") or "").strip()
         if image and "${" not in image and not _IMAGE.fullmatch(image):
             yield f"the image of {name} is no valid reference"
+        if each.get("imagePullPolicy") == "Never":
+            yield f"{image} is never pulled, so each node must have it"
         if limit and limit < _LEAST_MEMORY:
             yield f"the memory limit of {name} is {counted(limit, 'byte')}"
         if context.get("runAsNonRoot") and context.get("runAsUser") == 0:

@@ -9,7 +9,8 @@ rules:
   never-starts:
     question: >-
       An edit gives a container an image name that is no valid reference, a memory limit below 1Mi (`512m` for
-      `512Mi`), or `runAsUser: 0` under `runAsNonRoot`.
+      `512Mi`), `runAsUser: 0` under `runAsNonRoot`, `imagePullPolicy: Never`, or the port of another container.
+      Or a new Deployment is paused.
   copy-absent:
     question: Replicas shift to a copy that the repo gives the target, and that does not run there.
   copy-unready:
@@ -43,4 +44,4 @@ rules:
   sync-stalls:
     question: An edited sync or release names a source, a dependency or an Argo CD project that was not found.
   reinstall:
-    question: A HelmRelease gets another release name or namespace, so Flux uninstalls it and installs it anew.
+    question: A HelmRelease gets another chart, release name or namespace, so Flux uninstalls it and installs it anew.

@@ -1,5 +1,7 @@
 """Edits that a controller will not follow: a sync that stalls or starts anew, a record that DNS ignores."""
 
+from pathlib import PurePosixPath
+
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import companions, crosses
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
@@ -43,16 +45,21 @@ def _is_there(cluster: ChangedCluster, needed: Ref) -> bool:
 @cluster_rule()
 def release_is_upgraded(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.modified.items():
-        if ref.kind_key == "HelmRelease" and _identity(ref, old) != _identity(ref, new):
-            text = f"On {cluster.name}, {ref} gets another release name or namespace. Flux then uninstalls"
-            text += " it, with the claims in its chart, and installs it anew. Is that meant?"
+        parts = (
+            zip(_identity(ref, old), _identity(ref, new), strict=True) if ref.kind == "HelmRelease" else ()
+        )
+        if any(was and now and was != now for was, now in parts):
+            text = f"On {cluster.name}, {ref} gets another chart, release name or namespace. Flux then"
+            text += " uninstalls it, with the claims in its chart, and installs it anew. Is that meant?"
             yield Impact(ref, ask("reinstall", text, f"{ref} {_identity(ref, new)}"))
 
 
 def _identity(ref: Ref, release: Manifest) -> tuple[str, ...]:
+    """The chart's name is empty for a `chartRef`."""
     target = dig(release, "spec", "targetNamespace")
     name = dig(release, "spec", "releaseName") or (f"{target}-{ref.name}" if target else ref.name)
-    return name, target or ref.namespace, dig(release, "spec", "storageNamespace") or ref.namespace
+    chart = PurePosixPath(str(dig(release, "spec", "chart", "spec", "chart", default=""))).name
+    return name, target or ref.namespace, dig(release, "spec", "storageNamespace") or ref.namespace, chart
 
 
 @handover_rule(crosses)

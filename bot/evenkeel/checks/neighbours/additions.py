@@ -1,11 +1,13 @@
 """Whom a new or changed object reaches, besides the workloads that it comes with."""
 
+from collections import defaultdict
+
 from evenkeel.checks.accepted.admission import is_admission_rule
 from evenkeel.checks.cluster import BINDINGS, NAMESPACE_WIDE, ChangedCluster, Impact
 from evenkeel.checks.facts import was_listed
 from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.checks.scheduler.fit import required_terms
-from evenkeel.checks.serving.backends import ingress_paths
+from evenkeel.checks.serving.routes import route_paths
 from evenkeel.checks.works.network_policies import loses_traffic, policy_types
 from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.cluster import Graph
@@ -38,15 +40,21 @@ _INERT_UNTIL_NAMED = (
     *("PriorityClass", "RuntimeClass", "StorageClass", "IngressClass", "GatewayClass"),
     *("ClusterIssuer", "ClusterSecretStore"),
 )
+_CLUSTER_SETTINGS = ("coredns", "coredns-custom", "kube-dns", "kube-proxy", "aws-auth")
 _FOR_ALL_PODS = ("GlobalNetworkPolicy", "AdminNetworkPolicy")
 
 
 @cluster_rule()
 def reaches_bystanders(cluster: ChangedCluster) -> Impacts:
+    relabelled = defaultdict[Ref, set[Ref]](set)
+    for workload in cluster.relabelled:
+        for ref in cluster.before.selecting(cluster.modified[workload][0]):
+            relabelled[ref].add(workload)
     for ref, (old, new) in cluster.applied.items():
         if is_workload(ref) or is_monitor(ref):
             continue
         had = cluster.governed_by(ref, old) if old else set()
+        had |= relabelled.get(ref, set())
         if not (reached := _reached(cluster, ref, had)):
             continue
         names, key = sorted_list(reached), f"{ref} {sorted(reached)}"
@@ -159,6 +167,8 @@ def acts_on_everything(ref: Ref, manifest: Manifest) -> bool:
         for key, value in annotations_of(manifest).items()
     )
     aggregates = any("/aggregate-to-" in key for key in labels_of(manifest))
+    if ref.namespace == "kube-system":
+        return ref.kind == "ConfigMap" and ref.name in _CLUSTER_SETTINGS
     return not ref.namespace and bool(is_default or aggregates or ref.kind not in _INERT_UNTIL_NAMED)
 
 
@@ -201,18 +211,23 @@ def repels_bystanders(cluster: ChangedCluster) -> Impacts:
 
 @cluster_rule()
 def takes_a_host(cluster: ChangedCluster) -> Impacts:
-    """Of two Ingresses for one host and path, a controller serves one."""
-    for ref, ingress in cluster.written.items():
-        paths = _paths(ingress) - _paths(cluster.modified[ref][0] if ref in cluster.modified else {})
-        others = cluster.graph.of_kinds("Ingress").items() if paths else ()
+    """Of two routes for one host and path, a controller serves one."""
+    for ref, route in cluster.written.items():
+        paths = _paths(route) - _paths(cluster.modified[ref][0] if ref in cluster.modified else {})
+        # A snapshot does not keep the paths of a Gateway's routes.
+        others = cluster.graph.of_kinds(ref.kind_key, live=not ref.group).items() if paths else ()
         rivals = {one for one, each in others if paths & _paths(each) and one not in cluster.added}
         if taken := rivals - {ref} - cluster.graph.gone:
             text = f"On {cluster.name}, {sorted_list(taken)} has the host and path of {ref}. Is that meant?"
             yield Impact(ref, ask("host-taken", text, f"{ref} {sorted(taken)}"))
 
 
-def _paths(ingress: Manifest) -> set[tuple[object, ...]]:
-    return {(ingress_class(ingress), *each) for each in ingress_paths(ingress)}
+def _paths(route: Manifest) -> set[tuple[object, ...]]:
+    """Each with what serves it. A match on more than the path takes only some of the requests."""
+    if values_at(route, *(f"spec.rules.matches.{each}" for each in ("headers", "queryParams", "method"))):
+        return set()
+    parents = values_at(route, "spec.parentRefs.name", "spec.parentRefs.sectionName")
+    return {(ingress_class(route), *map(str, parents), *each) for each in route_paths(route)}
 
 
 @cluster_rule()

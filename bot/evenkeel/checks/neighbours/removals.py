@@ -11,13 +11,14 @@ from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_r
 from evenkeel.checks.seen import staleness
 from evenkeel.checks.works.needs import known_keys, produced_keys
 from evenkeel.graph.addresses import cluster_ip
-from evenkeel.graph.catalog import EXTENSIONS, affinity_terms
+from evenkeel.graph.catalog import EXTENSIONS, affinity_terms, is_monitor
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import scope_of
 from evenkeel.graph.differences import rights_gained
 from evenkeel.graph.digests import keys_of
 from evenkeel.graph.ownership import controller_of, owned_by, owners_of
-from evenkeel.graph.pods import containers_of
-from evenkeel.graph.references import keys_needed_by, produced_by
+from evenkeel.graph.pods import account_of, containers_of
+from evenkeel.graph.references import keys_needed_by, pod_selector, produced_by
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import (
     Manifest,
@@ -25,6 +26,7 @@ from evenkeel.model.objects import (
     dig,
     is_harmless,
     is_workload,
+    labels_of,
     pod_spec,
     pod_template,
     replicas_of,
@@ -54,6 +56,10 @@ def still_used(cluster: ChangedCluster) -> Impacts:
 
 def _dependents(cluster: ChangedCluster, ref: Ref, manifest: Manifest) -> set[Ref]:
     graph = cluster.graph
+    if ref.kind_key in ("Endpoints", "EndpointSlice"):
+        name = labels_of(manifest).get("kubernetes.io/service-name", ref.name)
+        service = graph.find(own := Ref("Service", ref.namespace, name))
+        return {own} - graph.gone if service and not dig(service, "spec", "selector") else set()
     if ref.kind_key != "Service":
         users = cluster.users_of(ref)
         if ref in cluster.handed_over:
@@ -126,6 +132,22 @@ def users_unseen(cluster: ChangedCluster) -> Impacts:
 
 
 @cluster_rule()
+def selectors_keep_their_pods(cluster: ChangedCluster) -> Impacts:
+    """A budget or a policy protects only the pods that it selects. `still_used` asks where it is deleted."""
+    before, after = cluster.before, cluster.graph
+    causes = {ref: ref for ref in cluster.relabelled}
+    for ref, (old, new) in cluster.modified.items():
+        if ref.kind_key != "Service" and pod_selector(ref, old) != pod_selector(ref, new):
+            causes |= dict.fromkeys(cluster.governed_by(ref, old), ref)
+    for ref, cause in causes.items():
+        had, has = (each.selecting(each.workload(ref)).keys() - after.gone for each in (before, after))
+        lost = (each for each in had if each.kind not in {one.kind for one in has} and not is_monitor(each))
+        if names := sorted_list(lost):
+            text = f"On {cluster.name}, {names} would no longer select the pods of {ref}. Is that meant?"
+            yield Impact(cause, ask("still-used", text, f"{ref} {names}"))
+
+
+@cluster_rule()
 def takes_a_key_away(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.modified.items():
         held, lost = produced_by(ref, new) or ref, set[str]()
@@ -150,6 +172,10 @@ def takes_rights_away(cluster: ChangedCluster) -> Impacts:
         if ref.kind_key in BINDINGS:
             users = cluster.governed_by(ref, old) - cluster.governed_by(ref, new)
             what = f"no longer gives {dig(old, 'roleRef', 'name')} to all its accounts"
+        elif _mounts_token(cluster.before, old) and not _mounts_token(cluster.graph, new):
+            users = {ref} if pod_template(new) else cluster.users_of(ref)
+            users = {each for each in users if _loses_rights(cluster, each)}
+            what = "no longer mounts the account's token"
         elif ref.kind_key in ROLES and (lost := sorted_list(rights_gained(ref.kind, new, old))):
             bindings = ((each, cluster.graph.find(each) or {}) for each in cluster.users_of(ref))
             users = {user for each in bindings for user in cluster.governed_by(*each)}
@@ -159,6 +185,21 @@ def takes_rights_away(cluster: ChangedCluster) -> Impacts:
         if names := sorted_list(each for each in users if not _gets_an_image(cluster, each)):
             text = f"On {cluster.name}, {ref} {what}. Can {names} do without?"
             yield Impact(ref, ask("still-used", text, f"{ref} {what} {sorted(users)}"))
+
+
+def _mounts_token(graph: Graph, holder: Manifest) -> bool:
+    """Of a workload or an account. A pod's own setting outranks its account's."""
+    holders = (pod_spec(holder), graph.find(account_of(holder))) if pod_template(holder) else (holder,)
+    stated = (dig(each, "automountServiceAccountToken") for each in holders)
+    return bool(next((each for each in stated if each is not None), True))
+
+
+def _loses_rights(cluster: ChangedCluster, ref: Ref) -> bool:
+    workload = cluster.graph.find(ref) or {}
+    is_bound = any(
+        each.ref.kind in BINDINGS for each in cluster.graph.referrers(account_of(workload), pods=False)
+    )
+    return is_bound and not _mounts_token(cluster.graph, workload)
 
 
 def _gets_an_image(cluster: ChangedCluster, workload: Ref) -> bool:

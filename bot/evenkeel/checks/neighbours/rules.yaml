@@ -10,7 +10,9 @@ rules:
     question: >-
       Something that stays names, or is selected by, an object that is deleted. That includes what a
       HelmRelease uninstalls, a Secret whose ExternalSecret goes or writes another, and a Service that loses
-      its last pods. Or a role or binding takes rights from a workload that keeps its image.
+      its last pods. Or a role, a binding or an unmounted token takes rights from a workload that keeps its
+      image. Or a budget or policy no longer selects pods that it did. Or an edit changes a StatefulSet's first
+      ordinal, a CRD's conversion or who creates an ExternalSecret's Secret, or takes a name from a Certificate.
     more: >-
       A reference is a known field, a field named like one (`secretName`, `serviceRef`), a `kind` with a
       `name`, or a Service's address in a custom resource or an annotation.
@@ -36,7 +38,7 @@ rules:
       An edit in place is not asked about if NetworkPolicies together allow all that they did, a quota only
       grows, or one workload gets its first budget or autoscaler.
   host-taken:
-    question: An Ingress would take the host and path of another.
+    question: An Ingress or a Gateway's route would take the host and path of another.
   selector-overlaps:
     question: >-
       Another's Service, a second budget, or a custom resource that the source has nothing like, would select

@@ -19,9 +19,10 @@ rules:
   no-backend:
     question: >-
       A changed selector, label, name, port or count leaves a Service without pods, if only until new ones are
-      ready, or a route, a caller or a probe without its port. Or a route turns to a Service without a ready
-      pod, or a setting names one that is not there. Or the type, address, class, parent or allowed sources
-      of a Service, route or Gateway change. Or a host, the path of an Ingress or HTTPRoute, or a Service's outside
+      ready, or a route, a caller or a probe without its port. Or a new Service selects no pod, or a port that
+      they lack. Or a route turns to a Service without a ready pod, or a setting names a Service or port that is
+      not there. Or a field of a Service, route or Gateway changes that is not known to be safe, as backends,
+      timeouts and further entries are. Or a host, a path, a DNS name or a Service's outside
       address is no longer served, even if its app goes too.
   pdb:
     red: A PodDisruptionBudget over its pods allows no disruption now, or a shift leaves too few pods for it.

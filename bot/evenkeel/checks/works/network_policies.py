@@ -102,6 +102,25 @@ def labels_keep_their_traffic(cluster: ChangedCluster) -> Impacts:
             yield Impact(ref, ask("network-policy", text, f"{ref} {direction} {sorted(new)}"))
 
 
+@cluster_rule()
+def ports_stay_open(cluster: ChangedCluster) -> Impacts:
+    """A policy names the pod's port, so it has to follow a Service that sends to another."""
+    for ref, (old, new) in cluster.modified.items():
+        for callee in sorted(cluster.graph.backends_of(new)) if ref.kind_key == "Service" else ():
+            policies = _isolating(cluster.graph, cluster.graph.workload(callee), "Ingress")
+            rules, had, has = _rules(policies, "Ingress"), _target_ports(old), _target_ports(new)
+            is_open = [any(_opens(each, ports) for each in rules) for ports in (had - has, has - had)]
+            if had - has and has - had and is_open == [True, False]:
+                text = f"On {cluster.name}, {sorted_list(policies)} does not open the new port of {ref}."
+                yield Impact(
+                    ref, ask("network-policy", f"{text} Is that meant?", f"{ref} {sorted_list(has)}")
+                )
+
+
+def _target_ports(service: Manifest) -> set[object]:
+    return {dig(each, "targetPort") or dig(each, "port") for each in values_at(service, "spec.ports")}
+
+
 def loses_traffic(cluster: ChangedCluster, ref: Ref) -> bool:
     """Whether a workload's policies, taken together, allow a peer or port today that they will not."""
     new, old = (partial(_isolating, graph, graph.workload(ref)) for graph in (cluster.graph, cluster.before))
@@ -159,7 +178,7 @@ def callees_admit_it(move: Handover) -> Remarks:
 def _closed_to(graph: Graph, service: Manifest, caller: Manifest) -> set[Ref]:
     """The policies at either end of a call, where none of them lets it through."""
     closed: set[Ref] = set()
-    ports = {dig(each, "targetPort") or dig(each, "port") for each in values_at(service, "spec.ports")}
+    ports = _target_ports(service)
     for callee in map(graph.workload, graph.backends_of(service)):
         for direction, own, other in (("Ingress", callee, caller), ("Egress", caller, callee)):
             policies = _isolating(graph, own, direction)

@@ -54,10 +54,11 @@ _SET_UP = {
 """The fields of a security context that name something on the node."""
 
 
-@handover_rule(relocates, starts)
+@handover_rule(lambda move: relocates(move) or not move.crosses, starts)
 def nodes_are_set_up(move: Handover) -> Remarks:
     """Only other pods that use the same can show that."""
     needed = {each for twin in new_parts(move) for each in _expectations(twin)}
+    needed = needed.difference(*map(_expectations, () if move.crosses or move.arrives else move.parts))
     running = move.target.live.workloads.values() if needed else ()
     ready = (each for each in running if dig(each, "status", "readyReplicas"))
     if names := sorted_list(needed.difference(*map(_expectations, ready))):

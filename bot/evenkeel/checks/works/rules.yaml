@@ -22,6 +22,7 @@ rules:
       a controller that its labels or annotations address, or anything else that it names, exists on the
       source only. Or an edit names a missing middleware, subset or the like, or a Service of another
       namespace without a ReferenceGrant. Or a missing Secret may come from an operator or an unread chart.
+      Or a manifest states `ownerReferences`.
     more: A workload may do without a route or a certificate, so what only those lack is no red.
   pull-secret:
     question: Its ServiceAccount gives it a pull secret on the source, and none on the target.

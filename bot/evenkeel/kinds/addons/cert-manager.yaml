@@ -2,6 +2,7 @@ title: cert-manager
 kinds:
   Certificate.cert-manager.io:
     produces: spec.secretName
+    guards: {fields: [spec.dnsNames, spec.ipAddresses], may_add: [spec.dnsNames, spec.ipAddresses]}
     prune: safe
     read: &read keys, stores, issuers and Gateways
   Issuer.cert-manager.io: {prune: safe, read: *read}

@@ -2,6 +2,7 @@ title: External Secrets
 kinds:
   ExternalSecret.external-secrets.io:
     produces: spec.target.name
+    guards: {fields: spec.target.creationPolicy, defaults: {spec.target.creationPolicy: Owner}}
     prune: safe
     read: &read keys, stores, issuers and Gateways
   SecretStore.external-secrets.io: {prune: safe, read: *read, keep: spec.conditions}

@@ -6,6 +6,21 @@ kinds:
       read: calls and exposure
       whole: true
       omit: [spec.rules.filters, spec.rules.matches, spec.rules.backendRefs.filters]
+      guards: &guards
+        but:
+          - spec.rules.name
+          - spec.rules.timeouts
+          - spec.rules.retry
+          - spec.rules.filters.requestHeaderModifier
+          - spec.rules.filters.responseHeaderModifier
+        may_add: [spec.rules, spec.rules.filters, spec.rules.sessionPersistence]
+        entries_by: spec.rules.matches.path.value
+        defaults:
+          spec.parentRefs.group: gateway.networking.k8s.io
+          spec.parentRefs.kind: Gateway
+          spec.rules.matches: [{}]
+          spec.rules.matches.path.type: PathPrefix
+          spec.rules.matches.path.value: /
     routes:
       <<: &attached {parents: spec.parentRefs, inner_parents: [Service], weighted: spec.rules.backendRefs}
       hosts: spec.hostnames
@@ -25,7 +40,7 @@ kinds:
         - spec.rules.filters.requestMirror.backendRef
         - spec.rules.backendRefs.filters.requestMirror.backendRef
   TLSRoute.gateway.networking.k8s.io:
-    <<: &plain {prune: safe, read: calls and exposure, keep: spec}
+    <<: &plain {prune: safe, read: calls and exposure, keep: spec, guards: *guards}
     routes: {<<: *attached, backends: spec.rules.backendRefs, hosts: spec.hostnames}
   TCPRoute.gateway.networking.k8s.io: &stream
     <<: *plain
@@ -34,6 +49,10 @@ kinds:
   Gateway.gateway.networking.k8s.io:
     ready: {condition: Programmed}
     stays: true
+    guards:
+      but: [spec.listeners.name, spec.listeners.allowedRoutes, spec.listeners.tls.certificateRefs]
+      entries_by: spec.listeners.hostname
+      defaults: {spec.listeners.tls.mode: Terminate}
     read: keys, stores, issuers and Gateways
     keep: [spec.listeners.name, spec.listeners.hostname, spec.listeners.allowedRoutes, status.addresses]
   GatewayClass.gateway.networking.k8s.io: {scope: Cluster, ready: {condition: Accepted}}

@@ -14,6 +14,17 @@ kinds:
       inner_parents: [mesh]
       weighted: [spec.http.route, spec.tcp.route, spec.tls.route]
       default_weight: 0
+    guards:
+      but:
+        - spec.http.route
+        - spec.tcp.route
+        - spec.tls.route
+        - spec.http.name
+        - spec.http.timeout
+        - spec.http.retries
+        - spec.http.headers
+        - spec.http.mirrorPercentage
+      may_add: spec.http.corsPolicy
     steers_calls: true
     prune: safe
     read: calls and exposure
@@ -23,7 +34,10 @@ kinds:
     steers_calls: true
     prune: safe
     read: bindings, autoscalers and monitors that stay behind
-  Gateway.networking.istio.io: {stays: true, read: "keys, stores, issuers and Gateways"}
+  Gateway.networking.istio.io:
+    stays: true
+    guards: {but: [spec.servers.name, spec.servers.port.name]}
+    read: keys, stores, issuers and Gateways
   ServiceEntry.networking.istio.io: {prune: safe}
   Sidecar.networking.istio.io:
     selects: &workloads {selector: spec.workloadSelector.labels, plain: true, when_absent: all}

@@ -11,7 +11,12 @@ kinds:
     revision_labels: [pod-template-hash]
     editable: true
     compare: spec.paused
-  StatefulSet.apps: {<<: *replicated, revision_labels: [controller-revision-hash], editable: true}
+  StatefulSet.apps:
+    <<: *replicated
+    revision_labels: [controller-revision-hash]
+    editable: true
+    # Pods with other numbers have other addresses, and other claims.
+    guards: {fields: spec.ordinals.start}
   ReplicaSet.apps: *replicated
   DaemonSet.apps:
     pod_template: spec.template
@@ -47,7 +52,14 @@ kinds:
   ServiceAccount: {compare: metadata.annotations, read: admission, whole: true}
   PriorityClass.scheduling.k8s.io: &admits {scope: Cluster, read: admission, whole: true}
   RuntimeClass.node.k8s.io: *admits
-  CustomResourceDefinition.apiextensions.k8s.io: {<<: *admits, opaque: true, page: 50}
+  CustomResourceDefinition.apiextensions.k8s.io:
+    <<: *admits
+    opaque: true
+    page: 50
+    guards:
+      fields: spec.conversion
+      but: [spec.conversion.webhook.clientConfig.caBundle]
+      defaults: {spec.conversion.strategy: None}
   MutatingWebhookConfiguration.admissionregistration.k8s.io: &webhooks
     <<: *admits
     serves: {webhooks.clientConfig.service: Service}
@@ -71,6 +83,15 @@ kinds:
   Service:
     selects: {selector: spec.selector, plain: true}
     compare: [spec.type, spec.selector, spec.externalName, spec.loadBalancerSourceRanges]
+    guards:
+      but: [spec.selector, spec.ports.name, spec.ports.targetPort, spec.trafficDistribution, spec.sessionAffinityConfig]
+      may_add: [spec.externalIPs, spec.ports.nodePort, spec.sessionAffinity, spec.ipFamilyPolicy, spec.ports]
+      entries_by: spec.ports.port
+      defaults:
+        spec.internalTrafficPolicy: Cluster
+        spec.externalTrafficPolicy: Cluster
+        spec.sessionAffinity: None
+        spec.ipFamilyPolicy: SingleStack
     read: &calls calls and exposure
     whole: true
   Ingress.networking.k8s.io:
@@ -82,6 +103,11 @@ kinds:
         - spec.backend.serviceName
         - spec.rules.http.paths.backend.serviceName
       hosts: spec.rules.host
+    guards:
+      but: [spec.ingressClassName, spec.tls.secretName]
+      may_add: [spec.tls, spec.rules]
+      entries_by: spec.rules.http.paths.path
+      defaults: {spec.rules.http.paths.path: /}
     read: *calls
     whole: true
   IngressClass.networking.k8s.io: {scope: Cluster, read: *calls, whole: true}

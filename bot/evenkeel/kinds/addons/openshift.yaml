@@ -2,6 +2,7 @@ title: OpenShift
 kinds:
   Route.route.openshift.io:
     routes: {backends: [spec.to, spec.alternateBackends], hosts: spec.host}
+    guards: {but: [spec.tls.certificate, spec.tls.key], defaults: {spec.wildcardPolicy: None}}
     prune: safe
     read: calls and exposure
     whole: true
