@@ -100,6 +100,15 @@ def test_the_person_who_dispatched_counts_as_the_requester(action, fleet):
     assert fleet.forge.pull_request(pull.number).state == "open"
 
 
+def test_only_an_approver_may_answer_by_a_dispatch(action, fleet):
+    fleet.push(
+        "main", {"evenkeel.yaml": full_fleet()["evenkeel.yaml"] | {"review": {"approvers": ["admin"]}}}
+    )
+    step = action("repository_dispatch", {"client_payload": MOVE | {"accept": "exposure-00000000"}})
+    assert "review.approvers" in step.decision["blockers"][0] and not fleet.forge.pull_requests()
+    assert action("repository_dispatch", {"client_payload": MOVE}).outputs["decision"] == "proceed"
+
+
 @pytest.mark.parametrize("later", ["issue_comment", "schedule"])
 def test_a_comment_whose_run_was_dropped_is_answered_by_a_later_run(action, fleet, later):
     action("workflow_dispatch", **MOVE)

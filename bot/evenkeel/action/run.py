@@ -131,6 +131,7 @@ def _act(
 
     def submit(asked: MoveInputs, found: list[Report], *, needs_report: bool = True) -> Decision:
         options: dict[str, Any] = {"accepted": asked.accept, "requester": event.sender, "dry_run": dry_run}
+        options["answered_by"] = event.sender if event.name.endswith("_dispatch") else None
         if asked.move:
             return lifecycle.submit(context, asked.move, **options)
         return triggers.propose(context, found, needs_report=needs_report, **options)

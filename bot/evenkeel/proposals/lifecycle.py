@@ -60,9 +60,13 @@ def submit(
     reports: Sequence[Report] = (),
     accepted: Iterable[str] = (),
     requester: str | None = None,
+    answered_by: str | None = None,
     dry_run: bool = False,
 ) -> Decision:
-    """Open or update the request's one proposal. `requester` defaults to whoever owns the token."""
+    """Open or update the request's one proposal. `requester` defaults to whoever owns the token.
+
+    `answered_by` is a requester who gave the answers too. Those in a workflow's file were reviewed with it.
+    """
     intent, accepted = Intent(request=request), tuple(accepted)
     try:
         view = read_view(context, own_config=intent.policy is None, dry_run=dry_run)
@@ -73,7 +77,7 @@ def submit(
         _draft_alone(context.ws, intent, accepted, reports)
         raise
     _warn_of_uncommitted(view)
-    if accepted and not requester and (objections := _may_not_answer(view)):
+    if accepted and (answered_by or not requester) and (objections := _may_not_answer(view, answered_by)):
         return Decision().blocked("permission", *objections)
     requester = requester or view.token_owner()
     submission = Submission(intent, dict.fromkeys(accepted, requester), requester, bool(reports))
@@ -154,12 +158,12 @@ def check_merge_queue(context: RepoContext, *, dry_run: bool = False) -> Decisio
     return pull_requests.check_merge_groups(read_view(context, dry_run=dry_run), context.forge)
 
 
-def _may_not_answer(view: RepoView) -> list[str]:
-    """Why the token's owner may answer no question. An App's token does not tell who answers."""
+def _may_not_answer(view: RepoView, login: str | None = None) -> list[str]:
+    """Why this person, or else the token's owner, may not answer. An App's token does not tell who does."""
     forge, settings = view.forge, view.ws.config.review
-    if view.dry_run or not forge or not settings.approvers or forge.me().bot:
+    if view.dry_run or not forge or not settings.approvers or (not login and forge.me().bot):
         return []
-    return permission.objections(forge, settings, forge.me().login, "answer")
+    return permission.objections(forge, settings, login or forge.me().login, "answer")
 
 
 def _warn_of_uncommitted(view: RepoView) -> None:

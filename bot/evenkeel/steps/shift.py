@@ -233,7 +233,11 @@ def draft_shift(ws: Workspace, draft: Draft, step: ShiftStep) -> Draft:
     drafted = draft_edit(edit_shift, ws, draft, step)
     asked = (*drafted.evidence.questions, *drafted.evidence.accepted)
     is_asked = any(each.rule == "traffic-share" and step.workload in each.workloads for each in asked)
-    if is_asked or step.stage != "both" or step.withdrawal or step.source_lost or ws.config.policy.mesh:
+    moves = (move for each in drafted.transitions[len(draft.transitions) :] for move in each.handovers)
+    # A mesh balances the calls to a Service, and overrules no route that names a cluster without pods.
+    empties = any(each.remaining == 0 for each in moves)
+    changes_shares = step.stage == "both" and not (step.withdrawal or ws.config.policy.mesh)
+    if is_asked or step.source_lost or not (empties or changes_shares):
         return drafted
     # The judge sees the two clusters, and a weighted route may be on any.
     move = MoveStep(workloads=(step.workload,), source=step.source, target=step.target)

@@ -273,3 +273,10 @@ def test_a_copy_that_a_shift_made_is_taken_back_in_stages_with_no_question(tmp_p
     scene.sync()
     scene.reconcile()
     assert counts(scene) == [4, None]
+
+
+@pytest.mark.parametrize(("replicas", "asked"), [(4, []), (10, ["traffic-share"])])
+def test_a_mesh_does_not_excuse_a_route_to_a_cluster_that_keeps_no_pod(tmp_path, replicas, asked):
+    objects = deployment("web"), service("web"), route("HTTPRoute", web_east=100, web_west=0)
+    scene = Shared(tmp_path, *objects, east=10, west=2, policy={"mesh": True})
+    assert rules(shift(scene, replicas)) == asked

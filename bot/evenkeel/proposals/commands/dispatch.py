@@ -67,6 +67,8 @@ def abort(view: RepoView, proposal: Proposal, by: str) -> Decision:
             detail = f"Aborted by {by}. A plan will not propose it again."
             if proposal.intent.kind == "stage":
                 detail += " The stage before it stays merged: roll that back to undo it."
+            elif proposal.intent.kind == "rollback":
+                detail += " No further stage of the move opens. To finish it, ask for the move again."
             return view.withdraw(proposal, "abort", detail).done(detail)
         detail = f"Aborted by {by} after the merge. Nothing is restored: roll back for that."
         if proposal.state == "merged":
