@@ -91,7 +91,7 @@ def test_taking_back_a_refused_change_is_green():
 )
 def test_only_a_forced_sync_gets_round_an_immutable_field(annotations, level):
     after = with_field(relabelled(WEB, app="new"), "metadata.annotations", annotations)
-    assert is_one(said(WEB, after), level, "spec.selector")
+    assert is_one(said(WEB, after), level, "spec.selector" if level == "red" else "create it again")
 
 
 def test_a_job_changes_only_as_a_hook_or_by_force():

@@ -94,6 +94,8 @@ def _remarks(server: ApiServer, change: Change, precedent: Manifest | None) -> I
         return
     # Only a live read shows that an object is missing now. A snapshot may be older than the object.
     is_unseen = not live and server.has_listed(ref.kind_key)
+    if cause := before and not is_unseen and _why_recreated(before, after):
+        yield from _replaced(change, cause)
     if is_hook(after) or (is_unseen and server.state.origin == "live"):
         old = live = None
     wrong = invalid(server, after, old, before or precedent)
@@ -103,7 +105,7 @@ def _remarks(server: ApiServer, change: Change, precedent: Manifest | None) -> I
     new = updated(server, before if old else None, after)
     fixed = list(forbidden_updates(server, old, new)) if old or live else []
     if fixed and (change.is_forced or is_forced(new)):
-        yield from _replaced(change, fixed[0])
+        yield from () if cause else _replaced(change, fixed[0])
         old, live, fixed = None, None, []
     unsure = "It did not exist when the cluster was read" if is_unseen else ""
     yield from _remarks_on(
@@ -112,7 +114,15 @@ def _remarks(server: ApiServer, change: Change, precedent: Manifest | None) -> I
     yield from _policies(server, ref, AdmissionRequest(old or (live and new), new), old or {})
 
 
-def _replaced(change: Change, fault: Fault) -> Iterator[Remark]:
+def _why_recreated(before: Manifest, after: Manifest) -> str:
+    """Why a sync deletes it first, although an update may be allowed. Empty if it does not."""
+    if is_hook(after):
+        return "" if is_hook(before) else "it becomes a hook"
+    is_replaced = {"Force=true", "Replace=true"} <= _sync_options(after)
+    return "it has the options Force and Replace" if is_replaced else ""
+
+
+def _replaced(change: Change, fault: Fault | str) -> Iterator[Remark]:
     text = f"The sync will delete {change.ref} on {change.cluster} and create it again ({fault})."
     if change.ref.kind_key in _HOLD_DATA:
         yield Remark("unknown", "replaced", f"{text} May its data be lost?", str(change.ref))
@@ -247,8 +257,13 @@ def is_hook(manifest: Manifest) -> bool:
 def is_forced(manifest: Manifest) -> bool:
     """Argo CD's `Replace=true` by itself is an update, which the server refuses all the same."""
     marks = labels_of(manifest) | annotations_of(manifest)
-    options = str(marks.get("argocd.argoproj.io/sync-options")).replace(" ", "").split(",")
-    return "Force=true" in options or str(marks.get(_FORCE)).lower() == "enabled"
+    return "Force=true" in _sync_options(manifest) or str(marks.get(_FORCE)).lower() == "enabled"
+
+
+def _sync_options(manifest: Manifest) -> set[str]:
+    return set(
+        str(annotations_of(manifest).get("argocd.argoproj.io/sync-options")).replace(" ", "").split(",")
+    )
 
 
 def updated(server: ApiServer, before: Manifest | None, after: Manifest) -> Manifest:

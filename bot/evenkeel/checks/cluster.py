@@ -108,6 +108,21 @@ class ChangedCluster:
         return any(each.target is self.graph for each in self.crossings)
 
     @cached_property
+    def in_place(self) -> Objects:
+        """What is written here, but for what takes over from another cluster, and is compared with that."""
+        moves = [each for each in self.crossings if each.target is self.graph]
+        pods = {ref_of(twin) for each in moves for twin in (each.arriving, *(new for _, new in each.twins))}
+        sources = {each.source.name: each for each in moves}.values()
+        return {
+            ref: new
+            for ref, new in self.written.items()
+            if ref not in pods
+            if ref in self.modified
+            or is_workload(ref)
+            or not any(_has_original(each, ref) for each in sources)
+        }
+
+    @cached_property
     def arrivals(self) -> list[Handover]:
         """The workloads that come here from another cluster."""
         return [each for each in self.crossings if each.arrives and each.target is self.graph]
@@ -154,9 +169,14 @@ class ChangedCluster:
         found = self.graph.resolve(ref) or self.graph.producer_of(ref)
         if found and ref_of(found) not in self.graph.gone:
             return True
+        return any(each.name in ref.name for each in self.unforeseen_makers)
+
+    @cached_property
+    def unforeseen_makers(self) -> list[Ref]:
+        """The new custom resources and unread charts, which may make objects that no render shows."""
         makers = (each for each in self.added if each.kind == "HelmRelease" or not is_harmless(each, ()))
-        charts = (self.transition.charts.get((self.name, each)) for each in makers if each.name in ref.name)
-        return any(chart is None or chart.after is None for chart in charts)
+        charts = ((each, self.transition.charts.get((self.name, each))) for each in makers)
+        return [each for each, chart in charts if chart is None or chart.after is None]
 
     def users_of(self, ref: Ref, *, serving: bool = False, pods: bool = True) -> set[Ref]:
         """The bystanders that need the object. With `serving`, also those that are there for it."""
@@ -190,6 +210,11 @@ class ChangedCluster:
 
     def _is_bystander(self, ref: Ref, manifest: Manifest) -> bool:
         return ref not in self.added and self.graph.stays(ref, manifest)
+
+
+def _has_original(move: Handover, ref: Ref) -> bool:
+    """The target's overlay may give a copy another name, so what leaves counts if it is of the same kind."""
+    return bool(move.source.find(move.on_source(ref))) or any(each.kind == ref.kind for each in move.going)
 
 
 def is_idle_scaler(manifest: Manifest) -> bool:

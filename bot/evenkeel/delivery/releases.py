@@ -292,7 +292,19 @@ def changes_within(
         else:
             found += changes_between(cluster, old.objects, new.objects)
             questions += _not_rebuilt(before, after, config, cluster, ref)
+            had, has = (_chart_name(tree, config, cluster, ref) for tree in (before, after))
+            if had != has:
+                text = f"On {cluster}, {ref} gets the chart {has} in place of {had}. Flux then uninstalls it,"
+                text += " with the claims in its chart, and installs it anew. Is that meant?"
+                questions.append(Remark("unknown", "reinstall", text, f"{ref} {cluster} {has}"))
     return found, questions
+
+
+def _chart_name(tree: Tree, config: Config, cluster: str, ref: Ref) -> object:
+    source = _declared_source(tree, config, cluster, ref)
+    if remote := source.chart and source.chart.remote:
+        return remote.name or remote.repository.rstrip("/").rpartition("/")[2]
+    return mapping_in(folder_files(tree, source.path, whole=False), "Chart.yaml", source.path).get("name")
 
 
 def _not_rebuilt(before: Tree, after: Tree, config: Config, cluster: str, ref: Ref) -> Iterator[Remark]:

@@ -6,6 +6,7 @@ evenkeel's own edits need none of this: their preflight asks about the syncs tha
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,26 +14,29 @@ from evenkeel.delivery.desired import declared, deliveries
 from evenkeel.delivery.management import MANAGEMENT, management_objects
 from evenkeel.delivery.moves.preflight import checks_of
 from evenkeel.delivery.placement import Delivery
-from evenkeel.delivery.syncs.argocd.fields import KNOWN_FIELDS
+from evenkeel.delivery.syncs.argocd.fields import KNOWN_FIELDS, sync_options
 from evenkeel.delivery.syncs.discovery import feeds, found_on, sync_files, syncs_to, written_syncs
 from evenkeel.delivery.syncs.fields import changed_unsettled, effect_clause
 from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
-from evenkeel.delivery.syncs.flux.variables import Variables, expressions_in, variable_sources
+from evenkeel.delivery.syncs.flux.variables import Outcome, Variables, expressions_in, variable_sources
 from evenkeel.delivery.syncs.projects import created_namespace, project_of, why_forbidden
 from evenkeel.delivery.syncs.sync import Feed, Sync
+from evenkeel.delivery.this_repo import repo_name
 from evenkeel.git.tree import Tree, inside, join, parent
 from evenkeel.graph.references import produced_by
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import cached
 from evenkeel.model.change import Change, Place, changes_between
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.documents import decode
+from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of, values_at
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.render.folders import reach
 from evenkeel.render.inputs import inputs_of
-from evenkeel.render.manifests import MANIFEST_ENDINGS, documents, is_manifest, positioned
+from evenkeel.render.manifests import MANIFEST_ENDINGS, documents, is_manifest, kustomization_file, positioned
 from evenkeel.render.source import Render
 
 _UNCHECKED = "What changes there is unchecked. Is that safe?"
@@ -84,8 +88,9 @@ def beyond_renders(
 ) -> tuple[list[Change], list[Remark]]:
     """Further changes, and questions. `changes` are those that the renders show."""
     edited, found = after.changes_since(before).keys(), list[Change]()
-    updates = ((each.before, each.after) for each in changes if each.before and each.after)
+    updates = ((each.before or {}, each.after) for each in changes if each.after)
     remarks = [each for update in updates for each in _of_fields(*update)]
+    remarks += _of_unlisted_files(before, after, config, changes)
     remarks += (*_of_data_on_the_hub(changes), *_of_nested_syncs(after, config, edited))
     keys = dict(_changed_keys(changes))
     may_edit_a_project = not (sync_files(before) | sync_files(after)).isdisjoint(edited)
@@ -121,11 +126,37 @@ def _by_sync(tree: Tree, config: Config, cluster: str | None) -> dict[tuple[Ref,
 
 
 def _of_fields(old: Manifest, new: Manifest) -> Iterator[Remark]:
+    """Of a new object, only the fields that nobody knows, such as one that is misspelt."""
     ref = ref_of(new)
-    for known in (KNOWN_FIELDS, FLUX_FIELDS):
-        for name, effect in changed_unsettled(known, old, new).items():
+    fields = changed_unsettled(KNOWN_FIELDS, old, new) | changed_unsettled(FLUX_FIELDS, old, new)
+    was, now = (repo_name(dig(each, "spec", "url")) for each in (old, new))
+    if ref.kind == "GitRepository" and was != now:
+        fields["spec.url"] = "names another repo"
+    if [{"Force=true", "Replace=true"} <= {*sync_options(each)} for each in (old, new)] == [False, True]:
+        fields["spec.syncPolicy.syncOptions"] = "deletes each object before it applies it, claims too"
+    for name, effect in fields.items():
+        if old or not effect:
             text = f"The edit changes `{name}` of {ref}, {effect_clause(effect)}. Is that safe?"
             yield Remark("unknown", "sync-field", text, f"{ref} {name}")
+
+
+def _of_unlisted_files(
+    before: Tree, after: Tree, config: Config, changes: Sequence[Change]
+) -> Iterator[Remark]:
+    """Half a move: an object leaves one cluster, and its file lies in another's folder without effect."""
+    arriving = {(each.ref.kind, each.ref.name) for each in changes if each.after}
+    leaving = {(each.ref.kind, each.ref.name): each for each in changes if not each.after}
+    new = (each for each in after.changes_since(before) if after.is_file(each) and not before.exists(each))
+    for path in sorted(each for each in new if leaving and each.endswith(MANIFEST_ENDINGS)):
+        homes = [name for name, own in config.clusters.items() if any(inside(path, e) for e in own.overlay)]
+        with suppress(BadInput):
+            refs = [ref_of(each) for _, each in positioned(documents(after, path)) if is_manifest(each)]
+            lost = (leaving.get(key) for ref in refs if (key := (ref.kind, ref.name)) not in arriving)
+            if names := sorted_list(
+                each.ref for each in lost if each and homes and each.cluster not in homes
+            ):
+                text = f"The edit deletes {names}, and nothing on {homes[0]} reads {path}. Is that meant?"
+                yield Remark("unknown", "sync-held", text, f"{path} {names}")
 
 
 def _of_declaration(old: Sync, new: Sync) -> Iterator[Remark]:
@@ -144,7 +175,7 @@ def _of_revisions(old: _Side, new: _Side) -> Iterator[Remark]:
         sorted_list({pin for each in side.syncs for pin in each.pins}) or "the default branch"
         for side in (old, new)
     )
-    if old.feeds and new.feeds and was != now:
+    if new.feeds and was != now:
         owner = new.syncs[0].owner
         text = f"{owner} would deploy {now} in place of {was}. evenkeel renders only the default branch."
         yield Remark("unknown", "revision-changed", f"{text} {_UNCHECKED}", f"{owner} {was} {now}")
@@ -269,9 +300,47 @@ def _of_flux_build(old: _Side, new: _Side, edited: Set[str]) -> Iterator[Remark]
         if not all(is_manifest(each) for _, each in positioned(documents(new.tree, path))):
             text = f"{sync.ref} will apply nothing: Flux fails on {path}, which is no Kubernetes object."
             yield Remark("unknown", "sync-held", f"{text} Go ahead?", f"{sync.ref} {path}")
+    for find, fault in ((_without_namespace, "gives no namespace to"), (_not_in_artifact, "does not get")):
+        if names := sorted_list(find(new) - find(old)):
+            text = f"{sync.ref} will apply nothing: it {fault} {names}. Go ahead?"
+            yield Remark("unknown", "sync-held", text, f"{sync.ref} {names}")
+    was, now = _outcomes(old), _outcomes(new)
+    lost = (key for key, each in now.items() if each == "empty" or (each == "literal" and key in was))
+    if names := sorted_list(
+        name for ref, name in lost if was.get((ref, name)) not in ("empty", now[ref, name])
+    ):
+        text = f"{sync.ref} would not set {names}, which its objects use. Is that meant?"
+        yield Remark("unknown", "variable-unset", text, f"{sync.ref} {names}")
     if (encrypted := _left_encrypted(new)) and not _left_encrypted(old):
         text = f"{sync.ref} has no `decryption`, so it would fail on {encrypted} or apply it encrypted."
         yield Remark("unknown", "not-decrypted", f"{text} Go ahead?", f"{sync.ref} {encrypted}")
+
+
+def _without_namespace(side: _Side) -> set[Ref]:
+    """Unlike kubectl, Flux has no default. A kind that is not in the table may have no namespace at all."""
+    known = (ref for ref in side.objects if ref.namespace and kind_at(ref.kind_key).addon)
+    return {ref for ref in known if not dig(side.objects[ref], "metadata", "namespace")}
+
+
+def _not_in_artifact(side: _Side) -> set[str]:
+    """The files that a kustomization names. An ignored file of a plain folder is merely left out."""
+    if not side.feeds or side.syncs[0].controller is not flux.FLUX:
+        return set()
+    sync = side.syncs[0]
+    named = reach(side.tree, sync.folder) if kustomization_file(side.tree, sync.folder) else set()
+    return set(sync.options["artifact"].lacks(side.tree, filter(side.tree.is_file, named)))
+
+
+def _outcomes(side: _Side) -> dict[tuple[Ref, str], Outcome]:
+    """What becomes of each variable, in each object that uses it."""
+    if not side.feeds or not isinstance(variables := side.syncs[0].options.get("variables"), Variables):
+        return {}
+    return {
+        (ref, expression.name): variables.outcome(expression, each)
+        for ref, each in flux.build(side.tree, side.config, side.syncs[0]).objects.items()
+        for expression in expressions_in(each)
+        if expression.name
+    }
 
 
 def _left_encrypted(side: _Side) -> str:

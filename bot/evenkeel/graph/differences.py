@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from os.path import commonprefix
 from typing import Any
 
@@ -19,6 +19,7 @@ from evenkeel.model.objects import Manifest, Ref, dig, pod_spec, pod_template, r
 from evenkeel.model.wording import counted, sorted_list
 
 _OPEN_IN_SECRETS = (("metadata", "name"), ("metadata", "namespace"), ("metadata", "labels"), ("type",))
+_METADATA = ("name", "namespace", "labels", "annotations", "creationTimestamp")
 _MAX_SHOWN = 120
 _CHECKSUM = re.compile(r"(^|[./_-])(checksum([./_-]|$)|hash(/|$))", re.IGNORECASE)
 _VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version")
@@ -41,7 +42,10 @@ class Difference:
     @property
     def is_metadata(self) -> bool:
         """Names, labels and annotations: what each cluster's overlay is expected to set for itself."""
-        return "metadata" in self.path or "matchLabels" in self.path or self.path[:2] == ("spec", "selector")
+        # Some kinds call their own settings `metadata`, as a KEDA trigger does.
+        is_nested = any(key == "metadata" and inner in _METADATA for key, inner in pairwise(self.path))
+        is_selector = "matchLabels" in self.path or self.path[:2] == ("spec", "selector")
+        return self.path[:1] == ("metadata",) or is_nested or is_selector
 
     @property
     def is_version(self) -> bool:

@@ -97,6 +97,11 @@ def keys_of(manifest: Manifest) -> set[str] | None:
     return {str(key) for each in known for key in each}
 
 
+def is_default(key: str, value: object) -> bool:
+    """Whether the API server gives a field of this name that value, for an image with a fixed tag."""
+    return value is not None and value == (_DEFAULTS | {"imagePullPolicy": "IfNotPresent"}).get(key)
+
+
 def without_defaults(value: Any, key: str = "") -> Any:
     """The value without its fields that hold a default, or None if nothing else is left."""
     if isinstance(value, dict):

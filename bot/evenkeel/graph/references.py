@@ -25,6 +25,8 @@ from evenkeel.model.objects import (
 )
 from evenkeel.model.selectors import is_selector
 
+Port = int | str
+
 # Field names that many add-ons share, in lower case. Empty where the reference states its kind.
 _CONVENTIONS = {
     r".*secret(name|ref|keyref|targetref|s)?|basicauth|username|password": "Secret",
@@ -223,3 +225,11 @@ def hosts_of(manifest: Manifest) -> list[str]:
 def services_behind(route: Manifest) -> set[Ref]:
     """A backend of another kind, such as a ServiceImport, counts as the Service of its name."""
     return {each._replace(kind="Service") for each in backends_of(route)}
+
+
+def target_ports(service: Manifest) -> dict[Port, str]:
+    """The ports of its pods that a Service sends to, each with the Service's own name for it."""
+    ports = (
+        (dig(each, "targetPort") or dig(each, "port"), each) for each in values_at(service, "spec.ports")
+    )
+    return {to: str(dig(each, "name")) for to, each in ports if isinstance(to, int | str)}

@@ -402,3 +402,84 @@ next major PostgreSQL:
   edit: {StatefulSet/db: {APP.image: "postgres:16.1"}}
   objects: data
 next minor PostgreSQL: {given: *postgres, edit: {StatefulSet/db: {APP.image: "postgres:15.5"}}}
+PostgreSQL client in a sidecar:
+  given: {StatefulSet/db: {POD.containers.+: {name: backup, image: "postgres:15", resources: {requests: {cpu: 10m}}}}}
+  edit: {StatefulSet/db: {POD.containers.1.image: "postgres:16"}}
+
+listener no longer admits a route's host:
+  given: *host
+  edit: {Gateway/edge: {spec.listeners.0.hostname: "*.example.org"}}
+  objects: no-backend provider
+HTTPS listener goes:
+  given: {Gateway/edge: {spec.listeners.+: {name: https, port: 443, protocol: HTTPS, hostname: a.example.com}}}
+  edit: {Gateway/edge: {spec.listeners: [{name: http, port: 80, protocol: HTTP}]}}
+  objects: no-backend
+target port that the pods only call:
+  given: {Deployment/web: {APP.env.+: {name: API_PORT, value: "80"}}}
+  edit: {Service/web: {spec.ports.0.targetPort: null}}
+  objects: no-backend
+target port that comes with its setting:
+  edit: {Deployment/web: {APP.env.+: {name: PORT, value: "9000"}}, Service/web: {spec.ports.0.targetPort: 9000}}
+target port written as in an Ingress: {edit: {Service/web: {spec.ports.0.targetPort: {name: http}}}, objects: schema}
+route for any host loses its path: {edit: {HTTPRoute/old: {spec.rules.0.matches: [{path: {value: /v2}}]}}, objects: no-backend}
+one of two rules loses its weight:
+  given: {HTTPRoute/old: {spec.rules.+: {matches: [{path: {value: /u}}], backendRefs: [{name: unused, port: 80}]}}}
+  edit: {HTTPRoute/old: {spec.rules.1.backendRefs.0.weight: 0}}
+  objects: no-backend
+Istio rule hidden by a new first one:
+  given: *istio
+  edit: {VirtualService/web: {spec.http: [{directResponse: {status: 503}}, {route: [{destination: {host: web}}]}]}}
+  objects: no-backend
+Istio route for another host: {given: *istio, edit: {VirtualService/web: {spec.hosts: [wbe]}}, objects: no-backend}
+load balancer without known pods gets another port:
+  given: {Service/db-outside: {spec: {type: LoadBalancer, ports: [{port: 5432}]}}}
+  edit: {Service/db-outside: {spec.ports.0.port: 5433}}
+  objects: no-backend
+Ingress leaves the default class:
+  given: &classless
+    IngressClass/nginx: {metadata.annotations: {ingressclass.kubernetes.io/is-default-class: "true"}}
+    IngressClass/inner: {spec.controller: example.com/inner}
+    Ingress/web: {spec.ingressClassName: null}
+  edit: {Ingress/web: {spec.ingressClassName: inner}}
+  objects: no-backend
+Ingress names the default class: {given: *classless, edit: {Ingress/web: {spec.ingressClassName: nginx}}}
+canary of an Ingress:
+  edit:
+    Ingress/canary:
+      metadata.annotations: {nginx.ingress.kubernetes.io/canary: "true"}
+      spec.ingressClassName: nginx
+      spec.rules:
+        - host: shop.example.com
+          http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: unused, port: {number: 80}}}}]}
+mistyped host in a database URL:
+  given: &dsn {ConfigMap/web: {data.API: "postgres://db:5432/shop"}}
+  edit: {ConfigMap/web: {data.API: "postgres://dbb:5432/shop"}}
+  objects: no-backend
+database leaves the cluster: {given: *dsn, edit: {ConfigMap/web: {data.API: "postgres://db.example.com:5432/shop"}}}
+call to the implied port: {edit: {ConfigMap/web: {data.API: "http://api"}}, objects: no-backend}
+Service for an operator's new pods:
+  edit:
+    Widget/pg: {spec.size: 2}
+    Service/pg: {spec: {selector: {example.com/widget: pg}, ports: [{port: 5432}]}}
+Service for one member:
+  edit: {Service/db-0: {spec: {selector: {app: db, statefulset.kubernetes.io/pod-name: db-0}, ports: [{port: 5432}]}}}
+webhook on a port that is not listed:
+  edit:
+    Deployment/blog: {APP.ports: [{containerPort: 8081, name: health}]}
+    Service/blog: {spec: {selector: {app: blog}, ports: [{port: 443, targetPort: 9443}]}}
+fields that a new chart version adds:
+  edit: {Service/web: {spec.ports.0.appProtocol: http, spec.ipFamilies: [IPv4], spec.publishNotReadyAddresses: true}}
+
+claim becomes a hook:
+  edit: {PersistentVolumeClaim/data: {metadata.annotations: {helm.sh/hook: pre-upgrade}}}
+  objects: replaced
+claim is replaced at every sync:
+  edit: {PersistentVolumeClaim/data: {metadata.annotations: {argocd.argoproj.io/sync-options: "Force=true,Replace=true"}}}
+  objects: replaced
+hook needs what comes after it:
+  edit:
+    Job/migrate: &hook {metadata.annotations: &first {argocd.argoproj.io/hook: PreSync}, APP.envFrom: [{configMapRef: {name: new}}]}
+    ConfigMap/new: {data.a: b}
+  objects: sync-stalls
+hook needs another hook: {edit: {Job/migrate: *hook, ConfigMap/new: {data.a: b, metadata.annotations: *first}}}
+hook needs what is there: {given: {ConfigMap/new: {data.a: b}}, edit: {Job/migrate: *hook, ConfigMap/new: {data.a: c}}}

@@ -179,6 +179,9 @@ def test_a_generated_config_map_gets_a_new_name_without_a_question(tmp_path):
         ("flux", {"interval": "5m", "dependsOn": [{"name": "flux-system"}]}, None),
         ("flux", {"dependsOn": [{"name": "absent"}]}, "sync-stalls"),
         ("flux", {"sourceRef": SOURCE | {"name": "absent"}}, "sync-stalls"),
+        ("flux", {"serviceAccountName": "absent"}, "sync-stalls"),
+        ("flux", {"decryption": {"provider": "sops", "secretRef": {"name": "absent"}}}, "sync-stalls"),
+        ("flux", {"postBuild": {"substituteFrom": [{"kind": "Secret", "name": "absent"}]}}, "sync-stalls"),
         ("argocd", {"project": "absent"}, "sync-stalls"),
         ("release", {"dependsOn": [{"name": "absent"}]}, "sync-stalls"),
         ("release", {"releaseName": "shop"}, None),
@@ -224,7 +227,7 @@ def test_another_unread_chart_is_not_taken_for_a_new_version(tmp_path, kind, pat
 def test_flux_installs_a_chart_of_another_name_anew(tmp_path):
     objects = list(edited({}, SHOP).values())
     files, syncs = delivered("release", objects)
-    files |= under("store", chart(templates={"all.yaml": objects}))
     repo_running(tmp_path, files, [*objects, *syncs], "release")
-    syncs[-1]["spec"]["chart"]["spec"]["chart"] = "./store"
-    assert "reinstall" in " ".join(objections(write_files(tmp_path, {"east/syncs.yaml": syncs})))
+    write_files(tmp_path, {"shop/Chart.yaml": {"apiVersion": "v2", "name": "store", "version": "0.2.0"}})
+    answer = evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local", "-o", "json").json
+    assert [each["rule"] for each in answer["questions"]] == ["reinstall"]

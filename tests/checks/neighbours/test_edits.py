@@ -180,13 +180,6 @@ EDITS = {
         asking(labels={"open": "yes"}),
         asking(labels={"team": "a"}),
     ),
-    "a Gateway drops a host": (
-        "provider",
-        [EDGE, route()],
-        gateway(),
-        gateway("*.example.org"),
-        gateway("shop.example.com"),
-    ),
     "a Gateway names no certificate": (
         "provider",
         [EDGE, secret("new")],

@@ -17,6 +17,7 @@ rules:
   replaced:
     question: >-
       A forced sync deletes and creates a workload, Service, claim, volume or CRD, to change such a field.
+      Or one of those becomes a hook, or has both `Force=true` and `Replace=true`.
     risk: It does so with another object.
   newly-refused:
     question: A changed policy, parameter or CRD would refuse other objects of the repo, or their pods.

@@ -29,6 +29,7 @@ from evenkeel.model.objects import (
     Objects,
     Ref,
     dig,
+    entry_of,
     leaves,
     pod_spec,
     pod_template,
@@ -44,7 +45,7 @@ _SCRATCH = {"emptyDir", "ephemeral"}
 _WITHOUT_DATA = _SCRATCH | {"name", "configMap", "secret", "projected", "downwardAPI", "image", "gitRepo"}
 _CREDENTIAL_DRIVERS = ("secrets-store", "cert-manager", "spiffe")
 _PATHS = ("mountPath", "subPath", "subPathExpr")
-_POSTGRES = re.compile(r"(?:^|/)(?:postgres|postgresql|postgis):(\d+)")
+_POSTGRES = re.compile(r"(?:\bpostg(?:res|resql|is):|[:-]pg)(\d+)")
 HOW_TO_MARK = f"{PREFIX}data: disposable or replicated"
 
 
@@ -144,12 +145,18 @@ def volumes_stay_mounted(move: Handover) -> Remarks:
 @handover_rule(replaces)
 def data_stays_readable(move: Handover) -> Remarks:
     """PostgreSQL refuses to start on the files of another major version."""
-    images = (values_at(pod_spec(each), "containers.image") for each in (move.leaving, move.arriving))
-    old, new = ({found[1] for one in each if (found := _POSTGRES.search(str(one)))} for each in images)
+    old, new = _postgres_servers(move.leaving), _postgres_servers(move.arriving)
     if old - new and new - old and any(each.is_needed for each in stores_of(move)):
         versions = f"from {sorted_list(old - new)} to {sorted_list(new - old)}"
         text = f"{move.ref} on {move.source.name} goes {versions} of PostgreSQL, which cannot read its data."
         yield ask("data", f"{text} Will you upgrade the data too?", versions)
+
+
+def _postgres_servers(workload: Manifest) -> set[str]:
+    """Their major versions. The image also serves as a client, in a job or without a volume."""
+    containers = () if entry_of(workload).batch else values_at(pod_spec(workload), "containers")
+    images = (str(each.get("image")) for each in containers if each.get("volumeMounts"))
+    return {found[1] for each in images if (found := _POSTGRES.search(each))}
 
 
 def _mounts(graph: Graph, workload: Manifest, containers: Iterable[str]) -> dict[tuple[str, ...], str]:

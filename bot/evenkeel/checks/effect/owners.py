@@ -101,7 +101,7 @@ def _owners(graph: Graph, workload: Ref) -> dict[Ref, Manifest]:
 @cluster_rule()
 def autoscaler_can_measure(cluster: ChangedCluster) -> Impacts:
     """Utilization is a share of the request. One container without a request stops the whole HPA."""
-    for cause, manifest in () if cluster.takes_over else cluster.written.items():
+    for cause, manifest in cluster.in_place.items():
         ref = scaled_by(manifest) if cause.kind_key == HPA else cause
         if is_scalable(ref) and (names := _unmeasured(cluster.graph, ref) - _unmeasured(cluster.before, ref)):
             text = f"On {cluster.name}, the autoscaler of {ref} needs {sorted_list(names)}, and cannot scale"

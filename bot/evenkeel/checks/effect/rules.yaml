@@ -42,6 +42,8 @@ rules:
       annotation prefix than the target's objects have.
     more: A staged move and a failover give a weighted record an identifier of its own.
   sync-stalls:
-    question: An edited sync or release names a source, a dependency or an Argo CD project that was not found.
+    question: >-
+      A sync or release names a source, a dependency, a Secret, an account or an Argo CD project that was not
+      found, or that goes. Or a hook or an earlier wave needs an object that the sync makes later.
   reinstall:
-    question: A HelmRelease gets another chart, release name or namespace, so Flux uninstalls it and installs it anew.
+    question: A HelmRelease gets a chart of another name, another release name or another namespace, so Flux uninstalls it and installs it anew.

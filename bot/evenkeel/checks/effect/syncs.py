@@ -1,38 +1,53 @@
 """Edits that a controller will not follow: a sync that stalls or starts anew, a record that DNS ignores."""
 
-from pathlib import PurePosixPath
+import re
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import companions, crosses
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.graph.addresses import records_of
-from evenkeel.graph.references import named, route_kinds
+from evenkeel.graph.references import named, required_by_pods, route_kinds
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, ref_of, values_at
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, ref_of, values_at
 from evenkeel.model.wording import sorted_list
 
 
 @cluster_rule()
 def syncs_can_go_on(cluster: ChangedCluster) -> Impacts:
-    """For a move, `delivery` asks this of each controller."""
-    is_move = any(each.crosses for each in cluster.transition.handovers)
-    for change in () if is_move else cluster.transition.changes[cluster.name]:
+    """Of the syncs that come or go in a move, `delivery` asks this for each controller."""
+    graph, is_move = cluster.graph, any(each.crosses for each in cluster.transition.handovers)
+    for change in cluster.transition.changes[cluster.name]:
+        if is_move and change.action != "change":
+            continue
         for needed in sorted(_waits_for(change.after or {}) - _waits_for(change.before or {})):
             if (change.before or cluster.sees(needed.kind)) and not _is_there(cluster, needed):
                 text = f"On {cluster.name}, {change.ref} would wait for {needed}, which was not found."
                 yield Impact(change.ref, ask("sync-stalls", f"{text} Is it there?", str(needed)))
+        # `still-used` asks about any other object that goes.
+        others = graph.of_kinds(change.ref.kind_key) if change.only_delivers and not change.after else {}
+        waiting = (ref for ref, each in others.items() if change.ref._replace(group="") in _waits_for(each))
+        if names := sorted_list(ref for ref in waiting if ref not in graph.gone):
+            text = f"On {cluster.name}, {names} would wait for {change.ref}, which goes. Is that meant?"
+            yield Impact(change.ref, ask("sync-stalls", text, names))
 
 
 def _waits_for(sync: Manifest) -> set[Ref]:
     ref, spec = ref_of(sync), sync.get("spec")
-    if ref.kind_key == "Application.argoproj.io":
-        return {each for each in named(dig(spec, "project"), "AppProject", "") if each.name != "default"}
-    if ref.kind_key not in ("HelmRelease", "Kustomization.kustomize.toolkit.fluxcd.io"):
+    if ref.kind_key in ("Application.argoproj.io", "ApplicationSet.argoproj.io"):
+        projects = named(values_at(spec, "project", "template.spec.project"), "AppProject", "")
+        return {each for each in projects if each.name != "default" and "{{" not in each.name}
+    if ref.kind_key != "HelmRelease" and not ref.group.endswith(".fluxcd.io"):
         return set()
+    inputs = (each for each in values_at(spec, "postBuild.substituteFrom") if not dig(each, "optional"))
     sources = values_at(spec, "sourceRef", "chartRef", "chart.spec.sourceRef")
-    return {*named(dig(spec, "dependsOn"), ref.kind, ref.namespace), *named(sources, "", ref.namespace)}
+    return {
+        *named(dig(spec, "dependsOn"), ref.kind, ref.namespace),
+        *named([*sources, *inputs], "", ref.namespace),
+        *named(values_at(spec, "secretRef", "decryption.secretRef"), "Secret", ref.namespace),
+        *named(dig(spec, "serviceAccountName"), "ServiceAccount", ref.namespace),
+    }
 
 
 def _is_there(cluster: ChangedCluster, needed: Ref) -> bool:
@@ -45,21 +60,37 @@ def _is_there(cluster: ChangedCluster, needed: Ref) -> bool:
 @cluster_rule()
 def release_is_upgraded(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.modified.items():
-        parts = (
-            zip(_identity(ref, old), _identity(ref, new), strict=True) if ref.kind == "HelmRelease" else ()
-        )
-        if any(was and now and was != now for was, now in parts):
-            text = f"On {cluster.name}, {ref} gets another chart, release name or namespace. Flux then"
+        if ref.kind_key == "HelmRelease" and _identity(ref, old) != _identity(ref, new):
+            text = f"On {cluster.name}, {ref} gets another release name or namespace. Flux then"
             text += " uninstalls it, with the claims in its chart, and installs it anew. Is that meant?"
             yield Impact(ref, ask("reinstall", text, f"{ref} {_identity(ref, new)}"))
 
 
 def _identity(ref: Ref, release: Manifest) -> tuple[str, ...]:
-    """The chart's name is empty for a `chartRef`."""
     target = dig(release, "spec", "targetNamespace")
     name = dig(release, "spec", "releaseName") or (f"{target}-{ref.name}" if target else ref.name)
-    chart = PurePosixPath(str(dig(release, "spec", "chart", "spec", "chart", default=""))).name
-    return name, target or ref.namespace, dig(release, "spec", "storageNamespace") or ref.namespace, chart
+    return name, target or ref.namespace, dig(release, "spec", "storageNamespace") or ref.namespace
+
+
+@cluster_rule()
+def hooks_find_what_they_need(cluster: ChangedCluster) -> Impacts:
+    """A sync waits for a hook or a wave to finish, before it makes what comes later."""
+    for ref, workload in cluster.written.items():
+        needed = (each for each in required_by_pods(workload) if not cluster.before.find(each))
+        new = ((each, cluster.added[each]) for each in needed if each in cluster.added)
+        if late := sorted_list(each for each, manifest in new if _turn(manifest) > _turn(workload)):
+            text = f"On {cluster.name}, {ref} is applied before {late}, and cannot start without it."
+            yield Impact(ref, ask("sync-stalls", f"{text} Does the sync go on even so?", f"{ref} {late}"))
+
+
+def _turn(manifest: Manifest) -> tuple[int, int]:
+    """Its phase, and its wave or weight within that."""
+    marks = {key: str(value) for key, value in annotations_of(manifest).items()}
+    hooks = marks.get("helm.sh/hook", "") + marks.get("argocd.argoproj.io/hook", "")
+    is_first = re.search(r"pre-install|pre-upgrade|PreSync", hooks)
+    wave = marks.get("argocd.argoproj.io/sync-wave") or marks.get("helm.sh/hook-weight") or ""
+    phase = 0 if is_first else 2 if hooks.lower().startswith("post") else 1
+    return phase, int(wave) if re.fullmatch(r"-?\d{1,9}", wave) else 0
 
 
 @handover_rule(crosses)

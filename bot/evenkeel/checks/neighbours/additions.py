@@ -1,6 +1,8 @@
 """Whom a new or changed object reaches, besides the workloads that it comes with."""
 
 from collections import defaultdict
+from functools import cache
+from operator import itemgetter
 
 from evenkeel.checks.accepted.admission import is_admission_rule
 from evenkeel.checks.cluster import BINDINGS, NAMESPACE_WIDE, ChangedCluster, Impact
@@ -16,6 +18,7 @@ from evenkeel.graph.digests import digests_of, without_defaults
 from evenkeel.graph.pods import containers_of, pod_labels
 from evenkeel.graph.references import bound_namespaces, ingress_class, pod_selector, produced_by, served_by
 from evenkeel.graph.replicas import HPA
+from evenkeel.model.cache import grouped
 from evenkeel.model.objects import (
     Manifest,
     Ref,
@@ -41,6 +44,8 @@ _INERT_UNTIL_NAMED = (
     *("ClusterIssuer", "ClusterSecretStore"),
 )
 _CLUSTER_SETTINGS = ("coredns", "coredns-custom", "kube-dns", "kube-proxy", "aws-auth")
+_BESIDE_THE_PATH = ("headers", "queryParams", "method")
+_LISTENER = ("name", "sectionName", "port")
 _FOR_ALL_PODS = ("GlobalNetworkPolicy", "AdminNetworkPolicy")
 
 
@@ -212,29 +217,40 @@ def repels_bystanders(cluster: ChangedCluster) -> Impacts:
 @cluster_rule()
 def takes_a_host(cluster: ChangedCluster) -> Impacts:
     """Of two routes for one host and path, a controller serves one."""
+    graph = cluster.graph
+
+    @cache
+    def holders(kind: str) -> dict[object, list[tuple[object, Ref]]]:
+        # A snapshot does not keep the paths of a Gateway's routes.
+        routes = graph.of_kinds(kind, live=kind == "Ingress").items()
+        return grouped(((path, ref) for ref, each in routes for path in _paths(each)), itemgetter(0))
+
     for ref, route in cluster.written.items():
         paths = _paths(route) - _paths(cluster.modified[ref][0] if ref in cluster.modified else {})
-        # A snapshot does not keep the paths of a Gateway's routes.
-        others = cluster.graph.of_kinds(ref.kind_key, live=not ref.group).items() if paths else ()
-        rivals = {one for one, each in others if paths & _paths(each) and one not in cluster.added}
-        if taken := rivals - {ref} - cluster.graph.gone:
+        rivals = {one for path in paths for _, one in holders(ref.kind_key).get(path, ())}
+        if taken := {one for one in rivals if one != ref and one not in cluster.added} - graph.gone:
             text = f"On {cluster.name}, {sorted_list(taken)} has the host and path of {ref}. Is that meant?"
             yield Impact(ref, ask("host-taken", text, f"{ref} {sorted(taken)}"))
 
 
 def _paths(route: Manifest) -> set[tuple[object, ...]]:
-    """Each with what serves it. A match on more than the path takes only some of the requests."""
-    if values_at(route, *(f"spec.rules.matches.{each}" for each in ("headers", "queryParams", "method"))):
+    """Each with what serves it. A canary, and a match on more than the path, take only some requests."""
+    is_canary = str(annotations_of(route).get("nginx.ingress.kubernetes.io/canary")).lower() == "true"
+    if is_canary or values_at(route, *(f"spec.rules.matches.{each}" for each in _BESIDE_THE_PATH)):
         return set()
-    parents = values_at(route, "spec.parentRefs.name", "spec.parentRefs.sectionName")
-    return {(ingress_class(route), *map(str, parents), *each) for each in route_paths(route)}
+    if route.get("kind") == "Ingress":
+        return {(ingress_class(route), *each) for each in route_paths(route)}
+    parents = (
+        str([dig(each, "namespace", default=ref_of(route).namespace), *values_at(each, *_LISTENER)])
+        for each in values_at(route, "spec.parentRefs")
+    )
+    return {(parent, host, path) for parent in parents for host, path in route_paths(route) if host}
 
 
 @cluster_rule()
 def budget_allows_a_drain(cluster: ChangedCluster) -> Impacts:
-    for ref, budget in cluster.written.items():
-        is_new = ref.kind_key == "PodDisruptionBudget" and not cluster.takes_over
-        is_rigid = is_new and _is_rigid(cluster.graph, ref, budget)
+    for ref, budget in cluster.in_place.items():
+        is_rigid = ref.kind_key == "PodDisruptionBudget" and _is_rigid(cluster.graph, ref, budget)
         if is_rigid and not _is_rigid(cluster.before, ref, cluster.before.find(ref) or {}):
             text = f"On {cluster.name}, {ref} would allow no disruption, so node drains would hang."
             yield Impact(ref, ask("reaches-others", f"{text} Is that meant?", f"{ref} rigid"))

@@ -57,7 +57,7 @@ _ANYWHERE = ""
 _GUARDS = ("DisruptionBudget", "NetworkPolicy")
 
 
-@handover_rule(crosses, sees_source)
+@handover_rule(crosses)
 def left_behind(move: Handover) -> Remarks:
     source, target = move.source, move.target
     behind = {ref for part, twin in move.twins for ref in _without_counterpart(move, part, twin)}
@@ -97,7 +97,9 @@ def _without_counterpart(move: Handover, part: Manifest, twin: Manifest) -> Iter
     # Policies that only the target has are another rule's.
     kinds = {ref.kind for ref in target.selecting(twin)}
     for ref, policy in source.selecting(part).items():
-        if ref.kind not in kinds and not source.declared(ref) and source.stays(ref, policy):
+        is_left = not source.declared(ref) and source.stays(ref, policy)
+        # A copy that was there already has not got the repo's policies along with it.
+        if ref.kind not in kinds and (is_left or not move.arrives):
             yield ref
 
 

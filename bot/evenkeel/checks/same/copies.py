@@ -1,11 +1,12 @@
 """The two copies of a handover as the repo declares them, with their companions, field by field."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from evenkeel.checks.allowed import cluster_labels
+from evenkeel.checks.cluster import BINDINGS
 from evenkeel.checks.facts import crosses, marks_of, replaces
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.works.calls import arriving_settings
@@ -13,10 +14,12 @@ from evenkeel.checks.works.identity import IDENTITIES
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, noise_in, without_secrets
+from evenkeel.graph.digests import is_default
 from evenkeel.graph.masking import MASK
 from evenkeel.graph.pairing import pair, stem
-from evenkeel.graph.references import needed_by
+from evenkeel.graph.references import is_route, named, needed_by, services_behind
 from evenkeel.graph.transition import Handover
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import (
     Manifest,
@@ -37,7 +40,9 @@ _LOCAL_FIELDS = {
     *("storageClassName", "ingressClassName", "parentRefs", "imagePullSecrets", "clusterIP", "nodePort"),
     *("replicas", "strategy", "updateStrategy", "revisionHistoryLimit", "parallelism", "suspend", "paused"),
     *("requests", "encryptedData", "sops"),
+    *("minReplicas", "maxReplicas", "minReplicaCount", "maxReplicaCount", "weight"),
 }
+_ADDRESS_OF_A_ROUTE = {"host", "hosts", "hostnames", "virtualhost", "match", "tls", "gateways", "entryPoints"}
 _OF_A_RELEASE = ("chart", "chartRef")
 _OF_AN_UNREAD_RELEASE = (*_OF_A_RELEASE, "values", "valuesFrom", "postRenderers")
 _SHORTEST_NAME = 3
@@ -51,10 +56,15 @@ def copies_match(move: Handover) -> Remarks:
         if rendered := (move.uninstalls or {}).get(ref_of(part)):
             ours[ref_of(part)], workloads[ref_of(part)] = rendered, ref_of(new)
     theirs = {twin: move.target.was_declared(twin) or {} for twin in workloads.values()}
-    ours, theirs = _with_companions(move.source, ours), _with_companions(move.target, theirs)
+    ours, theirs = with_companions(move.source, ours), with_companions(move.target, theirs)
     twins = pair(workloads, ours.keys() - workloads.keys(), theirs, ())
     secrets = [each for side in (ours, theirs) for ref, each in side.items() if ref.kind == "Secret"]
     spellings = _spellings(move, twins)
+    # `providers_work` looks for what comes with a new copy.
+    unpaired = (ref for ref in ours.keys() - twins.keys() if ref.kind == "Role" and not move.arrives)
+    if roles := sorted_list(ref for ref in unpaired if not move.target.find(move.on_target(ref))):
+        text = f"{move.ref} has the rights of {roles}, which {move.target.name} lacks."
+        yield ask("copies-differ", f"{text} May it take over without?", roles)
     for ref, twin in sorted(twins.items()):
         found = [one for one in differences(ours[ref], theirs[twin]) if _counts(ref, one, is_rendered)]
         found = [one for one in found if not _is_respelled(ref, one, spellings)]
@@ -71,17 +81,27 @@ def copies_match(move: Handover) -> Remarks:
             yield from _on_twin(move, ref, twin, found)
 
 
-def _with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
-    """What the workloads read, what makes that, and their Services, as far as the repo declares them."""
+def with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
+    """What the workloads read, what makes that, and what serves them, as far as the repo declares those."""
     found = dict(workloads)
     pending = [*found.values()]
     for manifest in pending:
         needed = list(needed_by(ref_of(manifest), manifest))
         others = [*needed, *map(ref_of, filter(None, map(graph.producer_of, needed)))]
-        for ref in (*others, *graph.services_of(manifest)):
+        for ref in (*others, *graph.services_of(manifest), *_serving(graph, ref_of(manifest), found)):
             if ref not in found and not is_workload(ref) and (declared := graph.was_declared(ref)):
                 pending.append(found.setdefault(ref, declared))
     return found
+
+
+def _serving(graph: Graph, served: Ref, found: Objects) -> Iterator[Ref]:
+    """Its scalers, a binding's role, a mesh's rules, and the routes that lead nowhere else."""
+    for ref, manifest, reference in graph.referrers(served, pods=False):
+        kind = kind_at(ref.kind_key)
+        if reference.serves and ref.kind in BINDINGS:
+            yield from named(manifest.get("roleRef"), "Role", ref.namespace)
+        elif reference.serves and (kind.scales or kind.steers_calls or kind.routes):
+            yield from [ref] if services_behind(manifest) <= found.keys() else ()
 
 
 def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]:
@@ -124,13 +144,16 @@ def _plain(ref: Ref, one: Difference, value: Any) -> Any:
 
 
 def _counts(ref: Ref, one: Difference, is_rendered: bool) -> bool:
-    """A rendered chart speaks for its values. A higher limit takes nothing away."""
+    """A rendered chart speaks for its values. A higher limit and a stated default take nothing away."""
+    if is_route(ref) and not _ADDRESS_OF_A_ROUTE.isdisjoint(one.path):
+        return False
     if ref.kind == "HelmRelease":
         return not set(one.path[1:2]).isdisjoint(_OF_A_RELEASE if is_rendered else _OF_AN_UNREAD_RELEASE)
     if one.path[-3:-1] == ("resources", "limits"):
         with suppress(BadInput):
             return one.after is not None and parse_quantity(one.after) < parse_quantity(one.before)
-    return True
+    is_stated_once = None in (one.before, one.after) and one.path[0] == "spec" and not ref.group
+    return not (is_stated_once and is_default(one.path[-1], one.before or one.after))
 
 
 def is_unset(one: Difference) -> bool:

@@ -3,6 +3,7 @@
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import crosses, relocates, sees_source, sees_target
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
+from evenkeel.checks.same.copies import with_companions
 from evenkeel.graph.digests import digests_of, keys_of, leaves_of
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.pods import containers_of
@@ -16,6 +17,8 @@ from evenkeel.model.wording import sorted_list
 
 # All that a snapshot without digests keeps unchanged.
 _NEVER_DROPPED = (".image", ".resources", ".envFrom", "serviceAccountName", "suspend", "paused", "Replicas")
+_SHARED = ("Namespace", "ServiceAccount")
+"""Controllers add to these, each cluster in its own way."""
 _COMMIT_IT = "Commit what runs, or confirm that the repo is right."
 
 Facts = dict[str, str]
@@ -63,13 +66,20 @@ def drift(move: Handover) -> Remarks:
             yield ask("live-differs", f"{text} {_COMMIT_IT}", f"source {ref} {key}")
 
 
-@handover_rule(sees_target, lambda move: move.has_arrived)
+@handover_rule(crosses, sees_target, lambda move: not move.arrives)
 def copy_runs_as_declared(move: Handover) -> Remarks:
-    live, written = _comparable(move.arriving, move.target.seen)
-    if places := _unlike(live, written):
-        shown, key = _described(places, written, live)
-        text = f"The copy of {move.ref} on {move.target.name} does not run as declared: {shown}."
-        yield ask("copies-differ", f"{text} It would take over as it is. Is it the right one?", key)
+    """What the transition writes is applied anew, and `drift_undone` asks about that."""
+    target, workload = move.target, ref_of(move.arriving)
+    for ref, declared in with_companions(target, {workload: move.arriving}).items():
+        is_compared = (
+            move.has_arrived if ref == workload else ref.kind not in _SHARED and not target.written(ref)
+        )
+        live, written = _comparable(declared, target.seen) if is_compared else ({}, {})
+        if places := _unlike(live, written):
+            shown, key = _described(places, written, live)
+            name, key = (move.ref, key) if ref == workload else (ref, f"{ref} {key}")
+            text = f"The copy of {name} on {target.name} does not run as declared: {shown}."
+            yield ask("copies-differ", f"{text} It would take over as it is. Is it the right one?", key)
 
 
 @handover_rule(relocates, lambda move: move.ref.kind == "HelmRelease")
@@ -88,7 +98,7 @@ def _carried(move: Handover) -> dict[Ref, Manifest]:
     shared = (ref._replace(namespace=move.ref.namespace) for ref in move.added if ref.namespace)
     for ref in (*move.removed, *shared, *needed_by(move.ref, move.leaving)) if move.is_first else ():
         declared = move.source.was_declared(ref)
-        if declared and not is_workload(ref) and ref.kind not in ("Namespace", "ServiceAccount"):
+        if declared and not is_workload(ref) and ref.kind not in _SHARED:
             found[ref] = declared
     return {move.ref: move.leaving} | found
 

@@ -7,6 +7,7 @@ rules:
     question: >-
       The target's copy differs from the source's in a command, a setting or another field of its pods, other
       than by the clusters' names. That includes their labels and annotations that may address a controller.
+      Or its Services, routes, scalers or Roles differ or are missing, or what it reads is not as declared.
   field-dropped:
     question: A field is set on the source and not on the target.
   namesake-differs:

@@ -1,6 +1,7 @@
 """The way from a Service or a probe to a pod's port. An edit can cut it while all objects stay."""
 
 import re
+from collections.abc import Iterable
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import empties
@@ -8,10 +9,14 @@ from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.graph.addresses import PROBES, settings_of
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.pods import containers_of
+from evenkeel.graph.references import Port, target_ports
 from evenkeel.model.objects import Manifest, Ref, dig, pod_spec, pod_template, values_at
 from evenkeel.model.wording import sorted_list
 
 METRICS_PORT = re.compile(r"metrics|prometheus|monitoring|telemetry")
+_SIDE_PORT = re.compile(rf"{METRICS_PORT.pattern}|health|probe")
+_LISTENS = re.compile(r"(?:(?:port|listen)\W{1,4}|(?:\B|0\.0|localhost):)(\d{1,5})\b", re.IGNORECASE)
+_OF_ONE_POD = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
 
 
 def no_backend(cluster: ChangedCluster, cause: Ref, fault: str, users: str = "") -> Impact:
@@ -38,18 +43,19 @@ def services_keep_their_pods(cluster: ChangedCluster) -> Impacts:
             causes.setdefault(name, ref)
     for ref, cause in causes.items():
         old, new = before.find(ref) or {}, after.find(ref) or {}
-        if ref in after.gone or dig(new, "spec", "type") == "ExternalName" or not before.serving(old):
+        is_served, callers = before.serving(old), after.callers(ref) - after.gone
+        is_idle = not is_served and before.backends_of(old)
+        if ref in after.gone or dig(new, "spec", "type") == "ExternalName" or is_idle:
             continue
-        callers = after.callers(ref) - after.gone
-        if after.running_behind(new) <= stopped.keys():
+        if is_served and after.running_behind(new) <= stopped.keys():
             fault = "would have no pod behind it"
-        elif ports := sorted_list(_unserved_ports(after, new, old) - _unserved_ports(before, old, old)):
+        elif ports := sorted_list(_newly_unserved(cluster, old, new)):
             fault = f"would send to the port {ports}, which its pods do not have"
         elif (lost := _called_ports(old) - _called_ports(new)) and (
             published_as(old) or not all(_follows(cluster, each, {ref.name, *lost}) for each in callers)
         ):
             fault = f"would no longer have the port {sorted_list(lost)}"
-        elif _called_ports(new) and before.running_behind(new).isdisjoint(after.running_behind(new)):
+        elif is_served and _called_ports(new) and not before.running_behind(new) & after.running_behind(new):
             fault = "would have no pod behind it until new ones are ready"
         else:
             continue
@@ -59,75 +65,80 @@ def services_keep_their_pods(cluster: ChangedCluster) -> Impacts:
 
 @cluster_rule()
 def new_services_have_pods(cluster: ChangedCluster) -> Impacts:
-    """A move holds a Service against its original."""
+    """A Service often lists a spare port, so one that is served will do. A move compares it with another."""
     graph = cluster.graph
-    for ref, new in () if cluster.takes_over else cluster.added.items():
-        if ref.kind_key != "Service" or not dig(new, "spec", "selector"):
+    for ref, new in cluster.in_place.items():
+        is_new = ref.kind_key == "Service" and ref in cluster.added
+        selector = dig(new, "spec", "selector", default={}) if is_new else {}
+        if not (selector := {key: value for key, value in selector.items() if key not in _OF_ONE_POD}):
             continue
-        if not graph.backends_of(new) - graph.gone:
-            if graph.state or cluster.handovers:
+        pods = graph.selected(ref.namespace, {"matchLabels": selector}).keys() - graph.gone
+        targets, listed = _targets(new), _listed_ports(graph, pods)
+        is_proxied = dig(new, "spec", "clusterIP") != "None" and not METRICS_PORT.search(ref.name)
+        is_sure = any(not _SIDE_PORT.search(name) for name in listed.values()) or str in map(type, targets)
+        if not pods:
+            if (graph.state or cluster.handovers) and not cluster.unforeseen_makers:
                 yield no_backend(cluster, ref, f"{ref} would select no pod")
-        elif ports := sorted_list(_unserved_ports(graph, new, {})):
-            yield no_backend(
-                cluster, ref, f"{ref} would send to the port {ports}, which its pods do not have"
-            )
+        elif targets and is_proxied and is_sure and not targets & (listed.keys() | _set_ports(graph, pods)):
+            fault = f"would send to the port {sorted_list(targets)}, which its pods do not have"
+            yield no_backend(cluster, ref, f"{ref} {fault}")
 
 
-def _follows(cluster: ChangedCluster, caller: Ref, words: set[object]) -> bool:
+def _follows(cluster: ChangedCluster, caller: Ref, words: set[str]) -> bool:
     """Whether the caller is edited, in a setting that has one of these words."""
     settings = (
         settings_of(graph.find(caller) or {}, graph.find) for graph in (cluster.before, cluster.graph)
     )
     old, new = ({each.text for each in some} for some in settings)
-    return caller in cluster.written and any(str(word) in text for text in old ^ new for word in words)
+    return caller in cluster.written and any(word in text for text in old ^ new for word in words)
 
 
-def _called_ports(service: Manifest) -> set[object]:
+def _called_ports(service: Manifest) -> set[str]:
     ports = values_at(service, "spec.ports")
-    return {dig(each, "port") for each in ports if not METRICS_PORT.search(str(dig(each, "name")))}
+    return {str(dig(each, "port")) for each in ports if not METRICS_PORT.search(str(dig(each, "name")))}
 
 
-def _unserved_ports(graph: Graph, service: Manifest, old: Manifest) -> set[object]:
+def _newly_unserved(cluster: ChangedCluster, old: Manifest, new: Manifest) -> set[Port]:
     """Pods that list no ports have those that `old` sent to, and any that is added to them."""
-    workloads = list(map(graph.workload, graph.backends_of(service) - graph.gone))
-    containers = (each for workload in workloads for each in containers_of(pod_spec(workload)))
-    offered = {port for each in containers for port in values_at(each, "ports.name", "ports.containerPort")}
-    if not offered and not _targets(old) <= _targets(service):
-        offered = {target for target in _targets(old) if isinstance(target, int)}
-    return {
-        target
-        for target in _targets(service) - offered
-        if isinstance(target, str)
-        or (offered and not any(_is_set(graph, each, target) for each in workloads))
-    }
+    before, after, had, has = cluster.before, cluster.graph, _targets(old), _targets(new)
+    was, now = before.backends_of(old), after.backends_of(new) - after.gone
+    # A setting that is older than the edit may be of a port that the pods only call.
+    given = _set_ports(after, now) - (_set_ports(before, was) - had)
+    listed = _listed_ports(after, now).keys()
+    is_unlisted = not listed and had <= has
+    unserved = {each for each in has - listed - given if isinstance(each, str) or not is_unlisted}
+    return unserved - (had - _listed_ports(before, was).keys() - _set_ports(before, was)) if now else set()
 
 
-def _targets(service: Manifest) -> set[object]:
+def _targets(service: Manifest) -> set[Port]:
     """The metrics port of a pod is often not listed, and no caller depends on it."""
-    ports = (
-        (each, dig(each, "targetPort") or dig(each, "port")) for each in values_at(service, "spec.ports")
-    )
-    return {
-        to for each, to in ports if isinstance(to, str) or not METRICS_PORT.search(str(dig(each, "name")))
-    }
+    ports = target_ports(service).items()
+    return {port for port, name in ports if isinstance(port, str) or not METRICS_PORT.search(name)}
 
 
-def _is_set(graph: Graph, workload: Manifest, port: object) -> bool:
+def _listed_ports(graph: Graph, workloads: Iterable[Ref]) -> dict[Port, str]:
+    """The numbers and names of their containers' ports, each with its name."""
+    containers = (each for ref in workloads for each in containers_of(pod_spec(graph.workload(ref))))
+    ports = (port for each in containers for port in values_at(each, "ports"))
+    return {key: str(port.get("name")) for port in ports for key in values_at(port, "name", "containerPort")}
+
+
+def _set_ports(graph: Graph, workloads: Iterable[Ref]) -> set[Port]:
     """A program can listen on a port that is not listed. A setting such as `PORT=9000` shows that."""
-    number = re.compile(rf"(?:^|[\s=]|(?:\B|0|localhost):){port}\b")
-    return any(number.search(each.text) for each in settings_of(workload, graph.find))
+    settings = (each for ref in workloads for each in settings_of(graph.workload(ref), graph.find))
+    return {int(port) for each in settings for port in _LISTENS.findall(f"{each.key}={each.text}")}
 
 
 @cluster_rule()
 def probes_find_their_ports(cluster: ChangedCluster) -> Impacts:
-    for ref, new in () if cluster.takes_over else cluster.written.items():
+    for ref, new in cluster.in_place.items():
         old = cluster.before.find(ref) or {}
         had, has = _port_numbers(old), _port_numbers(new)
         # A number need not be listed, so it counts only where the edit brings it, or lists another for it.
         brought = _unlisted_probe_ports(new) - _unlisted_probe_ports(old)
         numbers = {each for each in brought if each.isdecimal()}
         is_doubted = old and has and (has - had or not numbers <= had)
-        unset = {each for each in numbers if is_doubted and not _is_set(cluster.graph, new, each)}
+        unset = numbers - set(map(str, _set_ports(cluster.graph, [ref]))) if is_doubted and numbers else set()
         if ports := sorted_list(brought - numbers | unset):
             yield no_backend(
                 cluster, ref, f"a probe of {ref} would fail, as its container has no port {ports}"

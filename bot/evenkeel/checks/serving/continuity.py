@@ -4,10 +4,19 @@ from collections.abc import Sequence
 
 from evenkeel.checks.allowed import singleton
 from evenkeel.checks.data.stores import has_copied_data, stateful, stores_of
-from evenkeel.checks.facts import crosses, empties, old_services, rolls_out, sees_source, still_runs
+from evenkeel.checks.facts import (
+    crosses,
+    empties,
+    new_parts,
+    old_services,
+    rolls_out,
+    sees_source,
+    still_runs,
+    was_listed,
+)
 from evenkeel.checks.rule import RULES, Remarks, ask, handover_rule, refuse, stop_rule
 from evenkeel.checks.scheduler.arrivals import down_at_once
-from evenkeel.checks.serving.backends import METRICS_PORT
+from evenkeel.checks.serving.backends import METRICS_PORT, published_as
 from evenkeel.checks.serving.budgets import budgets
 from evenkeel.checks.serving.exposure import entrances_of
 from evenkeel.graph.cluster import Graph
@@ -32,6 +41,22 @@ def no_gap(move: Handover) -> Remarks:
     elif still_runs(move) and not any(map(has_copied_data, move.transition.handovers)):
         text = f"{move.ref} stops on {source} before it starts on {target}, so {services} has no ready pod"
         yield ask("gap", f"{text} in between. May it be down that long?", f"{services} stops first")
+
+
+@handover_rule(crosses, lambda move: move.stop and (move.ref.kind != "HelmRelease" or move.installs))
+def services_follow(move: Handover) -> Remarks:
+    """Where nothing starts, the target's Services have to be there already."""
+    target = move.target
+    theirs = {ref for twin in new_parts(move) for ref in target.services_of(twin)} - target.gone
+    if move.has_arrived and was_listed(target, "Service"):
+        theirs = set(filter(target.running, theirs))
+    # Other rules ask about a further Service that gives the workload an address outside.
+    declared = filter(None, map(move.source.was_declared, _with_traffic(move)))
+    ours = {ref_of(each) for each in declared if not (theirs and published_as(each))}
+    missing = (ref for ref in ours if move.on_target(ref) not in theirs)
+    if len(theirs) < len(ours) and (names := sorted_list(missing)):
+        text = f"{target.name} has no Service like {names} that selects the pods of {ref_of(move.arriving)}."
+        yield ask("copies-differ", f"{text} Can its callers do without?", f"{names} missing")
 
 
 @stop_rule(rolls_out, lambda move: move.ref.kind != "HelmRelease")
@@ -90,7 +115,9 @@ def traffic_follows_replicas(move: Handover) -> Remarks:
         f"{move.ref} takes traffic through {services}. Of what {move.source.name} and {move.target.name} "
         f"serve together, the share of {move.target.name} must go from {before:.0f}% to {after:.0f}%."
     )
-    if move.config.policy.mesh:
+    # An entrance sends requests only to the pods of its own cluster, with a mesh too.
+    is_cut_off = empties(move) and entrances_of(move.source, move.parts).keys() - move.source.idle
+    if move.config.policy.mesh and not is_cut_off:
         yield Remark("risk", "traffic-share", f"{shares} The mesh is expected to see to that.")
     elif (move.remaining or move.leaves) and _is_seen_unused(move):
         text = f"{shares} No entrance or caller is seen to use it on {move.source.name}."
@@ -122,7 +149,11 @@ def _schedules(move: Handover) -> str:
 
 
 def _services_with_traffic(move: Handover) -> str:
-    """Names them. A Service that is headless or only serves metrics counts where something calls it."""
+    return sorted_list(_with_traffic(move))
+
+
+def _with_traffic(move: Handover) -> list[Ref]:
+    """A Service that is headless or only serves metrics counts where something calls it."""
 
     def is_plain(service: Manifest) -> bool:
         names = [str(dig(each, "name")) for each in values_at(service, "spec.ports")]
@@ -130,7 +161,7 @@ def _services_with_traffic(move: Handover) -> str:
         return dig(service, "spec", "clusterIP") != "None" and not is_for_metrics
 
     services = old_services(move).items()
-    return sorted_list(ref for ref, each in services if is_plain(each) or _is_called(move.source, ref, each))
+    return [ref for ref, each in services if is_plain(each) or _is_called(move.source, ref, each)]
 
 
 def _is_seen_unused(move: Handover) -> bool:

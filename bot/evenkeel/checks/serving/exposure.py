@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from evenkeel.checks.facts import crosses, empties, leaves, new_parts, old_services
+from evenkeel.checks.facts import companions, crosses, empties, leaves, new_parts, old_services
 from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule
 from evenkeel.checks.scheduler.fit import host_ports
 from evenkeel.checks.serving.backends import published_as
+from evenkeel.checks.serving.guarded import RESERVED_ADDRESS
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import installed_by
 from evenkeel.graph.references import hosts_of, is_entrance, named, route_kinds
@@ -59,6 +60,21 @@ def newly_exposed(move: Handover) -> Remarks:
     if names and not entrances_of(move.source, move.parts):
         text = f"On {move.target.name}, {names} would open {move.ref} to callers outside the cluster."
         yield ask("newly-exposed", f"{text} Is that meant?", names)
+
+
+@handover_rule(crosses, lambda move: not move.leaves and not move.source.is_lost)
+def address_is_free(move: Handover) -> Remarks:
+    """Only one load balancer can hold a reserved address."""
+    for ref, new in companions(move).items():
+        original = move.source.declared(move.on_source(ref)) or {}
+        if taken := sorted_list(_reserved_addresses(new) & _reserved_addresses(original)):
+            text = f"{ref} would ask for {taken} on {move.target.name}, and keeps that on {move.source.name}."
+            yield ask("fixed-address", f"{text} Can both have it?", f"{ref} {taken}")
+
+
+def _reserved_addresses(manifest: Manifest) -> set[str]:
+    named = (value for key, value in annotations_of(manifest).items() if RESERVED_ADDRESS.search(key))
+    return set(map(str, (*named, *values_at(manifest, "spec.loadBalancerIP", "spec.externalIPs"))))
 
 
 def entrances_of(graph: Graph, workloads: Iterable[Manifest]) -> dict[Ref, str]:

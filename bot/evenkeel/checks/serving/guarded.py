@@ -6,19 +6,25 @@ from typing import Any
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.checks.serving.backends import no_backend
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import without_defaults
-from evenkeel.graph.references import ingress_class, is_route
+from evenkeel.graph.references import ingress_class, is_entrance, is_route
 from evenkeel.kinds.entries import Guards
 from evenkeel.model.objects import Manifest, annotations_of, dig, entry_of, field_at
 from evenkeel.model.wording import sorted_list
 
+RESERVED_ADDRESS = re.compile(
+    r"load-?balancer-?(ips?|ipv4|eip-allocations)$|/ips$|static-ip-name$", re.IGNORECASE
+)
 # Most annotations only describe or tune. These choose an address, who may call, or what a backend is sent.
 _LISTENING = re.compile(
-    r"load-?balancer-?(internal|scheme|type|ips?|ipv4|eip-allocations)$|source-ranges?$|inbound-cidrs$"
-    r"|ingress\.kubernetes\.io/(scheme|group\.name|auth-(url|type)|backend-protocol|ssl-passthrough)$"
-    r"|/ips$|static-ip-name$",
+    rf"{RESERVED_ADDRESS.pattern}|source-ranges?$|inbound-cidrs$"
+    r"|load-?balancer-?(internal|scheme|type|ssl-cert|ssl-ports|proxy-protocol)$"
+    r"|ingress\.kubernetes\.io/(scheme|group\.name|listen-ports|certificate-arn|router\.entrypoints"
+    r"|auth-url|auth-type|backend-protocol|ssl-passthrough|rewrite-target|use-regex)$",
     re.IGNORECASE,
 )
+_IS_DEFAULT = "ingressclass.kubernetes.io/is-default-class"
 _ANOTHER_ENTRY = "another entry"
 
 
@@ -29,7 +35,8 @@ def guarded_fields_hold(cluster: ChangedCluster) -> Impacts:
         if is_called:
             was, now = annotations_of(old), annotations_of(new)
             fields |= {key for key in was | now if _LISTENING.search(key) and was.get(key) != now.get(key)}
-            fields |= {"ingress class"} if ingress_class(old) not in ("", ingress_class(new)) else set()
+            had, has = (ingress_class(each) or _default_class(cluster.graph, each) for each in (old, new))
+            fields |= {"ingress class"} if had not in ("", has) else set()
         if (names := sorted_list(each.removeprefix("spec.") for each in fields)) and is_called:
             fault = f"another {names} changes who can reach {ref}, or what answers"
             yield no_backend(cluster, ref, fault)
@@ -40,13 +47,21 @@ def guarded_fields_hold(cluster: ChangedCluster) -> Impacts:
             yield Impact(ref, ask("still-used", text, f"{ref} {names}"))
 
 
+def _default_class(graph: Graph, route: Manifest) -> str:
+    classes = graph.of_kinds("IngressClass") if route.get("kind") == "Ingress" else {}
+    return next(
+        (ref.name for ref, each in classes.items() if annotations_of(each).get(_IS_DEFAULT) == "true"), ""
+    )
+
+
 def altered_fields(old: Manifest, new: Manifest) -> set[str]:
     """The guarded fields that differ. A list may gain entries."""
     kind = entry_of(old)
     if not (guards := kind.guards or (kind.routes and Guards())):
         return set()
     if routes := kind.routes:
-        more = {"but": (*guards.but, *routes.backends), "entries_by": (*guards.entries_by, *routes.hosts)}
+        hosts = routes.hosts if is_entrance(old) else ()
+        more = {"but": (*guards.but, *routes.backends), "entries_by": (*guards.entries_by, *hosts)}
         guards = guards.model_copy(update=more)
     was, now = ({path: field_at(each, path) for path in guards.fields} for each in (old, new))
     return _altered(guards, without_defaults(was), without_defaults(now), "") - {_ANOTHER_ENTRY}

@@ -17,8 +17,10 @@ from evenkeel.graph.references import (
     route_kinds,
     services_behind,
 )
-from evenkeel.model.objects import Manifest, Ref, dig, values_at
+from evenkeel.model.objects import Manifest, Ref, dig, entry_of, values_at
 from evenkeel.model.wording import sorted_list
+
+_ANSWER_THEMSELVES = ("filters", "redirect", "directResponse", "delegate")
 
 
 @cluster_rule()
@@ -54,13 +56,26 @@ def routes_lead_to_pods(cluster: ChangedCluster) -> Impacts:
     graph = cluster.graph
     for ref, (old, new) in () if cluster.crossings else cluster.applied.items():
         had, has = (_given_traffic(each) if is_route(ref) else set() for each in (old, new))
-        if had and not has and ref in cluster.modified:
-            yield no_backend(cluster, ref, f"{ref} would send requests to no backend")
+        if ref in cluster.modified and _dead_rules(new) > _dead_rules(old):
+            yield no_backend(cluster, ref, f"a rule of {ref} would lead to no backend, or never be reached")
         for name in sorted(has - had):
             service = graph.find(name) or {}
             is_known = dig(service, "spec", "selector") and (graph.state or graph.backends_of(service))
             if is_known and (not graph.serving(service) or graph.is_down(service, cluster.written.keys())):
                 yield no_backend(cluster, ref, f"{ref} would send requests to {name}, which has no ready pod")
+
+
+def _dead_rules(route: Manifest) -> int:
+    """How many rules have no backend with a weight, or stand behind one that takes every request."""
+    kind, count = entry_of(route), 0
+    for path in kind.routes.weighted if kind.routes else ():
+        holder, _, key = path.rpartition(".")
+        rules = values_at(route, holder)
+        for index, rule in enumerate(rules):
+            is_fed = any(dig(each, "weight") != 0 for each in values_at(rule, key))
+            is_shadowed = kind.steers_calls and not all(dig(each, "match") for each in rules[:index])
+            count += bool(is_shadowed or not (is_fed or values_at(rule, *_ANSWER_THEMSELVES)))
+    return count
 
 
 def _given_traffic(route: Manifest) -> set[Ref]:
@@ -75,7 +90,8 @@ def _given_traffic(route: Manifest) -> set[Ref]:
 @cluster_rule()
 def entrances_stay(cluster: ChangedCluster) -> Impacts:
     """Nothing in a cluster shows who calls from outside, so this asks even if the whole app goes."""
-    edited = (LostObject(ref, ref, old) for ref, (old, _) in cluster.modified.items() if is_route(ref))
+    edits = ((ref, old, new) for ref, (old, new) in cluster.modified.items() if is_route(ref))
+    edited = (LostObject(ref, ref, old) for ref, old, new in edits if old.get("spec") != new.get("spec"))
     for cause, ref, old in () if cluster.graph.is_lost else (*cluster.lost, *edited):
         if ref.kind_key == "Service" and published_as(old) and _had_callers(cluster, {ref}):
             yield no_backend(
@@ -113,15 +129,21 @@ def _given_up(cluster: ChangedCluster, ref: Ref, old: Manifest) -> set[str]:
     """The hosts that no route will serve, or else the paths that none will serve on a host that stays."""
     graph = cluster.graph
     staying = [each for route, each in graph.of_kinds(*route_kinds()).items() if graph.stays(route, each)]
-    if not (hosts := set(hosts_of(old))):
+    if not (hosts := set(hosts_of(old))) and ref in cluster.modified:
+        return _dropped_paths(old, cluster.written[ref], [cluster.written[ref]])
+    if not hosts:
         alike = (each for each in staying if each["kind"] == old["kind"] and not altered_fields(old, each))
         is_served = any(services_behind(each) & services_behind(old) for each in filter(is_entrance, alike))
-        return set() if is_served or ref in cluster.modified else {"its requests for any host"}
+        return set() if is_served else {"its requests for any host"}
     lost = hosts - {host for each in staying for host in hosts_of(each)}
     sharing = [each for each in staying if hosts.intersection(hosts_of(each))]
     if lost or not all(map(route_paths, sharing)):
         return lost
-    added = route_paths(cluster.written.get(ref, {})) - route_paths(old)
+    return _dropped_paths(old, cluster.written.get(ref, {}), sharing)
+
+
+def _dropped_paths(old: Manifest, new: Manifest, sharing: list[Manifest]) -> set[str]:
+    added = route_paths(new) - route_paths(old)
     wider = tuple(f"{host}{path.rstrip('/')}/" for host, path in added)
     dropped = (f"{host}{path}" for host, path in route_paths(old).difference(*map(route_paths, sharing)))
     return {each for each in dropped if not f"{each}/".startswith(wider)}
@@ -136,4 +158,6 @@ def route_paths(route: Manifest) -> set[tuple[str, str]]:
             (str(dig(rule, "host", default="")), str(dig(each, "path", default="/"))) for rule, each in paths
         }
     matches = (each for rule in rules for each in dig(rule, "matches") or [None])
-    return set(product(hosts_of(route), {str(dig(each, "path", "value", default="/")) for each in matches}))
+    return set(
+        product(hosts_of(route) or [""], {str(dig(each, "path", "value", default="/")) for each in matches})
+    )

@@ -72,7 +72,9 @@ rules:
     question: >-
       An entrance or a caller uses the Service of the pods whose replicas shift, or the source keeps no pod or
       is not seen in full. The question says how the target's share of the traffic must change.
-    risk: The same with `policy.mesh`, or where nothing is seen to use the Service.
+    risk: >-
+      The same where nothing is seen to use the Service. With `policy.mesh` too, unless an entrance or a route
+      would be left without pods.
   traffic-moved:
     question: >-
       A stage removes an entrance that has no weights. The question shows the target's address, and has no

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from evenkeel.checks.cluster import BINDINGS, ChangedCluster, Impact
-from evenkeel.checks.facts import companions, empties, marks_of, relocates, sees_target, sees_values
+from evenkeel.checks.facts import companions, crosses, empties, marks_of, relocates, sees_target, sees_values
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.checks.works.providers import BUILT_IN_ROLES
@@ -52,7 +52,7 @@ _LOGS_IN_AS_THE_CLUSTER = {
 }
 
 
-@handover_rule(relocates)
+@handover_rule(crosses)
 def identity(move: Handover) -> Remarks:
     """A cloud identity is granted to an account of one cluster, by a trust that is kept outside the repo."""
     source, target = move.source, move.target

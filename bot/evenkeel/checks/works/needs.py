@@ -161,7 +161,7 @@ def same_keys(move: Handover) -> Remarks:
 @cluster_rule()
 def mounted_keys_exist(cluster: ChangedCluster) -> Impacts:
     """For a `subPath` that names no key, the kubelet mounts an empty folder in place of the file."""
-    for cause in () if cluster.takes_over else cluster.written:
+    for cause in cluster.in_place:
         is_config = cause.kind_key in ("ConfigMap", "Secret") and cause in cluster.modified
         for ref in sorted(cluster.users_of(cause)) if is_config else [cause]:
             if keys := sorted_list(_unmountable(cluster.graph, ref) - _unmountable(cluster.before, ref)):

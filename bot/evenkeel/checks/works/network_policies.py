@@ -1,7 +1,7 @@
 """Policies and allow lists may cut off traffic that flows today. Nobody knows which of it is needed."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from functools import partial
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -9,14 +9,14 @@ from itertools import product
 
 from evenkeel.checks.accepted.admission import new_policies
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.facts import companions, new_parts, relocates, sees_target
+from evenkeel.checks.facts import companions, crosses, new_parts, relocates, sees_target
 from evenkeel.checks.rule import Impacts, Remarks, ask, ask_if_unlisted, cluster_rule, handover_rule
 from evenkeel.checks.works.services import API_SERVER, called_services, calls_on_target
 from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import without_defaults
 from evenkeel.graph.pods import containers_of, pod_labels
-from evenkeel.graph.references import fields_of
+from evenkeel.graph.references import Port, fields_of, target_ports
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
@@ -53,8 +53,9 @@ _RANGE_FIELDS = {"cidr", "fromCIDR", "toCIDR", "nets", "ipBlocks", "sourceRange"
 _RANGE_ANNOTATIONS = ("list-source-range", "load-balancer-source-ranges", "inbound-cidrs")
 
 
-@handover_rule(relocates, sees_target)
+@handover_rule(crosses, sees_target)
 def traffic_is_allowed(move: Handover) -> Remarks:
+    """Pods that are ready show nothing, since a kubelet's probes pass every policy."""
     source, target = move.transition.before[move.source.name], move.target
     question = f"Does none cut {move.ref} off there?"
     yield from ask_if_unlisted("network-policy", target, [NETWORK_POLICY], question)
@@ -108,17 +109,13 @@ def ports_stay_open(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.modified.items():
         for callee in sorted(cluster.graph.backends_of(new)) if ref.kind_key == "Service" else ():
             policies = _isolating(cluster.graph, cluster.graph.workload(callee), "Ingress")
-            rules, had, has = _rules(policies, "Ingress"), _target_ports(old), _target_ports(new)
+            rules, had, has = _rules(policies, "Ingress"), target_ports(old).keys(), target_ports(new).keys()
             is_open = [any(_opens(each, ports) for each in rules) for ports in (had - has, has - had)]
             if had - has and has - had and is_open == [True, False]:
                 text = f"On {cluster.name}, {sorted_list(policies)} does not open the new port of {ref}."
                 yield Impact(
                     ref, ask("network-policy", f"{text} Is that meant?", f"{ref} {sorted_list(has)}")
                 )
-
-
-def _target_ports(service: Manifest) -> set[object]:
-    return {dig(each, "targetPort") or dig(each, "port") for each in values_at(service, "spec.ports")}
 
 
 def loses_traffic(cluster: ChangedCluster, ref: Ref) -> bool:
@@ -178,7 +175,7 @@ def callees_admit_it(move: Handover) -> Remarks:
 def _closed_to(graph: Graph, service: Manifest, caller: Manifest) -> set[Ref]:
     """The policies at either end of a call, where none of them lets it through."""
     closed: set[Ref] = set()
-    ports = _target_ports(service)
+    ports = target_ports(service).keys()
     for callee in map(graph.workload, graph.backends_of(service)):
         for direction, own, other in (("Ingress", callee, caller), ("Egress", caller, callee)):
             policies = _isolating(graph, own, direction)
@@ -189,7 +186,7 @@ def _closed_to(graph: Graph, service: Manifest, caller: Manifest) -> set[Ref]:
     return closed
 
 
-def _opens(rule: Manifest, ports: set[object]) -> bool:
+def _opens(rule: Manifest, ports: Set[Port]) -> bool:
     """A port that either side gives by name is taken to match."""
     ranges = [(dig(each, "port"), dig(each, "endPort")) for each in values_at(rule, "ports")]
     return not ranges or any(
@@ -205,7 +202,7 @@ def _is_peer(graph: Graph, peer: Manifest, home: str, other: Manifest) -> bool:
     return in_scope and has_labels and "ipBlock" not in peer
 
 
-@handover_rule(relocates, sees_target)
+@handover_rule(crosses, sees_target)
 def other_policies(move: Handover) -> Remarks:
     """Those of Cilium, Calico and Istio are not evaluated. They are only compared with the source's."""
     for part, twin in move.twins:

@@ -164,7 +164,7 @@ def _serves(state: ClusterState, group: str) -> bool:
 def new_references_hold(cluster: ChangedCluster) -> Impacts:
     """For an edit in place. An unlisted kind counts if it is sure, or if the old name is declared."""
     graph = cluster.graph
-    for ref, new in cluster.written.items() if not cluster.takes_over else ():
+    for ref, new in cluster.in_place.items():
         old = cluster.modified[ref][0] if ref in cluster.modified else {}
         had = _surely_named(graph, old) if old else set()
         for needed in sorted(has := _surely_named(graph, new)):

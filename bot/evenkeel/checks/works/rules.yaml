@@ -65,7 +65,9 @@ rules:
       It names a host that only the source has a rule for: in CoreDNS or kube-dns, a ServiceEntry or a
       ServiceImport.
   fixed-address:
-    question: Its Service has a fixed cluster IP, or it dials one of the source.
+    question: >-
+      Its Service has a fixed cluster IP, or it dials one of the source. Or a copy asks for a reserved address
+      of a load balancer that the source keeps.
   identity:
     question: >-
       It has an AWS, Google, Azure or Vault identity by annotation, by a token's audience or by EKS Pod

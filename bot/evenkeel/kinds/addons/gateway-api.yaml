@@ -50,8 +50,11 @@ kinds:
     ready: {condition: Programmed}
     stays: true
     guards:
-      but: [spec.listeners.name, spec.listeners.allowedRoutes, spec.listeners.tls.certificateRefs]
-      entries_by: spec.listeners.hostname
+      but:
+        - spec.listeners.name
+        - spec.listeners.allowedRoutes
+        - spec.listeners.tls.certificateRefs
+        - spec.infrastructure.labels
       defaults: {spec.listeners.tls.mode: Terminate}
     read: keys, stores, issuers and Gateways
     keep: [spec.listeners.name, spec.listeners.hostname, spec.listeners.allowedRoutes, status.addresses]

@@ -24,7 +24,7 @@ kinds:
         - spec.http.retries
         - spec.http.headers
         - spec.http.mirrorPercentage
-      may_add: spec.http.corsPolicy
+        - spec.http.corsPolicy
     steers_calls: true
     prune: safe
     read: calls and exposure

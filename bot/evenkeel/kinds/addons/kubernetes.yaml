@@ -84,14 +84,28 @@ kinds:
     selects: {selector: spec.selector, plain: true}
     compare: [spec.type, spec.selector, spec.externalName, spec.loadBalancerSourceRanges]
     guards:
-      but: [spec.selector, spec.ports.name, spec.ports.targetPort, spec.trafficDistribution, spec.sessionAffinityConfig]
-      may_add: [spec.externalIPs, spec.ports.nodePort, spec.sessionAffinity, spec.ipFamilyPolicy, spec.ports]
+      but:
+        - spec.selector
+        - spec.ports.name
+        - spec.ports.targetPort
+        - spec.trafficDistribution
+        - spec.sessionAffinityConfig
+        - spec.allocateLoadBalancerNodePorts
+      may_add:
+        - spec.ports
+        - spec.ports.nodePort
+        - spec.ports.appProtocol
+        - spec.externalIPs
+        - spec.sessionAffinity
+        - spec.ipFamilyPolicy
+        - spec.publishNotReadyAddresses
       entries_by: spec.ports.port
       defaults:
         spec.internalTrafficPolicy: Cluster
         spec.externalTrafficPolicy: Cluster
         spec.sessionAffinity: None
         spec.ipFamilyPolicy: SingleStack
+        spec.ipFamilies: [IPv4]
     read: &calls calls and exposure
     whole: true
   Ingress.networking.k8s.io:
