@@ -71,7 +71,8 @@ WAIVERS = (
     Waiver(
         "The author of a pull request meant to restart or resize what they edited.",
         lambda move, decided: "author" in decided and not move.crosses and not move.leaves,
-        lowers="pdb:rollout replaced:pods outage live-differs quorum:majority",
+        lowers="pdb:rollout replaced:pods outage live-differs quorum:majority data:on-node storage:on-node "
+        "drawn-anew:upgrade",
         settles="restart rollout:in-flight do-not-evict toleration rollout-manual",
     ),
     Waiver(

@@ -24,6 +24,7 @@ from evenkeel.delivery.syncs.projects import created_namespace, project_of, why_
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.delivery.this_repo import repo_name
 from evenkeel.git.tree import Tree, inside, join, parent
+from evenkeel.graph.pairing import stem
 from evenkeel.graph.references import produced_by
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import cached
@@ -106,7 +107,7 @@ def beyond_renders(
             # `unread_reached` asks about what is unread.
             if not is_touched or old.is_unread or new.is_unread:
                 continue
-            remarks += _of_revisions(old, new)
+            remarks += _of_revisions(old, new, cluster)
             remarks += _of_lost_objects(old, new, cluster)
             remarks += _of_project(old, new) if cluster else ()
             remarks += _of_flux_build(old, new, edited)
@@ -170,12 +171,14 @@ def _of_declaration(old: Sync, new: Sync) -> Iterator[Remark]:
             yield Remark("unknown", "sync-unreadable", f"{text} {_UNCHECKED}", str(new.owner))
 
 
-def _of_revisions(old: _Side, new: _Side) -> Iterator[Remark]:
+def _of_revisions(old: _Side, new: _Side, cluster: str | None) -> Iterator[Remark]:
     was, now = (
         sorted_list({pin for each in side.syncs for pin in each.pins}) or "the default branch"
         for side in (old, new)
     )
-    if new.feeds and was != now:
+    # A new sync may follow what the others do.
+    others = () if old.feeds or was == now else syncs_to(old.tree, old.config, cluster)
+    if new.feeds and was != now and not any(each.pins == new.syncs[0].pins for each in others):
         owner = new.syncs[0].owner
         text = f"{owner} would deploy {now} in place of {was}. evenkeel renders only the default branch."
         yield Remark("unknown", "revision-changed", f"{text} {_UNCHECKED}", f"{owner} {was} {now}")
@@ -336,7 +339,7 @@ def _outcomes(side: _Side) -> dict[tuple[Ref, str], Outcome]:
     if not side.feeds or not isinstance(variables := side.syncs[0].options.get("variables"), Variables):
         return {}
     return {
-        (ref, expression.name): variables.outcome(expression, each)
+        (stem(ref), expression.name): variables.outcome(expression, each)
         for ref, each in flux.build(side.tree, side.config, side.syncs[0]).objects.items()
         for expression in expressions_in(each)
         if expression.name

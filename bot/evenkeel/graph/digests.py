@@ -97,9 +97,12 @@ def keys_of(manifest: Manifest) -> set[str] | None:
     return {str(key) for each in known for key in each}
 
 
-def is_default(key: str, value: object) -> bool:
-    """Whether the API server gives a field of this name that value, for an image with a fixed tag."""
-    return value is not None and value == (_DEFAULTS | {"imagePullPolicy": "IfNotPresent"}).get(key)
+def is_default(manifest: Manifest, key: str, value: object) -> bool:
+    """Whether the API server gives the object's fields of this name that value."""
+    if key != "imagePullPolicy":
+        return value is not None and value == _DEFAULTS.get(key)
+    images = (str(each.get("image")) for each in containers_by_name(manifest).values())
+    return value == "IfNotPresent" and all(re.search(r":(?!latest$)[^/]+$", each) for each in images)
 
 
 def without_defaults(value: Any, key: str = "") -> Any:

@@ -1,7 +1,7 @@
 """What earlier proposals mean for the next one. It is read back from git and the forge."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -50,6 +50,14 @@ class Ledger:
     Each with the words for that, such as "was drained"."""
     drain_answers: Mapping[str, str] = field(default_factory=dict)
     """For a restore, who accepted each question of the drains that it undoes."""
+
+    unmerged: tuple[Step, ...] = ()
+    """Those of `promised` that are only proposed."""
+
+    def after_loss(self, lost: Collection[str]) -> "Ledger":
+        """What is only proposed for a lost cluster will not be merged as it is, so it holds nothing there."""
+        void = [each for each in self.unmerged if not each.lost_cluster and {*lost} & {*each.cluster_names}]
+        return replace(self, promised=tuple(each for each in self.promised if each not in void))
 
     def cordon(self, config: Config, cluster: str) -> str:
         """Why the cluster receives nothing. Empty where it may."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from evenkeel.checks.allowed import group_of, pinned
 from evenkeel.checks.data.stores import data_bytes
+from evenkeel.checks.fits.unknowns import embeds_containers
 from evenkeel.delivery.links import links_of
 from evenkeel.graph.addons import Addons, addons_of, is_listed, is_reached_from_outside, is_system
 from evenkeel.graph.cluster import Graph
@@ -19,8 +20,9 @@ from evenkeel.graph.ownership import controller_of, helm_release_of, installed_b
 from evenkeel.graph.pods import Resources, add_into, pod_request
 from evenkeel.graph.references import is_route, keys_needed_by
 from evenkeel.graph.replicas import scale_of
-from evenkeel.kinds.table import keys_where
+from evenkeel.kinds.table import keys_where, kind_at
 from evenkeel.model.base import show_duration
+from evenkeel.model.cache import grouped
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.decision import Exclusion
 from evenkeel.model.ledger import PastMove
@@ -28,6 +30,8 @@ from evenkeel.model.objects import (
     Manifest,
     Objects,
     Ref,
+    dig,
+    is_harmless,
     is_scalable,
     is_workload,
     pod_template,
@@ -45,6 +49,7 @@ Members = dict[Ref, Manifest]
 """Workloads that move together."""
 
 _INCIDENTAL = ("ReplicaSet", "DaemonSet", "Job")
+_OPERATED = "An operator runs its pods, and a plan cannot tell how to move those."
 _APPLICATION = "Application.argoproj.io"
 
 
@@ -91,10 +96,25 @@ class Inhabitants:
         manifest = self.graph.find(daemon_set)
         return manifest is not None and is_reached_from_outside(self.graph, manifest)
 
+    def _unseen_workloads(self) -> set[Ref]:
+        """Custom resources that may run pods, though none is seen: they are idle, or the cluster is lost."""
+        if self.context.spec.pools or not self.context.spec.takes_everything:
+            return set()
+        is_unseen, harmless = not self.graph.seen.objects, self.context.config.policy.harmless_kinds
+        unknown = (ref for ref in self.declared if not kind_at(ref.kind_key).addon and not is_workload(ref))
+        found = {
+            ref
+            for ref in unknown
+            if dig(self.declared[ref], "metadata", "namespace") and not is_harmless(ref, harmless)
+            if (is_unseen or embeds_containers(self.declared[ref])) and not self.why_addon(ref)
+        }
+        return found.difference(*links_of(self.declared).companions.values()) if found else found
+
     def leftovers(self) -> Iterator[tuple[Ref, str]]:
         """What runs and is no candidate. Node agents and the system's own workloads are not listed."""
         source, declared, coverage = self.source, self.declared, self.context.coverage(self.source)
         undeclared = _undeclared(self.context.fleet.states[source], declared)
+        yield from ((ref, _OPERATED) for ref in sorted(self._unseen_workloads() - {*coverage.declared}))
         for ref in sorted({*undeclared, *coverage.declared, *coverage.undeclared}):
             if ref.kind == "DaemonSet" and self._serves_outside(ref):
                 yield ref, "It takes requests from outside, and a plan moves no DaemonSet."
@@ -103,7 +123,7 @@ class Inhabitants:
             elif reason := self.why_addon(ref):
                 yield ref, reason
             elif ref in declared and ref.kind_key != _APPLICATION:
-                yield ref, "An operator runs its pods, and a plan cannot tell how to move those."
+                yield ref, _OPERATED
             elif ref in coverage.declared:
                 yield ref, f"It has pods on {source}, and what it deploys could not be rendered."
             else:
@@ -176,6 +196,8 @@ class Eligibility:
         ledger = context.ledger
         self.promised = self._leaving(ledger.promised)
         self.refused = self._leaving(ledger.refused)
+        shifts = (each for step in ledger.promised for each in step.transfers if each.source == source)
+        self.shifting = grouped((each for each in shifts if each.replicas), lambda each: each.workload)
         self.state, self.is_restore = context.fleet.states[source], self.spec.objective == "restore"
         homes = homes_of(context) if self.is_restore else {}
         self.homes = {ref: move for (on, ref), move in homes.items() if on == source}
@@ -200,12 +222,17 @@ class Eligibility:
 
     def needs_no_move(self, members: Members) -> str:
         for ref in members:
-            if ref in self.promised:
+            if ref in self.promised and not self._stays_in_part(members[ref]):
                 return f"Another proposal already moves it to {self.promised[ref]}."
         if all(map(self._was_shifted_away, members.values())):
             return "It has no replicas here, and runs on another cluster."
         reasons = [self.there.why_addon(ref) for ref in members]
         return reasons[0] if all(reasons) else ""
+
+    def _stays_in_part(self, workload: Manifest) -> bool:
+        """Whether the plan is to empty the source, and other proposals shift only some of its replicas."""
+        leaving = sum(each.replicas for each in self.shifting.get(ref_of(workload), ()))
+        return self.spec.takes_everything and 0 < leaving < (replicas_of(workload) or 0)
 
     def _was_shifted_away(self, workload: Manifest) -> bool:
         if replicas_of(workload) != 0 or self.spec.pools:
@@ -233,6 +260,8 @@ class Eligibility:
     def _held(self, ref: Ref, manifest: Manifest) -> str:
         if pinned(manifest):
             return "is pinned by its owner."
+        if self._stays_in_part(manifest):
+            return f"has replicas on their way to {self.promised[ref]}. The others can follow after that."
         if not self.spec.covers(ref.namespace):
             return "is outside the plan's namespaces."
         if ref in self.refused and not self.spec.lost:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 
+from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.checks.scheduler.node_groups import growth_of
 from evenkeel.graph.ownership import installed_by
 from evenkeel.graph.pods import Resources, holds_room, tolerates
@@ -42,7 +43,13 @@ class PoolContext(PlanContext):
     def concerns(self, source: str, workload: Ref) -> bool:
         running = self.coverage(source)
         has_pods = workload in running.declared or workload in running.undeclared
-        return has_pods and self.spec.covers(workload.namespace)
+        return (has_pods or self._needs(source, workload)) and self.spec.covers(workload.namespace)
+
+    def _needs(self, source: str, workload: Ref) -> bool:
+        """For a drain, whether its next pods could run only in this pool, as those of a nightly job may."""
+        spec = pod_spec(self.declared([source])[source].get(workload, {}))
+        nodes = eligible_nodes(spec, self.whole) if spec and self.spec.objective == "drain" else ()
+        return bool(nodes) and all(node in self.pools[source].nodes for node in nodes)
 
     def targets_for(self, workload: Manifest, allowed: frozenset[str]) -> frozenset[str]:
         """A taint sets a pool aside. It takes others only where no pool is open to them, and has no GPUs."""

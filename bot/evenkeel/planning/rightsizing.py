@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.ownership import pods_of, scaled_by
+from evenkeel.graph.ownership import borrowers, pods_of, scaled_by
 from evenkeel.graph.pods import containers_by_name, containers_of
 from evenkeel.graph.replicas import HPA, live_autoscalers
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.base import show_duration
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import Manifest, dig, pod_spec, ref_of, values_at, with_field, with_pod_spec
@@ -132,9 +133,19 @@ def objection(workload: Manifest, view: Graph, state: ClusterState | None, resiz
         # A bare `Off` reads as false in YAML.
         if scaled_by(vpa) == ref and dig(vpa, "spec", "updatePolicy", "updateMode") not in ("Off", False):
             return f"{ref_of(vpa)} sets its requests"
-    for autoscaler in filter(None, (view.autoscaler_of(ref), live_autoscalers(state).get(ref))):
+    # A Rollout may take its pod template from this workload.
+    scaled = ref_of(borrowers(state).get(ref, workload))
+    for autoscaler in filter(None, (view.autoscaler_of(scaled), live_autoscalers(state).get(scaled))):
         if {(last.resource, ""), (last.resource, last.container)} & set(_targets(autoscaler)):
             return f"{ref_of(autoscaler)} scales on it"
+    for other, _, reference in view.referrers(ref, pods=False):
+        if (
+            reference.serves
+            and other.group
+            and not kind_at(other.kind_key).addon
+            and "scal" in other.kind.lower()
+        ):
+            return f"{other} targets it, and may scale on it"
     if variable := next(_variables_from(workload, last), None):
         return f"the program is told it in {variable}"
     if shrinks and any(oom_kills(pods, last.container)):

@@ -250,7 +250,9 @@ def _staying(search: Search, source: str) -> Iterator[tuple[Unit, str]]:
     for unit in search.unchosen(source):
         wanted = helps(unit, left)
         if unit.part_of:
-            if WORKLOADS in left:
+            if WORKLOADS in left and any(each.only_asks for each in search.refusals.of(unit).values()):
+                yield unit.part_of, _objections(search.refusals, unit)
+            elif WORKLOADS in left:
                 rest = f"the last {counted(unit.replicas, 'replica')} of {unit.part_of.replicas}"
                 yield unit.part_of, f"No cluster can take {rest}, for which it needs {sized(unit.needs)}."
         elif search.refusals.of(unit) and (wanted or unit not in search.refusals.passed):

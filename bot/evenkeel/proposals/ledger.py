@@ -34,7 +34,8 @@ def ledger_for(view: RepoView, intent: Intent, own: Proposal | None, *, in_turn:
     refused = [step for proposal in view.proposals for step in _refused(proposal)]
     history = [move for proposal in view.proposals for move in _past_moves(view, proposal)]
     history.sort(key=lambda move: move.merged_at)
-    return Ledger(tuple(promised), tuple(refused), tuple(history), *_drains(view, intent))
+    unmerged = tuple(step for each in view.proposals if each.is_open for step in each.record.steps)
+    return Ledger(tuple(promised), tuple(refused), tuple(history), *_drains(view, intent), unmerged)
 
 
 def _plan_of(view: RepoView, intent: Intent) -> PlanRequest | UnattendedPolicy | None:
@@ -128,6 +129,7 @@ def claimed_by(draft: Draft) -> set[str]:
 def blocked_if_claimed(view: RepoView, draft: Draft) -> Draft:
     """Adds a red for each other proposal that claims a workload or managed cluster which it changes."""
     wanted, lost = claimed_by(draft), {step.lost_cluster for step in draft.steps}
+    promised = draft.ledger.after_loss([*filter(None, lost)]).promised
     reasons = [
         f"{other.name} already claims {', '.join(sorted(both))}. "
         + ("Approve or abort it first." if other.is_open else "Wait until it is verified, or abort it.")
@@ -137,7 +139,7 @@ def blocked_if_claimed(view: RepoView, draft: Draft) -> Draft:
         # A change within a lost cluster can never be verified, and must not hold up its failover.
         and not lost.issuperset(step.cluster_names)
         and (both := wanted & other.record.in_full(step).claims)
-        and any(step is promised for promised in draft.ledger.promised)
+        and any(step is each for each in promised)
     ]
     return draft.blocked("claimed", *reasons)
 

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from evenkeel.checks.effect.pods import copy_runs
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.graph.pods import Resources, add_into
 from evenkeel.model.cache import forget
@@ -63,11 +64,14 @@ def rehearse(
 
 def _lose_clusters(ws: Workspace, start: Draft, name: str, lost: Sequence[str]) -> Loss:
     log.info("Rehearsing the loss of %s", name)
-    found = draft_plan(ws, start, PlanRequest(objective="failover", clusters=tuple(lost)), ()).evidence
+    draft = draft_plan(ws, start, PlanRequest(objective="failover", clusters=tuple(lost)), ())
+    found = draft.evidence
     assert found.plan is not None
     stranded = tuple(each for each in found.exclusions if each.workload in found.plan.stranded)
     unread = ws.clusters(lost).unscanned
     asked = [each.text for each in found.questions if each.rule != "hub-lost"]
+    # A failover goes ahead with a copy that is unwell, which does not mean that it will serve.
+    asked += (each.text for move in draft.handovers if move.crosses and move.had for each in copy_runs(move))
     objections = [*(each.text for each in found.blockers), *asked]
     return Loss(
         lost=name,

@@ -6,6 +6,7 @@ from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import crosses, replaces, starts
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.checks.scheduler.arrivals import rolls_by_itself, running_replicas
+from evenkeel.checks.scheduler.fit import healthy
 from evenkeel.checks.serving.in_flight import awaits_promotion
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import controller_of, marked, number_in, scaled_by, template_holder, tracked_by
@@ -175,6 +176,11 @@ def rollout_needs_nobody(move: Handover) -> Remarks:
     reasons = [f"{ref} is suspended" for ref, each in owners.items() if dig(each, "spec", "suspend")]
     if not rolls_by_itself(move.arriving):
         reasons.append("its pods stay until someone acts")
+    is_ordered = (
+        move.ref.kind == "StatefulSet" and dig(move.arriving, "spec", "podManagementPolicy") != "Parallel"
+    )
+    if is_ordered and not all(map(healthy, move.source.pods_of(move.leaving))):
+        reasons.append("it waits for a pod that is not ready, so delete that one after the merge")
     if any(dig(each, "duration") is None for each in values_at(strategy, "canary.steps.pause")):
         reasons.append("a canary step pauses until someone promotes it")
     if dig(strategy, "blueGreen", "autoPromotionEnabled") is False:

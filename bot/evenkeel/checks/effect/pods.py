@@ -4,13 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from evenkeel.apiserver.review import is_hook
 from evenkeel.checks.facts import crosses, leaves, sees_target, starts, was_listed
 from evenkeel.checks.rule import Remarks, ask, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import autoscaler_of, whole
 from evenkeel.checks.scheduler.context import HostContext
 from evenkeel.checks.scheduler.fit import healthy
 from evenkeel.graph.differences import Difference, differences
-from evenkeel.graph.ownership import installed_by, is_kept_by_helm, is_remote_release, staying_pods
+from evenkeel.graph.ownership import (
+    installed_by,
+    is_kept_by_helm,
+    is_remote_release,
+    live_count,
+    staying_pods,
+)
 from evenkeel.graph.pods import amounts, containers_of
 from evenkeel.graph.replicas import as_it_runs, bounds_of, readiness
 from evenkeel.graph.transition import Handover
@@ -43,7 +50,9 @@ def copy_is_ready(context: HostContext) -> Remarks:
     least = bounds_of(autoscaler)[0] if (autoscaler := autoscaler_of(move)) else replicas_of(move.arriving)
     sizes = ((each, whole(least, int(each["kind"] == workload.kind))) for each in parts)
     states = (readiness(target.name, target.state, each, size) for each, size in sizes)
-    if not parts:
+    if parts and (missing := sorted_list(_missing_parts(move))):
+        yield refuse("arrived", f"{workload} is on {target.name} without {missing}. {_WAIT}")
+    elif not parts:
         yield from target.lacks("arrived", workload.kind_key, f"{workload} yet", _WAIT)
     elif not is_workload(workload):
         text = f"{workload} is on {target.name}, but evenkeel cannot tell its health."
@@ -52,6 +61,17 @@ def copy_is_ready(context: HostContext) -> Remarks:
         yield refuse("arrived", f"{problems[0]} {_WAIT}")
     else:
         yield Remark("note", "arrived", f"{workload} is ready on {target.name}.")
+
+
+def _missing_parts(move: Handover) -> Iterator[str]:
+    """A release stays Ready when one of its workloads is deleted or stopped by hand."""
+    graph = move.target
+    for ref, part in (move.installs or {}).items():
+        is_due = kind_at(ref.kind_key).keeps_running and replicas_of(part) != 0 and not is_hook(part)
+        if is_due and was_listed(graph, ref.kind_key) and not graph.running(ref):
+            yield str(ref)
+        elif is_due and replicas_of(part) and live_count(graph.seen, ref) == 0:
+            yield f"any pod of {ref}"
 
 
 @handover_rule(crosses, starts, lambda move: not move.arrives, card="host")

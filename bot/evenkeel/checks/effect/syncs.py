@@ -6,6 +6,7 @@ from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import companions, crosses
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.graph.addresses import records_of
+from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.references import named, required_by_pods, route_kinds
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
@@ -77,19 +78,22 @@ def hooks_find_what_they_need(cluster: ChangedCluster) -> Impacts:
     """A sync waits for a hook or a wave to finish, before it makes what comes later."""
     for ref, workload in cluster.written.items():
         needed = (each for each in required_by_pods(workload) if not cluster.before.find(each))
-        new = ((each, cluster.added[each]) for each in needed if each in cluster.added)
-        if late := sorted_list(each for each, manifest in new if _turn(manifest) > _turn(workload)):
+        new = {each: _turn(cluster, cluster.added[each]) for each in needed if each in cluster.added}
+        if late := sorted_list(each for each, turn in new.items() if turn > _turn(cluster, workload)):
             text = f"On {cluster.name}, {ref} is applied before {late}, and cannot start without it."
             yield Impact(ref, ask("sync-stalls", f"{text} Does the sync go on even so?", f"{ref} {late}"))
 
 
-def _turn(manifest: Manifest) -> tuple[int, int]:
-    """Its phase, and its wave or weight within that."""
+def _turn(cluster: ChangedCluster, manifest: Manifest) -> tuple[int, int]:
+    """Its phase, and its wave or weight within that. Argo CD runs Helm's hooks as its own."""
     marks = {key: str(value) for key, value in annotations_of(manifest).items()}
-    hooks = marks.get("helm.sh/hook", "") + marks.get("argocd.argoproj.io/hook", "")
-    is_first = re.search(r"pre-install|pre-upgrade|PreSync", hooks)
-    wave = marks.get("argocd.argoproj.io/sync-wave") or marks.get("helm.sh/hook-weight") or ""
-    phase = 0 if is_first else 2 if hooks.lower().startswith("post") else 1
+    hooks, wave = marks.get("helm.sh/hook", ""), marks.get("helm.sh/hook-weight", "")
+    if release := helm_release_of(manifest):
+        first = "pre-install" if release in cluster.added else "pre-upgrade"
+    else:
+        first, hooks = "pre-install|pre-upgrade|PreSync", marks.get("argocd.argoproj.io/hook", hooks)
+        wave = marks.get("argocd.argoproj.io/sync-wave", wave)
+    phase = 0 if re.search(first, hooks) else 1 if hooks in ("", "Sync") else 2
     return phase, int(wave) if re.fullmatch(r"-?\d{1,9}", wave) else 0
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from evenkeel.checks.data.stores import borrows_from_node, claims_of, mounting, volumes_of
-from evenkeel.checks.facts import needs_room, nodes_running, replaces, sees_target
+from evenkeel.checks.data.stores import borrows_from_node, claims_of, mounting, stores_of, volumes_of
+from evenkeel.checks.facts import needs_room, nodes_running, replaces, rolls_out, sees_target
 from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import down_at_once
 from evenkeel.checks.scheduler.context import HostContext, sees_room
@@ -51,6 +51,39 @@ def pool_suits_it(move: Handover) -> Remarks:
             question = f"Can the volumes of {move.ref} be mounted in {pool.name}?"
             kinds = ("PersistentVolume", "PersistentVolumeClaim")
             yield from ask_if_unlisted("pool-volume", graph, kinds, question)
+
+
+@handover_rule(rolls_out, sees_target, lambda move: move.ref.kind != "DaemonSet")
+def volumes_follow_a_rollout(move: Handover) -> Remarks:
+    """The scheduler knows nothing of a hostPath, or of where a claim is attached."""
+    graph, workload, pods = move.target, move.arriving, move.target.pods_of(move.leaving)
+    stores = [each for each in stores_of(move) if each.is_needed or each.claim]
+    hosts = nodes_running(graph, move.leaving)
+    others = (
+        [each for each in eligible_nodes(pod_spec(workload), graph.seen) if each not in hosts]
+        if stores
+        else []
+    )
+    if not (pods and others):
+        return
+    if paths := sorted_list(
+        each.description for each in stores if each.description.startswith("the hostPath")
+    ):
+        text = f"The new pods of {move.ref} may start on other nodes of {graph.name}, without {paths}."
+        yield ask("data", f"{text} Can they do without its data?", f"on-node {paths}")
+    for ref in sorted(claims_of(workload)) if down_at_once(workload, len(pods)) < len(pods) else ():
+        claim = graph.running(ref)
+        bound = graph.running(Ref("PersistentVolume", "", str(dig(claim, "spec", "volumeName"))))
+        terms = values_at(bound, "spec.nodeAffinity.required.nodeSelectorTerms")
+        driver = graph.running(Ref("CSIDriver", "", str(dig(bound, "spec", "csi", "driver"))))
+        attaches = dig(bound, "spec", "csi") and dig(driver, "spec", "attachRequired") is not False
+        is_single = values_at(claim, "spec.accessModes") == ["ReadWriteOnce"] and attaches
+        if is_single and any(not terms or matches_a_term(terms, node) for node in others):
+            text = (
+                f"On {graph.name}, {ref} mounts on one node at a time, so a new pod of {move.ref} on another"
+            )
+            text += " waits for the old one, and that for it. `Recreate` avoids that. Go ahead as it is?"
+            yield ask("storage", text, f"on-node {ref.name}")
 
 
 def _requirements(spec: Manifest) -> list[Manifest]:

@@ -35,7 +35,7 @@ def pods_are_known(context: HostContext) -> Remarks:
         yield from (_unplaced(ref, target.name) for ref in map(ref_of, new_parts(move)) if ref not in judged)
     for ref, manifest in new_objects(context).items():
         is_custom = ref.group and ref != workload and not is_workload(ref)
-        if is_custom and (ref in _custom_owners(move.source.seen) or _embeds_containers(manifest)):
+        if is_custom and (ref in _custom_owners(move.source.seen) or embeds_containers(manifest)):
             yield _unplaced(ref, target.name)
 
 
@@ -79,7 +79,7 @@ def _custom_owners(state: ClusterState) -> set[Ref]:
     return {owner_of(state, each) for each in owned}
 
 
-def _embeds_containers(manifest: Manifest) -> bool:
+def embeds_containers(manifest: Manifest) -> bool:
     lists = (value for key, value in fields_of(manifest.get("spec")) if key == "containers")
     return any(dig(each, "image") for some in lists if isinstance(some, list) for each in some)
 

@@ -1,6 +1,7 @@
 """The two copies of a handover as the repo declares them, with their companions, field by field."""
 
 import base64
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -15,9 +16,10 @@ from evenkeel.graph.cluster import Graph
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, noise_in, without_secrets
 from evenkeel.graph.digests import is_default
-from evenkeel.graph.masking import MASK
+from evenkeel.graph.masking import MASK, RANDOM
+from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.pairing import pair, stem
-from evenkeel.graph.references import is_route, named, needed_by, services_behind
+from evenkeel.graph.references import is_route, keys_needed_by, named, needed_by, services_behind
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.errors import BadInput
@@ -25,6 +27,7 @@ from evenkeel.model.objects import (
     Manifest,
     Objects,
     Ref,
+    dig,
     is_descriptive,
     is_workload,
     pod_spec,
@@ -40,8 +43,9 @@ _LOCAL_FIELDS = {
     *("storageClassName", "ingressClassName", "parentRefs", "imagePullSecrets", "clusterIP", "nodePort"),
     *("replicas", "strategy", "updateStrategy", "revisionHistoryLimit", "parallelism", "suspend", "paused"),
     *("requests", "encryptedData", "sops"),
-    *("minReplicas", "maxReplicas", "minReplicaCount", "maxReplicaCount", "weight"),
+    *("weight", "localityLbSetting"),
 }
+_TUNES_A_TRIGGER = re.compile(r"address|threshold|value|length|count", re.IGNORECASE)
 _ADDRESS_OF_A_ROUTE = {"host", "hosts", "hostnames", "virtualhost", "match", "tls", "gateways", "entryPoints"}
 _OF_A_RELEASE = ("chart", "chartRef")
 _OF_AN_UNREAD_RELEASE = (*_OF_A_RELEASE, "values", "valuesFrom", "postRenderers")
@@ -66,14 +70,16 @@ def copies_match(move: Handover) -> Remarks:
         text = f"{move.ref} has the rights of {roles}, which {move.target.name} lacks."
         yield ask("copies-differ", f"{text} May it take over without?", roles)
     for ref, twin in sorted(twins.items()):
-        found = [one for one in differences(ours[ref], theirs[twin]) if _counts(ref, one, is_rendered)]
+        found = differences(_by_path(ours[ref]), _by_path(theirs[twin]))
+        found = [one for one in found if _counts(ours[ref], one, is_rendered)]
         found = [one for one in found if not _is_respelled(ref, one, spellings)]
         settings = (one.path[-1] for one in found if _is_pod_setting(one, ours[ref], theirs[twin]))
         if marks := sorted_list(settings, most=1000):
             text = f"The pods of {twin} on {move.target.name} differ from the source's in {marks}."
             yield ask("copies-differ", f"{text} May they take over as they are?", f"{ref} {marks}")
         found = without_secrets([one for one in found if not _is_local(one)], secrets)
-        if found and move.arrives and twin not in move.added:
+        # A later stage must ask the same, and cannot tell what the target had before the first.
+        if found and move.arrives and twin not in move.added and not _serves(ref):
             fields = sorted_list(one.field for one in found)
             text = f"{move.target.name} has its own {stem(ref)}, which differs in {fields}."
             yield ask("namesake-differs", f"{text} Will the workload work with that one?", _key(ref, found))
@@ -90,18 +96,32 @@ def with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
         others = [*needed, *map(ref_of, filter(None, map(graph.producer_of, needed)))]
         for ref in (*others, *graph.services_of(manifest), *_serving(graph, ref_of(manifest), found)):
             if ref not in found and not is_workload(ref) and (declared := graph.was_declared(ref)):
-                pending.append(found.setdefault(ref, declared))
+                found[ref] = declared
+                # What those need, such as a certificate for a route's host, is each cluster's own.
+                pending += [] if _serves(ref) else [declared]
     return found
 
 
 def _serving(graph: Graph, served: Ref, found: Objects) -> Iterator[Ref]:
     """Its scalers, a binding's role, a mesh's rules, and the routes that lead nowhere else."""
     for ref, manifest, reference in graph.referrers(served, pods=False):
-        kind = kind_at(ref.kind_key)
         if reference.serves and ref.kind in BINDINGS:
             yield from named(manifest.get("roleRef"), "Role", ref.namespace)
-        elif reference.serves and (kind.scales or kind.steers_calls or kind.routes):
-            yield from [ref] if services_behind(manifest) <= found.keys() else ()
+        elif reference.serves and _serves(ref) and services_behind(manifest) <= found.keys():
+            yield ref
+
+
+def _serves(ref: Ref) -> bool:
+    kind = kind_at(ref.kind_key)
+    return bool(kind.scales or kind.steers_calls or kind.routes) or ref.kind_key == "Role"
+
+
+def _by_path(manifest: Manifest) -> Manifest:
+    """An Ingress as its paths alone, since their order and their hosts make no difference to the pods."""
+    if manifest.get("kind") != "Ingress":
+        return manifest
+    paths = values_at(manifest, "spec.rules.http.paths")
+    return {"paths": {str(dig(each, "path", default="/")): each for each in paths}}
 
 
 def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]:
@@ -143,17 +163,19 @@ def _plain(ref: Ref, one: Difference, value: Any) -> Any:
     return value
 
 
-def _counts(ref: Ref, one: Difference, is_rendered: bool) -> bool:
+def _counts(manifest: Manifest, one: Difference, is_rendered: bool) -> bool:
     """A rendered chart speaks for its values. A higher limit and a stated default take nothing away."""
-    if is_route(ref) and not _ADDRESS_OF_A_ROUTE.isdisjoint(one.path):
-        return False
+    if is_route(ref := ref_of(manifest)):
+        return _ADDRESS_OF_A_ROUTE.isdisjoint(one.path)
+    if kind_at(ref.kind_key).scales:
+        return "triggers" in one.path and not _TUNES_A_TRIGGER.search(one.path[-1])
     if ref.kind == "HelmRelease":
         return not set(one.path[1:2]).isdisjoint(_OF_A_RELEASE if is_rendered else _OF_AN_UNREAD_RELEASE)
     if one.path[-3:-1] == ("resources", "limits"):
         with suppress(BadInput):
             return one.after is not None and parse_quantity(one.after) < parse_quantity(one.before)
     is_stated_once = None in (one.before, one.after) and one.path[0] == "spec" and not ref.group
-    return not (is_stated_once and is_default(one.path[-1], one.before or one.after))
+    return not (is_stated_once and is_default(manifest, one.path[-1], one.before or one.after))
 
 
 def is_unset(one: Difference) -> bool:
@@ -199,6 +221,21 @@ def cluster_names(move: Handover) -> Remarks:
         text = f"On {move.target.name}, {move.ref} would still name {move.source.name} in"
         text += f" {sorted_list(places)}. Is that right? If not, patch the value in the target's overlay."
         yield ask("names-source", text, sorted_list(places, most=1000))
+
+
+@handover_rule(replaces)
+def secrets_stay(move: Handover) -> Remarks:
+    """Any edit of a release's values is an upgrade, in which its chart draws random values again."""
+    secrets = {ref for ref, _ in keys_needed_by(move.arriving) if ref.kind == "Secret"}
+    is_upgraded = (move.target.name, helm_release_of(move.arriving)) in move.transition.charts
+    drawn = (ref for ref in secrets if RANDOM in repr(move.target.declared(ref)) and ref not in move.added)
+    if is_upgraded and (names := sorted_list(drawn)):
+        text = (
+            f"The chart of {move.ref} draws {names} at random, so its new pods on {move.target.name} may get"
+        )
+        yield ask(
+            "drawn-anew", f"{text} another value. Does the chart look up the old one?", f"upgrade {names}"
+        )
 
 
 @handover_rule(replaces)

@@ -75,7 +75,8 @@ def copy_runs_as_declared(move: Handover) -> Remarks:
             move.has_arrived if ref == workload else ref.kind not in _SHARED and not target.written(ref)
         )
         live, written = _comparable(declared, target.seen) if is_compared else ({}, {})
-        if places := _unlike(live, written):
+        # A controller may add keys to a companion, such as a bundle of certificates.
+        if places := [each for each in _unlike(live, written) if ref == workload or each in written]:
             shown, key = _described(places, written, live)
             name, key = (move.ref, key) if ref == workload else (ref, f"{ref} {key}")
             text = f"The copy of {name} on {target.name} does not run as declared: {shown}."

@@ -7,7 +7,16 @@ import re
 from collections.abc import Iterator
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
-from evenkeel.checks.facts import arrives, crosses, new_objects, relocates, sees_source, sees_target, starts
+from evenkeel.checks.facts import (
+    arrives,
+    crosses,
+    new_objects,
+    relocates,
+    sees_source,
+    sees_target,
+    starts,
+    was_listed,
+)
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import live_pods
 from evenkeel.checks.scheduler.context import HostContext
@@ -105,6 +114,18 @@ def references_exist(context: HostContext) -> Remarks:
                 yield ask("provider", text, f"{ref} from {makers}")
             else:
                 yield from target.lacks("needs", ref.kind, what, advice)
+
+
+@handover_rule(sees_target, lambda move: move.has_arrived and move.stop)
+def copy_can_restart(move: Handover) -> Remarks:
+    """Pods run on without a Secret or an account that has gone, until their next start."""
+    graph = move.target
+    for _, twin in move.twins if move.ref.kind != "HelmRelease" or move.installs else ():
+        needed = (ref for ref in required_by_pods(twin) if (ref.kind, ref.name) not in ALWAYS_THERE)
+        listed = (ref for ref in needed if was_listed(graph, ref.kind) and not graph.producer_of(ref))
+        if names := sorted_list(ref for ref in listed if ref in graph.gone or not graph.running(ref)):
+            text = f"{graph.name} has no {names}, so the pods of {ref_of(twin)} there could not start again."
+            yield refuse("needs", f"{text} Create it there, or declare it for that cluster.")
 
 
 def _possible_makers(move: Handover, needed: Ref) -> Iterator[Ref]:

@@ -62,8 +62,9 @@ def traffic_is_allowed(move: Handover) -> Remarks:
     for part, twin in move.twins:
         listens = any(each.get("ports") for each in containers_of(pod_spec(twin))) or target.services_of(twin)
         for direction in _PEERS if listens else ["Egress"]:
-            theirs = _isolating(target, twin, direction)
-            if theirs and _allow_less(theirs, _isolating(source, part, direction), direction):
+            ours, theirs = _isolating(source, part, direction), _isolating(target, twin, direction)
+            # Pods that serve on both clusters show that each has the address ranges that it needs.
+            if theirs and _allow_less(theirs, ours, direction, by_range=relocates(move)):
                 text = f"On {target.name}, {sorted_list(theirs)} may allow {ref_of(twin)} less"
                 text += f" {direction.lower()} than it has on {source.name}. Is that enough?"
                 yield ask("network-policy", text, f"{direction} {sorted(theirs)}")
@@ -144,14 +145,16 @@ def _rules(policies: Objects, direction: str) -> list[Manifest]:
     return rules if policies else [{}]
 
 
-def _allow_less(new: Objects, old: Objects, direction: str) -> bool:
+def _allow_less(new: Objects, old: Objects, direction: str, *, by_range: bool = True) -> bool:
     def allowed(policies: Objects) -> set[tuple[str, ...]]:
         """Each peer with each port."""
         rules, peers = _rules(policies, direction), _PEERS[direction]
         return {each for rule in rules for each in product(texts(rule, peers), texts(rule, "ports"))}
 
     def texts(rule: Manifest, key: str) -> list[str]:
-        items = dig(rule, key) or [None]
+        items = [
+            "a range" if dig(each, "ipBlock") and not by_range else each for each in dig(rule, key) or [None]
+        ]
         return [json.dumps(without_defaults(each), sort_keys=True, default=str) for each in items]
 
     left = allowed(new)

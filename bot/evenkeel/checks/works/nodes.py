@@ -79,16 +79,24 @@ def _expectations(workload: Manifest) -> Iterator[str]:
     yield from (f"the name server {each}" for each in servers if str(each).startswith("169.254."))
 
 
-@handover_rule(relocates, starts)
+def _leaves_its_nodes(move: Handover) -> bool:
+    if not move.replaces or not move.changes_nodes:
+        return relocates(move)
+    allowed = eligible_nodes(pod_spec(move.arriving), move.target.seen)
+    return any(node not in allowed for node in nodes_running(move.source, move.leaving))
+
+
+@handover_rule(starts, _leaves_its_nodes)
 def works_on_the_node(move: Handover) -> Remarks:
-    """Such a pod is there for its node's network, processes or devices. Host ports are an entrance."""
+    """Such a pod is there for its node's network, processes or devices. `exposure` asks about host ports."""
     for twin in new_parts(move):
         spec = pod_spec(twin)
         used = [*filter(spec.get, ("hostPID", "hostIPC"))]
         used += ["hostNetwork"] if spec.get("hostNetwork") and not host_ports(spec) else []
+        used += ["host ports"] if move.replaces and host_ports(spec) else []
         used += ["privileged"] if any(values_at(spec, "containers.securityContext.privileged")) else []
         if names := sorted_list(used):
-            text = f"{ref_of(twin)} reaches into its node ({names}). Do the nodes of {move.target.name}"
+            text = f"{ref_of(twin)} reaches into its node ({names}). Do its new nodes on {move.target.name}"
             yield ask("node-bound", f"{text} have what it finds there today?", names)
 
 

@@ -45,6 +45,10 @@ class Verdict:
     def passed(self) -> bool:
         return not self.blockers and not self.questions
 
+    @property
+    def only_asks(self) -> bool:
+        return bool(self.questions) and not self.blockers
+
     def passes_in(self, room: Resources) -> bool:
         return self.passed and fits(self.needs, room)
 
@@ -99,6 +103,8 @@ class MoveChecker:
     """When set, no other move is tried."""
     defers_questions: bool = False
     """Every move is in a later wave, and is planned even if it will need an answer."""
+    counts_on_room: bool = True
+    """The plan needs the room that a shift frees, and not only the bounds that it sets."""
     _known: Cache = field(default_factory=Cache)
     _indexed: dict[str, list[Graph]] = field(default_factory=dict)
     """By cluster, the graphs that checks have built indexes over."""
@@ -114,7 +120,7 @@ class MoveChecker:
             return Verdict((reason,), anywhere=anywhere, hosted=False)
         key = step, *graphs.values(), *vacated
         verdict = self._known.get(key, lambda: self._lightened(self._check(step, graphs, vacated)))
-        if self.defers_questions and verdict.questions and not verdict.blockers:
+        if self.defers_questions and verdict.only_asks:
             verdict = replace(verdict, questions=(), deferred=verdict.questions, hosted=True)
         return replace(verdict, needs=self.measured[step]) if step in self.measured else verdict
 
@@ -153,7 +159,8 @@ class MoveChecker:
 
     def _check(self, any_step: Step, graphs: Graphs, vacated: Sequence[Handover]) -> Verdict:
         if not (step := any_step.whole_move()):
-            return _if_pods_leave(any_step, self.preview(any_step, graphs))
+            verdict = self.preview(any_step, graphs)
+            return _if_pods_leave(any_step, verdict) if self.counts_on_room else verdict
         target = graphs.get(step.target)
         if vacated and (graph := target or self.graph_of(step.target)).state:
             later = without_pods_of(graph.state, (each.leaving for each in vacated))

@@ -186,10 +186,11 @@ def _largest_passing(search: Search, unit: Unit, target: str, most: int) -> Chos
     if not most:
         return None
     count = bisect_left(range(1, most), True, key=fails) if fails(most) else most
-    # A question can be answered, so it is a better reason than what only a smaller shift meets.
-    is_asked = not count and not search.verdict(unit.part(most), target).blockers
-    part = unit.part(most if is_asked else max(count, 1))
+    part = unit.part(max(count, 1))
     search.refusals.record(part, target, verdict := search.verdict(part, target))
+    # A question can be answered, so it is the better reason for what stays.
+    if count < most and (whole := search.verdict(unit.part(most), target)).only_asks:
+        search.refusals.record(part, target, whole)
     return ChosenMove(part, target, verdict) if count else None
 
 

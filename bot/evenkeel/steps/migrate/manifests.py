@@ -3,12 +3,16 @@
 Each edit is proved by rendering: the objects come out as they were written, and nothing else changes.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from evenkeel.delivery.management import (
     MANAGEMENT,
     management_objects,
     management_renders,
     require_management,
 )
+from evenkeel.delivery.moves.handover import applying
 from evenkeel.edit.fields import annotation, remove_object, set_fields
 from evenkeel.edit.kustomizations import KustomizationEdits
 from evenkeel.edit.values import GONE
@@ -18,8 +22,9 @@ from evenkeel.model.change import StepIntent
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.errors import BadInput, Refusal
 from evenkeel.model.migration import CLUSTER_GROUP, GROUP, RETRY_ANNOTATION, MigrationStep, migration_ref
-from evenkeel.model.objects import Manifest, Objects, annotations_of, ref_of
+from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, ref_of
 from evenkeel.model.selectors import parse_selector
+from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.proof.prove import Proved, RenderDiff, compare, prove
 from evenkeel.render.folders import render
@@ -33,12 +38,21 @@ def declared_migrations(tree: Tree, config: Config) -> Objects:
 
 def edit_migration(tree: Tree, config: Config, step: MigrationStep) -> Proved:
     """Raises `Refusal` where the edit cannot be made or proved."""
-    edited = tree
+    edited, held = tree, list[Remark]()
     for place, manifest in _written(config, step).items():
         folder = _folder(tree, config, step) if place == MANAGEMENT else hub_overlay(tree, config, place)
         edited = _edited(edited, config, folder, manifest, step)
+        held += _not_applied(tree, config, folder, ref_of(manifest), step)
     diff = compare(tree, edited, config)
-    return prove(diff, migration_intent(config, step, diff))
+    proved = prove(diff, migration_intent(config, step, diff))
+    return replace(proved, remarks=(*proved.remarks, *held))
+
+
+def _not_applied(tree: Tree, config: Config, folder: str, ref: Ref, step: MigrationStep) -> Iterator[Remark]:
+    sync = applying(tree, config, folder, None)
+    if sync and (reason := sync.held or (sync.keeps_removed if step.action == "withdraw" else "")):
+        text = f"{sync.ref} will not apply the change to {ref} on merge: {reason}. Will you see to that?"
+        yield Remark("unknown", "sync-held", text, str(sync.ref))
 
 
 def migration_intent(config: Config, step: MigrationStep, diff: RenderDiff) -> StepIntent:

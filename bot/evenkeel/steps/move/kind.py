@@ -172,6 +172,11 @@ def draft_stage(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
     # A stopped singleton is declared nowhere. Put it back in the draft alone, and move it from there.
     merge, stop = draft.previous, step.at_stage("remove")
     whole = step.unstaged().model_copy(update={"withdrawal": True})
+    changes = delivery.changed_objects(merge.after, draft.tree, ws.config)
+    others = (each for each in changes if each.ref in step.workloads and each.cluster != step.target)
+    if copies := sorted_list(f"{each.ref} on {each.cluster}" for each in others if not each.before):
+        text = f"Later commits declare {copies}. May it run on {step.target} as well?"
+        draft = draft.with_remarks([Remark("unknown", "singleton", text, copies)], *step.cluster_names)
 
     def moved_from(tree: Tree) -> Draft:
         return drafting.draft_move(ws, replace(draft, tree=tree), whole).restaged(whole, step, "add")

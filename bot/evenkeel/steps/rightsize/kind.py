@@ -21,7 +21,14 @@ from evenkeel.model.quantity import amount
 from evenkeel.model.reports import Resize, SizingReport
 from evenkeel.model.steps import RolloutStep
 from evenkeel.model.wording import sorted_list
-from evenkeel.planning.rightsizing import limit_questions, objection, oom_kills, request_of, with_resizes
+from evenkeel.planning.rightsizing import (
+    age_of,
+    limit_questions,
+    objection,
+    oom_kills,
+    request_of,
+    with_resizes,
+)
 from evenkeel.proof.prove import RenderDiff
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import FieldKind
@@ -97,19 +104,21 @@ def observe(ws: Workspace, step: ResizeStep, merge: Merge) -> Progress:
         )
 
     progress = rollout_progress(ws, step, merge, is_new, f"the requests of {step.workload}")
-    if progress.status != "skipped" and not step.withdrawal and view.state:
-        pods = pods_of(view.state, as_it_runs(view.state, workload) or workload)
-        if killed := sorted_list(oom_kills([pod for pod in pods if is_new(pod["spec"])])):
-            text = f"With the new requests, {killed} on {step.cluster} was killed for lack of memory."
-            return Progress("failed", text)
+    pods = pods_of(view.state, as_it_runs(view.state, workload) or workload) if view.state else ()
+    killed = sorted_list(oom_kills([pod for pod in pods if is_new(pod["spec"])]))
+    if killed and progress.status != "skipped" and not step.withdrawal:
+        text = f"With the new requests, {killed} on {step.cluster} was killed for lack of memory."
+        return Progress("failed", text)
     if not progress.arrived:
         return progress
     # A container with a lower limit is seldom killed in its first minutes.
     watched = ws.config.review.verify_timeout / 2
     lowers_limit = any(each.resource == "memory" and each.limit and each.gained > 0 for each in step.resizes)
-    if lowers_limit and not step.withdrawal and merge.merged_at and ws.clock() < merge.merged_at + watched:
-        text = f"Ready. It is watched for OOM kills until {show_duration(watched)} after the merge."
-        return Progress("waiting", text, arrived=True)
+    ages = [ws.clock() - merge.merged_at] if merge.merged_at else []
+    ages += sorted(age for pod in pods if (age := age_of(pod, ws.clock())) is not None)[-1:]
+    if lowers_limit and not step.withdrawal and min(ages, default=watched) < watched:
+        text = f"Ready. Its new pods are watched for OOM kills for {show_duration(watched)}."
+        return Progress("waiting", text, arrived=True, is_holding=True)
     return Progress("completed", "Ready with the new requests.", arrived=True)
 
 

@@ -7,8 +7,10 @@ what the apps need and that cluster lacks.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
+from operator import itemgetter
 
 from evenkeel import delivery
+from evenkeel.checks.serving.routes import route_paths
 from evenkeel.delivery.placement import Delivery
 from evenkeel.delivery.syncs.argocd import application
 from evenkeel.delivery.syncs.argocd.application import IN_CLUSTER, destination_of
@@ -16,6 +18,7 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.references import hosts_of, is_entrance, route_kinds, services_behind
 from evenkeel.model.base import show_duration
+from evenkeel.model.cache import grouped
 from evenkeel.model.decision import Blocker, Evidence, Question
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 from evenkeel.model.plan import Load, PlannedMove, PlanRequest, Wave
@@ -46,6 +49,7 @@ def draft_plan(ws: Workspace, draft: Draft, request: PlanRequest, reports: Seque
     spec = spec_of(request, ws.config)
     if not ws.config.clusters:
         return draft
+    draft = replace(draft, ledger=draft.ledger.after_loss(spec.lost)) if spec.lost else draft
     allowed = allowance_for(spec, ws.config, draft.ledger, ws.clock())
     if allowed.hold:
         return draft.held(spec, allowed)
@@ -76,7 +80,7 @@ def _plan_and_draft(
         starting = (each for each in with_all_copies.handovers if each.needs_room)
         context = replace(context, promised=(*context.promised, *starting))
         return make_plan(context, checker, allowed, ground), with_due_copies
-    checker = checker_of(ws, draft)
+    checker = replace(checker_of(ws, draft), counts_on_room=context.spec.objective != "restore")
     proved, waiting = set[Step](), list[Blocker]()
     while True:
         plan = make_plan(context, checker, allowed, ground)
@@ -308,18 +312,36 @@ def _only_entrances(
         return
     left = [graph_of(ws, draft, name) for name in context.peers(lost) if name not in context.spec.lost]
     open_ones = [
-        each for graph in left for each in _entrances(graph).values() if _is_served(graph, each, there.graph)
+        [each for each in _entrances(graph).values() if _is_served(graph, each, there.graph)]
+        for graph in left
     ]
-    hosts = {host for each in open_ones for host in hosts_of(each)}
-    reached = {service.name for each in open_ones for service in _services(each)}
+    served = [{place for each in some for place in _places(each)} for some in open_ones]
+    reached = {service.name for some in open_ones for each in some for service in _services(each)}
+    by_host = grouped({place for each in ours.values() for place in _places(each)}, itemgetter(0))
     for ref, entrance in ours.items():
         services = filter(None, map(there.graph.find, _services(entrance)))
         backends = {each for service in services for each in there.graph.backends_of(service)}
         if backends and all(each in stranded or there.why_addon(each) for each in backends):
             continue
         named = set(hosts_of(entrance))
-        if not (named <= hosts if named else {each.name for each in _services(entrance)} <= reached):
+        # A DNS name leads to one cluster, which must then serve all its paths.
+        is_kept = all(any(_serves_all(by_host[host], each) for each in served) for host in named)
+        if not (is_kept if named else {each.name for each in _services(entrance)} <= reached):
             yield ref
+
+
+def _places(entrance: Manifest) -> set[tuple[str, str]]:
+    """Each host with each of its paths. A snapshot keeps only those of an Ingress."""
+    is_ingress = entrance.get("kind") == "Ingress"
+    return route_paths(entrance) if is_ingress else {(host, "") for host in hosts_of(entrance)}
+
+
+def _serves_all(wanted: list[tuple[str, str]], served: set[tuple[str, str]]) -> bool:
+    hosts = {host for host, _ in served}
+    return all(
+        (host, path) in served or (host, "") in served or (not path and host in hosts)
+        for host, path in wanted
+    )
 
 
 def _entrances(graph: Graph) -> dict[Ref, Manifest]:
