@@ -130,8 +130,8 @@ rules:
     more: On a hub, it depends on something that deploys to the source.
   drawn-anew:
     question: >-
-      A chart gives the target a random value of its own, such as a password. Random names and annotations are
-      only noted.
+      A chart gives the target a random value of its own, such as a password. Or an edit of a release's values
+      may draw a Secret of its pods again. Random names and annotations are only noted.
   values-side-effect:
     question: >-
       The value that switches the app also changes another object, such as a list of the cluster's apps.

@@ -5,8 +5,10 @@ from datetime import timedelta
 import pytest
 
 from evenkeel.checks.hubs.case import MANAGED_CLUSTER, POLICY
+from evenkeel.model.objects import with_field
 from tests.builders.clusters import pod
 from tests.builders.hubs import IS_HUB, Hubs, managed, many, policy
+from tests.builders.placements import application
 from tests.builders.scenes import said
 
 
@@ -124,3 +126,11 @@ def test_a_cluster_that_was_pinned_during_the_review_stays(hubs):
     proposed = hubs.migrate(count=2)
     hubs.clusters["hub-a"]["a-001"] = managed("a-001", None, {"evenkeel.dev/pin": "true"})
     assert [each.rule for each in hubs.order("approve", proposed).reds] == ["pinned"]
+
+
+@pytest.mark.parametrize(("revision", "asked"), [("main", []), ("v1.2.0", ["sync-held"])])
+def test_a_migration_that_its_sync_would_not_apply_is_a_question(tmp_path, revision, asked):
+    sync = application("fleet", "fleet", "https://kubernetes.default.svc")
+    files = {"fleet/sync.yaml": with_field(sync, "spec.source.targetRevision", revision)}
+    hubs = Hubs(tmp_path, {"hub-a": many("a", 2), "hub-b": []}, files=files)
+    assert [each.rule for each in hubs.migrate(clusters=("a-000",)).questions] == asked

@@ -328,3 +328,11 @@ def test_relief_says_when_right_sizing_would_do_the_job(tmp_path, cpu, suffices)
     decision = lifecycle.preview(scene.context(), PlanRequest(), reports=[krr(scan(cpu))])
 
     assert ("Right-sizing would do the job" in decision.rationale) is suffices
+
+
+def test_a_request_stays_under_a_scaler_that_is_not_known(tmp_path):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    scaler = manifest(
+        "autoscaling.gke.io/v1beta1", "MultidimPodAutoscaler", "web", spec={"scaleTargetRef": target}
+    )
+    assert "may scale on it" in left_out(Shared(tmp_path, web(), scaler).rightsize(krr(scan(cpu=0.2))))

@@ -2,7 +2,7 @@ title: Does it take effect?
 about: A merged edit must start or replace the pods that it says it does.
 rules:
   arrived:
-    red: In a staged move, the copy on the target is not ready.
+    red: In a staged move, the copy on the target is not ready, or a release lacks one of its workloads.
     question: That copy is a custom resource, whose readiness is not known.
   arrives-stopped:
     question: The target's render has no replicas, or is suspended or paused.
@@ -18,7 +18,9 @@ rules:
   rollout-manual:
     question: >-
       A change in place would not roll out by itself: the workload is paused, partitioned or `OnDelete`.
-    more: So is a Rollout that waits for a person to promote it, and a workload whose Canary is suspended.
+    more: >-
+      So is a Rollout that waits for a person to promote it, a workload whose Canary is suspended, and an ordered
+      StatefulSet with a pod that is not ready.
   count-overruled:
     question: >-
       Another controller decides the count: a paused KEDA scaler, a Flagger Canary, a Rollout that takes the

@@ -23,7 +23,7 @@ def syncs_can_go_on(cluster: ChangedCluster) -> Impacts:
         if is_move and change.action != "change":
             continue
         for needed in sorted(_waits_for(change.after or {}) - _waits_for(change.before or {})):
-            if (change.before or cluster.sees(needed.kind)) and not _is_there(cluster, needed):
+            if (change.before or cluster.sees(needed.kind)) and not _is_there(cluster, change.ref, needed):
                 text = f"On {cluster.name}, {change.ref} would wait for {needed}, which was not found."
                 yield Impact(change.ref, ask("sync-stalls", f"{text} Is it there?", str(needed)))
         # `still-used` asks about any other object that goes.
@@ -39,7 +39,7 @@ def _waits_for(sync: Manifest) -> set[Ref]:
     if ref.kind_key in ("Application.argoproj.io", "ApplicationSet.argoproj.io"):
         projects = named(values_at(spec, "project", "template.spec.project"), "AppProject", "")
         return {each for each in projects if each.name != "default" and "{{" not in each.name}
-    if ref.kind_key != "HelmRelease" and not ref.group.endswith(".fluxcd.io"):
+    if ref.kind_key != "HelmRelease" and not ref.group.startswith(("kustomize.toolkit.", "source.toolkit.")):
         return set()
     inputs = (each for each in values_at(spec, "postBuild.substituteFrom") if not dig(each, "optional"))
     sources = values_at(spec, "sourceRef", "chartRef", "chart.spec.sourceRef")
@@ -51,10 +51,13 @@ def _waits_for(sync: Manifest) -> set[Ref]:
     }
 
 
-def _is_there(cluster: ChangedCluster, needed: Ref) -> bool:
-    """A project is in Argo CD's own namespace, which need not be the Application's."""
+def _is_there(cluster: ChangedCluster, sync: Ref, needed: Ref) -> bool:
+    """A project may be in another namespace. What other syncs use is often made by hand, and is there."""
     if needed.kind == "AppProject":
         return any(each.name == needed.name for each in cluster.graph.of_kinds("AppProject.argoproj.io"))
+    others = cluster.before.of_kinds(sync.kind_key).values()
+    if needed.kind in ("Secret", "ConfigMap") and any(needed in _waits_for(each) for each in others):
+        return needed not in cluster.graph.gone
     return cluster.will_have(needed)
 
 

@@ -61,7 +61,8 @@ rules:
     red: A claim, class or volume is missing or cannot be used.
     question: >-
       The zone is chosen before scheduling, or volumes are node-local, cloned or capacity-tracked. Or an edit
-      has pods share a ReadWriteOnce claim, and nothing keeps them on one node.
+      has pods share a ReadWriteOnce claim, and nothing keeps them on one node. An old and a new pod of a
+      rolling update do that too.
   old-claims:
     question: The target still has claims that the StatefulSet would adopt, with whatever data they hold.
   platform:

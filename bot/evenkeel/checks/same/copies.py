@@ -14,7 +14,7 @@ from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.checks.works.identity import IDENTITIES
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
-from evenkeel.graph.differences import Difference, differences, noise_in, without_secrets
+from evenkeel.graph.differences import Difference, differences, noise_in, rights_gained, without_secrets
 from evenkeel.graph.digests import is_default
 from evenkeel.graph.masking import MASK, RANDOM
 from evenkeel.graph.ownership import helm_release_of
@@ -70,6 +70,8 @@ def copies_match(move: Handover) -> Remarks:
         text = f"{move.ref} has the rights of {roles}, which {move.target.name} lacks."
         yield ask("copies-differ", f"{text} May it take over without?", roles)
     for ref, twin in sorted(twins.items()):
+        if ref.kind == "Role" and not any(rights_gained(ref.kind, theirs[twin], ours[ref])):
+            continue
         found = differences(_by_path(ours[ref]), _by_path(theirs[twin]))
         found = [one for one in found if _counts(ours[ref], one, is_rendered)]
         found = [one for one in found if not _is_respelled(ref, one, spellings)]

@@ -191,6 +191,8 @@ def _largest_passing(search: Search, unit: Unit, target: str, most: int) -> Chos
     # A question can be answered, so it is the better reason for what stays.
     if count < most and (whole := search.verdict(unit.part(most), target)).only_asks:
         search.refusals.record(part, target, whole)
+        # Unless it is about room, fewer replicas would only slip past it. A failover takes what it can.
+        count = 0 if whole.hosted and not search.context.spec.lost else count
     return ChosenMove(part, target, verdict) if count else None
 
 

@@ -1,0 +1,90 @@
+"""What a new pod template costs beside a restart. Only a person who wrote the edit has decided on that."""
+
+import pytest
+
+from evenkeel.checks.judge import judge
+from evenkeel.graph.masking import RANDOM
+from evenkeel.graph.transition import ChartRenders
+from evenkeel.model.objects import ref_of, with_field
+from tests.builders.clusters import container, deployment, manifest, running
+from tests.builders.moves import raised
+from tests.checks.harms import cluster, everyday, objects, transition
+
+CLAIM = {"POD.volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "files"}}]}
+ON_A_DISK = {
+    "PersistentVolumeClaim/files": {"spec": {"accessModes": ["ReadWriteOnce"], "volumeName": "disk"}},
+    "Deployment/unused": CLAIM,
+}
+DISK = {"PersistentVolume/disk": {"metadata.namespace": None, "spec.csi.driver": "disk.example.com"}}
+RELEASE = {"Deployment/unused": {"APP.image": "unused:2"}}
+ON_THE_NODE = {"POD.volumes": [{"name": "v", "hostPath": {"path": "/srv"}}]}
+UNREADY = {"Pod/db-0": {"status.conditions": [{"type": "Ready", "status": "False"}]}}
+
+
+def objections(made, *decided):
+    found = judge(made, decided).workloads.values()
+    return sorted(raised(remark for each in found for remark in each.remarks))
+
+
+@pytest.mark.parametrize(
+    ("edit", "given", "live", "rules"),
+    [
+        (RELEASE, {"Deployment/unused": ON_THE_NODE}, {}, ["data"]),
+        (
+            RELEASE,
+            {"Deployment/unused": ON_THE_NODE | {"POD.nodeSelector": {"kubernetes.io/hostname": "n1"}}},
+            {},
+            [],
+        ),
+        (RELEASE, ON_A_DISK, DISK, ["storage"]),
+        (
+            RELEASE,
+            ON_A_DISK | {"Deployment/unused": CLAIM | {"spec.strategy.type": "Recreate"}},
+            DISK,
+            ["outage"],
+        ),
+        ({"StatefulSet/db": {"APP.image": "db:2"}}, {}, UNREADY, ["outage", "rollout-manual"]),
+    ],
+    ids=["hostPath", "hostPath on one node", "attached disk", "attached disk and Recreate", "unready member"],
+)
+def test_new_pods_may_miss_their_data_or_never_come(edit, given, live, rules):
+    assert objections(everyday(edit, given, live)) == rules
+    assert objections(everyday(edit, given, live), "author") == []
+
+
+def test_privileged_pods_that_leave_their_nodes_are_asked_about():
+    privileged = {"Deployment/unused": {"APP.securityContext.privileged": True}}
+    for node, rules in (("n1", []), ("n2", ["node-bound"])):
+        moved = {"Deployment/unused": {"POD.nodeSelector": {"kubernetes.io/hostname": node}}}
+        assert objections(everyday(moved, privileged)) == rules
+
+
+WEB = deployment("web", 2, containers=[container(envFrom=[{"secretRef": {"name": "web"}}])])
+HELM_RELEASE = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec={"values": {}})
+READY = HELM_RELEASE | {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+
+
+def installed(*parts):
+    marks = {"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"}
+    return [with_field(each, "metadata.labels", marks) for each in parts]
+
+
+@pytest.mark.parametrize(("password", "rules"), [("fixed", []), (RANDOM, ["drawn-anew"])])
+def test_an_upgrade_draws_a_charts_random_secret_again(password, rules):
+    secret = manifest("v1", "Secret", "web", stringData={"password": password})
+    old, new = installed(WEB, secret), installed(with_field(WEB, "spec.template.spec.hostname", "a"), secret)
+    edited = with_field(HELM_RELEASE, "spec.values", {"hostname": "a"})
+    east = cluster("east", [HELM_RELEASE], [edited], runs=[READY, running(old[0], "n"), old[1]])
+    charts = {("east", ref_of(HELM_RELEASE)): ChartRenders(objects(*old), objects(*new))}
+    assert objections(transition(east, charts=charts)) == rules
+
+
+@pytest.mark.parametrize(("count", "rules"), [(2, []), (1, ["arrived"])])
+def test_a_release_has_not_arrived_without_one_of_its_workloads(count, rules):
+    parts, ref = installed(deployment("web"), deployment("worker")), ref_of(HELM_RELEASE)
+    live = [running(each, "n") for each in parts]
+    east = cluster("east", [HELM_RELEASE], [], runs=[READY, *live])
+    west = cluster("west", [HELM_RELEASE], [HELM_RELEASE], runs=[READY, *live[:count]])
+    chart, places = objects(*parts), (("east", ref), ("west", ref))
+    charts = dict(zip(places, (ChartRenders(chart, {}), ChartRenders(chart, chart)), strict=True))
+    assert objections(transition(east, west, twins=[places], charts=charts)) == rules
