@@ -3,7 +3,7 @@
 import pytest
 
 from evenkeel.checks.judge import judge
-from evenkeel.graph.masking import RANDOM
+from evenkeel.graph.masking import LOOKED_UP, RANDOM
 from evenkeel.graph.transition import ChartRenders
 from evenkeel.model.objects import ref_of, with_field
 from tests.builders.clusters import container, deployment, manifest, running
@@ -69,7 +69,7 @@ def installed(*parts):
     return [with_field(each, "metadata.labels", marks) for each in parts]
 
 
-@pytest.mark.parametrize(("password", "rules"), [("fixed", []), (RANDOM, ["drawn-anew"])])
+@pytest.mark.parametrize(("password", "rules"), [("fixed", []), (LOOKED_UP, []), (RANDOM, ["drawn-anew"])])
 def test_an_upgrade_draws_a_charts_random_secret_again(password, rules):
     secret = manifest("v1", "Secret", "web", stringData={"password": password})
     old, new = installed(WEB, secret), installed(with_field(WEB, "spec.template.spec.hostname", "a"), secret)

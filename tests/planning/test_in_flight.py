@@ -32,6 +32,14 @@ def test_an_open_proposal_hides_nothing_from_a_failover(tmp_path, west, replicas
     assert scene.field("main", "west", "spec", "replicas") == 10 + (west or 0)
 
 
+def test_nor_does_a_shift_that_is_merged_and_can_no_longer_be_verified(tmp_path):
+    scene = Shared(tmp_path, deployment("web"), east=10, west=2)
+    scene.merged(scene.ask(target="west", replicas=1))
+    scene.sync("west")
+    scene.down.add("east")
+    assert scene.field(plan(scene, "failover"), "west", "spec", "replicas") == 12
+
+
 def test_a_drain_is_not_complete_while_only_some_replicas_are_on_their_way(tmp_path):
     scene = Shared(tmp_path, deployment("web"), east=10, west=2)
     scene.ask(target="west", replicas=1)
@@ -51,6 +59,13 @@ def test_a_failover_is_not_complete_without_a_custom_resource_that_may_run_pods(
     scene.down.add("east")
     failover = plan(scene, "failover")
     assert not failover.plan.complete and "An operator runs its pods" in reasons(failover)
+
+
+def test_one_that_a_survivor_has_too_is_not_stranded(tmp_path):
+    database = manifest("postgresql.cnpg.io/v1", "Cluster", "orders", spec={"instances": 2})
+    scene = Shared(tmp_path, deployment("web"), database)
+    scene.down.add("east")
+    assert plan(scene, "failover").plan.complete
 
 
 def test_a_pools_drain_takes_along_what_has_no_pod_now(tmp_path):

@@ -83,7 +83,7 @@ WAIVERS = (
     Waiver(
         "A rollback is often asked for because the copy that it stops is unwell, so that cannot block it.",
         lambda _, decided: "rollback" in decided,
-        lowers="unready rollout:in-flight reserve",
+        lowers="unready rollout:in-flight reserve storage:on-node",
         asks="pdb pdb-shared running-job do-not-evict",
         settles="region boundary data:copy-deleted",
     ),

@@ -13,6 +13,8 @@ from evenkeel.model.objects import Manifest, dig
 MASK = "(hidden)"
 RANDOM = "evenkeel0random0"
 """Stands for a value that a chart draws anew at each render. It is valid as a name, a label and base64."""
+LOOKED_UP = RANDOM * 2
+"""The same, in a Secret of a chart that calls `lookup`, and so keeps the value that it finds."""
 SECRET_KINDS = ("Secret", "SealedSecret", "SopsSecret")
 
 # Outside a chart's input, a shorter value such as `prod` is part of too many harmless texts.

@@ -55,8 +55,17 @@ class Ledger:
     """Those of `promised` that are only proposed."""
 
     def after_loss(self, lost: Collection[str]) -> "Ledger":
-        """What is only proposed for a lost cluster will not be merged as it is, so it holds nothing there."""
-        void = [each for each in self.unmerged if not each.lost_cluster and {*lost} & {*each.cluster_names}]
+        """Neither what is only proposed for a lost cluster, nor a shift off it, can end as it was meant."""
+        shifts = (
+            each
+            for each in self.promised
+            if any(one.replicas and one.source in lost for one in each.transfers)
+        )
+        void = [
+            each
+            for each in (*self.unmerged, *shifts)
+            if not each.lost_cluster and {*lost} & {*each.cluster_names}
+        ]
         return replace(self, promised=tuple(each for each in self.promised if each not in void))
 
     def cordon(self, config: Config, cluster: str) -> str:

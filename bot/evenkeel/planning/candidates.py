@@ -18,7 +18,7 @@ from evenkeel.graph.addons import Addons, addons_of, is_listed, is_reached_from_
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import controller_of, helm_release_of, installed_by, pods_of, tracked_by
 from evenkeel.graph.pods import Resources, add_into, pod_request
-from evenkeel.graph.references import is_route, keys_needed_by
+from evenkeel.graph.references import fields_of, is_route, keys_needed_by
 from evenkeel.graph.replicas import scale_of
 from evenkeel.kinds.table import keys_where, kind_at
 from evenkeel.model.base import show_duration
@@ -30,7 +30,6 @@ from evenkeel.model.objects import (
     Manifest,
     Objects,
     Ref,
-    dig,
     is_harmless,
     is_scalable,
     is_workload,
@@ -49,6 +48,8 @@ Members = dict[Ref, Manifest]
 """Workloads that move together."""
 
 _INCIDENTAL = ("ReplicaSet", "DaemonSet", "Job")
+_SIZES = frozenset({"instances", "replicas", "size", "nodeSets", "image", "storage"})
+"""A custom resource with such a field is taken to run pods."""
 _OPERATED = "An operator runs its pods, and a plan cannot tell how to move those."
 _APPLICATION = "Application.argoproj.io"
 
@@ -100,15 +101,20 @@ class Inhabitants:
         """Custom resources that may run pods, though none is seen: they are idle, or the cluster is lost."""
         if self.context.spec.pools or not self.context.spec.takes_everything:
             return set()
-        is_unseen, harmless = not self.graph.seen.objects, self.context.config.policy.harmless_kinds
-        unknown = (ref for ref in self.declared if not kind_at(ref.kind_key).addon and not is_workload(ref))
+        context, is_unseen = self.context, not self.graph.seen.objects
         found = {
             ref
-            for ref in unknown
-            if dig(self.declared[ref], "metadata", "namespace") and not is_harmless(ref, harmless)
-            if (is_unseen or embeds_containers(self.declared[ref])) and not self.why_addon(ref)
+            for ref, each in self.declared.items()
+            if ref.group and not kind_at(ref.kind_key).addon and not is_workload(ref)
+            if embeds_containers(each) or (is_unseen and _SIZES & {key for key, _ in fields_of(each)})
+            if not is_harmless(ref, context.config.policy.harmless_kinds) and not self.why_addon(ref)
         }
-        return found.difference(*links_of(self.declared).companions.values()) if found else found
+        if found:
+            peers = context.declared(
+                [each for each in context.peers(self.source) if each not in context.spec.lost]
+            )
+            found.difference_update(*peers.values(), *links_of(self.declared).companions.values())
+        return found
 
     def leftovers(self) -> Iterator[tuple[Ref, str]]:
         """What runs and is no candidate. Node agents and the system's own workloads are not listed."""

@@ -49,7 +49,7 @@ class PoolContext(PlanContext):
         """For a drain, whether its next pods could run only in this pool, as those of a nightly job may."""
         spec = pod_spec(self.declared([source])[source].get(workload, {}))
         nodes = eligible_nodes(spec, self.whole) if spec and self.spec.objective == "drain" else ()
-        return bool(nodes) and all(node in self.pools[source].nodes for node in nodes)
+        return bool(nodes) and all(self.fleet.states[source].get(ref_of(node)) for node in nodes)
 
     def targets_for(self, workload: Manifest, allowed: frozenset[str]) -> frozenset[str]:
         """A taint sets a pool aside. It takes others only where no pool is open to them, and has no GPUs."""

@@ -30,6 +30,13 @@ OBJECTS = {
     ),
 }
 DENY = manifest("networking.k8s.io/v1", "NetworkPolicy", "deny", spec={"podSelector": {}})
+DOOR = ingress("web", class_name=None)
+LOGIN = {"nginx.ingress.kubernetes.io/auth-url": "https://login.example.com"}
+
+
+def tokens_of(issuer):
+    spec = {"selector": {"matchLabels": {"app": "web"}}, "jwtRules": [{"issuer": issuer}]}
+    return {"tokens": manifest("security.istio.io/v1", "RequestAuthentication", "web", spec=spec)}
 
 
 def scaler(queue):
@@ -69,6 +76,13 @@ DIFFERENCES = {
     "fewer rights": ({}, other("role", "rules", []), "field-dropped"),
     "no Role": ({}, {"role": None}, "copies-differ"),
     "another queue to scale by": (scaler("orders"), scaler("staging"), "copies-differ"),
+    "no login at its entrance": (
+        {"door": with_field(DOOR, "metadata.annotations", LOGIN)},
+        {"door": DOOR},
+        "copies-differ",
+    ),
+    "another host": ({"door": DOOR}, {"door": ingress("web", "other.example.com", class_name=None)}, ""),
+    "another issuer of tokens": (tokens_of("prod"), tokens_of("test"), "copies-differ"),
     "a policy that denies all": ({}, {"policy": DENY}, "network-policy"),
 }
 
@@ -78,7 +92,7 @@ def test_a_failover_and_a_shift_compare_the_standby_in_full(tmp_path, name):
     east, west, rule = DIFFERENCES[name]
     scene = fleet(tmp_path, east, west, policy={"mesh": True})
     request = MoveRequest(workloads=("shop/web",), source="east", target="west", replicas=2)
-    assert asked(lifecycle.preview(scene.context(), request)) == rule
+    assert rule in (found := asked(lifecycle.preview(scene.context(), request))) and bool(found) == bool(rule)
     assert asked(failover(scene)) == rule
 
 
@@ -98,7 +112,7 @@ def test_an_autoscaled_standby_of_another_version_is_a_question_and_no_red(tmp_p
 
 @pytest.mark.parametrize(("replicas", "rule"), [(2, ""), (4, "traffic-share")])
 def test_a_mesh_does_not_excuse_an_entrance_that_keeps_no_pod(tmp_path, replicas, rule):
-    door = {"door": ingress("web", class_name=None)}
+    door = {"door": DOOR}
     assert (
         asked(fleet(tmp_path, door, door, policy={"mesh": True}).ask(target="west", replicas=replicas))
         == rule

@@ -44,6 +44,7 @@ _SCRATCH = {"emptyDir", "ephemeral"}
 # Any other source, one that we have never heard of included, is taken to hold data.
 _WITHOUT_DATA = _SCRATCH | {"name", "configMap", "secret", "projected", "downwardAPI", "image", "gitRepo"}
 _CREDENTIAL_DRIVERS = ("secrets-store", "cert-manager", "spiffe")
+_OF_THE_NODE = ("/dev/", "/proc/", "/sys/", "/run/", "/var/run/", "/etc/localtime/")
 _PATHS = ("mountPath", "subPath", "subPathExpr")
 _POSTGRES = re.compile(r"(?:\bpostg(?:res|resql|is):|[:-]pg)(\d+)")
 HOW_TO_MARK = f"{PREFIX}data: disposable or replicated"
@@ -341,7 +342,7 @@ def mounting(graph: Graph, claim: Ref) -> dict[Ref, Manifest]:
 def borrows_from_node(workload: Manifest, volume: Manifest) -> bool:
     """Whether a hostPath is the node's own device, socket or file, and not the workload's data."""
     path, kind = (str(dig(volume, "hostPath", field, default="")) for field in ("path", "type"))
-    is_system = kind != "BlockDevice" and f"{path}/".startswith(("/dev/", "/proc/", "/sys/"))
+    is_system = kind != "BlockDevice" and f"{path}/".startswith(_OF_THE_NODE)
     is_read = bool(path) and _is_mounted_read_only(workload, volume)
     return kind in ("Socket", "CharDevice") or is_system or is_read
 

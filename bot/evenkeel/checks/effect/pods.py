@@ -71,7 +71,8 @@ def _missing_parts(move: Handover) -> Iterator[str]:
         if is_due and was_listed(graph, ref.kind_key) and not graph.running(ref):
             yield str(ref)
         elif is_due and replicas_of(part) and live_count(graph.seen, ref) == 0:
-            yield f"any pod of {ref}"
+            is_asleep = graph.indexed(lambda catalog: catalog.autoscalers, ref)
+            yield from () if is_asleep else [f"any pod of {ref}"]
 
 
 @handover_rule(crosses, starts, lambda move: not move.arrives, card="host")
@@ -136,6 +137,13 @@ def copy_is_not_stopped(move: Handover) -> Remarks:
     for one in (each for each in differences(move.leaving, move.arriving) if is_stopped(ref, each)):
         text = f"{ref} would run no pods on {target} ({one}). Is that intended?"
         yield ask("arrives-stopped", text, f"{ref} {one.field}")
+    if (
+        ref.kind == "CronJob"
+        and dig(move.leaving, "spec", "suspend")
+        and not dig(move.arriving, "spec", "suspend")
+    ):
+        text = f"{ref} is suspended on {move.source.name}, and would run on {target}. Is that intended?"
+        yield ask("copies-differ", text, f"{ref} resumed")
     # These two run on where they are, and never start anywhere else.
     if ref.kind == "HelmRelease" and dig(move.leaving, "spec", "suspend"):
         fact = f"is suspended, so Flux neither uninstalls it from {move.source.name} nor installs it on"

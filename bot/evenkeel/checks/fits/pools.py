@@ -57,18 +57,13 @@ def pool_suits_it(move: Handover) -> Remarks:
 def volumes_follow_a_rollout(move: Handover) -> Remarks:
     """The scheduler knows nothing of a hostPath, or of where a claim is attached."""
     graph, workload, pods = move.target, move.arriving, move.target.pods_of(move.leaving)
-    stores = [each for each in stores_of(move) if each.is_needed or each.claim]
-    hosts = nodes_running(graph, move.leaving)
-    others = (
-        [each for each in eligible_nodes(pod_spec(workload), graph.seen) if each not in hosts]
-        if stores
-        else []
-    )
+    stores, hosts = stores_of(move), {dig(pod, "spec", "nodeName") for pod in pods}
+    nodes = eligible_nodes(pod_spec(workload), graph.seen) if stores else ()
+    others = [each for each in nodes if each["metadata"]["name"] not in hosts]
     if not (pods and others):
         return
-    if paths := sorted_list(
-        each.description for each in stores if each.description.startswith("the hostPath")
-    ):
+    needed = (each.description for each in stores if each.is_needed)
+    if paths := sorted_list(each for each in needed if each.startswith("the hostPath")):
         text = f"The new pods of {move.ref} may start on other nodes of {graph.name}, without {paths}."
         yield ask("data", f"{text} Can they do without its data?", f"on-node {paths}")
     for ref in sorted(claims_of(workload)) if down_at_once(workload, len(pods)) < len(pods) else ():

@@ -98,8 +98,8 @@ def _without_counterpart(move: Handover, part: Manifest, twin: Manifest) -> Iter
     kinds = {ref.kind for ref in target.selecting(twin)}
     for ref, policy in source.selecting(part).items():
         is_left = not source.declared(ref) and source.stays(ref, policy)
-        # A new copy gets the workload's own policies along with it, and one that was there already does not.
-        is_missed = not move.arrives and any((pod_selector(ref, policy) or {}).values())
+        # A policy for its whole namespace never follows, and the edit says so.
+        is_missed = any((pod_selector(ref, policy) or {}).values())
         if ref.kind not in kinds and (is_left or is_missed):
             yield ref
 

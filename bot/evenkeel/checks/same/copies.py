@@ -10,13 +10,14 @@ from evenkeel.checks.allowed import cluster_labels
 from evenkeel.checks.cluster import BINDINGS
 from evenkeel.checks.facts import crosses, marks_of, replaces
 from evenkeel.checks.rule import Remarks, ask, handover_rule
+from evenkeel.checks.serving.guarded import RESERVED_ADDRESS, other_listening
 from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.checks.works.identity import IDENTITIES
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, noise_in, rights_gained, without_secrets
 from evenkeel.graph.digests import is_default
-from evenkeel.graph.masking import MASK, RANDOM
+from evenkeel.graph.masking import LOOKED_UP, MASK, RANDOM
 from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.pairing import pair, stem
 from evenkeel.graph.references import is_route, keys_needed_by, named, needed_by, services_behind
@@ -27,6 +28,7 @@ from evenkeel.model.objects import (
     Manifest,
     Objects,
     Ref,
+    annotations_of,
     dig,
     is_descriptive,
     is_workload,
@@ -72,6 +74,9 @@ def copies_match(move: Handover) -> Remarks:
     for ref, twin in sorted(twins.items()):
         if ref.kind == "Role" and not any(rights_gained(ref.kind, theirs[twin], ours[ref])):
             continue
+        if keys := sorted_list(_other_access(ours[ref], theirs[twin], spellings)):
+            text = f"{twin} on {move.target.name} differs in {keys}, and so in who may call or what answers."
+            yield ask("copies-differ", f"{text} May it take over as it is?", f"{ref} {keys}")
         found = differences(_by_path(ours[ref]), _by_path(theirs[twin]))
         found = [one for one in found if _counts(ours[ref], one, is_rendered)]
         found = [one for one in found if not _is_respelled(ref, one, spellings)]
@@ -96,7 +101,7 @@ def with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
     for manifest in pending:
         needed = list(needed_by(ref_of(manifest), manifest))
         others = [*needed, *map(ref_of, filter(None, map(graph.producer_of, needed)))]
-        for ref in (*others, *graph.services_of(manifest), *_serving(graph, ref_of(manifest), found)):
+        for ref in (*others, *graph.services_of(manifest), *_serving(graph, manifest, found)):
             if ref not in found and not is_workload(ref) and (declared := graph.was_declared(ref)):
                 found[ref] = declared
                 # What those need, such as a certificate for a route's host, is each cluster's own.
@@ -104,9 +109,10 @@ def with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
     return found
 
 
-def _serving(graph: Graph, served: Ref, found: Objects) -> Iterator[Ref]:
+def _serving(graph: Graph, served: Manifest, found: Objects) -> Iterator[Ref]:
     """Its scalers, a binding's role, a mesh's rules, and the routes that lead nowhere else."""
-    for ref, manifest, reference in graph.referrers(served, pods=False):
+    yield from filter(_serves, graph.selecting(served) if pod_spec(served) else ())
+    for ref, manifest, reference in graph.referrers(ref_of(served), pods=False):
         if reference.serves and ref.kind in BINDINGS:
             yield from named(manifest.get("roleRef"), "Role", ref.namespace)
         elif reference.serves and _serves(ref) and services_behind(manifest) <= found.keys():
@@ -115,7 +121,8 @@ def _serving(graph: Graph, served: Ref, found: Objects) -> Iterator[Ref]:
 
 def _serves(ref: Ref) -> bool:
     kind = kind_at(ref.kind_key)
-    return bool(kind.scales or kind.steers_calls or kind.routes) or ref.kind_key == "Role"
+    is_mesh_policy = kind.selects and ref.group.endswith((".istio.io", ".linkerd.io"))
+    return bool(kind.scales or kind.steers_calls or kind.routes or is_mesh_policy) or ref.kind_key == "Role"
 
 
 def _by_path(manifest: Manifest) -> Manifest:
@@ -134,6 +141,15 @@ def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]
     labels = {value: there[key] for key, value in here.items() if key in there} | names
     renamed = {old: new for ref, twin in twins.items() for old, new in zip(ref[1:3], twin[1:3], strict=True)}
     return [names, labels, renamed, renamed | labels]
+
+
+def _other_access(ours: Manifest, theirs: Manifest, spellings: list[dict[str, str]]) -> Iterator[str]:
+    """The annotations of a Service or route that differ. A certificate and an address are a cluster's own."""
+    for key in other_listening(ours, theirs):
+        was, now = (annotations_of(each).get(key) for each in (ours, theirs))
+        is_own = "cert" in key or RESERVED_ADDRESS.search(key)
+        if not is_own and all(replace_names(was, each) != now for each in spellings):
+            yield key
 
 
 def _is_pod_setting(one: Difference, *workloads: Manifest) -> bool:
@@ -230,14 +246,13 @@ def secrets_stay(move: Handover) -> Remarks:
     """Any edit of a release's values is an upgrade, in which its chart draws random values again."""
     secrets = {ref for ref, _ in keys_needed_by(move.arriving) if ref.kind == "Secret"}
     is_upgraded = (move.target.name, helm_release_of(move.arriving)) in move.transition.charts
-    drawn = (ref for ref in secrets if RANDOM in repr(move.target.declared(ref)) and ref not in move.added)
+    texts = {ref: repr(move.target.declared(ref)) for ref in secrets if ref not in move.added}
+    drawn = (ref for ref, text in texts.items() if RANDOM in text and LOOKED_UP not in text)
     if is_upgraded and (names := sorted_list(drawn)):
         text = (
             f"The chart of {move.ref} draws {names} at random, so its new pods on {move.target.name} may get"
         )
-        yield ask(
-            "drawn-anew", f"{text} another value. Does the chart look up the old one?", f"upgrade {names}"
-        )
+        yield ask("drawn-anew", f"{text} another value. Can they work with that?", f"upgrade {names}")
 
 
 @handover_rule(replaces)

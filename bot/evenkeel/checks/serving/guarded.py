@@ -33,8 +33,7 @@ def guarded_fields_hold(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.modified.items():
         fields, is_called = altered_fields(old, new), is_route(ref) or ref.kind in ("Service", "Gateway")
         if is_called:
-            was, now = annotations_of(old), annotations_of(new)
-            fields |= {key for key in was | now if _LISTENING.search(key) and was.get(key) != now.get(key)}
+            fields |= other_listening(old, new)
             had, has = (ingress_class(each) or _default_class(cluster.graph, each) for each in (old, new))
             fields |= {"ingress class"} if had not in ("", has) else set()
         if (names := sorted_list(each.removeprefix("spec.") for each in fields)) and is_called:
@@ -45,6 +44,11 @@ def guarded_fields_hold(cluster: ChangedCluster) -> Impacts:
                 f"On {cluster.name}, the edit changes {names} of {ref}. Can what relies on that do without?"
             )
             yield Impact(ref, ask("still-used", text, f"{ref} {names}"))
+
+
+def other_listening(old: Manifest, new: Manifest) -> set[str]:
+    was, now = annotations_of(old), annotations_of(new)
+    return {key for key in was | now if _LISTENING.search(key) and was.get(key) != now.get(key)}
 
 
 def _default_class(graph: Graph, route: Manifest) -> str:

@@ -130,7 +130,8 @@ def _given_up(cluster: ChangedCluster, ref: Ref, old: Manifest) -> set[str]:
     graph = cluster.graph
     staying = [each for route, each in graph.of_kinds(*route_kinds()).items() if graph.stays(route, each)]
     if not (hosts := set(hosts_of(old))) and ref in cluster.modified:
-        return _dropped_paths(old, cluster.written[ref], [cluster.written[ref]])
+        # A first host is a change to a guarded field.
+        return set() if hosts_of(new := cluster.written[ref]) else _dropped_paths(old, new, [new])
     if not hosts:
         alike = (each for each in staying if each["kind"] == old["kind"] and not altered_fields(old, each))
         is_served = any(services_behind(each) & services_behind(old) for each in filter(is_entrance, alike))

@@ -6,11 +6,13 @@ Of a Secret, only names are looked at.
 import re
 from collections.abc import Iterator
 
+from evenkeel.apiserver.review import is_hook
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import (
     arrives,
     crosses,
     new_objects,
+    new_parts,
     relocates,
     sees_source,
     sees_target,
@@ -120,9 +122,13 @@ def references_exist(context: HostContext) -> Remarks:
 def copy_can_restart(move: Handover) -> Remarks:
     """Pods run on without a Secret or an account that has gone, until their next start."""
     graph = move.target
-    for _, twin in move.twins if move.ref.kind != "HelmRelease" or move.installs else ():
+    twins = new_parts(move) if move.ref.kind != "HelmRelease" or move.installs else ()
+    # What a hook needs is deleted after its run, and a CSI driver writes its Secret only for a running pod.
+    for twin in (each for each in twins if not is_hook(each)):
+        is_synced = values_at(pod_spec(twin), "volumes.csi") and not graph.pods_of(twin)
         needed = (ref for ref in required_by_pods(twin) if (ref.kind, ref.name) not in ALWAYS_THERE)
-        listed = (ref for ref in needed if was_listed(graph, ref.kind) and not graph.producer_of(ref))
+        written = (ref for ref in needed if not (is_synced and ref.kind == "Secret"))
+        listed = (ref for ref in written if was_listed(graph, ref.kind) and not graph.producer_of(ref))
         if names := sorted_list(ref for ref in listed if ref in graph.gone or not graph.running(ref)):
             text = f"{graph.name} has no {names}, so the pods of {ref_of(twin)} there could not start again."
             yield refuse("needs", f"{text} Create it there, or declare it for that cluster.")

@@ -10,7 +10,7 @@ from evenkeel.checks.facts import new_parts, nodes_running, relocates, replaces,
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.checks.scheduler.fit import host_ports
-from evenkeel.checks.scheduler.node_filters import eligible_nodes
+from evenkeel.checks.scheduler.node_filters import eligible_nodes, node_affinity, node_selector
 from evenkeel.checks.works.identity import has_own_identity
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.pods import pod_request
@@ -82,8 +82,8 @@ def _expectations(workload: Manifest) -> Iterator[str]:
 def _leaves_its_nodes(move: Handover) -> bool:
     if not move.replaces or not move.changes_nodes:
         return relocates(move)
-    allowed = eligible_nodes(pod_spec(move.arriving), move.target.seen)
-    return any(node not in allowed for node in nodes_running(move.source, move.leaving))
+    spec, hosts = pod_spec(move.arriving), nodes_running(move.source, move.leaving)
+    return any(node_selector(spec, node) or node_affinity(spec, node) for node in hosts)
 
 
 @handover_rule(starts, _leaves_its_nodes)

@@ -18,6 +18,7 @@ from evenkeel.graph.references import (
     produced_by,
     required_by_pods,
     served_by,
+    services_behind,
 )
 from evenkeel.graph.replicas import HPA
 from evenkeel.graph.transition import Handover
@@ -67,6 +68,10 @@ def providers_work(move: Handover) -> Remarks:
                     yield refuse("needs", f"{text} No pod of {move.ref} can start. Declare it there.")
                 else:
                     yield ask("provider", f"{text} Will it work on {target.name}?", f"{needed} {problem}")
+        backends = filter(None, map(target.find, sorted(services_behind(user))))
+        if closed := sorted_list(ref_of(each) for each in backends if not _admits(target, each, user)):
+            text = f"{ref_of(user)} leads to {closed}, and {target.name} has no ReferenceGrant for that."
+            yield ask("provider", f"{text} Will it work there?", f"{closed} grant")
         for needed in sorted(named):
             yield from _ailments(move, needed)
             found = target.producer_of(needed) if needed.kind == "Secret" else target.resolve(needed)

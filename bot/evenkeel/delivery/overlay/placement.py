@@ -140,7 +140,9 @@ def _free_to_leave(
 def _colocated(source: Overlay, workloads: list[TracedObject]) -> list[TracedObject]:
     """The objects of each folder or file that holds no other workload, and is named for one that moves."""
     moving = set(workloads)
-    others = {unit for i in source.items if i.is_workload and i not in moving for unit in _units(source, i)}
+    # A Job beside an app, such as its migration, is a part of it.
+    apps = (each for each in source.items if each.is_workload and each.ref and each.ref.kind != "Job")
+    others = {unit for each in apps if each not in moving for unit in _units(source, each)}
     own = {
         unit
         for item in workloads

@@ -14,6 +14,7 @@ kinds:
       inner_parents: [mesh]
       weighted: [spec.http.route, spec.tcp.route, spec.tls.route]
       default_weight: 0
+    needs: {spec.http.delegate: VirtualService}
     guards:
       but:
         - spec.http.route

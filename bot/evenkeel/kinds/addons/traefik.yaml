@@ -3,6 +3,7 @@ kinds:
   IngressRoute.traefik.io: &route
     # Its hosts are inside `match`, which may also hold a header's secret value.
     routes: {backends: spec.routes.services, weighted: spec.routes.services}
+    needs: {spec.tls.options: TLSOption}
     guards: {but: spec.tls.secretName, may_add: spec.routes.middlewares, defaults: {spec.routes.kind: Rule}}
     prune: safe
     read: calls and exposure

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from evenkeel.git.tree import Tree
-from evenkeel.graph.masking import RANDOM
+from evenkeel.graph.masking import LOOKED_UP, RANDOM
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
@@ -189,27 +189,29 @@ def steadied(
     second = render()
     if [each["kind"] for each in first] != [each["kind"] for each in second]:
         raise SourceUnread(f"{subject}: the chart gives other objects each time that it is rendered.")
+    secret = LOOKED_UP if b"lookup" in text else RANDOM
     return [
-        _masked(one, other, is_secret=one["kind"] == "Secret")
+        _masked(one, other, secret=secret if one["kind"] == "Secret" else "")
         for one, other in zip(first, second, strict=True)
     ]
 
 
-def _masked(one: Any, other: Any, *, is_secret: bool) -> Any:
+def _masked(one: Any, other: Any, *, secret: str) -> Any:
+    """`secret` stands for the whole of a Secret's value. It is empty in any other object."""
     if one == other:
         return one
     if isinstance(one, dict) and isinstance(other, dict):
         same = {
-            key: _masked(value, other[key], is_secret=is_secret and key != "metadata")
+            key: _masked(value, other[key], secret="" if key == "metadata" else secret)
             for key, value in one.items()
             if key in other
         }
         return same if one.keys() == other.keys() else same | {RANDOM: RANDOM}
     if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        return [_masked(*pair, is_secret=is_secret) for pair in zip(one, other, strict=True)]
+        return [_masked(*pair, secret=secret) for pair in zip(one, other, strict=True)]
     # The rest of a name, or of a config file, must still be compared.
-    if isinstance(one, str) and isinstance(other, str) and not is_secret:
+    if isinstance(one, str) and isinstance(other, str) and not secret:
         ours, theirs = _TOKEN.split(one), _TOKEN.split(other)
         if ours[::2] == theirs[::2]:
             return "".join(a if a == b else RANDOM for a, b in zip(ours, theirs, strict=True))
-    return RANDOM
+    return secret or RANDOM

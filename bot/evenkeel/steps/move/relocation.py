@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from evenkeel.checks.cluster import NAMESPACE_WIDE
 from evenkeel.checks.effect.pods import is_stopped
 from evenkeel.checks.same.copies import is_unset
 from evenkeel.delivery.desired import declared, deliveries, render_ahead, unread_sources
@@ -18,6 +19,7 @@ from evenkeel.delivery.registry import PLACEMENTS
 from evenkeel.edit.file_modes import with_modes_kept
 from evenkeel.edit.fragments import traced
 from evenkeel.git.tree import Tree, parent
+from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.differences import differences, without_secrets
 from evenkeel.graph.ownership import template_holder
 from evenkeel.graph.pairing import earlier_copies, pair, pair_workloads
@@ -234,10 +236,16 @@ def _policies_left_behind(
 ) -> Iterator[Remark]:
     spaces = {ref.namespace: twins[ref].namespace for ref in scope.workloads}
     covered = {(ref.kind, ref.namespace) for ref in links_of(after).namespace_wide}
-    for ref in sorted(ref for ref in links_of(source).namespace_wide if ref.kind.endswith("Policy")):
+    for ref in sorted(ref for ref in links_of(source).namespace_wide if ref.kind not in NAMESPACE_WIDE):
         if ref.namespace in spaces and (ref.kind, spaces[ref.namespace]) not in covered:
-            text = f"{ref} covers its whole namespace, so it does not follow"
-            yield Remark("risk", "policy-stays", f"{text}, and {scope.target} declares none like it.")
+            text = (
+                f"{ref} covers its whole namespace, so it does not follow, and {scope.target} declares none"
+            )
+            # Without it no token is checked, so a policy that asks for one refuses every request.
+            if ref.kind == "RequestAuthentication":
+                yield Remark("unknown", "left-behind", f"{text} like it. Can its pods do without?", str(ref))
+            elif not is_monitor(ref):
+                yield Remark("risk", "policy-stays", f"{text} like it.")
 
 
 def compare_copies(
