@@ -4,7 +4,7 @@ from evenkeel.model.config import Config
 from evenkeel.onboarding.init import workflow_text
 from evenkeel.proposals.commands.comments import is_reply
 from evenkeel.proposals.commands.pull_requests import MARK
-from evenkeel.proposals.diffing import without_powers
+from evenkeel.proposals.untrusted import without_powers
 from tests.builders.clusters import deployment, kubectl_list, namespace, node
 from tests.builders.repos import kustomization
 from tests.builders.served import full_fleet

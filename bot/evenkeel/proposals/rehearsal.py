@@ -17,9 +17,9 @@ from evenkeel.planning.drift.zones import zones_of
 from evenkeel.planning.loads import in_plain_units
 from evenkeel.planning.zone_loss import stranded_by, without_zone
 from evenkeel.proposals.context import RepoView
+from evenkeel.proposals.drafting.bad_manifests import naming_bad_manifests
 from evenkeel.proposals.drafting.from_intent import empty_draft
 from evenkeel.proposals.drafting.plans.first_wave import draft_plan
-from evenkeel.proposals.drafting.requests import naming_bad_manifests
 from evenkeel.proposals.ledger import ledger_for
 from evenkeel.proposals.record import Intent
 from evenkeel.steps.draft import Draft

@@ -88,7 +88,7 @@ class Draft:
         """A revert may have no step, and a step may need no edit: the tree says whether there is work."""
         parts = [
             kind.describe(steps, self.evidence)
-            for kind in kinds().values()
+            for kind in (kinds().values() if self.steps else ())
             if (steps := [step for step in self.steps if kind_of(step) is kind])
         ]
         has_work = bool(self.tree.changes_since(self.base))

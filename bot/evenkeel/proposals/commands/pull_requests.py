@@ -16,7 +16,6 @@ from evenkeel.proposals.commands.approve import approve
 from evenkeel.proposals.commands.publish import reasons_of
 from evenkeel.proposals.commands.recheck import recheck
 from evenkeel.proposals.context import RepoView, config_on
-from evenkeel.proposals.diffing import NOT_CHECKED, judge, without_powers
 from evenkeel.proposals.intents import Invocation
 from evenkeel.proposals.proposal import Proposal
 from evenkeel.proposals.record import BRANCH_PREFIX
@@ -24,6 +23,7 @@ from evenkeel.proposals.store.hosted import is_missing, post_status, remote_of
 from evenkeel.proposals.store.protocol import Base
 from evenkeel.proposals.text import markdown
 from evenkeel.proposals.text.view import view_of
+from evenkeel.proposals.untrusted import NOT_CHECKED, judge, without_powers
 from evenkeel.render.disk import keeping_nothing_new, rendering_afresh
 
 MARK = "<!-- evenkeel:reply evidence -->"

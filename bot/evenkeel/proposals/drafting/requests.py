@@ -1,25 +1,17 @@
 """Drafts what was asked for: a request, or the steps of a record."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import msgspec
-
-from evenkeel import delivery
 from evenkeel.checks.seen import looks_healthy
-from evenkeel.fleet.saved import explain
 from evenkeel.fleet.workspace import Workspace, collector_paused
 from evenkeel.git.tree import Tree
-from evenkeel.graph.shapes import decode_objects
-from evenkeel.model.config import Config
 from evenkeel.model.decision import Evidence
-from evenkeel.model.errors import BadInput, EvenkeelError
 from evenkeel.model.plan import MigrateRequest, MoveRequest, PlanRequest, Request
 from evenkeel.model.reports import CapacityReport, LeewayReport, SizingReport
 from evenkeel.model.steps import Step
+from evenkeel.proposals.drafting.bad_manifests import naming_bad_manifests
 from evenkeel.proposals.drafting.plans.first_wave import draft_plan
 from evenkeel.reports.reader import Report
 from evenkeel.steps.batches import draft_all
@@ -114,29 +106,3 @@ def combine(start: Draft, parts: Iterable[Callable[[Draft], Draft]]) -> Draft:
     texts = [each.text for each in unsolved.blockers]
     texts += (f"{each.text} (`{each.id}`)" for each in unsolved.questions)
     return draft.adding(Evidence(risks=[f"Not solved by this proposal: {text}" for text in texts]))
-
-
-@contextmanager
-def naming_bad_manifests(tree: Tree, config: Config) -> Iterator[None]:
-    """A manifest with a field of the wrong type is bad input, not a crash.
-
-    kustomize does not check types. The manifests are searched only once something has tripped, so that one
-    odd object does not stop the moves that never read it.
-    """
-    try:
-        yield
-    except (AttributeError, LookupError, TypeError, ValueError):
-        problems = (each for cluster in config.clusters for each in _problems(tree, config, cluster))
-        if problem := next(problems, None):
-            raise BadInput(problem) from None
-        raise
-
-
-def _problems(tree: Tree, config: Config, cluster: str) -> Iterator[str]:
-    with suppress(EvenkeelError):
-        for given in delivery.deliveries(tree, config, cluster):
-            for ref, manifest in given.objects.items():
-                try:
-                    decode_objects(ref.kind_key, json.dumps([manifest], default=str).encode())
-                except msgspec.ValidationError as error:
-                    yield f"{given.folder}: {ref}: {explain(error)[1].lstrip('.: ')}"
