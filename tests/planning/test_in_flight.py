@@ -2,8 +2,10 @@
 
 import pytest
 
-from evenkeel.model.objects import Ref
+from evenkeel.model.cache import Declared
+from evenkeel.model.objects import Ref, ref_of
 from evenkeel.model.plan import PlanRequest
+from evenkeel.planning.candidates import whole_apps
 from evenkeel.proposals import lifecycle
 from tests.builders.addons import ingress
 from tests.builders.clusters import container, deployment, manifest, service
@@ -82,6 +84,24 @@ def test_an_app_with_an_autoscaler_on_both_clusters_is_restored(tmp_path):
     scene.reconcile()
     restore = plan(scene, "restore")
     assert restore.decision == "proceed", said(restore) + reasons(restore)
+
+
+def test_a_restore_names_what_a_later_commit_changed(tmp_path):
+    scene = Shared(tmp_path, deployment("web"), east=2, west=2)
+    scene.merged(plan(scene, "drain"))
+    raised = kustomization("../../base", "../../apps/web", replicas=[{"name": "web", "count": 6}])
+    scene.push({"clusters/west/kustomization.yaml": raised})
+    scene.sync()
+    scene.reconcile()
+    restore = plan(scene, "restore")
+    assert not restore.plan.complete and "changed by a later commit" in reasons(restore)
+
+
+def test_apps_under_one_host_leave_together():
+    apps = [(deployment(name), service(name), ingress(name, "shop.example.com")) for name in ("web", "api")]
+    declared = Declared({ref_of(each): each for app in apps for each in app})
+    groups = [{ref_of(workload): workload} for workload, *_ in apps]
+    assert len(whole_apps(groups, declared, mesh=True)) == 1
 
 
 def test_a_loss_is_not_survived_on_a_copy_without_a_ready_pod(tmp_path):

@@ -18,7 +18,7 @@ from evenkeel.graph.addons import Addons, addons_of, is_listed, is_reached_from_
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import controller_of, helm_release_of, installed_by, pods_of, tracked_by
 from evenkeel.graph.pods import Resources, add_into, pod_request
-from evenkeel.graph.references import fields_of, is_route, keys_needed_by
+from evenkeel.graph.references import fields_of, hosts_of, is_route, keys_needed_by
 from evenkeel.graph.replicas import scale_of
 from evenkeel.kinds.table import keys_where, kind_at
 from evenkeel.model.base import show_duration
@@ -164,13 +164,16 @@ def whole_apps(groups: list[Members], declared: Objects, *, mesh: bool) -> list[
 
 
 def _ties(moving: set[Ref], declared: Objects, mesh: bool) -> Iterator[list[Ref]]:
-    """Workloads that share a claim, a Service or a route, and without a mesh those that may call another."""
+    """Workloads that share a claim, Service, route or host, and without a mesh those that may call one."""
     graph, links = Graph.of("", None, declared), links_of(declared)
     sharing, with_secrets = defaultdict[Ref, list[Ref]](list), defaultdict[str, list[Ref]](list)
     for ref in sorted(moving):
         for each in links.companions.get(ref, ()):
             if each.kind in ("PersistentVolumeClaim", "Service"):
-                for shared in (each, *filter(is_route, links.companions.get(each, ()))):
+                routes = list(filter(is_route, links.companions.get(each, ())))
+                # A DNS name leads to one cluster, whichever routes serve its paths.
+                hosts = (Ref("host", "", host) for route in routes for host in hosts_of(declared[route]))
+                for shared in (each, *routes, *hosts):
                     sharing[shared].append(ref)
         if any(each.kind == "Secret" for each, _ in keys_needed_by(declared[ref])):
             with_secrets[ref.namespace].append(ref)
@@ -210,7 +213,8 @@ class Eligibility:
         since = context.now - self.spec.cooldown
         recent = [move for move in ledger.history if self.spec.cooldown and move.merged_at > since]
         cluster = context.cluster_of(source)
-        self.arrived = {ref: move for (on, ref), move in _arrivals(recent).items() if on == cluster}
+        made = _arrivals([move for move in recent if move.status != "skipped"])
+        self.arrived = {ref: move for (on, ref), move in made.items() if on == cluster}
         self.left: defaultdict[Ref, set[str]] = defaultdict(set)
         for move in recent:
             for name in {move.workload, move.arrived_as or move.workload}:
@@ -266,6 +270,8 @@ class Eligibility:
     def _held(self, ref: Ref, manifest: Manifest) -> str:
         if pinned(manifest):
             return "is pinned by its owner."
+        if ref in self.homes and self.homes[ref].status == "skipped":
+            return "was changed by a later commit before its move was verified. Use `evenkeel move` for it."
         if self._stays_in_part(manifest):
             return f"has replicas on their way to {self.promised[ref]}. The others can follow after that."
         if not self.spec.covers(ref.namespace):
@@ -397,8 +403,7 @@ def _disruption(state: ClusterState, unit: Unit, usage: PodUsage) -> tuple[int, 
 
 def _arrivals(history: Sequence[PastMove]) -> dict[tuple[str, Ref], PastMove]:
     """The last move that brought each workload to each cluster, by its name there."""
-    made = (move for move in history if move.status != "skipped")
-    in_order = sorted(made, key=lambda move: move.merged_at)
+    in_order = sorted(history, key=lambda move: move.merged_at)
     return {(move.target, move.arrived_as or move.workload): move for move in in_order}
 
 
@@ -411,6 +416,6 @@ def homes_of(context: PlanContext) -> dict[tuple[str, Ref], PastMove]:
         place: move
         for place, move in _arrivals(between_clusters).items()
         if move.objective in ("drain", "failover")
-        and move.status == "completed"
+        and move.status in ("completed", "skipped")
         and move.source in (spec.named or spec.clusters)
     }

@@ -483,3 +483,4 @@ hook needs what comes after it:
   objects: sync-stalls
 hook needs another hook: {edit: {Job/migrate: *hook, ConfigMap/new: {data.a: b, metadata.annotations: *first}}}
 hook needs what is there: {given: {ConfigMap/new: {data.a: b}}, edit: {Job/migrate: *hook, ConfigMap/new: {data.a: c}}}
+image loses its tag: {edit: {Deployment/web: {APP.image: "example.com:5000/shop"}}, objects: version-changes}

@@ -110,3 +110,11 @@ def test_a_singleton_that_fails_to_start_stops_again_before_it_returns(singleton
     singleton.sync()
     assert singleton.order("approve", opened(singleton.reconcile())).decision == "proceed"
     assert singleton.tree_id() == start
+
+
+def test_a_stopped_singleton_starts_although_a_rollback_was_asked_for_and_aborted(singleton):
+    first = singleton.merged(singleton.move("web"))
+    singleton.order("abort", singleton.order("rollback", first))
+    singleton.sync()
+    assert singleton.order("approve", opened(singleton.reconcile())).decision == "proceed"
+    assert singleton.homes("w-web") == ["west"]

@@ -7,31 +7,27 @@ from contextlib import suppress
 from typing import Any
 
 from evenkeel.checks.allowed import cluster_labels
-from evenkeel.checks.cluster import BINDINGS
-from evenkeel.checks.facts import crosses, marks_of, replaces
+from evenkeel.checks.facts import crosses, marks_of
 from evenkeel.checks.rule import Remarks, ask, handover_rule
+from evenkeel.checks.same.companions import serves, with_companions
 from evenkeel.checks.serving.guarded import RESERVED_ADDRESS, other_listening
 from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.checks.works.identity import IDENTITIES
-from evenkeel.graph.cluster import Graph
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, noise_in, rights_gained, without_secrets
 from evenkeel.graph.digests import is_default
-from evenkeel.graph.masking import LOOKED_UP, MASK, RANDOM
-from evenkeel.graph.ownership import helm_release_of
+from evenkeel.graph.masking import MASK
 from evenkeel.graph.pairing import pair, stem
-from evenkeel.graph.references import is_route, keys_needed_by, named, needed_by, services_behind
+from evenkeel.graph.references import is_route
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import (
     Manifest,
-    Objects,
     Ref,
     annotations_of,
     dig,
     is_descriptive,
-    is_workload,
     pod_spec,
     ref_of,
     values_at,
@@ -86,43 +82,12 @@ def copies_match(move: Handover) -> Remarks:
             yield ask("copies-differ", f"{text} May they take over as they are?", f"{ref} {marks}")
         found = without_secrets([one for one in found if not _is_local(one)], secrets)
         # A later stage must ask the same, and cannot tell what the target had before the first.
-        if found and move.arrives and twin not in move.added and not _serves(ref):
+        if found and move.arrives and twin not in move.added and not serves(ref):
             fields = sorted_list(one.field for one in found)
             text = f"{move.target.name} has its own {stem(ref)}, which differs in {fields}."
             yield ask("namesake-differs", f"{text} Will the workload work with that one?", _key(ref, found))
         else:
             yield from _on_twin(move, ref, twin, found)
-
-
-def with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:
-    """What the workloads read, what makes that, and what serves them, as far as the repo declares those."""
-    found = dict(workloads)
-    pending = [*found.values()]
-    for manifest in pending:
-        needed = list(needed_by(ref_of(manifest), manifest))
-        others = [*needed, *map(ref_of, filter(None, map(graph.producer_of, needed)))]
-        for ref in (*others, *graph.services_of(manifest), *_serving(graph, manifest, found)):
-            if ref not in found and not is_workload(ref) and (declared := graph.was_declared(ref)):
-                found[ref] = declared
-                # What those need, such as a certificate for a route's host, is each cluster's own.
-                pending += [] if _serves(ref) else [declared]
-    return found
-
-
-def _serving(graph: Graph, served: Manifest, found: Objects) -> Iterator[Ref]:
-    """Its scalers, a binding's role, a mesh's rules, and the routes that lead nowhere else."""
-    yield from filter(_serves, graph.selecting(served) if pod_spec(served) else ())
-    for ref, manifest, reference in graph.referrers(ref_of(served), pods=False):
-        if reference.serves and ref.kind in BINDINGS:
-            yield from named(manifest.get("roleRef"), "Role", ref.namespace)
-        elif reference.serves and _serves(ref) and services_behind(manifest) <= found.keys():
-            yield ref
-
-
-def _serves(ref: Ref) -> bool:
-    kind = kind_at(ref.kind_key)
-    is_mesh_policy = kind.selects and ref.group.endswith((".istio.io", ".linkerd.io"))
-    return bool(kind.scales or kind.steers_calls or kind.routes or is_mesh_policy) or ref.kind_key == "Role"
 
 
 def _by_path(manifest: Manifest) -> Manifest:
@@ -239,28 +204,3 @@ def cluster_names(move: Handover) -> Remarks:
         text = f"On {move.target.name}, {move.ref} would still name {move.source.name} in"
         text += f" {sorted_list(places)}. Is that right? If not, patch the value in the target's overlay."
         yield ask("names-source", text, sorted_list(places, most=1000))
-
-
-@handover_rule(replaces)
-def secrets_stay(move: Handover) -> Remarks:
-    """Any edit of a release's values is an upgrade, in which its chart draws random values again."""
-    secrets = {ref for ref, _ in keys_needed_by(move.arriving) if ref.kind == "Secret"}
-    is_upgraded = (move.target.name, helm_release_of(move.arriving)) in move.transition.charts
-    texts = {ref: repr(move.target.declared(ref)) for ref in secrets if ref not in move.added}
-    drawn = (ref for ref, text in texts.items() if RANDOM in text and LOOKED_UP not in text)
-    if is_upgraded and (names := sorted_list(drawn)):
-        text = (
-            f"The chart of {move.ref} draws {names} at random, so its new pods on {move.target.name} may get"
-        )
-        yield ask("drawn-anew", f"{text} another value. Can they work with that?", f"upgrade {names}")
-
-
-@handover_rule(replaces)
-def same_tolerations(move: Handover) -> Remarks:
-    """A taint sets nodes aside, and only the workload's owner knows whether it belongs there."""
-    old, new = (values_at(pod_spec(each), "tolerations") for each in (move.leaving, move.arriving))
-    if added := [each for each in new if each not in old]:
-        taints = sorted_list(each.get("key") for each in added)
-        text = f"{move.ref} on {move.source.name} would newly tolerate the taint {taints}."
-        key = str([sorted(each.items()) for each in added])
-        yield ask("toleration", f"{text} May it run on the nodes that have it?", key)

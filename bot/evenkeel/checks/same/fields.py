@@ -3,7 +3,7 @@
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import crosses, relocates, sees_source, sees_target
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
-from evenkeel.checks.same.copies import with_companions
+from evenkeel.checks.same.companions import with_companions
 from evenkeel.graph.digests import digests_of, keys_of, leaves_of
 from evenkeel.graph.ownership import pods_of
 from evenkeel.graph.pods import containers_of

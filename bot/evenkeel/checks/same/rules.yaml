@@ -2,7 +2,7 @@ title: Is it the same workload?
 about: What starts is compared with what stops, as the repo declares it and as it runs.
 rules:
   version-changes:
-    question: An image or a chart version differs on the target.
+    question: An image or a chart version differs on the target, or an edit takes an image's tag away.
   copies-differ:
     question: >-
       The target's copy differs from the source's in a command, a setting or another field of its pods, other

@@ -24,7 +24,7 @@ from evenkeel.proposals.context import RepoView, read_view
 from evenkeel.proposals.dashboard import MEASURE_EVERY
 from evenkeel.proposals.intents import Answers, Invocation, Submission
 from evenkeel.proposals.ledger import progress_of
-from evenkeel.proposals.proposal import MERGED, Event, Proposal
+from evenkeel.proposals.proposal import MERGED, OPEN, Event, Proposal
 from evenkeel.proposals.record import MAX_SENTENCE, Intent, Standing, Waiting
 from evenkeel.proposals.rehearsal import rehearse, start_of
 from evenkeel.proposals.store.protocol import ConcurrentRun
@@ -218,7 +218,9 @@ def _open_what_follows(view: RepoView, proposal: Proposal, answers: Answers) -> 
     done = [step for step in record.steps if proposal.status_of(step) == "completed"]
     if record.intent.kind == "rollback" and len(done) == len(record.steps):
         yield from _roll_back_earlier_stage(view, proposal, answers)
-    done = [step for step in done if not view.taken_up(proposal, "rollback") & {*step.ids}]
+    # A refused rollback leaves the move standing, and a singleton that it has stopped has to start again.
+    undone = view.taken_up(proposal, "rollback", OPEN | MERGED)
+    done = [step for step in done if undone.isdisjoint(step.ids)]
     stage = ids_of(*(step for step in done if proposal.stage_after(step)))
     batch = ids_of(*(step for step in done if kind_of(step).follow_up(view.ws, step)))
     for intent in (proposal.following("stage", stage), proposal.following("batch", batch)):
