@@ -261,9 +261,8 @@ def is_forced(manifest: Manifest) -> bool:
 
 
 def _sync_options(manifest: Manifest) -> set[str]:
-    return set(
-        str(annotations_of(manifest).get("argocd.argoproj.io/sync-options")).replace(" ", "").split(",")
-    )
+    options = str(annotations_of(manifest).get("argocd.argoproj.io/sync-options"))
+    return {each.strip() for each in options.split(",")}
 
 
 def updated(server: ApiServer, before: Manifest | None, after: Manifest) -> Manifest:

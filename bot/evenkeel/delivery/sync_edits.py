@@ -5,83 +5,39 @@ evenkeel's own edits need none of this: their preflight asks about the syncs tha
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 
 from evenkeel.delivery.desired import declared, deliveries
+from evenkeel.delivery.flux_edits import changed_keys, of_flux_build, of_unread_variables
 from evenkeel.delivery.management import MANAGEMENT, management_objects
 from evenkeel.delivery.moves.preflight import checks_of
 from evenkeel.delivery.placement import Delivery
+from evenkeel.delivery.sync_side import UNCHECKED, Side
 from evenkeel.delivery.syncs.argocd.fields import KNOWN_FIELDS, sync_options
 from evenkeel.delivery.syncs.discovery import feeds, found_on, sync_files, syncs_to, written_syncs
 from evenkeel.delivery.syncs.fields import changed_unsettled, effect_clause
-from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
-from evenkeel.delivery.syncs.flux.variables import Outcome, Variables, expressions_in, variable_sources
-from evenkeel.delivery.syncs.projects import created_namespace, project_of, why_forbidden
+from evenkeel.delivery.syncs.flux.variables import variable_sources
+from evenkeel.delivery.syncs.projects import created_namespace, why_forbidden
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.delivery.this_repo import repo_name
 from evenkeel.git.tree import Tree, inside, join, parent
-from evenkeel.graph.pairing import stem
-from evenkeel.graph.references import produced_by
-from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import cached
-from evenkeel.model.change import Change, Place, changes_between
+from evenkeel.model.change import Change, changes_between
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
-from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of, values_at
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.render.folders import reach
-from evenkeel.render.inputs import inputs_of
-from evenkeel.render.manifests import MANIFEST_ENDINGS, documents, is_manifest, kustomization_file, positioned
-from evenkeel.render.source import Render
+from evenkeel.render.manifests import MANIFEST_ENDINGS, documents, is_manifest, positioned
 
-_UNCHECKED = "What changes there is unchecked. Is that safe?"
 _OF_CONTROLLERS = ("Application", "ApplicationSet", "AppProject", "Kustomization", "GitRepository")
 _MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
 _FIXED_PATH = re.compile(r"""\bpath: +["']?([\w./-]+)(<<|\{\{)?""")
 _WITH_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
-
-
-@dataclass(frozen=True)
-class _Side:
-    """One Application or Kustomization, before or after the edit. Without feeds it is not declared."""
-
-    tree: Tree
-    config: Config
-    feeds: Sequence[Feed]
-
-    @property
-    def syncs(self) -> list[Sync]:
-        return [each.sync for each in self.feeds if each.sync]
-
-    @property
-    def declaration(self) -> object:
-        return self.feeds, [each.owner for each in self.syncs]
-
-    @cached_property
-    def renders(self) -> list[Render]:
-        return [each.render(self.tree, self.config) for each in self.feeds]
-
-    @property
-    def is_unread(self) -> bool:
-        return any(each.unread for each in self.renders)
-
-    @property
-    def project(self) -> Manifest | None:
-        is_argo = self.feeds and self.syncs[0].controller is not flux.FLUX
-        return project_of(self.tree, self.config, self.syncs[0]) if is_argo else None
-
-    @cached_property
-    def objects(self) -> Objects:
-        return {ref: one for each in self.renders for ref, one in each.objects.items()}
-
-    def reads(self, files: Set[str]) -> bool:
-        return any(not each.files(self.tree).isdisjoint(files) for each in self.feeds)
 
 
 def beyond_renders(
@@ -93,15 +49,15 @@ def beyond_renders(
     remarks = [each for update in updates for each in _of_fields(*update)]
     remarks += _of_unlisted_files(before, after, config, changes)
     remarks += (*_of_data_on_the_hub(changes), *_of_nested_syncs(after, config, edited))
-    keys = dict(_changed_keys(changes))
+    keys = dict(changed_keys(changes))
     may_edit_a_project = not (sync_files(before) | sync_files(after)).isdisjoint(edited)
     for cluster in (None, *config.clusters):
         olds, news = (_by_sync(tree, config, cluster) for tree in (before, after))
         for key in olds | news:
-            old, new = _Side(before, config, olds.get(key, ())), _Side(after, config, news.get(key, ()))
+            old, new = Side(before, config, olds.get(key, ())), Side(after, config, news.get(key, ()))
             if old.feeds and new.feeds:
                 remarks += _of_declaration(old.syncs[0], new.syncs[0])
-                remarks += _of_unread_variables(new, keys)
+                remarks += of_unread_variables(new, keys)
             is_touched = old.declaration != new.declaration or old.reads(edited) or new.reads(edited)
             is_touched = is_touched or (may_edit_a_project and old.project != new.project)
             # `unread_reached` asks about what is unread.
@@ -110,7 +66,7 @@ def beyond_renders(
             remarks += _of_revisions(old, new, cluster)
             remarks += _of_lost_objects(old, new, cluster)
             remarks += _of_project(old, new) if cluster else ()
-            remarks += _of_flux_build(old, new, edited)
+            remarks += of_flux_build(old, new, edited)
             remarks += _of_rivals(old, new, cluster) if cluster else _of_unlisted_cluster(old, new)
             found += _namespace_changes(old, new, cluster) if cluster else ()
     return list({each.key: each for each in found}.values()), list(dict.fromkeys(remarks))
@@ -153,9 +109,8 @@ def _of_unlisted_files(
         with suppress(BadInput):
             refs = [ref_of(each) for _, each in positioned(documents(after, path)) if is_manifest(each)]
             lost = (leaving.get(key) for ref in refs if (key := (ref.kind, ref.name)) not in arriving)
-            if names := sorted_list(
-                each.ref for each in lost if each and homes and each.cluster not in homes
-            ):
+            elsewhere = (each.ref for each in lost if each and each.cluster not in homes)
+            if homes and (names := sorted_list(elsewhere)):
                 text = f"The edit deletes {names}, and nothing on {homes[0]} reads {path}. Is that meant?"
                 yield Remark("unknown", "sync-held", text, f"{path} {names}")
 
@@ -168,10 +123,10 @@ def _of_declaration(old: Sync, new: Sync) -> Iterator[Remark]:
         # Such an Application is read from the cluster, which does not have the edit yet.
         if any(each.kind == "live" for each in new.generators):
             text = f"The edit changes {new.owner}, which has a generator that only Argo CD can run."
-            yield Remark("unknown", "sync-unreadable", f"{text} {_UNCHECKED}", str(new.owner))
+            yield Remark("unknown", "sync-unreadable", f"{text} {UNCHECKED}", str(new.owner))
 
 
-def _of_revisions(old: _Side, new: _Side, cluster: str | None) -> Iterator[Remark]:
+def _of_revisions(old: Side, new: Side, cluster: str | None) -> Iterator[Remark]:
     was, now = (
         sorted_list({pin for each in side.syncs for pin in each.pins}) or "the default branch"
         for side in (old, new)
@@ -181,10 +136,10 @@ def _of_revisions(old: _Side, new: _Side, cluster: str | None) -> Iterator[Remar
     if new.feeds and was != now and not any(each.pins == new.syncs[0].pins for each in others):
         owner = new.syncs[0].owner
         text = f"{owner} would deploy {now} in place of {was}. evenkeel renders only the default branch."
-        yield Remark("unknown", "revision-changed", f"{text} {_UNCHECKED}", f"{owner} {was} {now}")
+        yield Remark("unknown", "revision-changed", f"{text} {UNCHECKED}", f"{owner} {was} {now}")
 
 
-def _of_lost_objects(old: _Side, new: _Side, cluster: str | None) -> Iterator[Remark]:
+def _of_lost_objects(old: Side, new: Side, cluster: str | None) -> Iterator[Remark]:
     """A sync prunes what it loses, although another one has it. A new name makes another sync."""
     if not old.feeds:
         return
@@ -206,7 +161,7 @@ def _of_lost_objects(old: _Side, new: _Side, cluster: str | None) -> Iterator[Re
         yield Remark("unknown", "declared-twice", text, f"{sync.ref} {where} {sorted(pruned)}")
 
 
-def _of_rivals(old: _Side, new: _Side, cluster: str) -> Iterator[Remark]:
+def _of_rivals(old: Side, new: Side, cluster: str) -> Iterator[Remark]:
     """Where two syncs declare one object, the cluster's objects hold only one of the versions."""
     if not (edited := {ref: each for ref, each in new.objects.items() if each != old.objects.get(ref)}):
         return
@@ -235,7 +190,7 @@ def _overlapping(tree: Tree, config: Config, cluster: str) -> list[Delivery]:
     return [each for each in found if any(counts[ref] > 1 for ref in each.objects)]
 
 
-def _of_unlisted_cluster(old: _Side, new: _Side) -> Iterator[Remark]:
+def _of_unlisted_cluster(old: Side, new: Side) -> Iterator[Remark]:
     sync = (new.syncs or old.syncs)[0]
     changed = {each.ref for each in changes_between("", old.objects, new.objects)}
     for side in (old, new) if sync.is_local else ():
@@ -244,7 +199,7 @@ def _of_unlisted_cluster(old: _Side, new: _Side) -> Iterator[Remark]:
     if changed:
         text = (
             f"The edit changes {sorted_list(changed)}, which {sync.ref} deploys to "
-            f"{'the hub' if sync.is_local else 'a cluster'}, and {FILE_NAME} does not list that. {_UNCHECKED}"
+            f"{'the hub' if sync.is_local else 'a cluster'}, and {FILE_NAME} does not list that. {UNCHECKED}"
         )
         yield Remark("unknown", "cluster-unlisted", text, f"{sync.ref} {sorted(changed)}")
 
@@ -271,7 +226,7 @@ def _of_nested_syncs(tree: Tree, config: Config, edited: Set[str]) -> Iterator[R
         for folder in sorted(filter(tree.is_dir, folders)):
             if any(inside(each, folder) for each in manifests) or not reach(tree, folder).isdisjoint(edited):
                 text = f"{file} makes syncs that evenkeel does not follow, and they may deploy {folder}."
-                yield Remark("unknown", "sync-unreadable", f"{text} {_UNCHECKED}", f"{file} {folder}")
+                yield Remark("unknown", "sync-unreadable", f"{text} {UNCHECKED}", f"{file} {folder}")
 
 
 @cached
@@ -283,121 +238,20 @@ def _shown_of_the_hub(tree: Tree, config: Config) -> set[tuple[str, str]]:
     return {(ref.kind, ref.name) for ref in (*read, *management_objects(tree, config))}
 
 
-def _of_project(old: _Side, new: _Side) -> Iterator[Remark]:
+def _of_project(old: Side, new: Side) -> Iterator[Remark]:
     """One that runs although its project seems to forbid it has rights that the repo does not show."""
 
-    def refusal(side: _Side) -> str:
+    def refusal(side: Side) -> str:
         return why_forbidden(side.tree, side.config, side.syncs[0], side.objects) if side.project else ""
 
     if (reason := refusal(new)) and not refusal(old):
         yield Remark("unknown", "argo-project", f"{reason} Or does another project allow it?", reason)
 
 
-def _of_flux_build(old: _Side, new: _Side, edited: Set[str]) -> Iterator[Remark]:
-    """What makes a Kustomization fail, although its folder renders."""
-    if not new.feeds or (sync := new.syncs[0]).controller is not flux.FLUX:
-        return
-    plain, _ = inputs_of(new.tree, new.feeds[0].folder).members or ([], [])
-    files = {path for path in plain if path in edited and not path.endswith(".json")}
-    for path in sorted(files - sync.options["artifact"].lacks(new.tree, files)) if files else ():
-        if not all(is_manifest(each) for _, each in positioned(documents(new.tree, path))):
-            text = f"{sync.ref} will apply nothing: Flux fails on {path}, which is no Kubernetes object."
-            yield Remark("unknown", "sync-held", f"{text} Go ahead?", f"{sync.ref} {path}")
-    for find, fault in ((_without_namespace, "gives no namespace to"), (_not_in_artifact, "does not get")):
-        if names := sorted_list(find(new) - find(old)):
-            text = f"{sync.ref} will apply nothing: it {fault} {names}. Go ahead?"
-            yield Remark("unknown", "sync-held", text, f"{sync.ref} {names}")
-    was, now = _outcomes(old), _outcomes(new)
-    lost = (key for key, each in now.items() if each == "empty" or (each == "literal" and key in was))
-    if names := sorted_list(
-        name for ref, name in lost if was.get((ref, name)) not in ("empty", now[ref, name])
-    ):
-        text = f"{sync.ref} would not set {names}, which its objects use. Is that meant?"
-        yield Remark("unknown", "variable-unset", text, f"{sync.ref} {names}")
-    if (encrypted := _left_encrypted(new)) and not _left_encrypted(old):
-        text = f"{sync.ref} has no `decryption`, so it would fail on {encrypted} or apply it encrypted."
-        yield Remark("unknown", "not-decrypted", f"{text} Go ahead?", f"{sync.ref} {encrypted}")
-
-
-def _without_namespace(side: _Side) -> set[Ref]:
-    """Unlike kubectl, Flux has no default. A kind that is not in the table may have no namespace at all."""
-    known = (ref for ref in side.objects if ref.namespace and kind_at(ref.kind_key).addon)
-    return {ref for ref in known if not dig(side.objects[ref], "metadata", "namespace")}
-
-
-def _not_in_artifact(side: _Side) -> set[str]:
-    """The files that a kustomization names. An ignored file of a plain folder is merely left out."""
-    if not side.feeds or side.syncs[0].controller is not flux.FLUX:
-        return set()
-    sync = side.syncs[0]
-    named = reach(side.tree, sync.folder) if kustomization_file(side.tree, sync.folder) else set()
-    return set(sync.options["artifact"].lacks(side.tree, filter(side.tree.is_file, named)))
-
-
-def _outcomes(side: _Side) -> dict[tuple[Ref, str], Outcome]:
-    """What becomes of each variable, in each object that uses it."""
-    if not side.feeds or not isinstance(variables := side.syncs[0].options.get("variables"), Variables):
-        return {}
-    return {
-        (stem(ref), expression.name): variables.outcome(expression, each)
-        for ref, each in flux.build(side.tree, side.config, side.syncs[0]).objects.items()
-        for expression in expressions_in(each)
-        if expression.name
-    }
-
-
-def _left_encrypted(side: _Side) -> str:
-    if any(dig(each.manifest, "spec", "decryption") for each in side.syncs):
-        return ""
-    # An operator decrypts its own kind, such as a SopsSecret, and a pod may decrypt a file that it mounts.
-    return sorted_list(ref for ref, each in side.objects.items() if not ref.group and "sops" in each)
-
-
-def _changed_keys(changes: Sequence[Change]) -> Iterator[tuple[Place, set[str]]]:
-    """Each Secret or ConfigMap with the keys that get another value."""
-
-    def values(manifest: Manifest) -> Manifest:
-        parts = values_at(manifest, "data", "stringData", "spec.encryptedData")
-        return {key: value for each in parts if isinstance(each, dict) for key, value in each.items()}
-
-    for each in changes:
-        if each.before and each.after and (old := values(each.before)):
-            ref = produced_by(each.ref, each.after) or each.ref
-            yield (
-                (each.cluster, ref),
-                {key for key, new in values(each.after).items() if old.get(key, new) != new},
-            )
-
-
-def _of_unread_variables(new: _Side, keys: Mapping[Place, set[str]]) -> Iterator[Remark]:
-    """A Secret's values are never read, so the objects that take a variable from it render as before."""
-    sync = new.syncs[0]
-    if not isinstance(variables := sync.options.get("variables"), Variables):
-        return
-    places = ((sync.host or MANAGEMENT, ref) for ref, _ in variable_sources(sync.manifest))
-    names = {name for place in places for name in keys.get(place, ()) if variables.value_of(name) is None}
-    if not names or new.is_unread:
-        return
-    # A new password in a Secret is no news.
-    users = sorted_list(
-        ref
-        for ref, each in flux.build(new.tree, new.config, sync).objects.items()
-        if ref.kind != "Secret" and variables.apply_to(each)
-        if any(expression.name in names for expression in expressions_in(each))
-    )
-    if users:
-        text = (
-            f"The edit changes a variable that evenkeel does not read, and {sync.ref} puts it into {users}."
-        )
-        yield Remark(
-            "unknown", "source-unread", f"{text} {_UNCHECKED}", f"{sync.ref} {users} {sorted(names)}"
-        )
-
-
-def _namespace_changes(old: _Side, new: _Side, cluster: str) -> Iterator[Change]:
+def _namespace_changes(old: Side, new: Side, cluster: str) -> Iterator[Change]:
     """What an Application's `managedNamespaceMetadata` does to a namespace that no source declares."""
 
-    def made(side: _Side) -> Objects:
+    def made(side: Side) -> Objects:
         found = (each for sync in side.syncs[:1] for each in created_namespace(side.tree, side.config, sync))
         return {ref_of(each): each for each in found}
 

@@ -174,9 +174,8 @@ def _mounts(graph: Graph, workload: Manifest, containers: Iterable[str]) -> dict
     found: dict[tuple[str, ...], str] = {(source,): description for source, description in stores.values()}
     by_name = containers_by_name(workload)
     for mount in (each for name in containers for each in values_at(by_name[name], "volumeMounts")):
-        if (volume_name := str(dig(mount, "name"))) in stores.keys() - read_only and not mount.get(
-            "readOnly"
-        ):
+        volume_name = str(dig(mount, "name"))
+        if volume_name in stores and not (volume_name in read_only or mount.get("readOnly")):
             source, description = stores[volume_name]
             paths = (str(dig(mount, key, default="")).strip("/") for key in _PATHS)
             found[source, *paths] = description

@@ -117,10 +117,8 @@ def owners_exist(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.applied.items():
         had, has = (set(map(str, values_at(each, "metadata.ownerReferences.uid"))) for each in (old, new))
         if has - had:
-            text = (
-                f"{ref} states `ownerReferences`, so {cluster.name} deletes it unless it has that very owner."
-            )
-            yield Impact(ref, ask("provider", f"{text} Does it?", f"{ref} {sorted(has)}"))
+            text = f"{ref} states `ownerReferences`, so {cluster.name} deletes it unless it has that very"
+            yield Impact(ref, ask("provider", f"{text} owner. Does it?", f"{ref} {sorted(has)}"))
 
 
 def _unmeasured(graph: Graph, workload: Ref) -> set[str]:
@@ -176,9 +174,8 @@ def rollout_needs_nobody(move: Handover) -> Remarks:
     reasons = [f"{ref} is suspended" for ref, each in owners.items() if dig(each, "spec", "suspend")]
     if not rolls_by_itself(move.arriving):
         reasons.append("its pods stay until someone acts")
-    is_ordered = (
-        move.ref.kind == "StatefulSet" and dig(move.arriving, "spec", "podManagementPolicy") != "Parallel"
-    )
+    is_parallel = dig(move.arriving, "spec", "podManagementPolicy") == "Parallel"
+    is_ordered = move.ref.kind == "StatefulSet" and not is_parallel
     if is_ordered and not all(map(healthy, move.source.pods_of(move.leaving))):
         reasons.append("it waits for a pod that is not ready, so delete that one after the merge")
     if any(dig(each, "duration") is None for each in values_at(strategy, "canary.steps.pause")):

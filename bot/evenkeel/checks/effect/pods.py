@@ -102,13 +102,9 @@ def containers_can_start(move: Handover) -> Remarks:
 def _never_starts(workload: Manifest) -> Iterator[str]:
     """What the API server accepts, and the kubelet does not."""
     spec = pod_spec(workload)
-    ports = Counter(
-        port
-        for each in values_at(spec, "containers")
-        for port in {
-            (one.get("containerPort"), one.get("protocol") or "TCP") for one in values_at(each, "ports")
-        }
-    )
+    ports = Counter[tuple[int, str]]()
+    for listed in (values_at(each, "ports") for each in values_at(spec, "containers")):
+        ports.update({(one.get("containerPort"), one.get("protocol") or "TCP") for one in listed})
     yield from (f"two containers listen on {port}" for (port, _), count in ports.items() if count > 1)
     for each in containers_of(spec):
         name, limit = each.get("name"), amounts(dig(each, "resources", "limits")).get("memory")
@@ -137,11 +133,8 @@ def copy_is_not_stopped(move: Handover) -> Remarks:
     for one in (each for each in differences(move.leaving, move.arriving) if is_stopped(ref, each)):
         text = f"{ref} would run no pods on {target} ({one}). Is that intended?"
         yield ask("arrives-stopped", text, f"{ref} {one.field}")
-    if (
-        ref.kind == "CronJob"
-        and dig(move.leaving, "spec", "suspend")
-        and not dig(move.arriving, "spec", "suspend")
-    ):
+    was_suspended, is_suspended = (dig(each, "spec", "suspend") for each in (move.leaving, move.arriving))
+    if ref.kind == "CronJob" and was_suspended and not is_suspended:
         text = f"{ref} is suspended on {move.source.name}, and would run on {target}. Is that intended?"
         yield ask("copies-differ", text, f"{ref} resumed")
     # These two run on where they are, and never start anywhere else.

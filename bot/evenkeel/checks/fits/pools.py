@@ -8,12 +8,7 @@ from evenkeel.checks.facts import needs_room, nodes_running, replaces, rolls_out
 from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import down_at_once
 from evenkeel.checks.scheduler.context import HostContext, sees_room
-from evenkeel.checks.scheduler.node_filters import (
-    eligible_nodes,
-    node_affinity,
-    node_selector,
-    rules_key,
-)
+from evenkeel.checks.scheduler.node_filters import eligible_nodes, node_affinity, node_selector, rules_key
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.pods import (
     SHARED_ACCESS,
@@ -53,32 +48,41 @@ def pool_suits_it(move: Handover) -> Remarks:
             yield from ask_if_unlisted("pool-volume", graph, kinds, question)
 
 
-@handover_rule(rolls_out, sees_target, lambda move: move.ref.kind != "DaemonSet")
-def volumes_follow_a_rollout(move: Handover) -> Remarks:
-    """The scheduler knows nothing of a hostPath, or of where a claim is attached."""
-    graph, workload, pods = move.target, move.arriving, move.target.pods_of(move.leaving)
-    stores, hosts = stores_of(move), {dig(pod, "spec", "nodeName") for pod in pods}
-    nodes = eligible_nodes(pod_spec(workload), graph.seen) if stores else ()
-    others = [each for each in nodes if each["metadata"]["name"] not in hosts]
-    if not (pods and others):
-        return
-    needed = (each.description for each in stores if each.is_needed)
+def _may_change_node(move: Handover) -> bool:
+    return move.ref.kind != "DaemonSet" and bool(stores_of(move) and _other_nodes(move))
+
+
+def _other_nodes(move: Handover) -> list[Manifest]:
+    """Those that a new pod may start on, and that hold none of the running ones."""
+    hosts = {dig(pod, "spec", "nodeName") for pod in move.target.pods_of(move.leaving)}
+    nodes = eligible_nodes(pod_spec(move.arriving), move.target.seen) if hosts else ()
+    return [each for each in nodes if each["metadata"]["name"] not in hosts]
+
+
+@handover_rule(rolls_out, sees_target, _may_change_node)
+def host_paths_follow_a_rollout(move: Handover) -> Remarks:
+    """The scheduler knows nothing of a hostPath."""
+    needed = (each.description for each in stores_of(move) if each.is_needed)
     if paths := sorted_list(each for each in needed if each.startswith("the hostPath")):
-        text = f"The new pods of {move.ref} may start on other nodes of {graph.name}, without {paths}."
+        text = f"The new pods of {move.ref} may start on other nodes of {move.target.name}, without {paths}."
         yield ask("data", f"{text} Can they do without its data?", f"on-node {paths}")
-    for ref in sorted(claims_of(workload)) if down_at_once(workload, len(pods)) < len(pods) else ():
+
+
+@handover_rule(rolls_out, sees_target, _may_change_node)
+def claims_follow_a_rollout(move: Handover) -> Remarks:
+    """The scheduler does not know where a claim is attached."""
+    graph, count = move.target, len(move.target.pods_of(move.leaving))
+    for ref in sorted(claims_of(move.arriving)) if down_at_once(move.arriving, count) < count else ():
         claim = graph.running(ref)
         bound = graph.running(Ref("PersistentVolume", "", str(dig(claim, "spec", "volumeName"))))
         terms = values_at(bound, "spec.nodeAffinity.required.nodeSelectorTerms")
         driver = graph.running(Ref("CSIDriver", "", str(dig(bound, "spec", "csi", "driver"))))
         attaches = dig(bound, "spec", "csi") and dig(driver, "spec", "attachRequired") is not False
         is_single = values_at(claim, "spec.accessModes") == ["ReadWriteOnce"] and attaches
-        if is_single and any(not terms or matches_a_term(terms, node) for node in others):
-            text = (
-                f"On {graph.name}, {ref} mounts on one node at a time, so a new pod of {move.ref} on another"
-            )
-            text += " waits for the old one, and that for it. `Recreate` avoids that. Go ahead as it is?"
-            yield ask("storage", text, f"on-node {ref.name}")
+        if is_single and any(not terms or matches_a_term(terms, node) for node in _other_nodes(move)):
+            text = f"On {graph.name}, {ref} mounts on one node at a time, so a new pod of {move.ref} on"
+            text += " another waits for the old one, and that for it. `Recreate` avoids that."
+            yield ask("storage", f"{text} Go ahead as it is?", f"on-node {ref.name}")
 
 
 def _requirements(spec: Manifest) -> list[Manifest]:

@@ -196,9 +196,8 @@ def _mounts_token(graph: Graph, holder: Manifest) -> bool:
 
 def _loses_rights(cluster: ChangedCluster, ref: Ref) -> bool:
     workload = cluster.graph.find(ref) or {}
-    is_bound = any(
-        each.ref.kind in BINDINGS for each in cluster.graph.referrers(account_of(workload), pods=False)
-    )
+    referrers = cluster.graph.referrers(account_of(workload), pods=False)
+    is_bound = any(each.ref.kind in BINDINGS for each in referrers)
     return is_bound and not _mounts_token(cluster.graph, workload)
 
 

@@ -6,14 +6,7 @@ from evenkeel.checks.cluster import BINDINGS
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.references import named, needed_by, services_behind
 from evenkeel.kinds.table import kind_at
-from evenkeel.model.objects import (
-    Manifest,
-    Objects,
-    Ref,
-    is_workload,
-    pod_spec,
-    ref_of,
-)
+from evenkeel.model.objects import Manifest, Objects, Ref, is_workload, pod_spec, ref_of
 
 
 def with_companions(graph: Graph, workloads: Objects) -> dict[Ref, Manifest]:

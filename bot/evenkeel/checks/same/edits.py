@@ -9,10 +9,7 @@ from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.pairing import images_of
 from evenkeel.graph.references import keys_needed_by
 from evenkeel.graph.transition import Handover
-from evenkeel.model.objects import (
-    pod_spec,
-    values_at,
-)
+from evenkeel.model.objects import pod_spec, values_at
 from evenkeel.model.wording import sorted_list
 
 _TAG = re.compile(r"[:@][^/]*$|\$\{")

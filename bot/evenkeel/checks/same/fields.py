@@ -71,9 +71,8 @@ def copy_runs_as_declared(move: Handover) -> Remarks:
     """What the transition writes is applied anew, and `drift_undone` asks about that."""
     target, workload = move.target, ref_of(move.arriving)
     for ref, declared in with_companions(target, {workload: move.arriving}).items():
-        is_compared = (
-            move.has_arrived if ref == workload else ref.kind not in _SHARED and not target.written(ref)
-        )
+        is_own_and_kept = ref.kind not in _SHARED and not target.written(ref)
+        is_compared = move.has_arrived if ref == workload else is_own_and_kept
         live, written = _comparable(declared, target.seen) if is_compared else ({}, {})
         # A controller may add keys to a companion, such as a bundle of certificates.
         if places := [each for each in _unlike(live, written) if ref == workload or each in written]:

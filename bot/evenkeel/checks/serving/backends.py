@@ -140,9 +140,8 @@ def probes_find_their_ports(cluster: ChangedCluster) -> Impacts:
         is_doubted = old and has and (has - had or not numbers <= had)
         unset = numbers - set(map(str, _set_ports(cluster.graph, [ref]))) if is_doubted and numbers else set()
         if ports := sorted_list(brought - numbers | unset):
-            yield no_backend(
-                cluster, ref, f"a probe of {ref} would fail, as its container has no port {ports}"
-            )
+            fault = f"a probe of {ref} would fail, as its container has no port {ports}"
+            yield no_backend(cluster, ref, fault)
 
 
 def _port_numbers(workload: Manifest) -> set[str]:

@@ -35,9 +35,7 @@ def new_addresses_resolve(cluster: ChangedCluster) -> Impacts:
             has -= {(each.service, each.port) for each in was} - had
             if missing := sorted_list(each for each, _ in has - had if not cluster.will_have(each)):
                 fault = f"would call {missing}, which is not there"
-            elif closed := sorted_list(
-                f"{each}:{port}" for each, port in has - had if _lacks(after, each, port)
-            ):
+            elif closed := sorted_list(f"{to}:{port}" for to, port in has - had if _lacks(after, to, port)):
                 fault = f"would call {closed}, and that Service has no such port"
             elif has and _uses_node_dns(after, ref) and not (had and _uses_node_dns(before, ref)):
                 fault = "would use its node's DNS, which does not know the Services that it calls"
@@ -67,9 +65,8 @@ def _dialled(graph: Graph, ref: Ref) -> set[_Call]:
             host = rf"{name}(?:\.{re.escape(address.namespace)}(?:\.svc[\w.]*)?)?"
             is_url = re.fullmatch(rf"https?://{name}([:/]\S*)?", each.text)
             is_sure = bool(is_url or str(address) in each.text or graph.find(service))
-            is_inside = address.namespace == ref.namespace or graph.find(
-                Ref("Namespace", "", address.namespace)
-            )
+            namespace = Ref("Namespace", "", address.namespace)
+            is_inside = namespace.name == ref.namespace or graph.find(namespace)
             if (is_sure or is_inside) and address.name not in ("localhost", "kubernetes", "metadata"):
                 implied = "80" if re.fullmatch(rf"http://{host}(/\S*)?", each.text) else ""
                 ports = re.findall(rf"(?<![\w./-]){host}:(\d{{1,5}})\b", each.text.replace("//", " "))

@@ -40,9 +40,8 @@ def guarded_fields_hold(cluster: ChangedCluster) -> Impacts:
             fault = f"another {names} changes who can reach {ref}, or what answers"
             yield no_backend(cluster, ref, fault)
         elif names:
-            text = (
-                f"On {cluster.name}, the edit changes {names} of {ref}. Can what relies on that do without?"
-            )
+            text = f"On {cluster.name}, the edit changes {names} of {ref}."
+            text += " Can what relies on that do without?"
             yield Impact(ref, ask("still-used", text, f"{ref} {names}"))
 
 
@@ -53,9 +52,8 @@ def other_listening(old: Manifest, new: Manifest) -> set[str]:
 
 def _default_class(graph: Graph, route: Manifest) -> str:
     classes = graph.of_kinds("IngressClass") if route.get("kind") == "Ingress" else {}
-    return next(
-        (ref.name for ref, each in classes.items() if annotations_of(each).get(_IS_DEFAULT) == "true"), ""
-    )
+    defaults = (ref.name for ref, each in classes.items() if annotations_of(each).get(_IS_DEFAULT) == "true")
+    return next(defaults, "")
 
 
 def altered_fields(old: Manifest, new: Manifest) -> set[str]:
@@ -72,11 +70,8 @@ def altered_fields(old: Manifest, new: Manifest) -> set[str]:
 
 
 def _altered(guards: Guards, old: Any, new: Any, path: str) -> set[str]:
-    if (
-        old == new
-        or path in guards.but
-        or (old in (None, guards.defaults.get(path)) and path in guards.may_add)
-    ):
+    was_unset = old in (None, guards.defaults.get(path))
+    if old == new or path in guards.but or (was_unset and path in guards.may_add):
         return set()
     found = set[str]()
     if isinstance(old, list) and isinstance(new, list):

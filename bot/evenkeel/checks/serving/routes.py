@@ -9,14 +9,7 @@ from evenkeel.checks.serving.backends import no_backend, published_as
 from evenkeel.checks.serving.guarded import altered_fields
 from evenkeel.graph.addresses import records_of
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.references import (
-    fields_of,
-    hosts_of,
-    is_entrance,
-    is_route,
-    route_kinds,
-    services_behind,
-)
+from evenkeel.graph.references import fields_of, hosts_of, is_entrance, is_route, route_kinds, services_behind
 from evenkeel.model.objects import Manifest, Ref, dig, entry_of, values_at
 from evenkeel.model.wording import sorted_list
 
@@ -94,14 +87,12 @@ def entrances_stay(cluster: ChangedCluster) -> Impacts:
     edited = (LostObject(ref, ref, old) for ref, old, new in edits if old.get("spec") != new.get("spec"))
     for cause, ref, old in () if cluster.graph.is_lost else (*cluster.lost, *edited):
         if ref.kind_key == "Service" and published_as(old) and _had_callers(cluster, {ref}):
-            yield no_backend(
-                cluster, cause, f"{ref} would no longer answer at its address outside the cluster"
-            )
+            fault = f"{ref} would no longer answer at its address outside the cluster"
+            yield no_backend(cluster, cause, fault)
         is_used = is_entrance(old) and _had_callers(cluster, services_behind(old))
         if is_used and (hosts := sorted_list(_given_up(cluster, ref, old))):
-            yield no_backend(
-                cluster, cause, f"{ref} would no longer serve {hosts}, nor would any other route"
-            )
+            fault = f"{ref} would no longer serve {hosts}, nor would any other route"
+            yield no_backend(cluster, cause, fault)
 
 
 @cluster_rule()
@@ -159,6 +150,5 @@ def route_paths(route: Manifest) -> set[tuple[str, str]]:
             (str(dig(rule, "host", default="")), str(dig(each, "path", default="/"))) for rule, each in paths
         }
     matches = (each for rule in rules for each in dig(rule, "matches") or [None])
-    return set(
-        product(hosts_of(route) or [""], {str(dig(each, "path", "value", default="/")) for each in matches})
-    )
+    prefixes = {str(dig(each, "path", "value", default="/")) for each in matches}
+    return set(product(hosts_of(route) or [""], prefixes))

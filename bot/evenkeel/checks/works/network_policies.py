@@ -114,9 +114,8 @@ def ports_stay_open(cluster: ChangedCluster) -> Impacts:
             is_open = [any(_opens(each, ports) for each in rules) for ports in (had - has, has - had)]
             if had - has and has - had and is_open == [True, False]:
                 text = f"On {cluster.name}, {sorted_list(policies)} does not open the new port of {ref}."
-                yield Impact(
-                    ref, ask("network-policy", f"{text} Is that meant?", f"{ref} {sorted_list(has)}")
-                )
+                key = f"{ref} {sorted_list(has)}"
+                yield Impact(ref, ask("network-policy", f"{text} Is that meant?", key))
 
 
 def loses_traffic(cluster: ChangedCluster, ref: Ref) -> bool:
