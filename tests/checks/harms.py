@@ -9,11 +9,23 @@ import yaml
 
 from evenkeel.graph.catalog import Catalog
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.masking import RANDOM
 from evenkeel.graph.transition import ChartRenders, Transition
 from evenkeel.model.change import changes_between
 from evenkeel.model.config import Config
 from evenkeel.model.objects import ref_of, with_field
-from tests.builders.clusters import NOW, deployment, flatten, namespace, node, running, service, state
+from tests.builders.clusters import (
+    NOW,
+    container,
+    deployment,
+    flatten,
+    manifest,
+    namespace,
+    node,
+    running,
+    service,
+    state,
+)
 from tests.builders.in_place import POOL, hpa
 from tests.builders.moves import budget, objects
 from tests.builders.neighbours import account, app, config_map, custom, env, with_pods
@@ -112,6 +124,30 @@ def unread():
     return transition((replace(graph, state=None), changes))
 
 
+def installed(*parts):
+    marks = {"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"}
+    return [with_field(each, "metadata.labels", marks) for each in parts]
+
+
+def upgrade(password):
+    """An edit of a release's values, whose chart makes the Secret that its pods read."""
+    web, secret = READS_A_SECRET, manifest("v1", "Secret", "web", stringData={"password": password})
+    old, new = installed(web, secret), installed(with_field(web, "spec.template.spec.hostname", "a"), secret)
+    revalued = with_field(RELEASE, "spec.values", {"hostname": "a"})
+    east = cluster("east", [RELEASE], [revalued], runs=[READY, running(old[0], "n"), old[1]])
+    return transition(east, charts={("east", ref_of(RELEASE)): ChartRenders(objects(*old), objects(*new))})
+
+
+READS_A_SECRET = deployment("web", 2, containers=[container(envFrom=[{"secretRef": {"name": "web"}}])])
+READY = RELEASE | {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+NEW_IMAGE = {"Deployment/unused": {"APP.image": "unused:2"}}
+MOUNTS_FILES = {"POD.volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "files"}}]}
+ON_A_DISK = {
+    "PersistentVolumeClaim/files": {"spec": {"accessModes": ["ReadWriteOnce"], "volumeName": "disk"}},
+    "Deployment/unused": MOUNTS_FILES,
+}
+DISK = {"PersistentVolume/disk": {"metadata.namespace": None, "spec.csi.driver": "disk.example.com"}}
+AT_ONE_ADDRESS = [WEB, service("web", type="LoadBalancer", loadBalancerIP="192.0.2.1")]
 SCALED_AWAY = {
     "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
     "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
@@ -131,6 +167,10 @@ WRITTEN = {
         {POOL: "new"}, daemon_set("agent", pod={"nodeSelector": {POOL: "old"}, **SOCKET}), **SOCKET
     ),
     "a rollout has no room for its extra pod": edit([deployment("web", 1, 9)], [deployment("web", 1, 10)]),
+    "a new pod waits for the old one's disk": partial(everyday, NEW_IMAGE, ON_A_DISK, DISK),
+    "an upgrade draws another password": partial(upgrade, RANDOM),
+    "both copies ask for one address": handover(AT_ONE_ADDRESS, AT_ONE_ADDRESS),
+    "the copy's Secret has gone": handover([READS_A_SECRET], there=[READS_A_SECRET]),
     "a rollout is paused": edit([WEB], [with_field(RELEASED, "spec.paused", True)]),
     "a rollout breaks a budget": edit([WEB, THREE_STAY], [RECREATED, THREE_STAY]),
     "a rollout undoes a hot fix": edit([WEB], [RELEASED], runs=running(app("web", 4, **env(FIX="1")), "n")),

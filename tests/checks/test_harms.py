@@ -20,6 +20,9 @@ MEANT_BY_THE_AUTHOR = {
     "same_tolerations",
     "rollout_keeps_a_pod",
     "drift_undone",
+    "host_paths_follow_a_rollout",
+    "claims_follow_a_rollout",
+    "secrets_stay",
 }
 
 

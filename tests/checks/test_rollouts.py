@@ -5,18 +5,24 @@ import pytest
 from evenkeel.checks.judge import judge
 from evenkeel.graph.masking import LOOKED_UP, RANDOM
 from evenkeel.graph.transition import ChartRenders
-from evenkeel.model.objects import ref_of, with_field
-from tests.builders.clusters import container, deployment, manifest, running
+from evenkeel.model.objects import ref_of
+from tests.builders.clusters import deployment, running
 from tests.builders.moves import raised
-from tests.checks.harms import cluster, everyday, objects, transition
+from tests.checks.harms import (
+    DISK,
+    MOUNTS_FILES,
+    NEW_IMAGE,
+    ON_A_DISK,
+    READY,
+    RELEASE,
+    cluster,
+    everyday,
+    installed,
+    objects,
+    transition,
+    upgrade,
+)
 
-CLAIM = {"POD.volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "files"}}]}
-ON_A_DISK = {
-    "PersistentVolumeClaim/files": {"spec": {"accessModes": ["ReadWriteOnce"], "volumeName": "disk"}},
-    "Deployment/unused": CLAIM,
-}
-DISK = {"PersistentVolume/disk": {"metadata.namespace": None, "spec.csi.driver": "disk.example.com"}}
-RELEASE = {"Deployment/unused": {"APP.image": "unused:2"}}
 ON_THE_NODE = {"POD.volumes": [{"name": "v", "hostPath": {"path": "/srv"}}]}
 UNREADY = {"Pod/db-0": {"status.conditions": [{"type": "Ready", "status": "False"}]}}
 
@@ -29,17 +35,17 @@ def objections(made, *decided):
 @pytest.mark.parametrize(
     ("edit", "given", "live", "rules"),
     [
-        (RELEASE, {"Deployment/unused": ON_THE_NODE}, {}, ["data"]),
+        (NEW_IMAGE, {"Deployment/unused": ON_THE_NODE}, {}, ["data"]),
         (
-            RELEASE,
+            NEW_IMAGE,
             {"Deployment/unused": ON_THE_NODE | {"POD.nodeSelector": {"kubernetes.io/hostname": "n1"}}},
             {},
             [],
         ),
-        (RELEASE, ON_A_DISK, DISK, ["storage"]),
+        (NEW_IMAGE, ON_A_DISK, DISK, ["storage"]),
         (
-            RELEASE,
-            ON_A_DISK | {"Deployment/unused": CLAIM | {"spec.strategy.type": "Recreate"}},
+            NEW_IMAGE,
+            ON_A_DISK | {"Deployment/unused": MOUNTS_FILES | {"spec.strategy.type": "Recreate"}},
             DISK,
             ["outage"],
         ),
@@ -59,32 +65,17 @@ def test_privileged_pods_that_leave_their_nodes_are_asked_about():
         assert objections(everyday(moved, privileged)) == rules
 
 
-WEB = deployment("web", 2, containers=[container(envFrom=[{"secretRef": {"name": "web"}}])])
-HELM_RELEASE = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec={"values": {}})
-READY = HELM_RELEASE | {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
-
-
-def installed(*parts):
-    marks = {"helm.toolkit.fluxcd.io/name": "web", "helm.toolkit.fluxcd.io/namespace": "shop"}
-    return [with_field(each, "metadata.labels", marks) for each in parts]
-
-
 @pytest.mark.parametrize(("password", "rules"), [("fixed", []), (LOOKED_UP, []), (RANDOM, ["drawn-anew"])])
 def test_an_upgrade_draws_a_charts_random_secret_again(password, rules):
-    secret = manifest("v1", "Secret", "web", stringData={"password": password})
-    old, new = installed(WEB, secret), installed(with_field(WEB, "spec.template.spec.hostname", "a"), secret)
-    edited = with_field(HELM_RELEASE, "spec.values", {"hostname": "a"})
-    east = cluster("east", [HELM_RELEASE], [edited], runs=[READY, running(old[0], "n"), old[1]])
-    charts = {("east", ref_of(HELM_RELEASE)): ChartRenders(objects(*old), objects(*new))}
-    assert objections(transition(east, charts=charts)) == rules
+    assert objections(upgrade(password)) == rules
 
 
 @pytest.mark.parametrize(("count", "rules"), [(2, []), (1, ["arrived"])])
 def test_a_release_has_not_arrived_without_one_of_its_workloads(count, rules):
-    parts, ref = installed(deployment("web"), deployment("worker")), ref_of(HELM_RELEASE)
+    parts, ref = installed(deployment("web"), deployment("worker")), ref_of(RELEASE)
     live = [running(each, "n") for each in parts]
-    east = cluster("east", [HELM_RELEASE], [], runs=[READY, *live])
-    west = cluster("west", [HELM_RELEASE], [HELM_RELEASE], runs=[READY, *live[:count]])
+    east = cluster("east", [RELEASE], [], runs=[READY, *live])
+    west = cluster("west", [RELEASE], [RELEASE], runs=[READY, *live[:count]])
     chart, places = objects(*parts), (("east", ref), ("west", ref))
     charts = dict(zip(places, (ChartRenders(chart, {}), ChartRenders(chart, chart)), strict=True))
     assert objections(transition(east, west, twins=[places], charts=charts)) == rules

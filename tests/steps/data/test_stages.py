@@ -46,9 +46,10 @@ class Stored(Scene):
 def shop(folder, marks=COPIED, **sections):
     volume = {"name": "data", "persistentVolumeClaim": {"claimName": "db"}}
     caller = [container(env=[{"name": "DB_HOST", "value": "db:5432"}])]
+    database = service("db", ports=[{"port": 5432}])
     files = {
         "apps/db/kustomization.yaml": kustomization("app.yaml", "claim.yaml"),
-        "apps/db/app.yaml": [deployment("db", annotations=marks, volumes=[volume]), service("db")],
+        "apps/db/app.yaml": [deployment("db", annotations=marks, volumes=[volume]), database],
         "apps/db/claim.yaml": manifest("v1", "PersistentVolumeClaim", "db", spec=CLAIM_SPEC),
         "apps/web/app.yaml": [deployment("web", containers=caller), service("web")],
     }
