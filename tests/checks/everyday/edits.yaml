@@ -484,3 +484,9 @@ hook needs what comes after it:
 hook needs another hook: {edit: {Job/migrate: *hook, ConfigMap/new: {data.a: b, metadata.annotations: *first}}}
 hook needs what is there: {given: {ConfigMap/new: {data.a: b}}, edit: {Job/migrate: *hook, ConfigMap/new: {data.a: c}}}
 image loses its tag: {edit: {Deployment/web: {APP.image: "example.com:5000/shop"}}, objects: version-changes}
+autoscaler names a group that is gone:
+  edit: {HorizontalPodAutoscaler/worker: {spec.scaleTargetRef.apiVersion: extensions/v1beta1}}
+  objects: count-overruled
+autoscaler of a DaemonSet:
+  edit: {HorizontalPodAutoscaler/worker: {spec.scaleTargetRef: {apiVersion: apps/v1, kind: DaemonSet, name: agent}}}
+  objects: count-overruled reaches-others

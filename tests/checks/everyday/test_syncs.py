@@ -39,6 +39,8 @@ EDITS = {
     "no substitution": ({"east/shop.yaml": with_field(SHOP, "spec.postBuild", {})}, "variable-unset"),
     "no namespace": ({"base/more.yaml": NO_NAMESPACE}, "sync-held"),
     "dependency goes": ({"east/base.yaml": None, "base/all.yaml": None}, "sync-stalls"),
+    "circle": ({"east/base.yaml": flux_sync("base", "./base", dependsOn=[{"name": "shop"}])}, "sync-stalls"),
+    "chain": ({"east/base.yaml": flux_sync("base", "./base", dependsOn=[{"name": "flux-system"}])}, ""),
     "ignored file": (
         {"east/flux.yaml": [with_field(GIT, "spec.ignore", "/shop/all.yaml"), ROOT]},
         "sync-held",

@@ -106,9 +106,20 @@ def autoscaler_can_measure(cluster: ChangedCluster) -> Impacts:
         ref = scaled_by(manifest) if cause.kind_key == HPA else cause
         if is_scalable(ref) and (names := _unmeasured(cluster.graph, ref) - _unmeasured(cluster.before, ref)):
             text = f"On {cluster.name}, the autoscaler of {ref} needs {sorted_list(names)}, and cannot scale"
-            yield Impact(
-                ref, ask("count-overruled", f"{text} without. Does something set that?", f"{sorted(names)}")
-            )
+            text += " without. Does something set that?"
+            yield Impact(ref, ask("count-overruled", text, f"{sorted(names)}"))
+
+
+@cluster_rule()
+def autoscaler_finds_its_target(cluster: ChangedCluster) -> Impacts:
+    """The HPA controller looks its target up by group and kind, and needs a `scale` subresource."""
+    for ref, (old, new) in cluster.applied.items():
+        target = dig(new, "spec", "scaleTargetRef") if ref.kind_key == HPA else None
+        if target and target != dig(old, "spec", "scaleTargetRef"):
+            version, kind = str(dig(target, "apiVersion", default="apps/v1")), dig(target, "kind")
+            if kind in ("DaemonSet", "Job", "CronJob") or version.startswith("extensions/"):
+                text = f"On {cluster.name}, {ref} cannot scale a {kind} of {version}. Is that meant?"
+                yield Impact(ref, ask("count-overruled", text, f"{ref} {version} {kind}"))
 
 
 @cluster_rule()

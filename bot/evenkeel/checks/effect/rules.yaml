@@ -26,7 +26,7 @@ rules:
       Another controller decides the count: a paused KEDA scaler, a Flagger Canary, a Rollout that takes the
       Deployment's template, a downscaler, an autoscaler that the repo does not declare, or the workload's
       owner. Or an object of an unknown kind names the workload as its target. Or an edit leaves an HPA
-      without a request that its utilization target needs.
+      without a request that its utilization target needs, or points it at what it cannot scale.
     more: Lift the pause or edit the owner first. List an unknown scaler under `kinds`, and its bounds are edited.
   downscaled:
     question: >-
@@ -46,6 +46,7 @@ rules:
   sync-stalls:
     question: >-
       A sync or release names a source, a dependency, a Secret, an account or an Argo CD project that was not
-      found, or that goes. Or a hook or an earlier wave needs an object that the sync makes later.
+      found, or that goes. Or a new `dependsOn` closes a circle. Or a hook or an earlier wave needs an object that
+      the sync makes later.
   reinstall:
     question: A HelmRelease gets a chart of another name, another release name or another namespace, so Flux uninstalls it and installs it anew.

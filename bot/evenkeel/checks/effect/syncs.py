@@ -6,6 +6,7 @@ from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import companions, crosses
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.graph.addresses import records_of
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.references import named, required_by_pods, route_kinds
 from evenkeel.graph.transition import Handover
@@ -26,6 +27,9 @@ def syncs_can_go_on(cluster: ChangedCluster) -> Impacts:
             if (change.before or cluster.sees(needed.kind)) and not _is_there(cluster, change.ref, needed):
                 text = f"On {cluster.name}, {change.ref} would wait for {needed}, which was not found."
                 yield Impact(change.ref, ask("sync-stalls", f"{text} Is it there?", str(needed)))
+            elif needed.kind == change.ref.kind and _leads_back(graph, change.ref, needed):
+                text = f"On {cluster.name}, {change.ref} and {needed} would wait for each other."
+                yield Impact(change.ref, ask("sync-stalls", f"{text} Is that meant?", f"circle {needed}"))
         # `still-used` asks about any other object that goes.
         others = graph.of_kinds(change.ref.kind_key) if change.only_delivers and not change.after else {}
         waiting = (ref for ref, each in others.items() if change.ref._replace(group="") in _waits_for(each))
@@ -49,6 +53,15 @@ def _waits_for(sync: Manifest) -> set[Ref]:
         *named(values_at(spec, "secretRef", "decryption.secretRef"), "Secret", ref.namespace),
         *named(dig(spec, "serviceAccountName"), "ServiceAccount", ref.namespace),
     }
+
+
+def _leads_back(graph: Graph, sync: Ref, dependency: Ref) -> bool:
+    """Flux does not detect a circle of `dependsOn`. Its members just never become ready."""
+    reached = [dependency._replace(group=sync.group)]
+    for each in reached:
+        further = (one for one in _waits_for(graph.find(each) or {}) if one.kind == sync.kind)
+        reached += {one._replace(group=sync.group) for one in further}.difference(reached)
+    return sync in reached
 
 
 def _is_there(cluster: ChangedCluster, sync: Ref, needed: Ref) -> bool:
