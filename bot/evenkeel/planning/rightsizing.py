@@ -118,6 +118,10 @@ def _doubt(one: Recommendation, request: int, age: timedelta | None, state: Clus
     return ""
 
 
+def _may_be_a_scaler(kind_key: str) -> bool:
+    return "scal" in kind_key.partition(".")[0].lower() and not kind_at(kind_key).addon
+
+
 def objection(workload: Manifest, view: Graph, state: ClusterState | None, resizes: Sequence[Resize]) -> str:
     """Why the last of these must not be made, on top of the others. Empty if it may."""
     ref, last, state, pods = ref_of(workload), resizes[-1], state or view.seen, view.pods_of(workload)
@@ -138,13 +142,9 @@ def objection(workload: Manifest, view: Graph, state: ClusterState | None, resiz
     for autoscaler in filter(None, (view.autoscaler_of(scaled), live_autoscalers(state).get(scaled))):
         if {(last.resource, ""), (last.resource, last.container)} & set(_targets(autoscaler)):
             return f"{ref_of(autoscaler)} scales on it"
-    for other, _, reference in view.referrers(ref, pods=False):
-        if (
-            reference.serves
-            and other.group
-            and not kind_at(other.kind_key).addon
-            and "scal" in other.kind.lower()
-        ):
+    unknown_scalers = view.custom_resources(_may_be_a_scaler)
+    for other, _, reference in view.referrers(ref, pods=False) if unknown_scalers else ():
+        if reference.serves and other in unknown_scalers:
             return f"{other} targets it, and may scale on it"
     if variable := next(_variables_from(workload, last), None):
         return f"the program is told it in {variable}"
