@@ -11,6 +11,7 @@ from functools import partial
 from itertools import chain
 
 from evenkeel import delivery
+from evenkeel.checks.facts import empties
 from evenkeel.delivery.placement import Relocation
 from evenkeel.delivery.releases import release_of
 from evenkeel.edit.trace.layers import split_image
@@ -235,9 +236,9 @@ def draft_shift(ws: Workspace, draft: Draft, step: ShiftStep) -> Draft:
     is_asked = any(each.rule == "traffic-share" and step.workload in each.workloads for each in asked)
     moves = (move for each in drafted.transitions[len(draft.transitions) :] for move in each.handovers)
     # A mesh balances the calls to a Service, and overrules no route that names a cluster without pods.
-    empties = any(each.remaining == 0 for each in moves)
+    is_emptied = any(map(empties, moves))
     changes_shares = step.stage == "both" and not (step.withdrawal or ws.config.policy.mesh)
-    if is_asked or step.source_lost or not (empties or changes_shares):
+    if is_asked or step.source_lost or not (is_emptied or changes_shares):
         return drafted
     # The judge sees the two clusters, and a weighted route may be on any.
     move = MoveStep(workloads=(step.workload,), source=step.source, target=step.target)

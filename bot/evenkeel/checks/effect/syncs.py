@@ -68,8 +68,8 @@ def _is_there(cluster: ChangedCluster, sync: Ref, needed: Ref) -> bool:
     """A project may be in another namespace. What other syncs use is often made by hand, and is there."""
     if needed.kind == "AppProject":
         return any(each.name == needed.name for each in cluster.graph.of_kinds("AppProject.argoproj.io"))
-    others = cluster.before.of_kinds(sync.kind_key).values()
-    if needed.kind in ("Secret", "ConfigMap") and any(needed in _waits_for(each) for each in others):
+    others = cluster.before.of_kinds(sync.kind_key) if needed.kind in ("Secret", "ConfigMap") else {}
+    if any(needed in _waits_for(each) for each in others.values()):
         return needed not in cluster.graph.gone
     return cluster.will_have(needed)
 
@@ -93,8 +93,8 @@ def _identity(ref: Ref, release: Manifest) -> tuple[str, ...]:
 def hooks_find_what_they_need(cluster: ChangedCluster) -> Impacts:
     """A sync waits for a hook or a wave to finish, before it makes what comes later."""
     for ref, workload in cluster.written.items():
-        needed = (each for each in required_by_pods(workload) if not cluster.before.find(each))
-        new = {each: _turn(cluster, cluster.added[each]) for each in needed if each in cluster.added}
+        added = (each for each in required_by_pods(workload) if each in cluster.added)
+        new = {each: _turn(cluster, cluster.added[each]) for each in added if not cluster.before.find(each)}
         if late := sorted_list(each for each, turn in new.items() if turn > _turn(cluster, workload)):
             text = f"On {cluster.name}, {ref} is applied before {late}, and cannot start without it."
             yield Impact(ref, ask("sync-stalls", f"{text} Does the sync go on even so?", f"{ref} {late}"))

@@ -25,14 +25,17 @@ def images_keep_their_tags(move: Handover) -> Remarks:
         yield ask("version-changes", f"{text} Is that intended?", names)
 
 
-@handover_rule(replaces)
+def _is_upgraded(move: Handover) -> bool:
+    return (move.target.name, helm_release_of(move.arriving)) in move.transition.charts
+
+
+@handover_rule(replaces, _is_upgraded)
 def secrets_stay(move: Handover) -> Remarks:
     """Any edit of a release's values is an upgrade, in which its chart draws random values again."""
     secrets = {ref for ref, _ in keys_needed_by(move.arriving) if ref.kind == "Secret"}
-    is_upgraded = (move.target.name, helm_release_of(move.arriving)) in move.transition.charts
     texts = {ref: repr(move.target.declared(ref)) for ref in secrets if ref not in move.added}
     drawn = (ref for ref, text in texts.items() if RANDOM in text and LOOKED_UP not in text)
-    if is_upgraded and (names := sorted_list(drawn)):
+    if names := sorted_list(drawn):
         text = f"The chart of {move.ref} draws {names} at random, so its new pods on {move.target.name}"
         text += " may get another value. Can they work with that?"
         yield ask("drawn-anew", text, f"upgrade {names}")

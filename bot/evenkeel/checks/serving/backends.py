@@ -149,12 +149,13 @@ def _port_numbers(workload: Manifest) -> set[str]:
 
 
 def _unlisted_probe_ports(workload: Manifest) -> set[str]:
+    numbers = _port_numbers(workload)
     return {
         port
         for container in containers_of(pod_spec(workload))
         for probe in values_at(container, *PROBES, "lifecycle.postStart")
         for port in map(str, values_at(probe, "httpGet.port", "tcpSocket.port", "grpc.port"))
-        if port not in {*_port_numbers(workload), *values_at(container, "ports.name")}
+        if port not in numbers and port not in values_at(container, "ports.name")
     }
 
 
