@@ -12,7 +12,7 @@ from tests.builders.clusters import container, deployment, manifest, service
 from tests.builders.in_place import POOL, Shared, hpa, unscaled
 from tests.builders.neighbours import config_map
 from tests.builders.repos import kustomization
-from tests.builders.scenes import AS_SHIPPED, Scene, said
+from tests.builders.scenes import AS_SHIPPED, Scene, app, overlay, said
 
 
 def plan(scene, objective, **fields):
@@ -144,3 +144,41 @@ def test_a_singleton_is_not_started_beside_a_copy_that_came_between_its_stages(t
     scene.push({"clusters/north/kustomization.yaml": kustomization("../../base", "../../apps/web")})
     assert "Later commits declare" in " ".join(lifecycle.reconcile(scene.context()).notes)
     assert scene.homes("web") == ["north"]
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_a_merged_move_to_a_cluster_that_is_then_lost_does_not_block_its_failover(tmp_path, staged):
+    scene = Scene(tmp_path, review=AS_SHIPPED)
+    move = scene.merged(scene.move("web", staged=staged))
+    scene.unready.add(("west", "web"))
+    scene.sync()
+    scene.down.add("west")
+    failover = lifecycle.submit(scene.context(), PlanRequest(objective="failover", clusters=("west",)))
+    assert failover.decision == "proceed", said(failover)
+    scene.merged(failover)
+    scene.sync()
+    assert set(scene.reconcile()[move.branch].moves.values()) == {"skipped"}
+    assert set(scene.homes("web")) - {"west"}
+
+
+@pytest.mark.parametrize(
+    "workflow",
+    [{"templates": [{"script": {"image": "python:3"}}]}, {"workflowTemplateRef": {"name": "report"}}],
+)
+def test_a_loss_is_not_survived_by_a_workflow_between_its_runs(tmp_path, workflow):
+    nightly = manifest("argoproj.io/v1alpha1", "CronWorkflow", "nightly", spec={"workflowSpec": workflow})
+    scene = Shared(tmp_path, deployment("web"), nightly, west=None)
+    [loss] = lifecycle.rehearse(scene.context(), ["east"], []).losses
+    assert [each.workload.name for each in loss.stranded] == ["nightly"]
+
+
+def test_a_stopped_singleton_starts_on_a_cluster_that_was_cordoned_meanwhile_only_if_asked(tmp_path):
+    single = deployment("web", annotations={"evenkeel.dev/singleton": "true"})
+    files = {"apps/web/app.yaml": single} | app("blog") | overlay("west", "blog")
+    scene = Scene(tmp_path, files=files, review=AS_SHIPPED)
+    scene.merged(scene.move("web", staged=True))
+    scene.sync()
+    scene.merged(lifecycle.submit(scene.context(), PlanRequest(objective="drain", clusters=("west",))))
+    notes = " ".join(lifecycle.reconcile(scene.context()).notes)
+    assert "west was drained" in notes and "there even so?" in notes
+    assert scene.homes("web") == []

@@ -16,6 +16,7 @@ rules:
   cordoned:
     red: >-
       The target has `cordoned: true`, or was drained or failed over. A rollback may still go there.
+    question: The same, for a later stage that would start what has stopped already.
   target-unscanned:
     question: The target could not be read.
   target-unreadable:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import filterfalse
 from typing import Literal
 
 from evenkeel.model.config import Config
@@ -50,23 +51,20 @@ class Ledger:
     Each with the words for that, such as "was drained"."""
     drain_answers: Mapping[str, str] = field(default_factory=dict)
     """For a restore, who accepted each question of the drains that it undoes."""
-
     unmerged: tuple[Step, ...] = ()
     """Those of `promised` that are only proposed."""
 
     def after_loss(self, lost: Collection[str]) -> "Ledger":
-        """Neither what is only proposed for a lost cluster, nor a shift off it, can end as it was meant."""
-        shifts = (
-            each
-            for each in self.promised
-            if any(one.replicas and one.source in lost for one in each.transfers)
-        )
-        void = [
-            each
-            for each in (*self.unmerged, *shifts)
-            if not each.lost_cluster and {*lost} & {*each.cluster_names}
-        ]
-        return replace(self, promised=tuple(each for each in self.promised if each not in void))
+        """Without the steps that cannot end as they were meant, and so must not hold up a failover."""
+
+        def is_void(step: Step) -> bool:
+            moves, clusters = step.transfers, set(step.cluster_names)
+            if clusters.issubset(lost) or any(each.target in lost for each in moves):
+                return True
+            is_undone = step in self.unmerged or any(each.replicas for each in moves)
+            return is_undone and not step.lost_cluster and not clusters.isdisjoint(lost)
+
+        return replace(self, promised=tuple(filterfalse(is_void, self.promised))) if lost else self
 
     def cordon(self, config: Config, cluster: str) -> str:
         """Why the cluster receives nothing. Empty where it may."""

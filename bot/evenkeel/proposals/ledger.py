@@ -136,8 +136,6 @@ def blocked_if_claimed(view: RepoView, draft: Draft) -> Draft:
         for other in view.proposals
         for step in other.record.steps
         if (other.is_open or other.state == "merged")
-        # A change within a lost cluster can never be verified, and must not hold up its failover.
-        and not lost.issuperset(step.cluster_names)
         and (both := wanted & other.record.in_full(step).claims)
         and any(step is each for each in promised)
     ]

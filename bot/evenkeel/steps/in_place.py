@@ -9,14 +9,15 @@ from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of, pods_of
+from evenkeel.graph.pods import node_terms
 from evenkeel.graph.replicas import as_it_runs, readiness
 from evenkeel.model.change import Change
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.config import Config
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
-from evenkeel.model.objects import Manifest, Objects, Ref, bare_object, pod_spec
-from evenkeel.model.steps import RolloutStep
+from evenkeel.model.objects import Manifest, Objects, Ref, bare_object, dig, pod_spec, values_at
+from evenkeel.model.steps import WorkloadStep
 from evenkeel.model.wording import counted
 from evenkeel.steps.draft import StepChanges
 from evenkeel.steps.fields import restored
@@ -53,11 +54,11 @@ def state_of(view: Graph) -> ClusterState:
     return view.state
 
 
-def declared_spec(ws: Workspace, tree: Tree, step: RolloutStep) -> Manifest:
+def declared_spec(ws: Workspace, tree: Tree, step: WorkloadStep) -> Manifest:
     return pod_spec(view_of(ws, tree, step.cluster, step.workload).objects.get(step.workload, {}))
 
 
-def reserved_by_rollout(view: Graph, step: RolloutStep, wanted: Manifest) -> StepChanges:
+def reserved_by_rollout(view: Graph, step: WorkloadStep, wanted: Manifest) -> StepChanges:
     """Once it is merged, the base has the new template already, and the pods still have to get it."""
     current = view.objects[step.workload]
     old = view.running(step.workload) if current == wanted else None
@@ -65,7 +66,7 @@ def reserved_by_rollout(view: Graph, step: RolloutStep, wanted: Manifest) -> Ste
 
 
 def rollout_progress(
-    ws: Workspace, step: RolloutStep, merge: Merge, is_new: Callable[[Manifest], bool], what: str
+    ws: Workspace, step: WorkloadStep, merge: Merge, is_new: Callable[[Manifest], bool], what: str
 ) -> Progress:
     """Done once the workload is ready and every pod's spec `is_new`. `what` names the fields it sets."""
     ref, name = step.workload, f"{step.workload} on {step.cluster}"
@@ -86,6 +87,24 @@ def rollout_progress(
     return ready
 
 
-def undo_rollout(ws: Workspace, step: RolloutStep, merge: Merge, **inverse: object) -> Undo:
+def placement_progress(ws: Workspace, step: WorkloadStep, merge: Merge) -> Progress:
+    """The progress of a rollout that changes where the pods may run."""
+    old, new = (declared_spec(ws, tree, step) for tree in (merge.before, merge.after))
+    # Admission may add rules of its own, so only those that the repo writes are compared.
+    keys = {*dig(old, "nodeSelector", default={}), *dig(new, "nodeSelector", default={})}
+    edited = [rules for rules in (node_terms, _spread_keys) if rules(old) != rules(new)]
+
+    def is_new(spec: Manifest) -> bool:
+        selects_alike = all(dig(spec, "nodeSelector", key) == dig(new, "nodeSelector", key) for key in keys)
+        return selects_alike and all(rules(spec) == rules(new) for rules in edited)
+
+    return rollout_progress(ws, step, merge, is_new, f"where {step.workload} runs")
+
+
+def _spread_keys(spec: Manifest) -> set[str]:
+    return set(values_at(spec, "topologySpreadConstraints.topologyKey"))
+
+
+def undo_rollout(ws: Workspace, step: WorkloadStep, merge: Merge, **inverse: object) -> Undo:
     back = step.model_copy(update={"withdrawal": True, **inverse})
     return Undo(steps=(back,), restore=partial(restored, ws.config, merge, step.subjects))

@@ -6,14 +6,13 @@ from functools import partial
 
 from evenkeel.fleet.workspace import Workspace
 from evenkeel.git.tree import Tree
-from evenkeel.graph.pods import node_terms
 from evenkeel.graph.pools import on_pool, pools_of
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change
 from evenkeel.model.decision import Evidence
 from evenkeel.model.errors import Refusal
 from evenkeel.model.ledger import Progress
-from evenkeel.model.objects import Manifest, dig, pod_template
+from evenkeel.model.objects import pod_template
 from evenkeel.model.steps import PoolStep
 from evenkeel.steps import in_place
 from evenkeel.steps.draft import Draft, StepChanges
@@ -66,15 +65,7 @@ def describe(steps: Sequence[PoolStep], evidence: Evidence) -> str:
 
 
 def observe(ws: Workspace, step: PoolStep, merge: Merge) -> Progress:
-    old, new = (in_place.declared_spec(ws, tree, step) for tree in (merge.before, merge.after))
-    # Admission may add selectors of its own, so only those that the repo writes are compared.
-    keys = {*dig(old, "nodeSelector", default={}), *dig(new, "nodeSelector", default={})}
-
-    def is_new(spec: Manifest) -> bool:
-        selects_alike = all(dig(spec, "nodeSelector", key) == dig(new, "nodeSelector", key) for key in keys)
-        return selects_alike and (node_terms(spec) == node_terms(new) or node_terms(old) == node_terms(new))
-
-    progress = in_place.rollout_progress(ws, step, merge, is_new, f"where {step.workload} runs")
+    progress = in_place.placement_progress(ws, step, merge)
     place = f"in the pool {step.pool}" if step.pool else "on its earlier nodes"
     return Progress("completed", f"Ready {place}.", arrived=True) if progress.arrived else progress
 

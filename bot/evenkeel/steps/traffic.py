@@ -34,7 +34,7 @@ from evenkeel.steps.merge import Merge
 from evenkeel.steps.move.drafting import draft_move
 from evenkeel.steps.move.kind import TrafficStep, stage_after
 from evenkeel.steps.move.progress import unreachable
-from evenkeel.steps.protocol import Undo, names_in_title
+from evenkeel.steps.protocol import Deadline, Undo, cluster_deadline, names_in_title
 from evenkeel.steps.weights import in_words, not_live, shifted, weight_changes
 
 # The removal asks these, since the shifts before it are what answers them.
@@ -154,6 +154,12 @@ def observe_traffic(ws: Workspace, step: TrafficStep, merge: Merge) -> Progress:
     return Progress("completed", live)
 
 
+def deadline(ws: Workspace, step: TrafficStep) -> Deadline:
+    """The time for which the weights have to hold is extra, so that a scale-up in it is not late."""
+    usual, guard = cluster_deadline(ws, step), ws.config.review.traffic_guard
+    return replace(usual, timeout=usual.timeout + max(step.plan.ttl, guard.hold if guard else timedelta()))
+
+
 def _health(ws: Workspace, step: TrafficStep, merge: Merge) -> Iterator[Progress]:
     target, guard = step.move.target, ws.config.review.traffic_guard
     declared = delivery.declared(merge.today, ws.config, target)
@@ -190,6 +196,7 @@ KIND = FieldKind(
     intent=lambda ws, step, diff: field_intent(traffic_changes(ws, diff.before, step)),
     adopt=adopt,
     observe=observe_traffic,
+    deadline=deadline,
     undo=undo_traffic,
     describe=describe,
     next_stage=lambda step, is_first: stage_after(step.move, step.plan, step.percent),

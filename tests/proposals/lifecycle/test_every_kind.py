@@ -303,3 +303,14 @@ def test_a_whole_life_loses_and_doubles_nothing(tmp_path, github, name):
         )
     assert life.seen["crashes"] and life.seen["rivals"]
     print(name, dict(life.seen))
+
+
+def test_the_rollback_of_a_zone_fix_is_done_only_once_it_has_synced(tmp_path):
+    story = STORIES["spread"]
+    scene = story.scene(tmp_path)
+    fix = scene.merged(lifecycle.submit(scene.context(), story.request, reports=story.reports(scene)))
+    scene.sync()
+    back = scene.merged(scene.order("rollback", fix))
+    assert scene.reconcile()[back.branch].state == "merged"
+    scene.sync()
+    assert scene.reconcile()[back.branch].state == "completed"

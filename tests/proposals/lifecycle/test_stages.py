@@ -118,3 +118,18 @@ def test_a_stopped_singleton_starts_although_a_rollback_was_asked_for_and_aborte
     singleton.sync()
     assert singleton.order("approve", opened(singleton.reconcile())).decision == "proceed"
     assert singleton.homes("w-web") == ["west"]
+
+
+def test_a_stage_that_was_closed_for_a_rollback_opens_again_once_that_is_aborted(singleton):
+    first, _ = second_stage(singleton)
+    singleton.order("abort", singleton.order("rollback", first))
+    again = opened(singleton.reconcile())
+    assert singleton.order("approve", again).decision == "proceed"
+    assert singleton.homes("w-web") == ["west"]
+
+
+def test_a_stage_that_a_person_aborted_stays_closed_after_an_aborted_rollback(singleton):
+    first, second = second_stage(singleton)
+    singleton.order("abort", second)
+    singleton.order("abort", singleton.order("rollback", first))
+    assert "open" not in [each.state for each in singleton.reconcile().values()]

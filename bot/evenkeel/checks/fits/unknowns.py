@@ -21,6 +21,8 @@ from evenkeel.model.objects import Manifest, Ref, dig, entry_of, is_workload, po
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, listed, sorted_list
 
+_HOLD_CONTAINERS = ("containers", "container", "script", "steps")
+
 
 @host_rule(starts)
 def pods_are_known(context: HostContext) -> Remarks:
@@ -80,8 +82,12 @@ def _custom_owners(state: ClusterState) -> set[Ref]:
 
 
 def embeds_containers(manifest: Manifest) -> bool:
-    lists = (value for key, value in fields_of(manifest.get("spec")) if key == "containers")
-    return any(dig(each, "image") for some in lists if isinstance(some, list) for each in some)
+    """Also as a workflow does: one for each step, or in a template that it names."""
+    for key, value in fields_of(manifest.get("spec")):
+        holders = value if isinstance(value, list) else [value]
+        if key == "workflowSpec" or (key in _HOLD_CONTAINERS and any(dig(each, "image") for each in holders)):
+            return True
+    return False
 
 
 @host_rule(needs_room)

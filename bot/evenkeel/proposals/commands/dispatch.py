@@ -68,7 +68,7 @@ def abort(view: RepoView, proposal: Proposal, by: str) -> Decision:
             if proposal.intent.kind == "stage":
                 detail += " The stage before it stays merged: roll that back to undo it."
             elif proposal.intent.kind == "rollback":
-                detail += " The move stands. If its next stage was closed, ask for the move again."
+                detail += " The move stands, and `reconcile` goes on with any stage that is left."
             return view.withdraw(proposal, "abort", detail).done(detail)
         detail = f"Aborted by {by} after the merge. Nothing is restored: roll back for that."
         if proposal.state == "merged":

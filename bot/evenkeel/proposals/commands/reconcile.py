@@ -24,7 +24,7 @@ from evenkeel.proposals.context import RepoView, read_view
 from evenkeel.proposals.dashboard import MEASURE_EVERY
 from evenkeel.proposals.intents import Answers, Invocation, Submission
 from evenkeel.proposals.ledger import progress_of
-from evenkeel.proposals.proposal import MERGED, OPEN, Event, Proposal
+from evenkeel.proposals.proposal import ANY_STATE, MERGED, OPEN, Event, Proposal
 from evenkeel.proposals.record import MAX_SENTENCE, Intent, Standing, Waiting
 from evenkeel.proposals.rehearsal import rehearse, start_of
 from evenkeel.proposals.store.protocol import ConcurrentRun
@@ -96,6 +96,8 @@ def _tasks(view: RepoView, answers: Answers) -> Iterator[Task]:
             yield proposal.name, partial(_verify, view, proposal, answers)
         elif writes and proposal.state == "completed" and is_continued:
             yield proposal.name, partial(_roll_back_broken, view, proposal, answers)
+        elif writes and proposal.state == "completed" and _closed_for_nothing(view, proposal):
+            yield proposal.name, partial(_reopen_stage, view, proposal, answers)
         elif writes and (proposal.standing != proposal.stored or has_stray_branch):
             yield proposal.name, partial(_catch_up, view, proposal)
     # What this run has published was drafted on this very base and these very clusters.
@@ -205,6 +207,18 @@ def _roll_back_broken(view: RepoView, proposal: Proposal, answers: Answers) -> D
         if progress_of(view, proposal, step, may_time_out=False).status == "failed"
     ]
     return rollback(view, proposal, ids_of(*broken), answers) if broken else None
+
+
+def _closed_for_nothing(view: RepoView, proposal: Proposal) -> set[str]:
+    """The moves whose next stage was closed for a rollback that was then refused."""
+    refused = view.taken_up(proposal, "rollback") - view.taken_up(proposal, "rollback", OPEN | MERGED)
+    going_on = view.taken_up(proposal, "stage", ANY_STATE - {"closed"})
+    return refused & view.taken_up(proposal, "stage") - going_on
+
+
+def _reopen_stage(view: RepoView, proposal: Proposal, answers: Answers) -> Decision:
+    intent = proposal.following("stage", _closed_for_nothing(view, proposal))
+    return submit(view, Submission(intent, answers, proposal.record.requester))
 
 
 def _open_what_follows(view: RepoView, proposal: Proposal, answers: Answers) -> Iterator[Decision]:

@@ -51,6 +51,10 @@ def draft_move(ws: Workspace, draft: Draft, step: MoveStep) -> Draft:
     log.info("Checking %s: %s to %s", sorted_list(step.workloads), step.source, step.target)
     if step.stage != "remove" and not step.withdrawal:
         draft = draft.receiving_on(ws, step.target)
+    elif step.stage == "both" and draft.previous and (why := draft.ledger.cordon(ws.config, step.target)):
+        # A red would keep what has stopped from running anywhere.
+        text = f"{why} Start {sorted_list(step.workloads)} there even so?"
+        draft = draft.with_remarks([Remark("unknown", "cordoned", text)], step.target, about=step.workloads)
     try:
         return with_relocation(ws, draft, _keeping_claims(ws, draft, step))
     except Refusal as refusal:

@@ -19,6 +19,7 @@ from evenkeel.model.objects import (
     dig,
     is_workload,
     ref_of,
+    replicas_of,
     values_at,
 )
 from evenkeel.model.steps import MoveStep
@@ -80,8 +81,11 @@ def _overtaken(ws: Workspace, step: MoveStep, merge: Merge) -> str:
             return f"The merge did not take {workload} off {step.source}."
         if step.stage != "add" and workload in on_source:
             return f"The repo declares {workload} on {step.source} again."
-        if step.stage != "remove" and merge.arrivals.get(move, workload) not in on_target:
+        if step.stage != "remove" and (twin := merge.arrivals.get(move, workload)) not in on_target:
             return f"The repo does not declare {workload} on {step.target} any more."
+        is_stopped = step.stage != "remove" and replicas_of(on_target[twin]) == 0
+        if is_stopped and replicas_of(delivery.declared(merge.after, ws.config, step.target).get(twin)) != 0:
+            return f"A later commit took all replicas from {workload} on {step.target}."
     return ""
 
 

@@ -1,7 +1,11 @@
 """A zone fix: confirmed against the repo and the cluster, and done once its pods are in several zones."""
 
 import logging
+import operator
+from collections.abc import Sequence
 from typing import Literal
+
+from pydantic import Field
 
 from evenkeel import delivery
 from evenkeel.fleet.workspace import Workspace
@@ -23,8 +27,8 @@ from evenkeel.planning.drift.templates import DONE, fix_risks, rewriter, zone_co
 from evenkeel.planning.drift.zones import zones_of
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import FieldKind, edit_fields, judged_edit
-from evenkeel.steps.in_place import state_of, view_of
-from evenkeel.steps.protocol import Undo, names_in_title
+from evenkeel.steps.in_place import placement_progress, state_of, undo_rollout, view_of
+from evenkeel.steps.protocol import names_in_title
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +36,7 @@ log = logging.getLogger(__name__)
 class FixStep(WorkloadStep):
     kind: Literal["fix"] = "fix"
     fix: Fix
+    withdrawal: bool = Field(False, exclude_if=operator.not_)
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -113,13 +118,20 @@ def _from_its_pods(ws: Workspace, step: FixStep, after: Tree, state: ClusterStat
     return with_pod_spec(live, running)
 
 
+def describe(steps: Sequence[FixStep], evidence: Evidence) -> str:
+    names = names_in_title(step.workload for step in steps)
+    return f"take back the zone fix of {names}" if steps[0].withdrawal else f"spread {names} over zones"
+
+
 KIND = FieldKind(
     step_type=FixStep,
     changes=_changes,
     adopt=lambda ws, draft, step, diff: (draft, StepChanges.in_place(step)),
     draft=draft_fix,
-    observe=lambda ws, step, merge: observe_fix(ws, step, merge.after),
-    undo=lambda ws, step, merge: Undo(),
-    describe=lambda steps, evidence: f"spread {names_in_title(step.workload for step in steps)} over zones",
+    observe=lambda ws, step, merge: (
+        placement_progress(ws, step, merge) if step.withdrawal else observe_fix(ws, step, merge.after)
+    ),
+    undo=undo_rollout,
+    describe=describe,
     needs_report=LeewayReport,
 )

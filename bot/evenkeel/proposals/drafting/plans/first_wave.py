@@ -49,7 +49,7 @@ def draft_plan(ws: Workspace, draft: Draft, request: PlanRequest, reports: Seque
     spec = spec_of(request, ws.config)
     if not ws.config.clusters:
         return draft
-    draft = replace(draft, ledger=draft.ledger.after_loss(spec.lost)) if spec.lost else draft
+    draft = replace(draft, ledger=draft.ledger.after_loss(spec.lost))
     allowed = allowance_for(spec, ws.config, draft.ledger, ws.clock())
     if allowed.hold:
         return draft.held(spec, allowed)
