@@ -116,7 +116,8 @@ rules:
   variable-unset:
     question: >-
       A Flux variable would lose its value, fall back to its default, or be substituted only on the target.
-      One from an undeclared Secret is not asked about if the target already uses it.
+      One from an undeclared Secret is not asked about if the target already uses it. Or a container
+      still uses `$(NAME)`, and no longer sets it.
   not-decrypted:
     question: A SOPS-encrypted object arrives in a Kustomization without `decryption`.
   flux-input:

@@ -490,3 +490,87 @@ autoscaler names a group that is gone:
 autoscaler of a DaemonSet:
   edit: {HorizontalPodAutoscaler/worker: {spec.scaleTargetRef: {apiVersion: apps/v1, kind: DaemonSet, name: agent}}}
   objects: count-overruled reaches-others
+
+renamed app loses its patch:
+  given: {Deployment/tools/wiki: {spec.replicas: 3, APP.env: [{name: DB, value: prod.example.com}]}}
+  edit: {Deployment/tools/wiki: {metadata.name: docs, spec.replicas: 1, APP.env: null}}
+  objects: copies-differ
+renamed app keeps its settings:
+  given: {Deployment/tools/wiki: {APP.env: [{name: SELF, value: wiki}]}}
+  edit: {Deployment/tools/wiki: {metadata.name: docs, APP.image: "wiki:2", APP.env.0.value: docs}}
+singleton renamed:
+  given: &lone {Deployment/tools/wiki: {metadata.annotations: {evenkeel.dev/singleton: "true"}, spec.strategy.type: Recreate}}
+  edit: {Deployment/tools/wiki: {metadata.name: docs}}
+  objects: singleton
+singleton gets a rolling update: {given: *lone, edit: {Deployment/tools/wiki: {spec.strategy: null}}, objects: singleton}
+pods opt out of the mesh:
+  given: {Namespace/shop: {metadata.labels.istio-injection: enabled}}
+  edit: &out {Deployment/web: {spec.template.metadata.annotations: {sidecar.istio.io/inject: "false"}}}
+  objects: not-injected
+pods opt out where there is no mesh: {edit: *out}
+pods lose their injector:
+  given: {Deployment/web: {spec.template.metadata.annotations: {linkerd.io/inject: enabled}}}
+  edit: {Deployment/web: {spec.template.metadata.annotations: null}}
+  objects: not-injected
+caller with a resolver of its own:
+  edit: {Deployment/web: {POD.dnsPolicy: None, POD.dnsConfig: {nameservers: [192.0.2.53]}}}
+  objects: no-backend
+caller with a resolver on its node:
+  edit: {Deployment/web: {POD.dnsPolicy: None, POD.dnsConfig: {nameservers: [192.0.2.53], searches: [shop.svc.cluster.local]}}}
+mounted settings emptied:
+  given: &mounted
+    ConfigMap/old: {data.c: d}
+    Deployment/worker: {POD.volumes: [{name: v, configMap: {name: old}}], APP.volumeMounts: [{name: v, mountPath: /etc/a}]}
+  edit: {ConfigMap/old: {data: null}}
+  objects: needs-key
+one mounted setting goes: {given: *mounted, edit: {ConfigMap/old: {data.c: null}}}
+variable goes and is still used:
+  given: {Deployment/web: {APP.args: ["--mode=$(MODE)"]}}
+  edit: {Deployment/web: {APP.env.0: {name: OTHER, value: a}}}
+  objects: variable-unset
+partner gets other labels:
+  given: &its_near
+    Deployment/unused: {spec.template.metadata.labels.tier: cache}
+    Deployment/worker:
+      POD.nodeSelector: {kubernetes.io/hostname: n1}
+      POD.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution:
+        [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {tier: cache}}}]
+  edit: {Deployment/unused: {spec.template.metadata.labels.tier: null}}
+  objects: followers
+partner goes where its follower cannot:
+  given: *its_near
+  edit: &away {Deployment/unused: {POD.nodeSelector: {kubernetes.io/hostname: n2}}}
+  objects: followers
+partner goes where its follower is: {given: *its_near, edit: {Deployment/unused: {POD.nodeSelector: {kubernetes.io/hostname: n1}}}}
+local Service leaves its caller's nodes:
+  given:
+    Service/unused: {spec.internalTrafficPolicy: Local}
+    Deployment/worker: {APP.env: [{name: CACHE, value: "http://unused:80"}]}
+  edit: *away
+  objects: followers
+pull secret taken from the same image:
+  given: &pulls {Deployment/web: {POD.imagePullSecrets: [{name: db}]}}
+  edit: {Deployment/web: {POD.imagePullSecrets: null}}
+  objects: pull-secret
+pull secret goes with its registry: {given: *pulls, edit: {Deployment/web: {POD.imagePullSecrets: null, APP.image: "web:2"}}}
+older MySQL:
+  given: &mysql {StatefulSet/db: {APP.image: "mysql:8.4.1", APP.args: [--datadir=/data/db]}}
+  edit: {StatefulSet/db: {APP.image: "mysql:8.0.30"}}
+  objects: data
+newer MySQL: {given: *mysql, edit: {StatefulSet/db: {APP.image: "mysql:9.1"}}}
+older patch of MySQL: {given: *mysql, edit: {StatefulSet/db: {APP.image: "mysql:8.4.0"}}}
+another folder on the volume: {given: *mysql, edit: {StatefulSet/db: {APP.args: [--datadir=/data/new]}}, objects: data}
+another user on the volume: {edit: {StatefulSet/db: {POD.securityContext: {runAsUser: 1234}}}, objects: data}
+another user with a group for the volume: {edit: {StatefulSet/db: {POD.securityContext: {runAsUser: 1234, fsGroup: 1234}}}}
+Istio route for a host that its Gateway lacks:
+  given: &served
+    Gateway/mesh-edge: {apiVersion: networking.istio.io/v1, spec.servers: [{hosts: ["./*.example.com"]}]}
+  edit:
+    VirtualService/new: &virtual
+      apiVersion: networking.istio.io/v1
+      spec: {hosts: [a.example.org], gateways: [mesh-edge], http: [{route: [{destination: {host: unused}}]}]}
+  objects: api provider reaches-others
+Istio route for a host of its Gateway:
+  given: *served
+  edit: {VirtualService/new: {<<: *virtual, spec.hosts: [a.example.com]}}
+  objects: api reaches-others

@@ -25,7 +25,7 @@ from tests.builders.crashes import Crash, crashing
 from tests.builders.hubs import ENDED, Hubs, many
 from tests.builders.in_place import POOL, WEB, Shared
 from tests.builders.repos import git
-from tests.builders.scenes import Scene
+from tests.builders.scenes import Scene, overlay
 from tests.builders.traffic import dns_weights, on_north, route, route_weights, weighted_dns
 from tests.steps.data.test_stages import shop as with_a_database
 from tests.steps.rightsize.test_rightsize import krr, scan
@@ -314,3 +314,11 @@ def test_the_rollback_of_a_zone_fix_is_done_only_once_it_has_synced(tmp_path):
     assert scene.reconcile()[back.branch].state == "merged"
     scene.sync()
     assert scene.reconcile()[back.branch].state == "completed"
+
+
+def test_a_zone_fix_is_not_waited_for_once_its_workload_has_left(tmp_path):
+    story = STORIES["spread"]
+    scene = story.scene(tmp_path)
+    fix = scene.merged(lifecycle.submit(scene.context(), story.request, reports=story.reports(scene)))
+    scene.push(overlay("east"))
+    assert set(scene.reconcile()[fix.branch].moves.values()) == {"skipped"}

@@ -96,6 +96,15 @@ def test_a_failover_and_a_shift_compare_the_standby_in_full(tmp_path, name):
     assert asked(failover(scene)) == rule
 
 
+def test_a_standby_that_was_sized_for_no_load_is_a_question_and_in_a_failover_a_risk(tmp_path):
+    small = APP | {"resources": {"requests": {"cpu": "10m"}}}
+    scene = fleet(
+        tmp_path, west=other("workload", "spec.template.spec.containers", [small]), policy={"mesh": True}
+    )
+    assert asked(scene.ask(target="west", replicas=2)) == "smaller-pods"
+    assert not asked(decision := failover(scene)) and "less than half" in " ".join(decision.risks)
+
+
 def test_a_setting_that_was_changed_by_hand_on_the_standby_is_asked_about(tmp_path):
     scene, staging = fleet(tmp_path), config_map("web", DB="staging.example.com")
     scene.live["west"] = {**scene.live["west"], ref_of(staging): staging}

@@ -7,7 +7,9 @@ rules:
       would be deleted with the workload.
     question: >-
       New pods no longer mount such a volume, or mount it read-only or at another `mountPath` or `subPath`. Or
-      they run another major version of PostgreSQL on it. Or a rollout may put them on a node without their hostPath.
+      they run another major version of PostgreSQL on it, an older version of another database, or as another user
+      without an `fsGroup`. Or a variable or an argument no longer names a path on it. Or a rollout may put them on a
+      node without their hostPath.
     risk: The same, once marked with `evenkeel.dev/data`.
     more: >-
       `emptyDir` and ephemeral volumes are only noted. A workload may be deleted while others go on mounting

@@ -1,7 +1,6 @@
 """Data never moves by itself. A workload that has some stays, unless its owner says what becomes of it."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import NamedTuple
@@ -29,7 +28,6 @@ from evenkeel.model.objects import (
     Objects,
     Ref,
     dig,
-    entry_of,
     leaves,
     pod_spec,
     pod_template,
@@ -46,7 +44,6 @@ _WITHOUT_DATA = _SCRATCH | {"name", "configMap", "secret", "projected", "downwar
 _CREDENTIAL_DRIVERS = ("secrets-store", "cert-manager", "spiffe")
 _OF_THE_NODE = ("/dev/", "/proc/", "/sys/", "/run/", "/var/run/", "/etc/localtime/")
 _PATHS = ("mountPath", "subPath", "subPathExpr")
-_POSTGRES = re.compile(r"(?:\bpostg(?:res|resql|is):|[:-]pg)(\d+)")
 HOW_TO_MARK = f"{PREFIX}data: disposable or replicated"
 
 
@@ -141,23 +138,6 @@ def volumes_stay_mounted(move: Handover) -> Remarks:
     if names := sorted_list(dropped & {each.description for each in stores_of(move) if each.is_needed}):
         text = f"The new pods of {move.ref} on {move.source.name} no longer mount {names} as the old ones do."
         yield ask("data", f"{text} Can they start without its data?", names)
-
-
-@handover_rule(replaces)
-def data_stays_readable(move: Handover) -> Remarks:
-    """PostgreSQL refuses to start on the files of another major version."""
-    old, new = _postgres_servers(move.leaving), _postgres_servers(move.arriving)
-    if old - new and new - old and any(each.is_needed for each in stores_of(move)):
-        versions = f"from {sorted_list(old - new)} to {sorted_list(new - old)}"
-        text = f"{move.ref} on {move.source.name} goes {versions} of PostgreSQL, which cannot read its data."
-        yield ask("data", f"{text} Will you upgrade the data too?", versions)
-
-
-def _postgres_servers(workload: Manifest) -> set[str]:
-    """Their major versions. The image also serves as a client, in a job or without a volume."""
-    containers = () if entry_of(workload).batch else values_at(pod_spec(workload), "containers")
-    images = (str(each.get("image")) for each in containers if each.get("volumeMounts"))
-    return {found[1] for each in images if (found := _POSTGRES.search(each))}
 
 
 def _mounts(graph: Graph, workload: Manifest, containers: Iterable[str]) -> dict[tuple[str, ...], str]:
@@ -306,6 +286,12 @@ def holds_data(workload: Manifest) -> bool:
 
 def volumes_of(workload: Manifest) -> list[Manifest]:
     return values_at(pod_spec(workload), "volumes")
+
+
+def volumes_with_data(graph: Graph, workload: Manifest) -> set[str]:
+    """The names by which its containers mount them."""
+    stated = (each["name"] for each in volumes_of(workload) if _store_in(graph, workload, each))
+    return {*stated, *(ref_of(each).name for each in _claim_templates(workload))}
 
 
 def _claim_templates(workload: Manifest) -> list[Manifest]:

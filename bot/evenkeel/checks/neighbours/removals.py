@@ -1,17 +1,15 @@
 """Who still depends on what an edit takes away: an object, what goes with it, a key, a right or a pod."""
 
 import re
-from collections.abc import Iterator
 
 from evenkeel.checks.cluster import BINDINGS, CRD, ROLES, ChangedCluster, Impact
-from evenkeel.checks.facts import empties, marks_of, pods_in
-from evenkeel.checks.fits.unknowns import is_selected
+from evenkeel.checks.facts import marks_of, pods_in
 from evenkeel.checks.neighbours.additions import acts_on_everything
-from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule, refuse
+from evenkeel.checks.rule import Impacts, ask, cluster_rule, refuse
 from evenkeel.checks.seen import staleness
 from evenkeel.checks.works.needs import known_keys, produced_keys
 from evenkeel.graph.addresses import cluster_ip
-from evenkeel.graph.catalog import EXTENSIONS, affinity_terms, is_monitor
+from evenkeel.graph.catalog import EXTENSIONS, is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import scope_of
 from evenkeel.graph.differences import rights_gained
@@ -29,7 +27,6 @@ from evenkeel.model.objects import (
     labels_of,
     pod_spec,
     pod_template,
-    replicas_of,
     values_at,
     workload_kinds,
 )
@@ -156,13 +153,16 @@ def takes_a_key_away(cluster: ChangedCluster) -> Impacts:
         elif held != ref and (left := produced_keys(new)):
             lost = (produced_keys(old) or known_keys(cluster.before, held) or set()) - left
         for user in sorted(cluster.users_of(held)) if lost else ():
-            needed = keys_needed_by(cluster.graph.find(user) or {})
+            needed = [*keys_needed_by(cluster.graph.find(user) or {})]
             if keys := lost.intersection(key for holder, key in needed if holder == held):
                 text = f"The edit takes the key {sorted_list(keys)} from {ref} on {cluster.name}"
                 text += f", and {user} cannot start without it."
                 # An operator may merge its keys with those that another writes.
                 asked = ask("needs-key", f"{text} Does something else write it?", f"{held} {sorted(keys)}")
                 yield Impact(ref, refuse("needs-key", text) if held == ref else asked)
+            elif lost == keys_of(old) and user not in cluster.modified and (held, "") in needed:
+                text = f"The edit takes all that {user} reads from {ref} on {cluster.name}."
+                yield Impact(ref, ask("needs-key", f"{text} Does it work without?", f"{held} {sorted(lost)}"))
 
 
 @cluster_rule()
@@ -204,31 +204,6 @@ def _loses_rights(cluster: ChangedCluster, ref: Ref) -> bool:
 def _gets_an_image(cluster: ChangedCluster, workload: Ref) -> bool:
     versions = map(pod_spec, cluster.modified.get(workload, ()))
     return len({frozenset(str(each.get("image")) for each in containers_of(spec)) for spec in versions}) > 1
-
-
-@handover_rule(empties)
-def followers(move: Handover) -> Remarks:
-    """Pods that must run beside the workload keep running once it has gone, but cannot be scheduled again."""
-    graph = move.source
-
-    def staying() -> Iterator[Manifest]:
-        workloads = graph.gather(lambda catalog: catalog.workloads).items()
-        return (each for ref, each in workloads if ref not in graph.gone and replicas_of(each) != 0)
-
-    if stranded := {
-        ref
-        for ref, follower in graph.gather(lambda catalog: catalog.with_pod_affinity).items()
-        if ref not in graph.gone and ref != move.ref
-        for term in affinity_terms(follower)
-        if any(is_selected(graph, term, ref.namespace, each) for each in move.parts)
-        if not any(is_selected(graph, term, ref.namespace, each) for each in staying())
-    }:
-        text = (
-            f"{sorted_list(stranded)} on {graph.name} must be scheduled beside {move.ref}, by required pod "
-            "affinity. After the move, new pods would stay Pending. "
-            "Move them together, or confirm that this is fine."
-        )
-        yield ask("followers", text, sorted_list(stranded, most=1000))
 
 
 def stands_apart(move: Handover, ref: Ref) -> bool:

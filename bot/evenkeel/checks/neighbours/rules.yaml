@@ -17,7 +17,9 @@ rules:
       A reference is a known field, a field named like one (`secretName`, `serviceRef`), a `kind` with a
       `name`, or a Service's address in a custom resource or an annotation.
   followers:
-    question: A workload that stays has a required pod affinity to it, which no other that stays satisfies.
+    question: >-
+      A workload that stays has a required pod affinity to it, which nothing satisfies once its pods have gone, or
+      have other labels or nodes. Or it leaves the nodes of those that call it under `internalTrafficPolicy: Local`.
   prune-along:
     question: Deleting an object also deletes a Namespace, claim or volume.
   unknown-kind:

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 
 from evenkeel.checks.accepted.admission import PodHook, pod_hooks
-from evenkeel.checks.facts import crosses, marks_of, pods_in, relocates, sees_source, sees_target, starts
+from evenkeel.checks.facts import (
+    crosses,
+    marks_of,
+    pods_in,
+    relocates,
+    replaces,
+    sees_source,
+    sees_target,
+    starts,
+)
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.works.marks import OFF
 from evenkeel.graph.cluster import Graph
@@ -29,6 +38,18 @@ def still_injected(move: Handover) -> Remarks:
             text = f"On {move.source.name}, the pods of {ref_of(part)} get {sorted_list(lost)} from the"
             text += f" cluster, and nothing shows that {move.target.name} does the same."
             yield ask("not-injected", f"{text} Will they work without?", sorted_list(lost, most=1000))
+
+
+@handover_rule(replaces)
+def stays_injected(move: Handover) -> Remarks:
+    """A pod's own label or annotation outranks that of its namespace."""
+    old, new = (marks_of(pod_template(each) or {}) for each in (move.leaving, move.arriving))
+    had, has = (_opt_ins(pod_template(each) or {}) for each in (move.leaving, move.arriving))
+    switched_off = {key for key in new.keys() - old.keys() - has if _OPT_IN.search(key)}
+    is_inherited = switched_off and _opt_ins(move.target.namespace(move.ref.namespace))
+    if keys := sorted_list((() if has else had) or (switched_off if is_inherited else ())):
+        text = f"On {move.target.name}, the pods of {move.ref} would no longer get what {keys} injects."
+        yield ask("not-injected", f"{text} Will they work without?", keys)
 
 
 def _not_injected(move: Handover, part: Manifest, twin: Manifest) -> Iterator[set[str]]:

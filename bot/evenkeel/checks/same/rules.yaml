@@ -8,6 +8,7 @@ rules:
       The target's copy differs from the source's in a command, a setting or another field of its pods, other
       than by the clusters' names. That includes their labels and annotations that may address a controller.
       Or its Services, routes, scalers or Roles differ or are missing, or what it reads is not as declared.
+      Or a workload gets another name and other settings at once, as when a patch no longer matches it.
   field-dropped:
     question: A field is set on the source and not on the target.
   namesake-differs:
@@ -40,7 +41,7 @@ rules:
   smaller-pods:
     question: >-
       Its live pods request over 1.5 times what they would get on the target, or a default there lowers a
-      limit.
+      limit. Or a copy that the target has already is declared with less than half of a request.
   left-behind:
     question: >-
       An autoscaler, a binding or a custom resource names or selects it on the source, does not move, and has
@@ -54,6 +55,6 @@ rules:
   not-injected:
     question: >-
       Its pods get a sidecar, a mesh, or variables or volumes from a webhook of the source, and nothing shows
-      that the target does the same.
+      that the target does the same. Or an edit of its pods switches that off.
   namespace-differs:
     question: On one cluster only, its namespace has a label or annotation that may be meant for a controller.

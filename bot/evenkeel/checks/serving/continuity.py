@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evenkeel.checks.allowed import singleton
+from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.data.stores import has_copied_data, stateful, stores_of
 from evenkeel.checks.facts import (
     crosses,
@@ -14,7 +15,7 @@ from evenkeel.checks.facts import (
     still_runs,
     was_listed,
 )
-from evenkeel.checks.rule import RULES, Remarks, ask, handover_rule, refuse, stop_rule
+from evenkeel.checks.rule import RULES, Impacts, Remarks, ask, cluster_rule, handover_rule, refuse, stop_rule
 from evenkeel.checks.scheduler.arrivals import down_at_once
 from evenkeel.checks.serving.backends import METRICS_PORT, published_as
 from evenkeel.checks.serving.budgets import budgets
@@ -22,6 +23,7 @@ from evenkeel.checks.serving.exposure import entrances_of
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.references import route_kinds
 from evenkeel.graph.transition import Handover, stated_count
+from evenkeel.kinds.table import kind_at
 from evenkeel.model.annotations import owner_annotations
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of, values_at, workload_kinds
 from evenkeel.model.verdict import Remark, magnitude
@@ -89,6 +91,15 @@ def stays_single(move: Handover) -> Remarks:
     if move.had <= 1 < (count := stated_count(move.arriving) or 0):
         text = f"{move.ref} is a singleton, and would have {count} pods on {move.target.name}."
         yield ask("singleton", f"{text} Can they run at the same time?", "replicas")
+
+
+@cluster_rule()
+def rolls_out_singly(cluster: ChangedCluster) -> Impacts:
+    """A new strategy alone replaces no pod, and the next release would ask nothing."""
+    for ref, (old, new) in cluster.modified.items():
+        if kind_at(ref.kind_key).surges and singleton(new) and down_at_once(old, 1) > down_at_once(new, 1):
+            text = f"{ref} is a singleton, and its rollouts on {cluster.name} would start the new pod before"
+            yield Impact(ref, ask("singleton", f"{text} the old one stops. Is that safe?", "strategy"))
 
 
 @handover_rule(crosses, lambda move: move.source.is_lost)

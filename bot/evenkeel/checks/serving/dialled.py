@@ -54,6 +54,8 @@ def _lacks(graph: Graph, ref: Ref, port: str) -> bool:
 def _uses_node_dns(graph: Graph, workload: Ref) -> bool:
     spec = pod_spec(graph.find(workload) or {})
     policy = spec.get("dnsPolicy") or "ClusterFirst"
+    if policy == "None":
+        return not any(".svc." in f".{each}." for each in values_at(spec, "dnsConfig.searches"))
     return policy == "Default" or (policy == "ClusterFirst" and bool(spec.get("hostNetwork")))
 
 

@@ -26,6 +26,7 @@ from evenkeel.checks.scheduler.fit import index_of
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import keys_of
+from evenkeel.graph.pairing import images_of
 from evenkeel.graph.pods import account_of, containers_of, is_terminating
 from evenkeel.graph.references import keys_needed_by, named, required_by_pods, secrets_written_by
 from evenkeel.graph.transition import Handover
@@ -229,7 +230,13 @@ def produced_keys(producer: Manifest) -> set[str] | None:
     return None
 
 
-@handover_rule(relocates, starts, sees_source)
+def _may_lose_pull_secret(move: Handover) -> bool:
+    """An edit in place that brings other images may need none."""
+    has_same_images = move.replaces and images_of(move.leaving) == images_of(move.arriving)
+    return relocates(move) or (has_same_images and bool(pull_secrets(pod_spec(move.leaving))))
+
+
+@handover_rule(_may_lose_pull_secret, starts, sees_source)
 def images_can_be_pulled(move: Handover) -> Remarks:
     """A ServiceAccount's pull secret is often set in the cluster only."""
     source, target = move.source, move.target

@@ -1,5 +1,6 @@
 """What new, changed and moving objects name and do not bring: stores, issuers, Gateways, roles and others."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from evenkeel.checks.cluster import ROLES, ChangedCluster, Impact
@@ -12,6 +13,7 @@ from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.pods import is_terminating
 from evenkeel.graph.references import (
     fields_of,
+    hosts_of,
     is_entrance,
     is_route,
     needed_by,
@@ -262,11 +264,23 @@ def _admits(graph: Graph, provider: Manifest, user: Manifest) -> bool:
         # A snapshot does not keep whom a grant is for.
         granted = (values_at(each, "spec.from.namespace") or [namespace] for each in grants.values())
         return not is_entrance(user) or any(namespace in each for each in granted)
+    if servers := values_at(provider, "spec.servers.hosts"):
+        return _serves_a_host(map(str, servers), home, user)
     listeners = dig(provider, "spec", "listeners") if provider.get("kind") == "Gateway" else None
     return not listeners or all(
         any(_listens(graph, listener, provider, user, dig(parent, "sectionName")) for listener in listeners)
         for parent in dig(user, "spec", "parentRefs", default=())
         if dig(parent, "name") == ref_of(provider).name
+    )
+
+
+def _serves_a_host(served: Iterable[str], home: str, route: Manifest) -> bool:
+    """An Istio Gateway writes each as `host` or `namespace/host`, where `.` is its own namespace."""
+    namespace, hosts = ref_of(route).namespace, hosts_of(route) or ["*"]
+    return any(
+        space in ("", "*", namespace) or (space, home) == (".", namespace)
+        for space, _, pattern in (each.rpartition("/") for each in served)
+        if any(fnmatchcase(host, pattern) or fnmatchcase(pattern, host) for host in hosts)
     )
 
 

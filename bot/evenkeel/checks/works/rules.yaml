@@ -16,6 +16,7 @@ rules:
     question: >-
       The target's ConfigMap or Secret may lack a key that a pod reads by name, or lacks one that the source's
       has. Or an ExternalSecret or SealedSecret no longer writes such a key, or a `subPath` newly names none.
+      Or a ConfigMap or Secret that a pod reads whole loses all its keys.
   provider:
     question: >-
       A secret store, issuer or Gateway is missing, is not ready, or does not accept the namespace or host. Or
@@ -25,7 +26,9 @@ rules:
       Or a manifest states `ownerReferences`.
     more: A workload may do without a route or a certificate, so what only those lack is no red.
   pull-secret:
-    question: Its ServiceAccount gives it a pull secret on the source, and none on the target.
+    question: >-
+      Its ServiceAccount gives it a pull secret on the source, and none on the target. Or an edit takes away
+      the pull secret, and keeps the images.
   local-image:
     question: Its image comes from a registry inside the cluster, or is never pulled.
   callers:

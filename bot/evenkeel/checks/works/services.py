@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from evenkeel.checks.data.readers import STORE_IMAGE
 from evenkeel.checks.data.stores import holds_data
 from evenkeel.checks.facts import companions, crosses, new_parts, relocates, sees_target, sees_values
 from evenkeel.checks.rule import Remarks, ask, handover_rule
@@ -20,11 +21,6 @@ from evenkeel.model.cache import cached
 from evenkeel.model.objects import Manifest, Ref, dig, entry_of, is_harmless, pod_spec, ref_of, values_at
 from evenkeel.model.wording import sorted_list
 
-_STORE_IMAGE = re.compile(
-    r"(?:^|/)(?:redis|valkey|keydb|dragonfly|memcached|hazelcast|postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|etcd"
-    r"|rabbitmq|nats|kafka|redpanda|activemq|artemis|mosquitto|emqx|nsq|minio|elasticsearch|opensearch)"
-    r"(?:-[a-z]+)?(?:[:@]|$)"
-)
 # The usual ports of databases, caches and brokers, for images of other names.
 _STORE_PORTS = {
     *(1433, 1521, 3306, 5432, 9042, 9200, 27017),
@@ -90,7 +86,7 @@ def _has_data(graph: Graph, service: Manifest) -> bool:
 
 def _is_store(workload: Manifest) -> bool:
     """These hold sessions or queues in memory, even without a volume."""
-    return any(_STORE_IMAGE.search(str(each.get("image"))) for each in containers_of(pod_spec(workload)))
+    return any(STORE_IMAGE.search(str(each.get("image"))) for each in containers_of(pod_spec(workload)))
 
 
 def _is_operated(live: Manifest | None) -> bool:

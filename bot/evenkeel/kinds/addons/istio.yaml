@@ -39,6 +39,7 @@ kinds:
     stays: true
     guards: {but: [spec.servers.name, spec.servers.port.name]}
     read: keys, stores, issuers and Gateways
+    keep: spec.servers.hosts
   ServiceEntry.networking.istio.io: {prune: safe}
   Sidecar.networking.istio.io:
     selects: &workloads {selector: spec.workloadSelector.labels, plain: true, when_absent: all}

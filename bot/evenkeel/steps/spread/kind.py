@@ -28,6 +28,7 @@ from evenkeel.planning.drift.zones import zones_of
 from evenkeel.steps.draft import Draft, StepChanges
 from evenkeel.steps.fields import FieldKind, edit_fields, judged_edit
 from evenkeel.steps.in_place import placement_progress, state_of, undo_rollout, view_of
+from evenkeel.steps.merge import Merge
 from evenkeel.steps.protocol import names_in_title
 
 log = logging.getLogger(__name__)
@@ -89,6 +90,11 @@ def _changes(ws: Workspace, tree: Tree, step: FixStep) -> list[Change]:
     return [Change(step.cluster, step.workload, current, fixed)]
 
 
+def observe(ws: Workspace, step: FixStep, merge: Merge) -> Progress:
+    progress = placement_progress(ws, step, merge)
+    return progress if step.withdrawal or progress.status == "skipped" else observe_fix(ws, step, merge.after)
+
+
 def observe_fix(ws: Workspace, step: FixStep, after: Tree) -> Progress:
     name, state = f"{step.workload} on {step.cluster}", ws.state_of(step.cluster)
     if state is None or {"Node", "Pod", step.workload.kind_key} & state.unreadable.keys():
@@ -128,9 +134,7 @@ KIND = FieldKind(
     changes=_changes,
     adopt=lambda ws, draft, step, diff: (draft, StepChanges.in_place(step)),
     draft=draft_fix,
-    observe=lambda ws, step, merge: (
-        placement_progress(ws, step, merge) if step.withdrawal else observe_fix(ws, step, merge.after)
-    ),
+    observe=observe,
     undo=undo_rollout,
     describe=describe,
     needs_report=LeewayReport,
