@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 
+from evenkeel.delivery.desired import declared
 from evenkeel.delivery.management import MANAGEMENT
+from evenkeel.delivery.releases import SECRET_VALUE, release_objects
 from evenkeel.delivery.sync_side import UNCHECKED, Side
 from evenkeel.delivery.syncs.flux import kustomization as flux
 from evenkeel.delivery.syncs.flux.variables import Outcome, Variables, expressions_in, variable_sources
+from evenkeel.git.tree import Tree
 from evenkeel.graph.pairing import stem
 from evenkeel.graph.references import produced_by
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.change import Change, Place
+from evenkeel.model.config import Config
 from evenkeel.model.objects import Manifest, Ref, dig, values_at
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
@@ -113,3 +117,22 @@ def of_unread_variables(new: Side, keys: Mapping[Place, set[str]]) -> Iterator[R
         text = f"The edit changes a variable that evenkeel does not read, and {sync.ref} puts it into"
         text += f" {users}. {UNCHECKED}"
         yield Remark("unknown", "source-unread", text, f"{sync.ref} {users} {sorted(names)}")
+
+
+def of_unread_values(tree: Tree, config: Config, keys: Mapping[Place, set[str]]) -> Iterator[Remark]:
+    """The same holds for a value that a release takes from a Secret with `targetPath`."""
+    for (cluster, secret), names in keys.items():
+        is_read = secret.kind == "Secret" and names and cluster in config.clusters
+        for ref, release in declared(tree, config, cluster).items() if is_read else ():
+            is_beside = ref.kind_key == "HelmRelease" and ref.namespace == secret.namespace
+            sources = values_at(release, "spec.valuesFrom") if is_beside else ()
+            own = (each for each in sources if dig(each, "name") == secret.name and dig(each, "targetPath"))
+            if any((each.get("valuesKey") or "values.yaml") in names for each in own):
+                parts = release_objects(tree, config, cluster, ref).objects.items()
+                if users := sorted_list(
+                    one for one, each in parts if one.kind != "Secret" and SECRET_VALUE in repr(each)
+                ):
+                    text = f"The edit changes a value of {secret}, and {ref} puts it into {users}."
+                    yield Remark(
+                        "unknown", "source-unread", f"{text} {UNCHECKED}", f"{ref} {cluster} {sorted(names)}"
+                    )

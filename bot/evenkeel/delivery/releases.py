@@ -44,7 +44,7 @@ _CONTENT = (
 )
 """What a release reads of a ConfigMap, a Secret, a source, or an object that makes a Secret."""
 # It looks like a variable that was left as written, so that both are found in the same way.
-_SECRET_VALUE = "${secret}"
+SECRET_VALUE = "${secret}"
 
 
 @cached
@@ -172,7 +172,7 @@ def _values(release: Manifest, beside: Objects) -> Iterator[InlineValues | Param
         is_hidden = ref.kind == "Secret" or ref not in beside or sops_ciphertext(beside[ref])
         text = None if is_hidden else dig(beside[ref], "data", key)
         if is_hidden and path:
-            yield Parameter(str(path), _SECRET_VALUE, "set-literal")
+            yield Parameter(str(path), SECRET_VALUE, "set-literal")
         elif ref.kind == "Secret":
             raise SourceUnread(f"it takes values from {ref}, and evenkeel does not read a Secret's values")
         elif text is None and (is_hidden or not each.get("optional")):

@@ -9,7 +9,8 @@ rules:
     more: >-
       Argo CD: the Application, or the one above it, is manual, follows another revision, is marked
       `skip-reconcile`, or has a sync window. Nobody knows when a pull request will be merged, so a window
-      counts whatever its schedule, unless it always allows.
+      counts whatever its schedule, unless it always allows. `diff` also asks about an Application with another
+      `apiVersion`, or in another namespace than all the others.
 
       Flux: the Kustomization or its source is suspended, follows another branch, a tag or a commit, or is an
       OCI artifact. Or it depends on a suspended Kustomization. Or an arriving object has `reconcile: disabled`

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 
 from evenkeel.delivery.desired import declared, deliveries
-from evenkeel.delivery.flux_edits import changed_keys, of_flux_build, of_unread_variables
+from evenkeel.delivery.flux_edits import changed_keys, of_flux_build, of_unread_values, of_unread_variables
 from evenkeel.delivery.management import MANAGEMENT, management_objects
 from evenkeel.delivery.moves.preflight import checks_of
 from evenkeel.delivery.placement import Delivery
 from evenkeel.delivery.sync_side import UNCHECKED, Side
+from evenkeel.delivery.syncs.argocd.application import ARGO_CD
 from evenkeel.delivery.syncs.argocd.fields import KNOWN_FIELDS, sync_options
 from evenkeel.delivery.syncs.discovery import feeds, found_on, sync_files, syncs_to, written_syncs
 from evenkeel.delivery.syncs.fields import changed_unsettled, effect_clause
@@ -35,6 +36,7 @@ from evenkeel.render.folders import reach
 from evenkeel.render.manifests import MANIFEST_ENDINGS, documents, is_manifest, positioned
 
 _OF_CONTROLLERS = ("Application", "ApplicationSet", "AppProject", "Kustomization", "GitRepository")
+_ARGO_API = "argoproj.io/v1alpha1"
 _MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
 _FIXED_PATH = re.compile(r"""\bpath: +["']?([\w./-]+)(<<|\{\{)?""")
 _WITH_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
@@ -50,6 +52,7 @@ def beyond_renders(
     remarks += _of_unlisted_files(before, after, config, changes)
     remarks += (*_of_data_on_the_hub(changes), *_of_nested_syncs(after, config, edited))
     keys = dict(changed_keys(changes))
+    remarks += of_unread_values(after, config, keys)
     may_edit_a_project = not (sync_files(before) | sync_files(after)).isdisjoint(edited)
     for cluster in (None, *config.clusters):
         olds, news = (_by_sync(tree, config, cluster) for tree in (before, after))
@@ -64,6 +67,7 @@ def beyond_renders(
             if not is_touched or old.is_unread or new.is_unread:
                 continue
             remarks += _of_revisions(old, new, cluster)
+            remarks += _of_ignored_application(old, new)
             remarks += _of_lost_objects(old, new, cluster)
             remarks += _of_project(old, new) if cluster else ()
             remarks += of_flux_build(old, new, edited)
@@ -137,6 +141,24 @@ def _of_revisions(old: Side, new: Side, cluster: str | None) -> Iterator[Remark]
         owner = new.syncs[0].owner
         text = f"{owner} would deploy {now} in place of {was}. evenkeel renders only the default branch."
         yield Remark("unknown", "revision-changed", f"{text} {UNCHECKED}", f"{owner} {was} {now}")
+
+
+def _of_ignored_application(old: Side, new: Side) -> Iterator[Remark]:
+    """Argo CD has one API version, and by default reads only its own namespace."""
+    if not new.feeds or (sync := new.syncs[0]).controller is not ARGO_CD:
+        return
+    others = (each for each in found_on(old.tree, old.config, sync.host).syncs if each.controller is ARGO_CD)
+    known = {(each.written.get("apiVersion"), each.owner.namespace) for each in others}
+    version, namespace = sync.written.get("apiVersion"), dig(sync.written, "metadata", "namespace")
+    if version not in (_ARGO_API, *(each for each, _ in known)):
+        fault = f"has the apiVersion {version}"
+    elif known and namespace and namespace not in {each for _, each in known}:
+        fault = f"is the first in the namespace {namespace}"
+    else:
+        return
+    yield Remark(
+        "unknown", "sync-held", f"{sync.owner} {fault}. Will Argo CD read it?", f"{sync.owner} {fault}"
+    )
 
 
 def _of_lost_objects(old: Side, new: Side, cluster: str | None) -> Iterator[Remark]:

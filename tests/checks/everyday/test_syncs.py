@@ -3,6 +3,7 @@
 import pytest
 
 from evenkeel.model.objects import with_field
+from tests.builders.charts import chart, under
 from tests.builders.cli import evenkeel
 from tests.builders.clusters import deployment, manifest, namespace
 from tests.builders.neighbours import config_map
@@ -63,6 +64,11 @@ EDITS = {
         },
         "revision-changed",
     ),
+    "new Application": (BLOG | {"east/blog.yaml": application("blog", "blog", HERE)}, ""),
+    "new Application of a version that is not served": (
+        BLOG | {"east/blog.yaml": application("blog", "blog", HERE) | {"apiVersion": "argoproj.io/v1"}},
+        "sync-held",
+    ),
     "moved and not listed": (
         {"east/worker.yaml": None, "west/worker.yaml": deployment("worker")},
         "sync-held",
@@ -70,10 +76,35 @@ EDITS = {
 }
 
 
+def asked(folder, before, after):
+    write_files(git_repo(folder, FILES | before), after)
+    answer = evenkeel("diff", "--base", "main", "--repo", folder, "--local", "-o", "json").json
+    return {each["rule"] for each in answer["questions"]} - {"source-unscanned", "prune-unseen"}
+
+
 @pytest.mark.parametrize("name", EDITS)
 def test_only_the_harmful_edit_is_asked_about(tmp_path, name):
     files, rule = EDITS[name]
-    write_files(git_repo(tmp_path, FILES), files)
-    answer = evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local", "-o", "json").json
-    asked = {each["rule"] for each in answer["questions"]} - {"source-unscanned", "prune-unseen"}
-    assert rule in asked if rule else not asked
+    found = asked(tmp_path, {}, files)
+    assert rule in found if rule else not found
+
+
+@pytest.mark.parametrize(("home", "rules"), [("argocd", set()), ("shop", {"sync-held"})])
+def test_an_application_outside_the_namespace_of_the_others_is_asked_about(tmp_path, home, rules):
+    first = {"east/docs.yaml": application("docs", "docs", HERE), "docs/all.yaml": config_map("docs", a="b")}
+    new = with_field(application("blog", "blog", HERE), "metadata.namespace", home)
+    assert asked(tmp_path, first, BLOG | {"east/blog.yaml": new}) == rules
+
+
+@pytest.mark.parametrize(("kind", "rules"), [("Secret", set()), ("ConfigMap", {"source-unread"})])
+def test_a_secret_value_is_asked_about_where_a_chart_puts_it_outside_a_secret(tmp_path, kind, rules):
+    source = {"kind": "GitRepository", "name": "flux-system", "namespace": "flux-system"}
+    spec = {
+        "chart": {"spec": {"chart": "./blog", "sourceRef": source}},
+        "valuesFrom": [{"kind": "Secret", "name": "host", "valuesKey": "a", "targetPath": "host"}],
+    }
+    field = "stringData" if kind == "Secret" else "data"
+    made = manifest("v1", kind, "blog", **{field: {"host": "{{ .Values.host }}"}})
+    old, new = ({"east/host.yaml": manifest("v1", "Secret", "host", stringData={"a": each})} for each in "xy")
+    release = {"east/blog.yaml": manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "blog", spec=spec)}
+    assert asked(tmp_path, under("blog", chart(templates={"all.yaml": made})) | release | old, new) == rules
