@@ -142,7 +142,8 @@ def still_used(objects: Objects, leaving: Collection[Ref]) -> Iterator[tuple[Ref
 
 def broken_links(source: Objects, target: Objects, copies: Mapping[Ref, Ref]) -> Iterator[tuple[Ref, Ref]]:
     """Pairs that name or select each other on the source, and whose copies on the target do not."""
-    before, after = links_of(source), links_of(target)
+    before = links_of(source)
+    after = links_of({ref: target[ref] for ref in copies.values() if ref in target})
     for ref, copy in sorted(copies.items()):
         for companion in sorted(before.companions.get(ref, ())):
             if companion in copies and copies[companion] not in after.companions.get(copy, ()):

@@ -150,7 +150,7 @@ class Destination:
     def _existing_objects(self) -> list[TracedObject]:
         """What the target has here already, under the names that a patch here would see."""
         return [
-            TracedObject(item.manifest, item.entry, [item.names[0], name], labels=item.labels)
+            replace(item, names=[item.names[0], name])
             for item, name in (self.existing.names.items() if self.existing else ())
             if not item.deleted_by
         ]

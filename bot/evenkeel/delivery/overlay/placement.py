@@ -160,8 +160,11 @@ def _units(source: Overlay, item: TracedObject) -> set[str]:
 
 def _with_whole_components(source: Overlay, target: Overlay, selection: _Selection) -> _Selection:
     """A component that the target needs a part of is listed whole: the shared one, or its own version."""
-    there = {item.ref for item in target.items}
-    entries = (entry for item in selection.added if item.ref not in there for entry in item.include_path())
+    parts = [
+        item for item in selection.added if any(each.key == "components" for each in item.include_path())
+    ]
+    there = {item.ref for item in target.items} if parts else set()
+    entries = (entry for item in parts if item.ref not in there for entry in item.include_path())
     rest = tuple(
         item
         for entry in dict.fromkeys(entries)

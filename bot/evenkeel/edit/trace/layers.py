@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evenkeel.model.errors import BadInput
@@ -15,7 +15,6 @@ from evenkeel.model.objects import (
     group_of,
     is_cluster_scoped,
     is_workload,
-    ref_of,
 )
 from evenkeel.model.selectors import matches, parse_selector
 
@@ -56,24 +55,18 @@ class TracedObject:
 
     manifest: Manifest
     """As declared."""
+    written: Ref
     entry: "ResourceEntry"
     names: list[Name]
     """Every name that it has had, the declared one first. A generator's hash is not among them."""
     position: tuple[int, ...] = ()
     """Among the file's non-empty documents, and then within a `List`."""
-    labels: dict[str, Any] = field(default_factory=dict)
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    images: frozenset[str] = frozenset()
     settings: list["OverlaySetting"] = field(default_factory=list)
     deleted_by: "OverlaySetting | None" = None
     ref: Ref | None = None
     """Its name in the render."""
-
-    @cached_property
-    def images(self) -> set[str]:
-        return set(images_in(self.manifest))
-
-    @cached_property
-    def _written(self) -> Ref:
-        return ref_of(self.manifest)
 
     @property
     def kind(self) -> str:
@@ -81,7 +74,7 @@ class TracedObject:
 
     @property
     def is_workload(self) -> bool:
-        return is_workload(self._written)
+        return is_workload(self.written)
 
     @property
     def declared(self) -> Ref:
@@ -100,7 +93,7 @@ class TracedObject:
 
     def called(self, name: Name) -> Ref:
         namespace = "" if is_cluster_scoped(self.kind) else name.namespace or "default"
-        return Ref(self._written.kind, namespace, name.name, self._written.group)
+        return Ref(self.written.kind, namespace, name.name, self.written.group)
 
     def include_path(self) -> Iterator["ResourceEntry"]:
         """The entries that bring it to the root, innermost first."""

@@ -7,7 +7,7 @@ settings select. This guides an edit; it proves nothing.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenkeel.edit.trace.layers import (
     GENERATORS,
@@ -30,7 +30,7 @@ from evenkeel.graph.pairing import stem
 from evenkeel.model.config.clusters import KustomizeSettings
 from evenkeel.model.documents import parse_yaml
 from evenkeel.model.errors import Refusal
-from evenkeel.model.objects import Manifest, Objects, dig, group_of, is_cluster_scoped, labels_of
+from evenkeel.model.objects import Manifest, Objects, Ref, dig, group_of, is_cluster_scoped, labels_of, ref_of
 from evenkeel.render.folders import reach, render
 from evenkeel.render.inputs import is_remote
 from evenkeel.render.manifests import (
@@ -118,8 +118,7 @@ def _read(
             entry.items = _probe(tree, entry, settings) if key != "components" else []
         elif tree.is_file(path):
             entry.file = written
-            found = positioned(documents(tree, path))
-            entry.items = [_item(each, entry, at) for at, each in found if is_manifest(each)]
+            entry.items = [each.traced(entry) for each in _declarations(tree, path)]
         else:
             seen = list(items) if key == "components" else []
             entry.child = _read(tree, path, settings, entry, seen)
@@ -139,10 +138,38 @@ def _lines(tree: Tree, layer: Layer, settings: KustomizeSettings) -> Iterator[tu
         yield from ((key, index, value) for index, value in enumerate(layer.listed(key)) if value)
 
 
-def _item(manifest: Manifest, entry: ResourceEntry, position: tuple[int, ...] = ()) -> TracedObject:
-    metadata = manifest.get("metadata")
-    name = Name(str(dig(metadata, "namespace", default="")), str(dig(metadata, "name", default="")))
-    return TracedObject(manifest, entry, [name], position, dict(labels_of(manifest)))
+class _Declaration(NamedTuple):
+    """What is known of an object before any kustomization acts on it."""
+
+    manifest: Manifest
+    ref: Ref
+    name: Name
+    position: tuple[int, ...]
+    images: frozenset[str]
+
+    @classmethod
+    def of(cls, manifest: Manifest, position: tuple[int, ...] = ()) -> "_Declaration":
+        name = Name(*(str(dig(manifest, "metadata", key, default="")) for key in ("namespace", "name")))
+        return cls(manifest, ref_of(manifest), name, position, frozenset(images_in(manifest)))
+
+    def traced(self, entry: ResourceEntry) -> TracedObject:
+        labels = labels_of(self.manifest)
+        return TracedObject(self.manifest, self.ref, entry, [self.name], self.position, labels, self.images)
+
+
+def _declarations(tree: Tree, path: str) -> list[_Declaration]:
+    """Each move of a wave traces its clusters anew, and leaves nearly all their files as they were."""
+
+    def read() -> list[_Declaration]:
+        return [
+            _Declaration.of(each, at) for at, each in positioned(documents(tree, path)) if is_manifest(each)
+        ]
+
+    return tree.shared_cache.get((_declarations, path, tree.read(path)), read)
+
+
+def _item(manifest: Manifest, entry: ResourceEntry) -> TracedObject:
+    return _Declaration.of(manifest).traced(entry)
 
 
 def _generate(entry: ResourceEntry, items: list[TracedObject]) -> bool:
@@ -231,7 +258,7 @@ def _bodies(tree: Tree, setting: OverlaySetting) -> list[Any]:
 
 def _label(setting: OverlaySetting, pairs: object) -> None:
     for item in setting.matched:
-        item.labels |= pairs if isinstance(pairs, dict) else {}
+        item.labels = {**item.labels, **pairs} if isinstance(pairs, dict) else item.labels
 
 
 def _patches(tree: Tree, line: OverlaySetting, items: list[TracedObject]) -> None:
@@ -255,7 +282,7 @@ def _patch(setting: OverlaySetting, body: Any) -> None:
         if setting.deletes:
             item.deleted_by = setting
         elif isinstance(body, dict):
-            item.labels |= labels_of(body)
+            item.labels = {**item.labels, **labels_of(body)}
             if dig(setting.value, "options", "allowNameChange"):
                 item.names.append(item.names[-1]._replace(name=str(dig(body, "metadata", "name"))))
         for step in body if isinstance(body, list) else ():
@@ -282,7 +309,9 @@ def _pin(setting: OverlaySetting, pin: Any, items: list[TracedObject]) -> None:
     pinned = {image for image in {each for item in items for each in item.images} if pins(pin or {}, image)}
     for item in _note(setting, (item for item in items if item.images & pinned)).matched:
         if new := pin.get("newName"):
-            item.images = {f"{new}{split_image(each)[1]}" if each in pinned else each for each in item.images}
+            item.images = item.images - pinned | {
+                f"{new}{split_image(each)[1]}" for each in item.images & pinned
+            }
 
 
 def _transformer(tree: Tree, setting: OverlaySetting, items: list[TracedObject]) -> None:

@@ -6,12 +6,13 @@ result back, and raises `Refusal` unless the intended value, and only that, has 
 
 import codecs
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+from yaml import YAMLError
 
 from evenkeel.edit.values import GONE, Path, plain, same, value_at, with_value
 from evenkeel.edit.yamledit import splices, writing
@@ -43,9 +44,7 @@ class _Document:
 
     def edited(self, path: Path, wanted: Any, splice: Splice, newline: str) -> "_Document | None":
         """The edited document, or None if no way of writing the change gives exactly `wanted`."""
-        from ruamel.yaml.error import YAMLError
-
-        with suppress(YAMLError), warnings.catch_warnings(action="ignore"):
+        with suppress(YAMLError):
             for text in self._spellings(path, newline):
                 page = Page(text, root := locate(text), newline, splices.style_of(text, root))
                 new = splice(page, path, wanted)

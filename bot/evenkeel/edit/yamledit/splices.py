@@ -1,6 +1,6 @@
 """Where each value of one YAML document is in its text, and how to set, add or remove one there.
 
-ruamel.yaml only finds the positions. Each change touches as few characters as it can. None checks its own
+libyaml only finds the positions. Each change touches as few characters as it can. None checks its own
 result; `YamlFile` does.
 """
 
@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
+
+import yaml
 
 from evenkeel.edit.values import GONE, Path, value_at
 from evenkeel.edit.yamledit import writing
@@ -66,9 +68,7 @@ class NodeEntry:
 
 def locate(text: str) -> Node | None:
     """The root of the one document in `text`."""
-    from ruamel.yaml import YAML
-
-    events = YAML(typ="safe", pure=True).parse(text)
+    events = yaml.parse(text, yaml.CSafeLoader)
     for event in events:
         if type(event).__name__ == "DocumentStartEvent":
             return _node(text, next(events), events)
