@@ -216,7 +216,8 @@ class Transition:
                 (starts if change.after else stops)[change.key] = change
                 continue
             had, gets = _counts(self.before[change.cluster], self.after[change.cluster], change)
-            is_replaced = _template(change.before) != _template(change.after)
+            is_resumed = _is_held(change.before) and not _is_held(change.after)
+            is_replaced = is_resumed or _template(change.before) != _template(change.after)
             if had != gets and is_scalable(change.ref):
                 old, new = with_replicas(change.before, had), with_replicas(change.after, gets)
                 change = replace(change, before=old, after=new)
@@ -263,6 +264,12 @@ class Transition:
 def _template(workload: Manifest) -> object:
     """What decides its pods. Of a release whose chart is not read, that may be any field."""
     return workload.get("spec") if workload.get("kind") == "HelmRelease" else pod_template(workload)
+
+
+def _is_held(workload: Manifest) -> bool:
+    """Its template has not been used, and has to be judged when it is."""
+    is_held = dig(workload, "spec", "paused") or dig(workload, "spec", "suspend")
+    return bool(is_held and pod_template(workload))
 
 
 def _counts(before: Graph, after: Graph, change: Change) -> tuple[int, int]:

@@ -574,3 +574,45 @@ Istio route for a host of its Gateway:
   given: *served
   edit: {VirtualService/new: {<<: *virtual, spec.hosts: [a.example.com]}}
   objects: api reaches-others
+
+cron job resumed without its Secret:
+  given: {CronJob/report: {spec.suspend: true, APP.envFrom: [{secretRef: {name: gone}}]}}
+  edit: &resumed {CronJob/report: {spec.suspend: false}}
+  objects: needs
+cron job resumed: {given: {CronJob/report: {spec.suspend: true}}, edit: *resumed}
+paused rollout goes on without its Secret:
+  given: {Deployment/web: {spec.paused: true, APP.envFrom: [{secretRef: {name: gone}}]}}
+  edit: {Deployment/web: {spec.paused: null}}
+  objects: needs
+container with the served port goes:
+  given:
+    Deployment/unused:
+      POD.containers.+: {name: proxy, image: "proxy:1", ports: [{containerPort: 80}], resources: {requests: {cpu: 10m}}}
+  edit: {Deployment/unused: {POD.containers.1: null}}
+  objects: no-backend
+autoscaler measures a container that is not there:
+  edit:
+    HorizontalPodAutoscaler/worker:
+      spec.metrics:
+        - type: ContainerResource
+          containerResource: {name: cpu, container: gone, target: {type: Utilization, averageUtilization: 50}}
+  objects: count-overruled
+renamed store gets another version:
+  given: {StatefulSet/db: {APP.image: "postgres:15"}, Service/db: null, Deployment/api: {APP.env: null}}
+  edit: {StatefulSet/db: {metadata.name: db16, APP.image: "postgres:16"}}
+  objects: copies-differ
+scratch mounted over data:
+  edit: {StatefulSet/db: {POD.volumes.+: {name: e, emptyDir: {}}, APP.volumeMounts.+: {name: e, mountPath: /data/pg}}}
+  objects: data
+file that no longer parses:
+  given: &files {ConfigMap/old: {data: {a.json: '{"a": 1}', b.yaml: "a: {{ b }} c"}}}
+  edit: {ConfigMap/old: {data: {a.json: '{"a": 1,,', b.yaml: "a: {{ b }} c"}}}
+  objects: bad-file
+template that never parsed: {given: *files, edit: {ConfigMap/old: {data: {a.json: '{"a": 2}', b.yaml: "a: {{ b }} d"}}}}
+password taken for a certificate:
+  edit: {Ingress/web: {spec.tls: [{hosts: [shop.example.com], secretName: db}]}}
+  objects: needs-key
+new route to pods that admit nobody:
+  given: {NetworkPolicy/closed: {spec.podSelector.matchLabels: {app: unused}}}
+  edit: {HTTPRoute/old: {spec.rules.0.backendRefs.0.name: unused}}
+  objects: network-policy

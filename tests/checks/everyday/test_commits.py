@@ -73,7 +73,7 @@ def edited(objects, edits):
             if last == "+":
                 at.append(value)
             elif value is None:
-                del at[last]
+                del at[int(last) if last.isdigit() else last]
             else:
                 at[int(last) if last.isdigit() else last] = value
     return objects

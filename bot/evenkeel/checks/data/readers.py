@@ -70,6 +70,10 @@ def _other_paths(old: Manifest, new: Manifest, folders: list[str]) -> Iterator[s
 
     if lost := sorted_list(named(old) - named(new)):
         yield f"no longer names {lost}, which is on its volume"
+    had, has = (set(map(str, values_at(each, "volumeMounts.mountPath"))) for each in (old, new))
+    own = (each.get("mountPath") for each in values_at(new, "volumeMounts") if each.get("subPath"))
+    if covered := sorted_list(each for each in has.difference(had, own) if each.startswith(tuple(folders))):
+        yield f"mounts another volume over {covered}"
 
 
 def _other_user(move: Handover, old: Manifest, new: Manifest) -> Iterator[str]:

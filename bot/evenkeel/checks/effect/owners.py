@@ -142,7 +142,9 @@ def _unmeasured(graph: Graph, workload: Ref) -> set[str]:
     for each in graph.gather(lambda catalog: catalog.in_namespace("LimitRange", workload.namespace)).values():
         wanted -= default_sizes(each)["requests"].keys()
     sidecars = [each for each in values_at(spec, "initContainers") if each.get("restartPolicy") == "Always"]
-    return {
+    named = set(values_at(scaler, "spec.metrics.containerResource.container"))
+    absent = named.difference(values_at(spec, "containers.name", "initContainers.name")) if spec else ()
+    return {f"the container {name}" for name in absent} | {
         f"a {name} request of the container {each.get('name')}"
         for each in values_at(spec, "containers") + sidecars
         for name in wanted

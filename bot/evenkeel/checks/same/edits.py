@@ -4,6 +4,7 @@ import re
 
 from evenkeel.checks.allowed import singleton
 from evenkeel.checks.cluster import ChangedCluster, Impact
+from evenkeel.checks.data.stores import holds_data
 from evenkeel.checks.facts import replaces
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.graph.cluster_names import replace_names
@@ -84,12 +85,14 @@ def renamed_copies_match(cluster: ChangedCluster) -> Impacts:
                 yield Impact(twin, ask("singleton", question, f"renamed {ref}"))
             found = (each for each in differences(gone[ref], new[twin]) if each.before is not None)
             spelling = dict(zip(ref[1:3], twin[1:3], strict=True))
+            # A new version often comes with a new name, and only data can be harmed by that.
+            found = (each for each in found if not each.is_version or holds_data(gone[ref]))
             if fields := sorted_list(each.field for each in found if _is_setting(each, spelling)):
                 question = f"{text}, and differs in {fields}. Is that meant, or does a patch no longer match?"
                 yield Impact(twin, ask("copies-differ", question, f"{ref} {fields}"))
 
 
 def _is_setting(one: Difference, spelling: dict[str, str]) -> bool:
-    """What the workload refers to may be renamed with it, and a new version often comes with a new name."""
-    is_name = one.after is not None and (one.is_version or one.path[-1].lower().endswith("name"))
+    """What the workload refers to may be renamed with it."""
+    is_name = one.after is not None and one.path[-1].lower().endswith("name")
     return not (one.is_metadata or is_name or replace_names(one.before, spelling) == one.after)

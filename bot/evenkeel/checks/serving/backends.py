@@ -8,7 +8,7 @@ from evenkeel.checks.facts import empties
 from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.graph.addresses import PROBES, settings_of
 from evenkeel.graph.cluster import Graph
-from evenkeel.graph.pods import containers_of
+from evenkeel.graph.pods import containers_by_name, containers_of
 from evenkeel.graph.references import Port, target_ports
 from evenkeel.model.objects import Manifest, Ref, dig, pod_spec, pod_template, values_at
 from evenkeel.model.wording import sorted_list
@@ -105,9 +105,14 @@ def _newly_unserved(cluster: ChangedCluster, old: Manifest, new: Manifest) -> se
     # A setting that is older than the edit may be of a port that the pods only call.
     given = _set_ports(after, now) - (_set_ports(before, was) - had)
     listed = _listed_ports(after, now).keys()
-    is_unlisted = not listed and had <= has
+    # A port that is no longer listed has gone only if its container has.
+    is_unlisted = not listed and had <= has and _containers(before, was) <= _containers(after, now)
     unserved = {each for each in has - listed - given if isinstance(each, str) or not is_unlisted}
     return unserved - (had - _listed_ports(before, was).keys() - _set_ports(before, was)) if now else set()
+
+
+def _containers(graph: Graph, workloads: Iterable[Ref]) -> set[str]:
+    return {name for ref in workloads for name in containers_by_name(graph.workload(ref))}
 
 
 def _targets(service: Manifest) -> set[Port]:

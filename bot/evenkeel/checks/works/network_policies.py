@@ -16,7 +16,7 @@ from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.digests import without_defaults
 from evenkeel.graph.pods import containers_of, pod_labels
-from evenkeel.graph.references import Port, fields_of, target_ports
+from evenkeel.graph.references import Port, fields_of, services_behind, target_ports
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
@@ -116,6 +116,23 @@ def ports_stay_open(cluster: ChangedCluster) -> Impacts:
                 text = f"On {cluster.name}, {sorted_list(policies)} does not open the new port of {ref}."
                 key = f"{ref} {sorted_list(has)}"
                 yield Impact(ref, ask("network-policy", f"{text} Is that meant?", key))
+
+
+@cluster_rule()
+def new_routes_get_through(cluster: ChangedCluster) -> Impacts:
+    """Wherever a route's controller runs, it cannot reach pods whose policies open none of their ports."""
+    graph = cluster.graph
+    for ref, new in cluster.in_place.items():
+        had = services_behind(cluster.before.find(ref) or {})
+        for service in filter(None, map(graph.find, sorted(services_behind(new) - had))):
+            pods = (graph.workload(each) for each in graph.backends_of(service) - graph.gone)
+            for policies in (_isolating(graph, each, "Ingress") for each in pods):
+                if not any(
+                    _opens(each, target_ports(service).keys()) for each in _rules(policies, "Ingress")
+                ):
+                    text = f"On {cluster.name}, {sorted_list(policies)} lets nothing through to"
+                    text += f" {ref_of(service)}, where {ref} leads. Does another policy?"
+                    yield Impact(ref, ask("network-policy", text, f"{ref} {sorted(policies)}"))
 
 
 def loses_traffic(cluster: ChangedCluster, ref: Ref) -> bool:

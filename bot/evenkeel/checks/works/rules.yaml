@@ -16,7 +16,10 @@ rules:
     question: >-
       The target's ConfigMap or Secret may lack a key that a pod reads by name, or lacks one that the source's
       has. Or an ExternalSecret or SealedSecret no longer writes such a key, or a `subPath` newly names none.
-      Or a ConfigMap or Secret that a pod reads whole loses all its keys.
+      Or a ConfigMap or Secret that a pod reads whole loses all its keys. Or an Ingress names a Secret that
+      holds no certificate.
+  bad-file:
+    question: A `.json` or `.yaml` file in a ConfigMap was valid, and no longer is.
   provider:
     question: >-
       A secret store, issuer or Gateway is missing, is not ready, or does not accept the namespace or host. Or
@@ -63,6 +66,7 @@ rules:
       Or a Cilium, Calico or Istio policy applies only there, or has other rules there.
       Or an allow list covers the addresses of the source's pods, nodes or API server, and not the target's.
       Or a namespace lacks the label by which a policy allows it, or new pod labels lose what was allowed.
+      Or a route newly leads to pods whose policies open none of its ports.
   dns:
     question: >-
       It names a host that only the source has a rule for: in CoreDNS or kube-dns, a ServiceEntry or a
