@@ -121,7 +121,7 @@ WAIVERS = (
         "Nothing on a lost cluster can be kept from stopping, and waiting would only make the outage longer.",
         lambda move, _: move.source.is_lost,
         lowers="exposure traffic-share reserve live-differs:source left-behind copy-unready fewer-replicas "
-        "cannot-scale smaller-pods:standby undeclared-service route-split webhook:other",
+        "cannot-scale smaller-pods:declared undeclared-service route-split webhook:other",
         settles=f"{_OF_THE_STOPPING_PODS} {_OF_THE_SOURCES_STATE} {_UNSEEN_ON_THE_SOURCE} not-running gap "
         "followers still-used callers no-backend data-written quorum",
     ),

@@ -12,6 +12,7 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
 SHARED_ACCESS = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 """The access modes with which several nodes can mount one volume."""
 _CONFIG_FIELDS = {

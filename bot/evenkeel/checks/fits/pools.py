@@ -11,6 +11,7 @@ from evenkeel.checks.scheduler.context import HostContext, sees_room
 from evenkeel.checks.scheduler.node_filters import eligible_nodes, node_affinity, node_selector, rules_key
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.pods import (
+    ON_EVERY_NODE,
     SHARED_ACCESS,
     ZONE,
     Resources,
@@ -31,7 +32,6 @@ from evenkeel.model.wording import counted, listed, sorted_list
 
 _PLATFORM = {"kubernetes.io/arch": "architecture", "kubernetes.io/os": "operating system"}
 _REPORTED_AS = {"kubernetes.io/arch": "architecture", "kubernetes.io/os": "operatingSystem"}
-_ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
 
 
 @handover_rule(replaces, sees_target, lambda move: move.changes_nodes, card="host")
@@ -130,7 +130,7 @@ def _obstacles(graph: Graph, workload: Manifest, pool: Pool) -> Iterator[tuple[s
 
 
 def _devices(resources: Iterable[Resources]) -> set[str]:
-    return {name for each in resources for name, count in each.items() if count}.difference(_ON_EVERY_NODE)
+    return {name for each in resources for name, count in each.items() if count}.difference(ON_EVERY_NODE)
 
 
 def _volumes(graph: Graph, workload: Manifest, pool: Pool) -> Iterator[tuple[str, str]]:

@@ -18,6 +18,7 @@ from evenkeel.graph.differences import Difference, differences, noise_in, rights
 from evenkeel.graph.digests import is_default
 from evenkeel.graph.masking import MASK
 from evenkeel.graph.pairing import pair, stem
+from evenkeel.graph.pods import ON_EVERY_NODE
 from evenkeel.graph.references import is_route
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import kind_at
@@ -131,7 +132,14 @@ def _is_pod_setting(one: Difference, *workloads: Manifest) -> bool:
 def _is_local(one: Difference) -> bool:
     # A key of a ConfigMap or a Secret may have any name.
     fields = () if one.path[0] in ("data", "stringData", "binaryData") else one.path
-    return one.is_metadata or bool(_LOCAL_FIELDS.intersection(fields) and not is_unset(one))
+    # Without `Recreate`, the next release would run two versions side by side.
+    is_needed = is_unset(one) or _is_device(one) or one.before == "Recreate"
+    return one.is_metadata or bool(_LOCAL_FIELDS.intersection(fields) and not is_needed)
+
+
+def _is_device(one: Difference) -> bool:
+    """A pod gets a GPU or the like only if it asks for it."""
+    return one.path[-3:-2] == ("resources",) and one.path[-1] not in ON_EVERY_NODE
 
 
 def _is_respelled(ref: Ref, one: Difference, spellings: list[dict[str, str]]) -> bool:
@@ -154,7 +162,7 @@ def _counts(manifest: Manifest, one: Difference, is_rendered: bool) -> bool:
         return "triggers" in one.path and not _TUNES_A_TRIGGER.search(one.path[-1])
     if ref.kind == "HelmRelease":
         return not set(one.path[1:2]).isdisjoint(_OF_A_RELEASE if is_rendered else _OF_AN_UNREAD_RELEASE)
-    if one.path[-3:-1] == ("resources", "limits"):
+    if one.path[-3:-1] == ("resources", "limits") and not _is_device(one):
         with suppress(BadInput):
             return one.after is not None and parse_quantity(one.after) < parse_quantity(one.before)
     is_stated_once = None in (one.before, one.after) and one.path[0] == "spec" and not ref.group

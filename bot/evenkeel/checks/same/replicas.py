@@ -115,15 +115,15 @@ def same_pod_size(move: Handover) -> Remarks:
             yield ask("smaller-pods", f"{text}: {sorted_list(smaller)}. Is that enough?", key)
 
 
-@handover_rule(crosses, lambda move: move.stop and not move.arrives)
-def standby_is_as_large(move: Handover) -> Remarks:
-    """A copy with little to do may have been right-sized for that. A new one shows its size in the diff."""
+@handover_rule(crosses, lambda move: move.stop)
+def requests_are_as_large(move: Handover) -> Remarks:
+    """Each cluster sizes its own copy, and one with little to do may have been right-sized for that."""
     ours, theirs = (_sizes(pod_spec(each)) for each in (move.leaving, move.arriving))
     requests = (place for place in ours if " requests." in place and place in theirs)
     if smaller := sorted_list(place for place in requests if 2 * theirs[place] < ours[place]):
         text = f"The pods of {move.ref} on {move.target.name} have less than half of those on"
         yield ask(
-            "smaller-pods", f"{text} {move.source.name}: {smaller}. Is that enough?", f"standby {smaller}"
+            "smaller-pods", f"{text} {move.source.name}: {smaller}. Is that enough?", f"declared {smaller}"
         )
 
 

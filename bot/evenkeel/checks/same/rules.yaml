@@ -41,7 +41,7 @@ rules:
   smaller-pods:
     question: >-
       Its live pods request over 1.5 times what they would get on the target, or a default there lowers a
-      limit. Or a copy that the target has already is declared with less than half of a request.
+      limit. Or the target's copy is declared with less than half of a request.
   left-behind:
     question: >-
       An autoscaler, a binding or a custom resource names or selects it on the source, does not move, and has

@@ -46,7 +46,7 @@ rules:
   callees:
     question: >-
       It calls a Service that nothing serves on the target. Not asked if `policy.mesh` is set.
-      Also asked if the target's Service is not ready, or is no longer headless.
+      Also asked if the target's Service is not ready, is no longer headless, or leads to another image.
     more: Calls are found as for `callers`.
   calls-unseen:
     question: RBAC hides a kind that may hold a caller. Not asked if `policy.mesh` is set.

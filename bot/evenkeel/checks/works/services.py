@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from evenkeel.checks.data.readers import STORE_IMAGE
 from evenkeel.checks.data.stores import holds_data
-from evenkeel.checks.facts import companions, crosses, new_parts, relocates, sees_target, sees_values
+from evenkeel.checks.facts import (
+    companions,
+    crosses,
+    new_parts,
+    relocates,
+    sees_target,
+    sees_values,
+)
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.graph.addresses import Address, mentions
 from evenkeel.graph.catalog import stands_for
@@ -13,6 +20,7 @@ from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import dependencies_of
 from evenkeel.graph.digests import digests_of
 from evenkeel.graph.ownership import controller_of
+from evenkeel.graph.pairing import images_of
 from evenkeel.graph.pods import containers_of
 from evenkeel.graph.references import keys_needed_by
 from evenkeel.graph.transition import Handover
@@ -116,7 +124,7 @@ def callees_are_alike(move: Handover) -> Remarks:
     for twin, service in calls_on_target(move):
         original = move.source.find(move.on_source(ref := ref_of(service)))
         calls = f"{ref_of(twin)} calls {ref}, which"
-        ours, theirs = (set(map(str, values_at(each, "spec.ports.port"))) for each in (original, service))
+        ours, theirs = _ports(original), _ports(service)
         if ref not in move.added and not dig(service, "spec", "externalName") and (missing := ours - theirs):
             text = f"{calls} lacks port {sorted_list(missing)} on {target.name}. Does it use another?"
             yield ask("other-ports", text, f"{ref} {sorted(missing)}")
@@ -127,6 +135,25 @@ def callees_are_alike(move: Handover) -> Remarks:
         if target.is_down(service, move.coming):
             text = f"{calls} is not ready on {target.name}. Can it do without?"
             yield ask("callees", text, f"{ref} unready")
+        was, now = _programs(move.source, original or {}), _programs(target, service)
+        if was and now and was.isdisjoint(now):
+            text = f"{calls} leads to {sorted_list(now)} on {target.name}, in place of {sorted_list(was)}."
+            yield ask("callees", f"{text} Will that do?", f"{ref} {sorted(now)}")
+
+
+def _ports(service: Manifest | None) -> set[str]:
+    ports = values_at(service, "spec.ports")
+    return {
+        f"{dig(each, 'port')}/{dig(each, 'protocol', default='TCP')}".removesuffix("/TCP") for each in ports
+    }
+
+
+def _programs(graph: Graph, service: Manifest) -> set[str]:
+    """The images behind it, without the registries and versions that each cluster may choose."""
+    images = (
+        image for ref in graph.backends_of(service) for image in images_of(graph.workload(ref)).values()
+    )
+    return {re.split("[:@]", each.rpartition("/")[2])[0] for each in images}
 
 
 @cached
