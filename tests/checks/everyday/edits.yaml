@@ -616,3 +616,31 @@ new route to pods that admit nobody:
   given: {NetworkPolicy/closed: {spec.podSelector.matchLabels: {app: unused}}}
   edit: {HTTPRoute/old: {spec.rules.0.backendRefs.0.name: unused}}
   objects: network-policy
+
+operator's database loses members:
+  given: &operated {Cluster/orders: {apiVersion: postgresql.cnpg.io/v1, spec: {instances: 3, imageName: "pg:16.1"}}}
+  edit: {Cluster/orders: {spec.instances: 1}}
+  objects: unmodelled
+operator's database gets a release: {given: *operated, edit: {Cluster/orders: {spec.imageName: "pg:16.2"}}}
+certificate written over a password:
+  given: &issued
+    Issuer/own: {apiVersion: cert-manager.io/v1, spec.selfSigned: {}}
+    Certificate/a: {apiVersion: cert-manager.io/v1, spec: {secretName: tls, issuerRef: {name: own}}}
+  edit: {Certificate/a: {spec.secretName: db}}
+  objects: overwrites
+two certificates in one Secret:
+  given: *issued
+  edit: {Certificate/b: {apiVersion: cert-manager.io/v1, spec: {secretName: tls, issuerRef: {name: own}}}}
+  objects: overwrites
+certificate renamed: {given: *issued, edit: {Certificate/a: {metadata.name: b}}}
+pods leave their subset:
+  given: &subset
+    Deployment/unused: {spec.template.metadata.labels.version: v1}
+    DestinationRule/unused:
+      {apiVersion: networking.istio.io/v1, spec: {host: unused, subsets: [{name: stable, labels: {version: v1}}]}}
+    VirtualService/unused:
+      apiVersion: networking.istio.io/v1
+      spec: {hosts: [unused], http: [{route: [{destination: {host: unused, subset: stable}}]}]}
+  edit: {Deployment/unused: {spec.template.metadata.labels.version: v2}}
+  objects: provider
+pods of a subset get a release: {given: *subset, edit: {Deployment/unused: {APP.image: "unused:2"}}}

@@ -2,8 +2,17 @@
 
 import re
 
+from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import arrives, crosses, needs_room, new_objects, new_parts, starts
-from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule, host_rule
+from evenkeel.checks.rule import (
+    Impacts,
+    Remarks,
+    ask,
+    ask_if_unlisted,
+    cluster_rule,
+    handover_rule,
+    host_rule,
+)
 from evenkeel.checks.scheduler.arrivals import autoscaler_of
 from evenkeel.checks.scheduler.context import HostContext
 from evenkeel.checks.scheduler.pod_filters import selects
@@ -17,10 +26,21 @@ from evenkeel.graph.shapes import unknown_fields
 from evenkeel.graph.transition import Handover
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, entry_of, is_workload, pod_template, ref_of, values_at
+from evenkeel.model.objects import (
+    Manifest,
+    Ref,
+    dig,
+    entry_of,
+    is_harmless,
+    is_workload,
+    pod_template,
+    ref_of,
+    values_at,
+)
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, listed, sorted_list
 
+_A_VERSION = re.compile(r"(?:image(?:name)?|version|tag)$", re.IGNORECASE)
 _HOLD_CONTAINERS = ("containers", "container", "script", "steps")
 
 
@@ -39,6 +59,26 @@ def pods_are_known(context: HostContext) -> Remarks:
         is_custom = ref.group and ref != workload and not is_workload(ref)
         if is_custom and (ref in _custom_owners(move.source.seen) or embeds_containers(manifest)):
             yield _unplaced(ref, target.name)
+
+
+@cluster_rule()
+def operated_pods_are_known(cluster: ChangedCluster) -> Impacts:
+    """Only its operator knows what a field of a custom resource does to its pods and their data."""
+    for ref, (old, new) in cluster.modified.items():
+        if is_harmless(ref, cluster.transition.config.policy.harmless_kinds) or pod_template(new):
+            continue
+        if ref in _custom_owners(cluster.graph.seen) or embeds_containers(old) or _states_a_count(old):
+            found = (
+                each for each in differences(old, new) if each.path[0] == "spec" and not each.is_metadata
+            )
+            if fields := sorted_list(each.field for each in found if not _A_VERSION.search(each.path[-1])):
+                text = f"On {cluster.name}, an operator runs the pods of {ref}, and evenkeel cannot tell what"
+                text += f" {fields} does to them. Will they fit, serve and keep their data?"
+                yield Impact(ref, ask("unmodelled", text, f"{ref} {fields}"))
+
+
+def _states_a_count(manifest: Manifest) -> bool:
+    return bool(values_at(manifest, "spec.instances", "spec.replicas", "spec.nodeSets"))
 
 
 def _counted(context: HostContext) -> set[Ref]:

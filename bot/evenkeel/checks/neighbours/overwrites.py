@@ -4,8 +4,8 @@ from evenkeel.checks.cluster import CRD, ChangedCluster, Impact
 from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.graph.digests import digests_of
 from evenkeel.graph.ownership import helm_release_of
-from evenkeel.graph.references import fields_of
-from evenkeel.model.objects import Manifest, Ref, dig, is_descriptive, labels_of
+from evenkeel.graph.references import fields_of, produced_by
+from evenkeel.model.objects import Manifest, Ref, dig, is_descriptive, labels_of, values_at
 from evenkeel.model.wording import sorted_list
 
 _SELECT_NAMESPACES = (
@@ -68,6 +68,23 @@ def replaces_a_namesake(cluster: ChangedCluster) -> Impacts:
         elif live and (release := helm_release_of(new)) not in (None, helm_release_of(live)):
             text = f"{there}, which {release} installs too. May it take that over?"
             yield Impact(ref, ask("overwrites", text, str(ref)))
+
+
+@cluster_rule()
+def secret_has_one_writer(cluster: ChangedCluster) -> Impacts:
+    """An ExternalSecret can be told to add its keys to those of another writer."""
+    graph = cluster.graph
+    for ref, (old, new) in cluster.applied.items():
+        secret, merges = (
+            produced_by(ref, new),
+            dig(new, "spec", "target", "creationPolicy") in ("Merge", "None"),
+        )
+        if secret and not merges and not (old and produced_by(ref, old) == secret):
+            others = graph.indexed(lambda catalog: catalog.producers, secret, live=False).keys() - {ref}
+            others |= {secret} if values_at(graph.declared(secret), "data", "stringData") else set()
+            if names := sorted_list(others - graph.gone):
+                text = f"On {cluster.name}, {ref} would write {secret}, whose values come from {names}."
+                yield Impact(ref, ask("overwrites", f"{text} May it?", f"{ref} {names}"))
 
 
 def adopted(cluster: ChangedCluster) -> frozenset[Ref]:

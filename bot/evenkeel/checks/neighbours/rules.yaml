@@ -48,7 +48,7 @@ rules:
   overwrites:
     question: >-
       The edit replaces a live CRD or changes a shared ServiceAccount or Namespace, or a release takes over an
-      object that is there.
+      object that is there. Or a certificate or the like would write a Secret that has another source.
   spared:
     risk: >-
       A companion that a live neighbour needs stays on the source too. Or a Namespace or CRD that the target

@@ -12,7 +12,6 @@ from evenkeel.graph.differences import rights_gained
 from evenkeel.graph.ownership import helm_release_of
 from evenkeel.graph.pods import is_terminating
 from evenkeel.graph.references import (
-    fields_of,
     hosts_of,
     is_entrance,
     is_route,
@@ -24,7 +23,6 @@ from evenkeel.graph.references import (
 )
 from evenkeel.graph.replicas import HPA
 from evenkeel.graph.transition import Handover
-from evenkeel.kinds.table import kind_at
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
     Manifest,
@@ -198,29 +196,6 @@ def providers_keep_their_users(cluster: ChangedCluster) -> Impacts:
         if lost := [each for each in had if not _admits(cluster.graph, new, cluster.graph.find(each) or {})]:
             text = f"On {cluster.name}, {ref} would no longer accept {sorted_list(lost)}. Is that meant?"
             yield Impact(ref, ask("provider", text, f"{ref} {sorted(lost)}"))
-
-
-@cluster_rule()
-def subsets_exist(cluster: ChangedCluster) -> Impacts:
-    """Istio answers 503 on a route to a subset that no DestinationRule defines."""
-    for cause, new in cluster.written.items():
-        for service in sorted(set(served_by(cause, new))) if kind_at(cause.kind_key).steers_calls else ():
-            had, has = (_undefined_subsets(each, service) for each in (cluster.before, cluster.graph))
-            if names := sorted_list(has - had):
-                text = f"On {cluster.name}, no DestinationRule would define the subset {names} of {service}."
-                yield Impact(cause, ask("provider", f"{text} Will its routes work?", f"{service} {names}"))
-
-
-def _undefined_subsets(graph: Graph, service: Ref) -> set[str]:
-    """A snapshot does not keep a rule's subsets, so one that the repo lacks may define any."""
-    rules = {each.ref for each in graph.referrers(service, pods=False) if each.ref.kind == "DestinationRule"}
-    declared = [graph.declared(each) for each in rules - graph.gone]
-    routes = (each for ref, each in graph.routes_to(service).items() if ref not in graph.gone)
-    destinations = (value for each in routes for key, value in fields_of(each) if key == "destination")
-    own = (each for each in destinations if str(dig(each, "host")).partition(".")[0] == service.name)
-    used = {str(name) for each in own for name in values_at(each, "subset")}
-    defined = {str(name) for each in declared for name in values_at(each, "spec.subsets.name")}
-    return used - defined if all(declared) else set()
 
 
 def _surely_named(graph: Graph, user: Manifest) -> set[Ref]:
