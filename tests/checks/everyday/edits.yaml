@@ -608,7 +608,7 @@ file that no longer parses:
   given: &files {ConfigMap/old: {data: {a.json: '{"a": 1}', b.yaml: "a: {{ b }} c"}}}
   edit: {ConfigMap/old: {data: {a.json: '{"a": 1,,', b.yaml: "a: {{ b }} c"}}}
   objects: bad-file
-template that never parsed: {given: *files, edit: {ConfigMap/old: {data: {a.json: '{"a": 2}', b.yaml: "a: {{ b }} d"}}}}
+files that are templates: {given: *files, edit: {ConfigMap/old: {data: {a.json: '{"a": ${A}}', b.yaml: "a: {{ b }} d"}}}}
 password taken for a certificate:
   edit: {Ingress/web: {spec.tls: [{hosts: [shop.example.com], secretName: db}]}}
   objects: needs-key

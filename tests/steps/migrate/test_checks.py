@@ -6,7 +6,7 @@ import pytest
 
 from evenkeel.checks.hubs.case import MANAGED_CLUSTER, POLICY
 from evenkeel.model.objects import with_field
-from tests.builders.clusters import pod
+from tests.builders.clusters import manifest, pod
 from tests.builders.hubs import IS_HUB, Hubs, managed, many, policy
 from tests.builders.placements import application
 from tests.builders.scenes import said
@@ -134,3 +134,19 @@ def test_a_migration_that_its_sync_would_not_apply_is_a_question(tmp_path, revis
     files = {"fleet/sync.yaml": with_field(sync, "spec.source.targetRevision", revision)}
     hubs = Hubs(tmp_path, {"hub-a": many("a", 2), "hub-b": []}, files=files)
     assert [each.rule for each in hubs.migrate(clusters=("a-000",)).questions] == asked
+
+
+@pytest.mark.parametrize(
+    ("selected", "is_on_target", "rules"),
+    [("edge", False, ["placement-missing"]), ("edge", True, []), ("other", False, [])],
+)
+def test_a_placement_that_deploys_to_a_cluster_has_to_be_on_the_target(
+    tmp_path, selected, is_on_target, rules
+):
+    group = "cluster.open-cluster-management.io"
+    hubs = Hubs(tmp_path, {"hub-a": [managed("edge"), managed("other")], "hub-b": []})
+    decision = manifest(f"{group}/v1beta1", "PlacementDecision", "apps-1", "argocd")
+    decision["metadata"]["labels"] = {f"{group}/placement": "apps"}
+    hubs.objects["hub-a"].append(decision | {"status": {"decisions": [{"clusterName": selected}]}})
+    hubs.objects["hub-b"] += [manifest(f"{group}/v1beta1", "Placement", "apps", "argocd")] * is_on_target
+    assert [each.rule for each in hubs.migrate(clusters=("edge",)).questions] == rules

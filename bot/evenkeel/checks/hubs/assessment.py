@@ -18,7 +18,7 @@ from evenkeel.checks.hubs.case import (
 from evenkeel.checks.seen import staleness
 from evenkeel.model.config import Config
 from evenkeel.model.migration import CLUSTER_GROUP, Batch, cluster_ref
-from evenkeel.model.objects import Manifest, annotations_of, dig, labels_of, ref_of
+from evenkeel.model.objects import Manifest, Ref, annotations_of, dig, labels_of, ref_of, values_at
 from evenkeel.model.selectors import matches, parse_selector
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
@@ -26,6 +26,7 @@ from evenkeel.model.wording import sorted_list
 _DEPLOY_MODE = "import.open-cluster-management.io/klusterlet-deploy-mode"
 _IS_HUB = "addon.open-cluster-management.io/on-multicluster-hub"
 _BINDING = f"ManagedClusterSetBinding.{CLUSTER_GROUP}"
+_PLACEMENT, _DECISION = f"Placement.{CLUSTER_GROUP}", f"PlacementDecision.{CLUSTER_GROUP}"
 _SET_LABEL = f"{CLUSTER_GROUP}/clusterset"
 # Every hub has this set, and it holds all clusters.
 _GLOBAL_SET = "global"
@@ -179,6 +180,7 @@ def assess_migration(case: HubCase) -> Iterator[Remark]:
     for rule in (hubs_available, refused_clusters, queue, _capacity, _node_load, carried_over):
         yield from rule(case)
     yield from placement_differs(case)
+    yield from placements_carried_over(case)
     yield from _last_batch_arrived(case)
 
 
@@ -275,6 +277,32 @@ def carried_over(case: HubCase) -> Iterator[Remark]:
     if violations := before.violations(clusters):
         text = f"Not compliant now: {sorted_list(violations)}. The batch counts as done only once they are."
         yield Remark("risk", "not-compliant", text)
+
+
+def placements_carried_over(case: HubCase) -> Iterator[Remark]:
+    """Argo CD and subscriptions deploy by Placements. `carried_over` speaks for those beside a policy."""
+    source, target = case.source.state, case.target.state
+    if source is None or target is None:
+        return
+    if _DECISION in source.unreadable or _PLACEMENT in target.unreadable:
+        text = f"Placements could not be listed. Has {target.name} all that deploy to these clusters?"
+        yield Remark("unknown", "placement-missing", text)
+        return
+    skipped = {case.config.migration.agent_namespace, *(ref_of(each).namespace for each in source.of(POLICY))}
+    used = {
+        Ref(
+            "Placement",
+            ref_of(each).namespace,
+            labels_of(each).get(f"{CLUSTER_GROUP}/placement", ""),
+            CLUSTER_GROUP,
+        )
+        for each in source.of(_DECISION)
+        if set(values_at(each, "status.decisions.clusterName")).intersection(case.step.clusters)
+    }
+    if missing := sorted(ref for ref in used if ref.namespace not in skipped and not target.get(ref)):
+        text = f"{sorted_list(missing)} selects these clusters on {source.name}, and {target.name} lacks it."
+        text += " What is deployed by it may be deleted from them, or no longer updated. Is that safe?"
+        yield Remark("unknown", "placement-missing", text, str(missing))
 
 
 def why_not_settled(batch: Batch, phase: Phase, source: Hub, hub: Hub) -> str:

@@ -48,6 +48,10 @@ rules:
   policy-missing:
     question: A policy governs a cluster on the source, and is missing or disabled on the target.
     more: Policies are compared by namespace and name, not by content.
+  placement-missing:
+    question: >-
+      A Placement selects a cluster on the source, and the target has none of that name. Argo CD and subscriptions
+      deploy by Placements.
   policy-differs:
     question: A policy that governs a cluster has `remediationAction` `enforce` on only one of the two hubs.
   policies-unreadable:

@@ -1,5 +1,7 @@
 """Files in a ConfigMap or Secret that the API server takes, and their reader will not."""
 
+import re
+
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.checks.works.needs import known_keys
@@ -10,16 +12,18 @@ from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, dig, values_at
 from evenkeel.model.wording import sorted_list
 
+_PLACEHOLDER = re.compile(r"\$[{(]|\{[{%]")
+
 
 @cluster_rule()
 def files_still_parse(cluster: ChangedCluster) -> Impacts:
-    """A template is no valid YAML either, so a file counts only if it was valid before."""
+    """A template is not valid until it is filled in, so a file counts only if it was, and is none now."""
     regenerated = {stem(ref): each for ref, each in cluster.removed.items() if ref.kind_key == "ConfigMap"}
     for ref, new in cluster.written.items():
         old = cluster.modified[ref][0] if ref in cluster.modified else regenerated.get(stem(ref), {})
         was, now = (dig(each, "data", default={}) for each in (old, new))
         shared = was.keys() & now.keys() if ref.kind_key == "ConfigMap" else ()
-        edited = (key for key in shared if was[key] != now[key])
+        edited = (key for key in shared if was[key] != now[key] and not _PLACEHOLDER.search(str(now[key])))
         if keys := sorted_list(key for key in edited if not _parses(new, key) and _parses(old, key)):
             text = f"On {cluster.name}, {keys} in {ref} no longer parses. Can its reader take it?"
             yield Impact(ref, ask("bad-file", text, f"{stem(ref)} {keys}"))
