@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from evenkeel.model.config import parse_config
+from evenkeel.model.objects import with_field
 from tests.builders.cli import evenkeel
 from tests.builders.clusters import deployment, manifest, node
 from tests.builders.repos import git_repo, kustomization, write_files
@@ -395,3 +396,32 @@ def test_what_git_ignores_is_no_cluster_and_what_is_not_yet_committed_is(tmp_pat
     git_repo(tmp_path, bootstrap("clusters/east") | {".gitignore": "/tmp/\n"})
     config, _, _ = found(tmp_path, bootstrap("clusters/west") | bootstrap("tmp/upstream/demo"))
     assert list(config["clusters"]) == ["east", "west"]
+
+
+def test_apps_that_carry_their_own_applications_are_on_one_cluster_without_a_label(tmp_path):
+    files = {
+        "roots/main/all.yaml": [application("argo", "platform/argo/main", server=LOCAL)],
+        "platform/argo/main/roots.yaml": application("roots", "roots/main", server=LOCAL),
+        "platform/agent/main/own.yaml": [application("agent", "platform/agent/main", server=LOCAL), WEB],
+        "apps/test-runner/argo/app.yaml": application("runner", "apps/web", server=LOCAL),
+    }
+    [(name, cluster)] = found(tmp_path, APPS | files)[0]["clusters"].items()
+    assert name == "in-cluster" and "labels" not in cluster
+
+
+@pytest.mark.parametrize(("spaces", "names"), [("ab", ["in-cluster"]), ("aa", ["dev", "prod"])])
+def test_overlays_that_one_argo_cd_keeps_apart_by_namespace_are_one_cluster(tmp_path, spaces, names):
+    files = {f"apps/web/overlays/{env}/web.yaml": WEB for env in ("dev", "prod")}
+    files["argocd/all.yaml"] = [
+        with_field(
+            application(env, f"apps/web/overlays/{env}", server=LOCAL), "spec.destination.namespace", space
+        )
+        for env, space in zip(("dev", "prod"), spaces, strict=True)
+    ]
+    assert [*overlays(tmp_path, files)] == names
+
+
+def test_teams_whose_hooks_share_a_name_are_not_clusters(tmp_path):
+    files = {f"teams/{name}/hook.yaml": manifest("batch/v1", "Job", "migrate") for name in ("red", "blue")}
+    result = evenkeel("init", "--repo", write_files(tmp_path, files), "--local", "--dry-run")
+    assert "Found no clusters" in result.err

@@ -49,8 +49,9 @@ _NOT_A_TOOL = re.compile(r"kustomize|configmanagement\.gke\.io|argo-?cd|flux", r
 
 _DEPLOYS_NOTHING = re.compile(
     r"(?:\.(?:md|mdx|rst|adoc|txt|html|svg)|OWNERS|/\.gitattributes)$"
-    r"|/(?:\.\w+ignore|\.sops|\.yamllint|\.?renovate\w*|dependabot|labeler|\.pre-commit-config)(?:\.\w+)?$"
+    r"|/(?:\.\w+ignore|\.sops|\.secrets|\.yamllint|\.?renovate\w*|dependabot|labeler|\.pre-commit-config)(?:\.\w+)?$"
 )
+_SCRIPTS = (".sh", ".ps1", ".py")
 _MOST_READ = 1000
 _COMMENT = re.compile(r"(?<!\S)#.*")
 # A word with a slash or a dot in it, or the value of a key such as `dir`.
@@ -74,7 +75,8 @@ def deployer_questions(before: Tree, after: Tree, config: Config, changes: Seque
 def _still_named(before: Tree, after: Tree, config: Config, clusters: list[str]) -> Iterator[Remark]:
     """A question for each sync or file that names a folder or a file which the edit removes."""
     gone = set()
-    for path in (path for path in after.changes_since(before) if not after.is_file(path)):
+    removed = (path for path in after.changes_since(before) if not after.is_file(path))
+    for path in (each for each in removed if not each.endswith(_SCRIPTS)):
         while not after.is_dir(parent(path)):
             path = parent(path)
         gone.add(path)

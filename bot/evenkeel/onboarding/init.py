@@ -220,7 +220,9 @@ def _labels_for(
 ) -> dict[str, str]:
     """`selected` are the labels that Argo CD's generators ask for. Their spelling is kept, so they match."""
     labels, stated = dict(cluster.labels), dict(_stated(tree, cluster.values))
-    names = [cluster.name, *cluster.aliases, *cluster.overlay, *cluster.management, context]
+    # A word in only some of its folders, such as `apps/test-runner`, is an app's.
+    shared = [each for each in cluster.overlay if len(set(map(environment_in, cluster.overlay))) == 1]
+    names = [cluster.name, *cluster.aliases, *shared, *cluster.management, context]
     texts = [*(stated.get(key, "") for key in _ENVIRONMENT_KEYS), *names]
     env = next(filter(None, map(environment_in, texts)), None)
     if env and labels.keys().isdisjoint(_ENVIRONMENT_KEYS):

@@ -644,3 +644,6 @@ pods leave their subset:
   edit: {Deployment/unused: {spec.template.metadata.labels.version: v2}}
   objects: provider
 pods of a subset get a release: {given: *subset, edit: {Deployment/unused: {APP.image: "unused:2"}}}
+offered settings get another hash:
+  given: {ConfigMap/shared-h5f7k8m2t4: &offered {data.a: b, metadata.annotations: {example.com/replicate-to: tools}}}
+  edit: {ConfigMap/shared-h5f7k8m2t4: null, ConfigMap/shared-bbf7k8m2t4: {<<: *offered, data.a: c}}

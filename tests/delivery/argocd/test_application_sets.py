@@ -141,6 +141,22 @@ def test_an_edit_within_reach_of_a_generator_that_cannot_be_run_is_a_question(
     assert move(tmp_path, files, "web", config=CONFIG).rules("unknown") == asked
 
 
+@pytest.mark.parametrize(
+    ("values", "asked"), [("envs/east/web.yaml", {"sync-unreadable"}), ("other/v.yaml", set())]
+)
+def test_a_source_that_only_lends_its_files_reaches_no_others(tmp_path, values, asked):
+    files = TWO_FOLDERS | web_set({"pullRequest": {}}, "")
+    spec = files["fleet/set.yaml"]["spec"]["template"]["spec"]
+    chart = {
+        "repoURL": "https://charts.example.com",
+        "chart": "web",
+        "helm": {"valueFiles": [f"$own/{values}"]},
+    }
+    spec["sources"] = [chart, {"repoURL": spec.pop("source")["repoURL"], "ref": "own"}]
+    files["fleet/apps.yaml"] = [application(name, f"envs/{name}", name) for name in ("east", "west")]
+    assert move(tmp_path, files, "web", config=CONFIG).rules("unknown") == asked
+
+
 def with_control_plane(**folders):
     made = [application(f"web-{name}", folder, name) for name, folder in folders.items()]
     for each in made:

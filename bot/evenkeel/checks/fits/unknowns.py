@@ -40,7 +40,9 @@ from evenkeel.model.objects import (
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, listed, sorted_list
 
-_A_VERSION = re.compile(r"(?:image(?:name)?|version|tag)$", re.IGNORECASE)
+_VERSION_OR_METRICS = re.compile(
+    r"(?:image(?:name)?|version|tag)$|^spec\.(?:monitoring|metrics)\b", re.IGNORECASE
+)
 _HOLD_CONTAINERS = ("containers", "container", "script", "steps")
 
 
@@ -71,7 +73,9 @@ def operated_pods_are_known(cluster: ChangedCluster) -> Impacts:
             found = (
                 each for each in differences(old, new) if each.path[0] == "spec" and not each.is_metadata
             )
-            if fields := sorted_list(each.field for each in found if not _A_VERSION.search(each.path[-1])):
+            if fields := sorted_list(
+                each.field for each in found if not _VERSION_OR_METRICS.search(each.field)
+            ):
                 text = f"On {cluster.name}, an operator runs the pods of {ref}, and evenkeel cannot tell what"
                 text += f" {fields} does to them. Will they fit, serve and keep their data?"
                 yield Impact(ref, ask("unmodelled", text, f"{ref} {fields}"))

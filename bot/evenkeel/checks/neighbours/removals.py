@@ -15,6 +15,7 @@ from evenkeel.graph.dependencies import scope_of
 from evenkeel.graph.differences import rights_gained
 from evenkeel.graph.digests import keys_of
 from evenkeel.graph.ownership import controller_of, owned_by, owners_of
+from evenkeel.graph.pairing import stem
 from evenkeel.graph.pods import account_of, containers_of
 from evenkeel.graph.references import keys_needed_by, pod_selector, produced_by
 from evenkeel.graph.transition import Handover
@@ -81,7 +82,8 @@ def _is_mounted(cluster: ChangedCluster, ref: Ref) -> bool:
 @cluster_rule()
 def serves_unnamed_users(cluster: ChangedCluster) -> Impacts:
     """Some objects act on all of a cluster or namespace, and nothing names them."""
-    for cause, ref, manifest in cluster.lost:
+    regenerated = {stem(ref) for ref in cluster.added if stem(ref) != ref}
+    for cause, ref, manifest in (each for each in cluster.lost if stem(each.ref) not in regenerated):
         is_for_people = any(dig(each, "kind") != "ServiceAccount" for each in values_at(manifest, "subjects"))
         grants = ref.kind in ("ReferenceGrant", "ServiceEntry") or is_for_people
         is_granted = grants and (not ref.namespace or cluster.bystanders(ref.namespace))

@@ -133,8 +133,9 @@ def chart_replaced(
         url = f"{remote.repository.rstrip('/')}/{remote.name}".rstrip("/") if remote else source.path
         return re.sub(r"(?<=://)[^/]*@", "", url)
 
-    was, now = (sorted_list(address(each) for each in side if each.chart) for side in (old, new))
-    if was and now and was != now:
+    had, has = ({address(each) for each in side if each.chart} for side in (old, new))
+    was, now = sorted_list(had - has), sorted_list(has - had or has)
+    if was and now:
         text = (
             f"{owner} would install the chart {now} in place of {was}, which cannot be compared. "
             "What only the old one makes is deleted, claims included. Is that meant?"

@@ -169,7 +169,8 @@ def _workloads(tree: Tree, folder: str, files: Iterable[str]) -> set[Ref]:
     with suppress(BadInput):
         namespace = (own := kustomization_file(tree, folder)) and kustomization(tree, own).get("namespace")
     refs = (ref for file in files for ref in _declared(tree, file) if is_workload(ref) or ref.kind in _SYNCS)
-    return {ref._replace(namespace=str(namespace or ref.namespace)) for ref in refs}
+    # Unrelated apps each have a hook named `migrate`.
+    return {ref._replace(namespace=str(namespace or ref.namespace)) for ref in refs if ref.kind != "Job"}
 
 
 def _wildcard(groups: list[str]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from evenkeel.delivery.syncs.argocd.application import IN_CLUSTER
 from evenkeel.git.tree import Tree, inside, is_glob, parent
 from evenkeel.model.errors import BadInput
+from evenkeel.model.objects import dig
 from evenkeel.onboarding.detect import hubs
 from evenkeel.onboarding.detect.folders import Folders
 from evenkeel.onboarding.detect.found import FoundCluster, named_by_folder
@@ -40,11 +41,7 @@ def find_layout(tree: Tree, is_context: Callable[[str], bool]) -> Layout:
         e for e in folders.by_convention() if not any(is_for_a_tool(tree, f) for f in _folders(tree, e))
     ]
     local = [hub for hub in all_hubs if hub.declares and not hub.serves_others and hub.folder != "."]
-    own = {
-        hub.folder: f"the Application that syncs {hub.folder} itself"
-        for hub in local
-        if hub.syncs(tree, hub.folder)
-    }
+    own = {each: f"the Application that syncs {each} itself" for each in _argo_roots(tree, local)}
     central = [hub for hub in all_hubs if hub.folder not in own]
     clusters = named_by_folder(flux_roots(tree) | own)
     taken = [each.overlay[0] for each in clusters]
@@ -67,7 +64,7 @@ def find_layout(tree: Tree, is_context: Callable[[str], bool]) -> Layout:
             clusters
             or [_unless_synced(each, central) for each in values_clusters(tree)]
             or named_by_folder(_parallel(local))
-            or by_name
+            or ([] if any(_are_namespaces(tree, by_name, hub) for hub in local) else by_name)
         )
         has_roots = any(each.values and not each.chart for each in clusters)
         central = [hub for hub in central if has_roots or (hub.serves_others and hub.folder != ".")]
@@ -83,6 +80,30 @@ def find_layout(tree: Tree, is_context: Callable[[str], bool]) -> Layout:
         sorted(roots) if any(each.management for each in clusters) else fewest_folders(tree, roots),
         [pair for spec in specs for pair in selected_labels(spec).items()],
     )
+
+
+def _argo_roots(tree: Tree, local: Collection[FoundHub]) -> list[str]:
+    """The folders that sync themselves, one for each cluster.
+
+    Two that sync each other are on one cluster. One that syncs nothing else is an app with its own
+    Application, unless it stands beside the others or is all that there is.
+    """
+    roots: list[FoundHub] = []
+    for hub in (each for each in local if each.syncs(tree, each.folder)):
+        if not any(each.syncs(tree, hub.folder) and hub.syncs(tree, each.folder) for each in roots):
+            roots.append(hub)
+    homes = {parent(hub.folder) for hub in roots if len({sync.ref for sync in hub.view.syncs}) > 1}
+    return [hub.folder for hub in roots if not homes or parent(hub.folder) in homes]
+
+
+def _are_namespaces(tree: Tree, guesses: Collection[FoundCluster], hub: FoundHub) -> bool:
+    """Whether one folder of Applications sends each of the guessed clusters to namespaces of its own."""
+    tops = [_folders(tree, each) for each in guesses if each.is_guess]
+    synced = (
+        [sync for sync in hub.view.syncs if any(inside(sync.folder, top) for top in own)] for own in tops
+    )
+    names = [{dig(sync.manifest, "spec", "destination", "namespace") for sync in own} for own in synced]
+    return len(guesses) == len(names) > 1 and all(names) and len(set().union(*names)) == sum(map(len, names))
 
 
 def _last_guess(folders: Folders, local: list[FoundHub]) -> list[FoundCluster]:

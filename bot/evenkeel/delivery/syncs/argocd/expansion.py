@@ -224,6 +224,7 @@ _GENERATORS: dict[str, Callable[[Templating, Any, FieldPath], Iterable[Generated
 }
 
 
+_LENT_FILES = ("helm.valueFiles", "helm.fileParameters.path")
 KIND = "ApplicationSet.argoproj.io"
 Made = list[tuple[Manifest, tuple[GeneratorEntry, ...]]]
 # These may hold credentials, so they are not read from a cluster.
@@ -325,14 +326,23 @@ def _possible_folders(tree: Tree, appset: Manifest) -> list[str]:
     if "source" in str(own.get("templatePatch")) or "'template'" in str(own.get("generators")):
         return ["."]
     spec, folders = dig(own, "template", "spec", default={}), _generator_folders(tree, appset)
-    for block in spec.get("sources") or [spec.get("source") or {}]:
+    blocks = spec.get("sources") or [spec.get("source") or {}]
+    for block in blocks:
         url, revision = str(block.get("repoURL")), str(block.get("targetRevision") or "")
         is_elsewhere = "{{" not in url and is_this_repo(tree, url) is False
         # A pull request's own branch or commit does not change with a merge.
         is_pinned = (
             re.search(r"head_|branch", revision) if "{{" in revision else other_revision(tree, revision)
         )
-        if not (block.get("chart") or is_elsewhere or is_pinned):
+        if block.get("chart") or is_elsewhere or is_pinned:
+            continue
+        if name := block.get("ref"):
+            lent = (str(each) for one in blocks for each in values_at(one, *_LENT_FILES))
+            own_files = (
+                each.removeprefix(f"${name}/") for each in lent if each.startswith((f"${name}/", "{{"))
+            )
+            folders |= {_fixed_part(join(".", each)) for each in own_files}
+        if block.get("path") or not name:
             path = join(".", str(block.get("path") or "."))
             files = (join(path, str(each)) for each in dig(block, "helm", "valueFiles", default=()))
             folders |= {_fixed_part(each) for each in (path, *files)}
