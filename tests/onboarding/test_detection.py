@@ -425,3 +425,10 @@ def test_teams_whose_hooks_share_a_name_are_not_clusters(tmp_path):
     files = {f"teams/{name}/hook.yaml": manifest("batch/v1", "Job", "migrate") for name in ("red", "blue")}
     result = evenkeel("init", "--repo", write_files(tmp_path, files), "--local", "--dry-run")
     assert "Found no clusters" in result.err
+
+
+def test_a_path_for_each_cluster_is_a_guess_and_needs_objects(tmp_path):
+    files = {"fleet/set.yaml": appset("apps", {"clusters": {}}, "envs/{{name}}")}
+    files |= {"envs/east/web.yaml": WEB, "envs/default/addons/values.yaml": {"size": 1}}
+    config, text, _ = found(tmp_path, files)
+    assert [*config["clusters"]] == ["east"] and "# A guess" in text

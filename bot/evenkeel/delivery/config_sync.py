@@ -11,7 +11,7 @@ from evenkeel.delivery.placement import Delivery, MoveEdit, MoveScope, is_active
 from evenkeel.delivery.syncs.sync import Feed
 from evenkeel.edit.fields import Fields, annotation, set_fields
 from evenkeel.edit.values import GONE
-from evenkeel.git.tree import Tree
+from evenkeel.git.tree import Tree, join
 from evenkeel.graph.cluster_names import cluster_named, respelled
 from evenkeel.model.cache import cached
 from evenkeel.model.config import Config
@@ -20,6 +20,7 @@ from evenkeel.model.objects import Manifest, Objects, Ref, annotations_of, dig, 
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
 from evenkeel.render.folders import render
+from evenkeel.render.manifests import kustomization_file
 
 NAME = "Config Sync"
 BY_NAME = "configsync.gke.io/cluster-name-selector"
@@ -51,7 +52,12 @@ def _has_selector(manifest: Manifest) -> bool:
 
 
 def feeds(tree: Tree, config: Config, cluster: str) -> list[Feed]:
-    return list(map(Feed, (*overlay_folders(tree, config, cluster), *_common_folders(tree, config))))
+    """Config Sync reads no chart, though Argo CD may sync one that is a cluster's `overlay`."""
+    own = overlay_folders(tree, config, cluster)
+    plain = (
+        each for each in own if kustomization_file(tree, each) or not tree.is_file(join(each, "Chart.yaml"))
+    )
+    return list(map(Feed, (*plain, *_common_folders(tree, config))))
 
 
 def deliveries(tree: Tree, config: Config, cluster: str) -> Iterator[Delivery]:

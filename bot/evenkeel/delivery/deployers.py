@@ -27,7 +27,7 @@ from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, annotations_of, dig, is_workload, labels_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
-from evenkeel.render.manifests import in_utf_16
+from evenkeel.render.manifests import MANIFEST_ENDINGS, in_utf_16
 
 # The labels and annotations that a tool puts on what it deploys. Fleet goes through Helm, so it is first.
 _TOOLS = {
@@ -51,7 +51,7 @@ _DEPLOYS_NOTHING = re.compile(
     r"(?:\.(?:md|mdx|rst|adoc|txt|html|svg)|OWNERS|/\.gitattributes)$"
     r"|/(?:\.\w+ignore|\.sops|\.secrets|\.yamllint|\.?renovate\w*|dependabot|labeler|\.pre-commit-config)(?:\.\w+)?$"
 )
-_SCRIPTS = (".sh", ".ps1", ".py")
+_DEPLOYED = (*MANIFEST_ENDINGS, "Kustomization", ".env", ".properties", "sonnet", ".gotmpl", ".cue")
 _MOST_READ = 1000
 _COMMENT = re.compile(r"(?<!\S)#.*")
 # A word with a slash or a dot in it, or the value of a key such as `dir`.
@@ -76,7 +76,7 @@ def _still_named(before: Tree, after: Tree, config: Config, clusters: list[str])
     """A question for each sync or file that names a folder or a file which the edit removes."""
     gone = set()
     removed = (path for path in after.changes_since(before) if not after.is_file(path))
-    for path in (each for each in removed if not each.endswith(_SCRIPTS)):
+    for path in (each for each in removed if each.endswith(_DEPLOYED)):
         while not after.is_dir(parent(path)):
             path = parent(path)
         gone.add(path)

@@ -647,3 +647,10 @@ pods of a subset get a release: {given: *subset, edit: {Deployment/unused: {APP.
 offered settings get another hash:
   given: {ConfigMap/shared-h5f7k8m2t4: &offered {data.a: b, metadata.annotations: {example.com/replicate-to: tools}}}
   edit: {ConfigMap/shared-h5f7k8m2t4: null, ConfigMap/shared-bbf7k8m2t4: {<<: *offered, data.a: c}}
+budget renamed: {edit: {PodDisruptionBudget/web: {metadata.name: front}}}
+policy renamed: {edit: {NetworkPolicy/api: {metadata.name: back}}}
+binding renamed: {edit: {RoleBinding/api: {metadata.name: back}}}
+autoscaler renamed: {edit: {HorizontalPodAutoscaler/worker: {metadata.name: jobs}}}
+binding renamed with another role:
+  edit: {RoleBinding/api: {metadata.name: back, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}}}
+  objects: still-used

@@ -12,7 +12,7 @@ from tests.checks.everyday.test_commits import SHOP, edited, live
 from tests.checks.harms import cluster, transition
 
 WORKER = "Deployment/worker"
-# `worker` edits it on both clusters and `copy` on the target. `both` and `west` edit the other objects.
+# `worker` edits it on both clusters and `copy` on the target. `west` edits the target's other objects.
 CASES = yaml.safe_load("""
 nothing: {}
 callee of another version:
@@ -34,14 +34,6 @@ no GPU:
   copy: {APP.resources.limits: null}
   objects: field-dropped
 no Recreate: {worker: {spec.strategy.type: Recreate}, copy: {spec.strategy: null}, objects: field-dropped}
-a leader on each cluster:
-  worker: {POD.serviceAccountName: api}
-  both: &leases
-    Role/api: {rules.+: {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}}
-  objects: singleton
-leaders that may be several:
-  worker: {POD.serviceAccountName: api, metadata.annotations: {evenkeel.dev/singleton: "false"}}
-  both: *leases
 """)
 
 
@@ -54,7 +46,7 @@ def side(name, before, after):
 @pytest.mark.parametrize("name", CASES)
 def test_a_move_meets_only_the_expected_objection(name):
     case = CASES[name]
-    given = {"HorizontalPodAutoscaler/worker": None, WORKER: case.get("worker", {}), **case.get("both", {})}
+    given = {"HorizontalPodAutoscaler/worker": None, WORKER: case.get("worker", {})}
     east = edited(edited({}, SHOP), given)
     rest = edited(east, {WORKER: None})
     west, copy = edited(rest, case.get("west", {})), edited(east, {WORKER: case.get("copy", {})})[WORKER]

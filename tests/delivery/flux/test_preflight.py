@@ -382,3 +382,14 @@ def test_a_companion_in_another_apps_kustomization_is_named_with_its_place(tmp_p
     api = [*app("api", volumes=volumes), manifest("v1", "ConfigMap", "common")]
     with pytest.raises(Refusal, match="ConfigMap/common comes from Kustomization flux-system/api"):
         move(tmp_path, one_sync_each(app("web", volumes=volumes), api), "web")
+
+
+def test_the_sync_of_a_clusters_own_folder_is_never_handed_over(tmp_path):
+    """The edit between the folders has a question, so the other ways are tried too."""
+    files = {
+        "clusters/east/apps/web.yaml": app("web", "web:${TAG}"),
+        "clusters/east/apps/other.yaml": app("other"),
+        "clusters/east/root.yaml": [source(), flux_sync("east", "./clusters/east", **setting(TAG="1"))],
+        "clusters/west/root.yaml": [source(), flux_sync("west", "./clusters/west", **setting(TAG="2"))],
+    }
+    assert "clusters/east/root.yaml" not in move(tmp_path, files, "web").changes

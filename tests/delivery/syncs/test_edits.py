@@ -278,3 +278,31 @@ def test_a_folder_that_a_resource_set_deploys(path, rules):
     files = flux(manifest("fluxcd.controlplane.io/v1", "ResourceSet", "apps", "flux-system", spec=spec))
     assert asked(files, {"apps/web/web.yaml": settings("1")}, OWN) == rules
     assert asked(files, {"apps/web/README.md": "Hello"}, OWN) == []
+
+
+@pytest.mark.parametrize("destination", ["in-cluster", "https://kubernetes.default.svc"])
+def test_argo_cds_own_cluster_is_known_by_its_name_and_by_its_address(destination):
+    config = HUB | {"clusters": {"in-cluster": {}}}
+    assert asked(argo(cluster=destination), {"apps/web/web.yaml": [CLAIM, settings("2")]}, config) == []
+
+
+@pytest.mark.parametrize(("path", "rules"), [("./web", ["source-unread"]), ("./other", [])])
+def test_a_folder_that_may_be_published_as_an_artifact_is_not_taken_for_unused(path, rules):
+    sync = flux_sync("web", path, sourceRef={"kind": "OCIRepository", "name": "built"})
+    files = flux(source("built", "OCIRepository", url="oci://registry.example.com/config"), sync)
+    assert asked(files, {"apps/web/web.yaml": [CLAIM, settings("2")]}, OWN) == rules
+
+
+def test_a_clusters_overlay_may_be_a_chart_that_syncs_itself():
+    child = application("web", "apps/web", "in-cluster")
+    files = under("fleet", chart(templates={"web.yaml": child})) | {
+        "fleet/templates/notes.yaml": "{{- if false }}{{- end }}",
+        "fleet/bootstrap.yaml": application("root", "fleet", "in-cluster"),
+    }
+    assert asked(files, {"apps/web/web.yaml": [CLAIM, settings("2")]}, OWN) == []
+
+
+@pytest.mark.parametrize(("file", "rules"), [("old/web.yaml", ["folder-in-use"]), ("old/main.tf", [])])
+def test_a_removed_folder_matters_only_if_it_held_manifests(file, rules):
+    files = argo() | {f"tools/{file}": "a: b", "Makefile": "apply:\n\trun tools/old\n", "tools/keep": "x"}
+    assert asked(files, {f"tools/{file}": None}) == rules

@@ -62,7 +62,8 @@ def _dependents(cluster: ChangedCluster, ref: Ref, manifest: Manifest) -> set[Re
         users = cluster.users_of(ref)
         if ref in cluster.handed_over:
             return {each for each in users if not graph.declared(each)}
-        return users if is_workload(ref) else users | cluster.governed_by(ref, manifest)
+        is_needless = is_workload(ref) or _has_successor(cluster, ref, manifest)
+        return users if is_needless else users | cluster.governed_by(ref, manifest)
     # The rules for calls and for entrances ask about a Service whose pods another cluster takes over.
     is_followed = not cluster.handed_over.isdisjoint(graph.backends_of(manifest))
     users = cluster.users_of(ref, serving=not is_followed)
@@ -72,6 +73,15 @@ def _dependents(cluster: ChangedCluster, ref: Ref, manifest: Manifest) -> set[Re
     users -= {each for each in users if _is_mounted(cluster, each)}
     users |= set() if is_followed else graph.callers(ref) - graph.gone
     return users | cluster.governed_by(ref, manifest)
+
+
+def _has_successor(cluster: ChangedCluster, ref: Ref, old: Manifest) -> bool:
+    """A budget, a policy or a binding does the same for its pods under any name."""
+    alike = cluster.graph.gather(
+        lambda catalog: catalog.in_namespace(ref.kind_key, ref.namespace), live=False
+    )
+    new = (each for other, each in alike.items() if other in cluster.added)
+    return any(each | {"metadata": None} == old | {"metadata": None} for each in new)
 
 
 def _is_mounted(cluster: ChangedCluster, ref: Ref) -> bool:

@@ -52,9 +52,8 @@ rules:
     red: A shift would run a singleton on two clusters.
     question: >-
       One commit may start a singleton on the target before it stops on the source. A staged move stops it
-      first. Or a CronJob may be due, or a workload elect a leader with a Lease, while both clusters have it.
-      Or an edit gives a singleton a second pod, another name, a rollout with an overlap, or a second cluster
-      on the same side of `policy.boundaries`.
+      first. Or a CronJob may be due while both clusters have it. Or an edit gives a singleton a second pod,
+      another name, a rollout with an overlap, or a second cluster on the same side of `policy.boundaries`.
     risk: >-
       That CronJob, with `review.staged: false` or `--no-staged`.
   second-copy:

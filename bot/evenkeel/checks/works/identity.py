@@ -15,7 +15,6 @@ from evenkeel.graph.masking import ciphertext
 from evenkeel.graph.pods import account_of
 from evenkeel.graph.references import fields_of, named, needed_by
 from evenkeel.graph.transition import Handover
-from evenkeel.model.annotations import PREFIX, owner_annotations
 from evenkeel.model.objects import (
     Manifest,
     Ref,
@@ -187,7 +186,10 @@ def _ends(move: Handover) -> bool:
 def controls_the_cluster(move: Handover) -> Remarks:
     """A controller stops serving the source, and acts on the target. What it starts there is not judged."""
     source, target = move.source, move.target
-    if not (names := sorted_list(role for ref, role in _roles(move) if _reaches_beyond(move, ref, role))):
+    naming = (each for part in move.parts for each in source.referrers(account_of(part), pods=False))
+    bindings = ((ref, each.get("roleRef")) for ref, each, _ in naming if ref.kind in BINDINGS)
+    roles = ((ref, role) for ref, bound in bindings for role in named(bound, "", ref.namespace))
+    if not (names := sorted_list(role for ref, role in roles if _reaches_beyond(move, ref, role))):
         return
     text = f"{move.ref} may watch, start or change other objects of {source.name} ({names})"
     text += ", like a controller."
@@ -200,39 +202,6 @@ def controls_the_cluster(move: Handover) -> Remarks:
     elif not any(move.ref in each for each in addons_of(source).providers.values()):
         question = f"Can a second one act on {target.name}, and not fight over things outside?"
         yield ask("controller", f"{text} {question}", f"{names} twice")
-
-
-def _roles(move: Handover) -> list[tuple[Ref, Ref]]:
-    """Each binding of its account on the source, with the role."""
-    naming = (each for part in move.parts for each in move.source.referrers(account_of(part), pods=False))
-    bindings = ((ref, each.get("roleRef")) for ref, each, _ in naming if ref.kind in BINDINGS)
-    return [(ref, role) for ref, bound in bindings for role in named(bound, "", ref.namespace)]
-
-
-@handover_rule(lambda move: move.may_overlap and not move.had and not move.source.is_lost)
-def elects_one_leader(move: Handover) -> Remarks:
-    """A Lease holds within one cluster. Other rules ask about a controller and a declared singleton."""
-    roles = _roles(move)
-    rules = (each for _, role in roles for each in values_at(move.source.find(role), "rules"))
-    verbs = {
-        verb
-        for each in rules
-        if "leases" in values_at(each, "resources")
-        for verb in values_at(each, "verbs")
-    }
-    is_declared = "singleton" in owner_annotations(move.leaving).model_fields_set
-    if (
-        verbs & {"update", "patch", "*"}
-        and not is_declared
-        and not any(_reaches_beyond(move, *each) for each in roles)
-    ):
-        text = (
-            f"{move.ref} may elect a leader with a Lease, and would then have one on {move.source.name} and"
-        )
-        text += (
-            f" one on {move.target.name}. Is that safe? {PREFIX}singleton: true or false answers for good."
-        )
-        yield ask("singleton", text, "leader")
 
 
 def _reaches_beyond(move: Handover, binding: Ref, role: Ref) -> bool:

@@ -175,7 +175,11 @@ def _followed(move: MoveScope, edit: MoveEdit, syncs: list[Sync]) -> Edits:
 def with_its_sync(move: MoveScope) -> Edits:
     """Move all that the workloads' sync delivers. A folder that is named for the source is renamed."""
     syncs = {each.sync.ref: each.sync for each in move.homes if each.sync}
-    if not syncs or not all(each.sync for each in move.homes):
+    # The sync of a folder that the config gives the source by name would take the whole cluster along.
+    is_root = any(
+        each.home == each.folder in move.config.cluster(move.source).overlay for each in syncs.values()
+    )
+    if not syncs or is_root or not all(each.sync for each in move.homes):
         return
     for edit in _each_sync(move, MoveEdit(move.after), list(syncs.values())):
         with suppress(Refusal):  # The proof then says what is missing.

@@ -46,7 +46,7 @@ class Folders:
     def by_convention(self) -> list[FoundCluster]:
         """Finds clusters in `clusters/NAME`, or else in `APP/overlays/NAME`, or else in `ENV/REGION`."""
         barred = {*_LISTS, *BASES, "test", "charts"}
-        outer = sorted(e for e in _holding_objects(self.tree) if barred.isdisjoint(parent(e).split("/")))
+        outer = sorted(e for e in holding_objects(self.tree) if barred.isdisjoint(parent(e).split("/")))
         return (
             self._overlays({each: self._members(each) for each in outer if _name(each) == "clusters"})
             or self._overlays({each: self._members(each) for each in outer if _name(each) in _OVERLAYS})
@@ -55,7 +55,7 @@ class Folders:
 
     def by_content(self) -> list[FoundCluster]:
         """Finds the topmost sibling folders that are different clusters, whatever their parent is named."""
-        for _, groups in groupby(sorted(_holding_objects(self.tree), key=_depth), _depth):
+        for _, groups in groupby(sorted(holding_objects(self.tree), key=_depth), _depth):
             if found := self._overlays({each: self._distinct(each) for each in groups}):
                 return found
         return []
@@ -66,7 +66,7 @@ class Folders:
         return [each for group in sorted(groups) for each in self._overlays({group: self._members(group)})]
 
     def _members(self, folder: str) -> list[str]:
-        holding, children = _holding_objects(self.tree), self.tree.children(folder)
+        holding, children = holding_objects(self.tree), self.tree.children(folder)
         return [each for each in children if each in holding and _name(each) not in NO_CLUSTER]
 
     def _distinct(self, group: str) -> list[str]:
@@ -144,7 +144,7 @@ class Folders:
 
 
 @cached
-def _holding_objects(tree: Tree) -> frozenset[str]:
+def holding_objects(tree: Tree) -> frozenset[str]:
     """The folders with a kustomization or a Kubernetes object in or below them."""
     found = {"."}
     for path in sorted(tree.named(KUSTOMIZATION_NAMES) | tree.mentioning(b"apiVersion")):

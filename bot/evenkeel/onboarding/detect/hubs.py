@@ -15,6 +15,7 @@ from evenkeel.delivery.syncs.sync import Sync
 from evenkeel.git.tree import Tree, join
 from evenkeel.model.config.clusters import ClusterConfig
 from evenkeel.model.objects import Manifest, Ref, dig, ref_of, values_at
+from evenkeel.onboarding.detect.folders import holding_objects
 from evenkeel.onboarding.detect.found import NO_CLUSTER, FoundCluster
 from evenkeel.onboarding.detect.search import NO_FETCH, entry_points, manifests_mentioning
 from evenkeel.render.manifests import kustomization_file
@@ -101,7 +102,7 @@ def clusters_of(tree: Tree, hubs: Collection[FoundHub]) -> list[FoundCluster]:
     found += [each for appset in appsets for each in _merged_clusters(appset)]
     if not found:
         found += [each for appset in appsets for each in _templated_clusters(tree, appset)]
-    return _merged(each for each in found if not {"$", "{"} & set(each.name))
+    return _merged(each for each in found if not {"$", "{", "<"} & set(each.name))
 
 
 def with_clusters(tree: Tree, hubs: Iterable[FoundHub], clusters: Iterable[FoundCluster]) -> list[FoundHub]:
@@ -126,12 +127,12 @@ def with_own_hubs(tree: Tree, hubs: Collection[FoundHub], cluster: FoundCluster)
         return found - missing if own else -len(folders) - 1, len(folders)
 
     chosen: list[FoundHub] = []
-    for hub in sorted(hubs, key=fit, reverse=True):
+    for hub in sorted([each for each in hubs if fit(each)[1]] or hubs, key=fit, reverse=True):
         if not chosen or (fit(hub)[0] > 0 and not any(_are_copies(hub, each) for each in chosen)):
             chosen.append(hub)
     own = [each for each in clusters_of(tree, chosen) if each.name == cluster.name]
     return replace(
-        own[0] if own else cluster,
+        own[0] if own and not cluster.is_guess else cluster,
         management=tuple(hub.folder for hub in chosen),
         doubt="The repo has several Argo CD instances. Check that `management` names the ones that serve it.",
     )
@@ -251,9 +252,10 @@ def _templated_clusters(tree: Tree, appset: Manifest) -> Iterator[FoundCluster]:
         around = ("[^/]+".join(map(re.escape, _TAG.split(each))) for each in _NAME_TAG.split(template))
         pattern = re.compile("([^/]+)".join(around) + ("$" if template.endswith((".yaml", ".yml")) else "/"))
         for found in filter(None, map(pattern.match, sorted(tree.paths()))):
-            if found[1] not in NO_CLUSTER:
+            is_folder = found[0].endswith("/") and not tree.is_file(join(found[0], "Chart.yaml"))
+            if found[1] not in NO_CLUSTER and (not is_folder or found[0][:-1] in holding_objects(tree)):
                 evidence = f"{found[0]}, which the ApplicationSet {ref_of(appset).name} reads for it"
-                yield FoundCluster(found[1], evidence, labels=selected_labels(spec))
+                yield FoundCluster(found[1], evidence, labels=selected_labels(spec), is_guess=True)
 
 
 def _paths(application: Any) -> Iterator[str]:

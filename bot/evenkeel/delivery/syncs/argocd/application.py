@@ -150,6 +150,9 @@ def destination_of(
 ) -> RegisteredCluster:
     name, server = (dig(application, "spec", "destination", key) for key in ("name", "server"))
     cluster = cluster_named(config, name) or _served_at(config, server)
+    # Argo CD's own cluster goes by either.
+    if not cluster and names_in_cluster(application):
+        cluster = cluster_named(config, IN_CLUSTER.name) or _served_at(config, IN_CLUSTER.server)
     for each in clusters:
         is_named = name == each.name or (server and server in (each.server, each.name))
         if each.cluster == cluster if cluster else is_named:

@@ -99,6 +99,10 @@ def _whole(context: SyncContext, ref: Ref, folder: str, foreign: tuple[str, ...]
         # Every repo has a root, so that path is no sign that this repo is meant.
         is_ours = folder != "." or ref.name == _BOOTSTRAP.name
     if not is_ours or (ref.kind != "GitRepository" and not tree.is_dir(folder)):
+        # A pipeline may publish one folder of this repo, and an edit there then reaches the cluster.
+        tops = tree.children(".") if ref.kind != "GitRepository" and folder != "." else ()
+        if own := next((join(top, folder) for top in tops if tree.is_dir(join(top, folder))), ""):
+            return Artifact(own, f"{ref} may be published from a folder of this repo", sources=(ref,))
         return Artifact(unread=f"{ref} is not this repo", sources=(ref,))
     if ref in objects and not ours and ref != _BOOTSTRAP and not tree.is_dir(folder):
         unread = f"{folder} is not a folder of this repo, so {ref} is probably another repo"
