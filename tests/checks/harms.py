@@ -206,6 +206,7 @@ WRITTEN = {
     "its traffic has to follow": handover([WEB, BALANCER], [sized(2), BALANCER], [WEB], [sized(6)]),
     "it arrives with no replicas": handover(then=[sized(0)]),
     "it arrives with too few": handover(then=[sized(1)]),
+    "it arrives with far smaller requests": handover(then=[deployment("web", 4, "10m")]),
     "it arrives with other settings": handover(then=[app("web", 4, **env(QUEUE="other"))]),
     "Helm keeps the old copy": handover(
         [RELEASE], charts={("east", ref_of(RELEASE)): ChartRenders(KEPT, {})}

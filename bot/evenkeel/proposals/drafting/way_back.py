@@ -139,14 +139,9 @@ def _undone(
         draft = start.with_rationale(f"Takes back {branch} by reverting its merge.")
         return draft_revert(ws, draft, inverse, tree)
     draft = start.with_rationale(f"Takes back {branch} with the inverse steps, which keep later changes.")
-    for step, undo in reversed(list(zip(steps, undos, strict=True))):
+    for undo in reversed(undos):
         if undo.restore:
             draft = draft_revert(ws, draft, undo.steps, undo.restore(draft.tree))
-        elif undo.revert and not undo.steps:
-            raise Refusal(
-                f"{step.ids[0]} can be taken back only by reverting the whole merge, with no later "
-                "commit in the way. Edit the files by hand."
-            )
         else:
             draft = draft_steps(ws, draft, undo.steps)
     return draft
