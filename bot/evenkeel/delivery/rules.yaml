@@ -91,7 +91,9 @@ rules:
     question: >-
       The edit reaches a sync that cannot be read, such as the fixed part of the `path` of an ApplicationSet
       that is unread, fails, or gives two Applications one name. Or it reaches a path that a Flux ResourceSet, or
-      the values of the chart `argocd-apps`, name.
+      the values of the chart `argocd-apps`, name. Or no known source reads an edited file, but a running sync, an
+      Application that nothing lists, or the values of an unread chart name its folder. Add that folder to `overlay`,
+      or its sync's to `management`.
   placed-twice:
     question: Two placements put the workload on the source.
     more: >-

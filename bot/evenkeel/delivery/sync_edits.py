@@ -3,9 +3,8 @@
 evenkeel's own edits need none of this: their preflight asks about the syncs that they touch, or refuses.
 """
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from evenkeel.delivery.desired import declared, deliveries
@@ -16,29 +15,26 @@ from evenkeel.delivery.placement import Delivery
 from evenkeel.delivery.sync_side import UNCHECKED, Side
 from evenkeel.delivery.syncs.argocd.application import ARGO_CD
 from evenkeel.delivery.syncs.argocd.fields import KNOWN_FIELDS, sync_options
-from evenkeel.delivery.syncs.discovery import feeds, found_on, sync_files, syncs_to, written_syncs
+from evenkeel.delivery.syncs.discovery import feeds, found_on, sync_files, syncs_to
 from evenkeel.delivery.syncs.fields import changed_unsettled, effect_clause
 from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
 from evenkeel.delivery.syncs.flux.variables import variable_sources
 from evenkeel.delivery.syncs.projects import created_namespace, why_forbidden
 from evenkeel.delivery.syncs.sync import Feed, Sync
+from evenkeel.delivery.syncs.unfollowed import unfollowed
 from evenkeel.delivery.this_repo import repo_name
-from evenkeel.git.tree import Tree, inside, join, parent
+from evenkeel.git.tree import Tree, inside
 from evenkeel.model.cache import cached
 from evenkeel.model.change import Change, changes_between
 from evenkeel.model.config import FILE_NAME, Config
-from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, Ref, dig, ref_of
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import sorted_list
-from evenkeel.render.folders import reach
 from evenkeel.render.manifests import MANIFEST_ENDINGS, documents, is_manifest, positioned
 
 _OF_CONTROLLERS = ("Application", "ApplicationSet", "AppProject", "Kustomization", "GitRepository")
 _ARGO_API = "argoproj.io/v1alpha1"
-_MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
-_FIXED_PATH = re.compile(r"""\bpath: +["']?([\w./-]+)(<<|\{\{)?""")
 _WITH_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition")
 
 
@@ -50,7 +46,7 @@ def beyond_renders(
     updates = ((each.before or {}, each.after) for each in changes if each.after)
     remarks = [each for update in updates for each in _of_fields(*update)]
     remarks += _of_unlisted_files(before, after, config, changes)
-    remarks += (*_of_data_on_the_hub(changes), *_of_nested_syncs(after, config, edited))
+    remarks += (*_of_data_on_the_hub(changes), *_of_unfollowed_syncs(before, after, config))
     keys = dict(changed_keys(changes))
     remarks += of_unread_values(after, config, keys)
     may_edit_a_project = not (sync_files(before) | sync_files(after)).isdisjoint(edited)
@@ -235,20 +231,10 @@ def _of_data_on_the_hub(changes: Sequence[Change]) -> Iterator[Remark]:
         yield Remark("unknown", "cluster-unlisted", text, str(lost))
 
 
-def _of_nested_syncs(tree: Tree, config: Config, edited: Set[str]) -> Iterator[Remark]:
-    """A ResourceSet, and the chart argocd-apps, make syncs that no render shows. Only their paths tell."""
-    manifests = {each for each in edited if each.endswith(MANIFEST_ENDINGS)}
-    for file in sorted(sync_files(tree)):
-        written = decode(tree.read(file), file).replace("\r", "")
-        if not _MAKES_SYNCS.search(written):
-            continue
-        paths = _FIXED_PATH.findall(written)
-        folders = {join(".", (parent(path) if is_cut else path).lstrip("/")) for path, is_cut in paths}
-        folders -= {".", *(each.folder for each in written_syncs(tree, config))}
-        for folder in sorted(filter(tree.is_dir, folders)):
-            if any(inside(each, folder) for each in manifests) or not reach(tree, folder).isdisjoint(edited):
-                text = f"{file} makes syncs that evenkeel does not follow, and they may deploy {folder}."
-                yield Remark("unknown", "sync-unreadable", f"{text} {UNCHECKED}", f"{file} {folder}")
+def _of_unfollowed_syncs(before: Tree, after: Tree, config: Config) -> Iterator[Remark]:
+    for who, folder in dict.fromkeys(unfollowed(before, after, config)):
+        text = f"{who} may deploy {folder} by a sync that evenkeel does not follow from the config."
+        yield Remark("unknown", "sync-unreadable", f"{text} {UNCHECKED}", f"{who} {folder}")
 
 
 @cached

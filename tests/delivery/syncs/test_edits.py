@@ -306,3 +306,36 @@ def test_a_clusters_overlay_may_be_a_chart_that_syncs_itself():
 def test_a_removed_folder_matters_only_if_it_held_manifests(file, rules):
     files = argo() | {f"tools/{file}": "a: b", "Makefile": "apply:\n\trun tools/old\n", "tools/keep": "x"}
     assert asked(files, {f"tools/{file}": None}) == rules
+
+
+@pytest.mark.parametrize(("path", "rules"), [("apps/web", ["sync-unreadable"]), ("apps/other", [])])
+@pytest.mark.parametrize("by", ["kustomize", "Argo CD"])
+def test_a_folder_that_the_values_of_an_unread_chart_name(by, path, rules):
+    values, repo = {"applications": {"web": {"source": {"path": path}}}}, "https://charts.example.com"
+    if by == "kustomize":
+        entry = {"name": "apps", "repo": repo, "version": "1.0.0", "valuesFile": "values.yaml"}
+        files = {"fleet/kustomization.yaml": {"helmCharts": [entry]}, "fleet/values.yaml": values}
+    else:
+        root = application("root", "", "in-cluster")
+        source = {
+            "repoURL": repo,
+            "chart": "apps",
+            "targetRevision": "1.0.0",
+            "helm": {"valuesObject": values},
+        }
+        files = {"fleet/root.yaml": root | {"spec": root["spec"] | {"source": source}}}
+    files["apps/other/other.yaml"] = settings("1", "other")
+    assert asked(files, {"apps/web/web.yaml": [CLAIM, settings("2")]}, OWN) == rules
+
+
+@pytest.mark.parametrize(("path", "rules"), [("apps/web", ["sync-unreadable"]), ("apps/other", [])])
+def test_a_folder_that_only_a_running_or_an_unlisted_application_deploys(path, rules):
+    files = {"fleet/own.yaml": settings("1", "own"), "apps/other/other.yaml": settings("1", "other")}
+    edit, sync = {"apps/web/web.yaml": [CLAIM, settings("2")]}, application("web", path, "east")
+    assert asked(files, edit, live=[sync]) == rules
+    assert asked(files | {"bootstrap/web.yaml": sync}, edit) == rules
+
+
+def test_a_flux_kustomization_that_nothing_lists_is_switched_off():
+    files = flux() | {"unused/web.yaml": flux_sync("web", "./apps/web")}
+    assert asked(files, {"apps/web/web.yaml": [CLAIM, settings("2")]}, OWN) == []

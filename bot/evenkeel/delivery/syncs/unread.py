@@ -25,7 +25,7 @@ SUBMODULE = "it is a git submodule"
 def unread_reached(before: Tree, after: Tree, config: Config) -> list[Remark]:
     """A question for each unread source whose files or whose declaration differ between the trees."""
     edited = frozenset(after.changes_since(before))
-    old, new = (_all_feeds(tree, config) for tree in (before, after))
+    old, new = (all_feeds(tree, config) for tree in (before, after))
     questions: dict[tuple[str, str], Remark] = {}
 
     def is_unread(tree: Tree, feed: Feed) -> bool:
@@ -151,7 +151,7 @@ def _name(feed: Feed) -> str:
 
 
 @cached
-def _all_feeds(tree: Tree, config: Config) -> dict[tuple[str | None, object], list[Feed]]:
+def all_feeds(tree: Tree, config: Config) -> dict[tuple[str | None, object], list[Feed]]:
     """Every source, unread ones too, by its cluster and its sync or folder."""
     found: dict[tuple[str | None, object], list[Feed]] = {}
     for cluster in (None, *config.clusters):

@@ -1,0 +1,74 @@
+"""Syncs that no render of the config shows. Only the paths that they name tell if an edit reaches one."""
+
+import re
+from collections.abc import Iterable, Iterator, Set
+from contextlib import suppress
+
+from evenkeel.delivery.syncs.discovery import live_syncs, sync_files, written_syncs
+from evenkeel.delivery.syncs.unread import all_feeds
+from evenkeel.git.tree import Tree, inside, join, parent
+from evenkeel.model.config import FILE_NAME, Config
+from evenkeel.model.documents import decode
+from evenkeel.model.errors import BadInput
+from evenkeel.render.folders import reach
+from evenkeel.render.inputs import inputs_of
+from evenkeel.render.manifests import MANIFEST_ENDINGS
+
+_MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
+_FIXED_PATH = re.compile(r"""\bpath["']?: +["']?([\w./-]+)(<<|\{\{)?""")
+_COMMENT = re.compile(r"(?<!\S)#.*")
+
+
+def unfollowed(before: Tree, after: Tree, config: Config) -> Iterator[tuple[str, str]]:
+    """Each file or sync that may deploy what the edit changes, with the folder that it names."""
+    edited = after.changes_since(before).keys()
+    for file, text in _texts(after, sync_files(after)):
+        if _MAKES_SYNCS.search(text):
+            known = {each.folder for each in written_syncs(after, config)}
+            for folder in sorted(_folders_in(after, text) - known):
+                is_inside = any(inside(each, folder) and each.endswith(MANIFEST_ENDINGS) for each in edited)
+                if is_inside or not reach(after, folder).isdisjoint(edited):
+                    yield file, folder
+    shown = (each for each in edited if not each.startswith(".") and each != FILE_NAME)
+    if paths := _unclaimed(before, config, _unclaimed(after, config, shown)):
+        for tree in (before, after):
+            yield from _deploying(before, tree, config, paths)
+
+
+def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Iterator[tuple[str, str]]:
+    """The signs that files are deployed which no known source reads."""
+
+    def reaching(text: str) -> list[str]:
+        return sorted(each for each in _folders_in(tree, text) if not paths.isdisjoint(reach(tree, each)))
+
+    for sync in live_syncs(before, tree, config, config.clusters):
+        if not paths.isdisjoint(sync.files(tree)):
+            yield f"{sync.ref} on {sync.host or 'the management cluster'}", sync.folder or min(paths)
+    # Unlike a Flux Kustomization, an Application that nothing lists is often applied by hand.
+    for file, text in _texts(tree, _unclaimed(tree, config, tree.mentioning(b"repoURL")) - paths):
+        yield from ((file, folder) for folder in reaching(text))
+    # A chart of Applications takes their folders from its values.
+    for feed in (each for some in all_feeds(tree, config).values() for each in some):
+        if feed.source.chart or (feed.folder and inputs_of(tree, feed.folder).charts):
+            inline = [(str(feed.sync.ref), str(feed.sync.options))] if feed.sync else []
+            for who, text in (*inline, *_texts(tree, feed.files(tree))):
+                if (found := reaching(text)) and feed.render(tree, config).unread:
+                    yield from ((who, folder) for folder in found)
+
+
+def _unclaimed(tree: Tree, config: Config, paths: Iterable[str]) -> set[str]:
+    left = {each for each in config.kustomize.without_snapshots(paths) if each.endswith(MANIFEST_ENDINGS)}
+    for feed in (each for some in all_feeds(tree, config).values() for each in some if left):
+        left -= left & feed.files(tree)
+    return left
+
+
+def _texts(tree: Tree, files: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for file in sorted(each for each in files if each.endswith((*MANIFEST_ENDINGS, ".tpl"))):
+        with suppress(BadInput):
+            yield file, _COMMENT.sub("", decode(tree.read(file), file).replace("\r", ""))
+
+
+def _folders_in(tree: Tree, text: str) -> set[str]:
+    paths = ((parent(path) if is_cut else path).lstrip("/") for path, is_cut in _FIXED_PATH.findall(text))
+    return set(filter(tree.is_dir, {join(".", each) for each in paths} - {"."}))
