@@ -94,6 +94,12 @@ rules:
       the values of the chart `argocd-apps`, name. Or no known source reads an edited file, but a running sync, an
       Application that nothing lists, or the values of an unread chart name its folder. Add that folder to `overlay`,
       or its sync's to `management`.
+  deployer-unknown:
+    question: >-
+      The edit changes manifests under a top folder of which no known source reads anything. Add their folder to
+      `overlay`, list the repo that deploys them under `repos`, or give a standing answer.
+    more: >-
+      New files are not asked about, nor are those in a chart, a hidden folder, or one such as `docs`, `examples` or `tests`.
   placed-twice:
     question: Two placements put the workload on the source.
     more: >-

@@ -21,7 +21,7 @@ from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
 from evenkeel.delivery.syncs.flux.variables import variable_sources
 from evenkeel.delivery.syncs.projects import created_namespace, why_forbidden
 from evenkeel.delivery.syncs.sync import Feed, Sync
-from evenkeel.delivery.syncs.unfollowed import unfollowed
+from evenkeel.delivery.syncs.unfollowed import unfollowed, without_deployer
 from evenkeel.delivery.this_repo import repo_name
 from evenkeel.git.tree import Tree, inside
 from evenkeel.model.cache import cached
@@ -232,7 +232,13 @@ def _of_data_on_the_hub(changes: Sequence[Change]) -> Iterator[Remark]:
 
 
 def _of_unfollowed_syncs(before: Tree, after: Tree, config: Config) -> Iterator[Remark]:
-    for who, folder in dict.fromkeys(unfollowed(before, after, config)):
+    found = dict.fromkeys(unfollowed(before, after, config))
+    if not found and (paths := sorted(without_deployer(before, after, config))):
+        text = (
+            f"No cluster of the config is known to get {sorted_list(paths, most=3)}, but another repo or tool"
+        )
+        yield Remark("unknown", "deployer-unknown", f"{text} may deploy that. {UNCHECKED}", str(paths))
+    for who, folder in found:
         text = f"{who} may deploy {folder} by a sync that evenkeel does not follow from the config."
         yield Remark("unknown", "sync-unreadable", f"{text} {UNCHECKED}", f"{who} {folder}")
 

@@ -14,6 +14,7 @@ from evenkeel.model.objects import Manifest, Objects, Ref, dig, group_of, ref_of
 
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+_SAMPLES = frozenset({"tests", "testdata", "examples", "docs", "hack", "vendor", "node_modules"})
 
 
 class RenderError(BadInput):
@@ -26,6 +27,11 @@ class SourceUnread(RenderError):
 
 def kustomization_file(tree: Tree, folder: str) -> str | None:
     return next(filter(tree.is_file, (join(folder, name) for name in KUSTOMIZATION_NAMES)), None)
+
+
+def is_sample(path: str) -> bool:
+    """Whether the path is hidden, or among tests and examples, and so is not deployed."""
+    return any(part in _SAMPLES or part.startswith(".") for part in path.split("/"))
 
 
 def documents(tree: Tree, path: str) -> list[Any]:

@@ -270,7 +270,7 @@ def test_a_sealed_secret_holds_a_releases_values(name, rules):
     [
         ("./apps/web", ["sync-unreadable"]),
         ("./apps/<< inputs.app >>", ["sync-unreadable"]),
-        ("./fleet/<< inputs.app >>", []),
+        ("./fleet/<< inputs.app >>", ["deployer-unknown"]),
     ],
 )
 def test_a_folder_that_a_resource_set_deploys(path, rules):
@@ -286,7 +286,7 @@ def test_argo_cds_own_cluster_is_known_by_its_name_and_by_its_address(destinatio
     assert asked(argo(cluster=destination), {"apps/web/web.yaml": [CLAIM, settings("2")]}, config) == []
 
 
-@pytest.mark.parametrize(("path", "rules"), [("./web", ["source-unread"]), ("./other", [])])
+@pytest.mark.parametrize(("path", "rules"), [("./web", ["source-unread"]), ("./other", ["deployer-unknown"])])
 def test_a_folder_that_may_be_published_as_an_artifact_is_not_taken_for_unused(path, rules):
     sync = flux_sync("web", path, sourceRef={"kind": "OCIRepository", "name": "built"})
     files = flux(source("built", "OCIRepository", url="oci://registry.example.com/config"), sync)
@@ -308,7 +308,9 @@ def test_a_removed_folder_matters_only_if_it_held_manifests(file, rules):
     assert asked(files, {f"tools/{file}": None}) == rules
 
 
-@pytest.mark.parametrize(("path", "rules"), [("apps/web", ["sync-unreadable"]), ("apps/other", [])])
+@pytest.mark.parametrize(
+    ("path", "rules"), [("apps/web", ["sync-unreadable"]), ("apps/other", ["deployer-unknown"])]
+)
 @pytest.mark.parametrize("by", ["kustomize", "Argo CD"])
 def test_a_folder_that_the_values_of_an_unread_chart_name(by, path, rules):
     values, repo = {"applications": {"web": {"source": {"path": path}}}}, "https://charts.example.com"
@@ -328,7 +330,9 @@ def test_a_folder_that_the_values_of_an_unread_chart_name(by, path, rules):
     assert asked(files, {"apps/web/web.yaml": [CLAIM, settings("2")]}, OWN) == rules
 
 
-@pytest.mark.parametrize(("path", "rules"), [("apps/web", ["sync-unreadable"]), ("apps/other", [])])
+@pytest.mark.parametrize(
+    ("path", "rules"), [("apps/web", ["sync-unreadable"]), ("apps/other", ["deployer-unknown"])]
+)
 def test_a_folder_that_only_a_running_or_an_unlisted_application_deploys(path, rules):
     files = {"fleet/own.yaml": settings("1", "own"), "apps/other/other.yaml": settings("1", "other")}
     edit, sync = {"apps/web/web.yaml": [CLAIM, settings("2")]}, application("web", path, "east")
@@ -337,5 +341,17 @@ def test_a_folder_that_only_a_running_or_an_unlisted_application_deploys(path, r
 
 
 def test_a_flux_kustomization_that_nothing_lists_is_switched_off():
-    files = flux() | {"unused/web.yaml": flux_sync("web", "./apps/web")}
+    files = flux(flux_sync("api", "./apps/api")) | {"unused/web.yaml": flux_sync("web", "./apps/web")}
+    files["apps/api/api.yaml"] = settings("1", "api")
     assert asked(files, {"apps/web/web.yaml": [CLAIM, settings("2")]}, OWN) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "rules"),
+    [("team/web.yaml", ["deployer-unknown"]), ("examples/web.yaml", []), ("apps/off/web.yaml", [])],
+)
+def test_manifests_that_nothing_is_known_to_deploy(path, rules):
+    assert asked(argo() | {path: settings("1")}, {path: settings("2")}) == rules
+    assert asked(argo() | {path: settings("1")}, {path: None}) == rules
+    assert asked(argo(), {path: settings("1")}) == []
+    assert asked(argo() | {path: {"lint": 1}}, {path: {"lint": 2}}) == []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
+from itertools import filterfalse
 
 from evenkeel.delivery.syncs.discovery import live_syncs, sync_files, written_syncs
 from evenkeel.delivery.syncs.unread import all_feeds
@@ -12,7 +13,7 @@ from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
 from evenkeel.render.folders import reach
 from evenkeel.render.inputs import inputs_of
-from evenkeel.render.manifests import MANIFEST_ENDINGS
+from evenkeel.render.manifests import MANIFEST_ENDINGS, applied_in, is_sample, kustomization_file
 
 _MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
 _FIXED_PATH = re.compile(r"""\bpath["']?: +["']?([\w./-]+)(<<|\{\{)?""")
@@ -29,10 +30,31 @@ def unfollowed(before: Tree, after: Tree, config: Config) -> Iterator[tuple[str,
                 is_inside = any(inside(each, folder) and each.endswith(MANIFEST_ENDINGS) for each in edited)
                 if is_inside or not reach(after, folder).isdisjoint(edited):
                     yield file, folder
-    shown = (each for each in edited if not each.startswith(".") and each != FILE_NAME)
-    if paths := _unclaimed(before, config, _unclaimed(after, config, shown)):
+    if paths := _edited_unclaimed(before, after, config):
         for tree in (before, after):
             yield from _deploying(before, tree, config, paths)
+
+
+def without_deployer(before: Tree, after: Tree, config: Config) -> Iterator[str]:
+    """The edited manifests under a top folder of which no known source reads anything.
+
+    Beside files that are read, an unlisted one is more likely to be switched off.
+    """
+    paths = [each for each in _edited_unclaimed(before, after, config) if not is_sample(each)]
+    # A HelmRelease may read a chart.
+    charts = [parent(each) for each in before.named(("Chart.yaml",))] if paths else []
+    paths = [path for path in paths if not any(inside(path, each) for each in charts)]
+    feeds = (each for some in all_feeds(before, config).values() for each in some if paths)
+    read = {file.partition("/")[0] for feed in feeds for file in feed.files(before)}
+    for path in (each for each in paths if before.is_file(each) and each.partition("/")[0] not in read):
+        with suppress(BadInput):
+            if path == kustomization_file(before, parent(path)) or applied_in(before, path):
+                yield path
+
+
+def _edited_unclaimed(before: Tree, after: Tree, config: Config) -> set[str]:
+    edited = (each for each in after.changes_since(before) if not each.startswith(".") and each != FILE_NAME)
+    return _unclaimed(before, config, _unclaimed(after, config, edited))
 
 
 def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Iterator[tuple[str, str]]:
@@ -45,7 +67,8 @@ def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Ite
         if not paths.isdisjoint(sync.files(tree)):
             yield f"{sync.ref} on {sync.host or 'the management cluster'}", sync.folder or min(paths)
     # Unlike a Flux Kustomization, an Application that nothing lists is often applied by hand.
-    for file, text in _texts(tree, _unclaimed(tree, config, tree.mentioning(b"repoURL")) - paths):
+    unlisted = _unclaimed(tree, config, filterfalse(is_sample, tree.mentioning(b"repoURL")))
+    for file, text in _texts(tree, unlisted - paths):
         yield from ((file, folder) for folder in reaching(text))
     # A chart of Applications takes their folders from its values.
     for feed in (each for some in all_feeds(tree, config).values() for each in some):

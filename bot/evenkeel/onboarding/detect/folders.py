@@ -19,12 +19,12 @@ from evenkeel.model.cache import cached, grouped
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Ref, is_workload
 from evenkeel.onboarding.detect.found import BASES, NO_CLUSTER, FoundCluster, environment_in, short_names
-from evenkeel.onboarding.detect.search import is_sample
 from evenkeel.render.folders import reach
 from evenkeel.render.manifests import (
     KUSTOMIZATION_NAMES,
     MANIFEST_ENDINGS,
     applied_in,
+    is_sample,
     kustomization,
     kustomization_file,
 )

@@ -13,10 +13,10 @@ from evenkeel.onboarding.detect.found import NO_CLUSTER, FoundCluster
 from evenkeel.onboarding.detect.search import (
     documents_mentioning,
     entry_points,
-    is_sample,
     manifests_mentioning,
 )
 from evenkeel.render.folders import reach
+from evenkeel.render.manifests import is_sample
 
 _FLUX = b"kustomize.toolkit.fluxcd.io/"
 _VALUES = re.compile(

@@ -20,13 +20,13 @@ from evenkeel.render.manifests import (
     KUSTOMIZATION_NAMES,
     MANIFEST_ENDINGS,
     documents,
+    is_sample,
     kustomization_file,
     manifests_in,
 )
 
 NO_FETCH = Config.model_construct(version=1, kustomize=KustomizeSettings(remote_bases=False))
 _MOST_FOLDERS = 3
-_SAMPLES = frozenset({"tests", "testdata", "examples", "docs", "hack", "vendor", "node_modules"})
 # Each tool: a pattern for the path of one of its files, a line break and its text; and what is not read.
 _TOOLS = {
     "Helmfile": (
@@ -58,11 +58,6 @@ def documents_mentioning(tree: Tree, *words: bytes) -> Iterator[tuple[str, objec
 def manifests_mentioning(tree: Tree, *words: bytes) -> Iterator[tuple[str, Manifest]]:
     for path, document in documents_mentioning(tree, *words):
         yield from ((path, each) for each in manifests_in(document))
-
-
-def is_sample(path: str) -> bool:
-    """Whether the path is hidden, or among tests and examples, and so is not deployed."""
-    return any(part in _SAMPLES or part.startswith(".") for part in path.split("/"))
 
 
 def entry_points(tree: Tree, files: Collection[str]) -> list[str]:
