@@ -33,6 +33,8 @@ _LINK_VARIABLE = re.compile(r"\b([a-z0-9_]{1,63})_service_(?:host|port)\b")
 _HOOKS = ("lifecycle.postStart", "lifecycle.preStop")
 PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 _HANDLERS = [f"{handler}.exec.command" for handler in (*_HOOKS, *PROBES)]
+_VARIABLE = re.compile(r"(?<!\$)\$\(([\w.-]+)\)")
+_LONGEST_HOST = 253
 _LONGEST_CACHED = 512
 # The default of external-dns lost its `alpha` in v0.22. A flag can set any other.
 _DNS_PREFIXES = ("external-dns.kubernetes.io/", "external-dns.alpha.kubernetes.io/")
@@ -116,16 +118,34 @@ def settings_of(workload: Manifest, find: Callable[[Ref], Manifest | None]) -> I
     for container in containers_of(pod_spec(workload)):
         if ".svc" in (registry := str(container.get("image")).partition("/")[0]):
             yield Setting(f"the image of container {container.get('name')}", "", registry)
-        if line := command_line(container):
-            yield Setting(f"the arguments of container {container.get('name')}", "", line)
+        known: dict[str, str] = {}
         for each in container.get("env") or ():
+            name, source = str(each.get("name")), dig(each, "valueFrom", "configMapKeyRef")
             if each.get("value"):
-                yield Setting(f"the variable {each.get('name')}", str(each.get("name")), str(each["value"]))
+                known[name] = _expanded(str(each["value"]), known)
+                yield Setting(f"the variable {name}", name, known[name])
+            elif dig(each, "valueFrom", "fieldRef", "fieldPath") == "metadata.namespace":
+                known[name] = ref_of(workload).namespace
+            elif source:
+                holder = find(Ref("ConfigMap", ref_of(workload).namespace, str(source.get("name"))))
+                known[name] = str(dig(holder, "data", source.get("key")) or f"$({name})")
+        if line := command_line(container):
+            yield Setting(f"the arguments of container {container.get('name')}", "", _expanded(line, known))
     for ref, source, variable in config_sources(workload):
         only = keys_read_from(source)
         for key, text in dig(find(ref), "data", default={}).items() if ref.kind == "ConfigMap" else ():
             if not only or key in only:
                 yield Setting(f"{key} in ConfigMap {ref.name}", variable or str(key), str(text))
+
+
+def _expanded(text: str, variables: dict[str, str]) -> str:
+    """As the kubelet fills in `$(NAME)`. Values longer than a host name stay out, to bound the result."""
+
+    def value(found: re.Match[str]) -> str:
+        known = variables.get(found[1], found[0])
+        return known if len(known) <= _LONGEST_HOST else found[0]
+
+    return _VARIABLE.sub(value, text)
 
 
 def mentions(workload: Manifest, find: Callable[[Ref], Manifest | None]) -> frozenset[Address]:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenkeel.fleet.scrub import scrub
-from evenkeel.graph.addresses import Address, addresses_in
+from evenkeel.graph.addresses import Address, addresses_in, mentions
 from evenkeel.graph.catalog import Catalog
 from evenkeel.graph.cluster import Graph
 from evenkeel.kinds.table import kind_at
@@ -53,6 +53,29 @@ def rules(*arguments, **fields):
 )
 def test_ways_to_name_a_service(key, text, found):
     assert (Address("shop", "api") in addresses_in(text, "shop", key)) is found
+
+
+@pytest.mark.parametrize(
+    ("source", "namespace"),
+    [
+        ({"value": "tools"}, "tools"),
+        ({"valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}, "shop"),
+        ({"valueFrom": {"configMapKeyRef": {"name": "places", "key": "db"}}}, "data"),
+    ],
+)
+def test_an_address_that_the_kubelet_puts_together_is_found(source, namespace):
+    variables = [{"name": "NS"} | source, {"name": "APP", "value": "web"}]
+    variables += [{"name": "DB", "value": "$(APP)-db.$(NS).svc:5432"}]
+    web = deployment("web", containers=[container(env=variables, args=["--cache=$(APP)-cache.$(NS).svc"])])
+    found = mentions(web, lambda ref: manifest("v1", "ConfigMap", "places", data={"db": "data"}))
+    assert {Address(namespace, "web-db"), Address(namespace, "web-cache")} <= found
+
+
+def test_variables_that_double_each_other_stay_small():
+    variables = [{"name": f"V{n + 1}", "value": f"$(V{n})$(V{n})"} for n in range(80)]
+    variables += [{"name": "API", "value": "api:80"}]
+    web = deployment("web", containers=[container(env=variables)])
+    assert Address("shop", "api") in mentions(web, lambda ref: None)
 
 
 @given(st.text("ab.:/@=_- 0\nsvc", max_size=60))

@@ -654,3 +654,19 @@ autoscaler renamed: {edit: {HorizontalPodAutoscaler/worker: {metadata.name: jobs
 binding renamed with another role:
   edit: {RoleBinding/api: {metadata.name: back, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}}}
   objects: still-used
+block claim is mounted as a file system:
+  given: &raw_disk
+    PersistentVolumeClaim/raw: {spec: {volumeMode: Block, accessModes: [ReadWriteMany], volumeName: raw}}
+  live: &is_bound {PersistentVolume/raw: {metadata.namespace: null, spec.csi.driver: disk.example.com}}
+  edit:
+    Deployment/unused:
+      POD.volumes: [{name: raw, persistentVolumeClaim: {claimName: raw}}]
+      APP.volumeMounts: [{name: raw, mountPath: /raw}]
+  objects: never-starts
+block claim is used as a device:
+  given: *raw_disk
+  live: *is_bound
+  edit:
+    Deployment/unused:
+      POD.volumes: [{name: raw, persistentVolumeClaim: {claimName: raw}}]
+      APP.volumeDevices: [{name: raw, devicePath: /dev/raw}]

@@ -341,14 +341,18 @@ def test_a_folder_that_only_a_running_or_an_unlisted_application_deploys(path, r
 
 
 def test_a_flux_kustomization_that_nothing_lists_is_switched_off():
-    files = flux(flux_sync("api", "./apps/api")) | {"unused/web.yaml": flux_sync("web", "./apps/web")}
-    files["apps/api/api.yaml"] = settings("1", "api")
+    files = flux(flux_sync("apps", "./apps")) | {"apps/web/sync.yaml": flux_sync("web", "./apps/web")}
+    files |= {"apps/kustomization.yaml": {"resources": ["api.yaml"]}, "apps/api.yaml": settings("1", "api")}
     assert asked(files, {"apps/web/web.yaml": [CLAIM, settings("2")]}, OWN) == []
 
 
 @pytest.mark.parametrize(
     ("path", "rules"),
-    [("team/web.yaml", ["deployer-unknown"]), ("examples/web.yaml", []), ("apps/off/web.yaml", [])],
+    [
+        ("team/web.yaml", ["deployer-unknown"]),
+        ("examples/web.yaml", []),
+        ("apps/off/web.yaml", ["deployer-unknown"]),
+    ],
 )
 def test_manifests_that_nothing_is_known_to_deploy(path, rules):
     assert asked(argo() | {path: settings("1")}, {path: settings("2")}) == rules

@@ -10,6 +10,7 @@ from evenkeel.checks.rule import Remarks, ask, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import autoscaler_of, whole
 from evenkeel.checks.scheduler.context import HostContext
 from evenkeel.checks.scheduler.fit import healthy
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.differences import Difference, differences
 from evenkeel.graph.ownership import (
     installed_by,
@@ -92,14 +93,15 @@ def copy_runs(move: Handover) -> Remarks:
 @handover_rule(lambda move: move.start)
 def containers_can_start(move: Handover) -> Remarks:
     for old, new in move.twins:
-        had = () if move.arrives and not move.crosses else _never_starts(old)
+        had = () if move.arrives and not move.crosses else _never_starts(move.source, old)
         is_paused = move.arrives and not move.crosses and dig(new, "spec", "paused")
-        if faults := sorted_list({*_never_starts(new), *(["it is paused"] if is_paused else [])} - {*had}):
+        has = {*_never_starts(move.target, new), *(["it is paused"] if is_paused else [])}
+        if faults := sorted_list(has - {*had}):
             text = f"The new pods of {ref_of(new)} on {move.target.name} would not start: {faults}."
             yield ask("never-starts", f"{text} Does something correct that on the way?", faults)
 
 
-def _never_starts(workload: Manifest) -> Iterator[str]:
+def _never_starts(graph: Graph, workload: Manifest) -> Iterator[str]:
     """What the API server accepts, and the kubelet does not."""
     spec = pod_spec(workload)
     ports = Counter[tuple[int, str]]()
@@ -119,6 +121,23 @@ def _never_starts(workload: Manifest) -> Iterator[str]:
             yield f"the memory limit of {name} is {counted(limit, 'byte')}"
         if context.get("runAsNonRoot") and context.get("runAsUser") == 0:
             yield f"{name} has both runAsNonRoot and runAsUser: 0"
+    yield from _in_the_wrong_mode(graph, workload)
+
+
+def _in_the_wrong_mode(graph: Graph, workload: Manifest) -> Iterator[str]:
+    spec, namespace = pod_spec(workload), ref_of(workload).namespace
+    claims = {
+        dig(each, "metadata", "name"): each for each in values_at(workload, "spec.volumeClaimTemplates")
+    }
+    for volume in values_at(spec, "volumes"):
+        name = dig(volume, "persistentVolumeClaim", "claimName")
+        if name and (claim := graph.find(Ref("PersistentVolumeClaim", namespace, str(name)))):
+            claims.setdefault(volume.get("name"), claim)
+    for name, claim in claims.items():
+        mode = dig(claim, "spec", "volumeMode") or "Filesystem"
+        field = "volumeMounts" if mode == "Block" else "volumeDevices"
+        if any(name in values_at(each, f"{field}.name") for each in containers_of(spec)):
+            yield f"{name} has volumeMode {mode}, and is in {field}"
 
 
 def is_stopped(ref: Ref, one: Difference) -> bool:

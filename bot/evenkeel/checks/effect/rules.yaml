@@ -10,7 +10,7 @@ rules:
     question: >-
       An edit gives a container an image name that is no valid reference, a memory limit below 1Mi (`512m` for
       `512Mi`), `runAsUser: 0` under `runAsNonRoot`, `imagePullPolicy: Never`, or the port of another container.
-      Or a new Deployment is paused.
+      Or it uses a claim against its `volumeMode`, or a new Deployment is paused.
   copy-absent:
     question: Replicas shift to a copy that the repo gives the target, and that does not run there.
   copy-unready:

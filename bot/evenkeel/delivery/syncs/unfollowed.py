@@ -13,7 +13,13 @@ from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
 from evenkeel.render.folders import reach
 from evenkeel.render.inputs import inputs_of
-from evenkeel.render.manifests import MANIFEST_ENDINGS, applied_in, is_sample, kustomization_file
+from evenkeel.render.manifests import (
+    KUSTOMIZATION_NAMES,
+    MANIFEST_ENDINGS,
+    applied_in,
+    is_sample,
+    kustomization_file,
+)
 
 _MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
 _FIXED_PATH = re.compile(r"""\bpath["']?: +["']?([\w./-]+)(<<|\{\{)?""")
@@ -36,17 +42,14 @@ def unfollowed(before: Tree, after: Tree, config: Config) -> Iterator[tuple[str,
 
 
 def without_deployer(before: Tree, after: Tree, config: Config) -> Iterator[str]:
-    """The edited manifests under a top folder of which no known source reads anything.
-
-    Beside files that are read, an unlisted one is more likely to be switched off.
-    """
+    """The edited manifests that no known source reads, and that are not seen to be switched off."""
     paths = [each for each in _edited_unclaimed(before, after, config) if not is_sample(each)]
-    # A HelmRelease may read a chart.
-    charts = [parent(each) for each in before.named(("Chart.yaml",))] if paths else []
-    paths = [path for path in paths if not any(inside(path, each) for each in charts)]
-    feeds = (each for some in all_feeds(before, config).values() for each in some if paths)
-    read = {file.partition("/")[0] for feed in feeds for file in feed.files(before)}
-    for path in (each for each in paths if before.is_file(each) and each.partition("/")[0] not in read):
+    if not (paths := list(filter(before.is_file, paths))):
+        return
+    # A kustomization that is read decides what counts below it. A HelmRelease may read any chart.
+    lists = before.named(KUSTOMIZATION_NAMES)
+    folders = set(map(parent, (lists - _unclaimed(before, config, lists)) | before.named(("Chart.yaml",))))
+    for path in (each for each in paths if not any(inside(each, folder) for folder in folders)):
         with suppress(BadInput):
             if path == kustomization_file(before, parent(path)) or applied_in(before, path):
                 yield path
