@@ -341,6 +341,14 @@ def changed_releases(before: Tree, after: Tree, config: Config, changed: set[str
                 yield cluster, ref
 
 
+def read_by_releases(tree: Tree, config: Config, paths: Collection[str]) -> set[str]:
+    """Those of the paths that some HelmRelease reads as its chart or as a values file."""
+    clusters = config.clusters if paths and _may_edit_a_chart(tree, paths) else ()
+    places = ((name, ref) for name in clusters for ref in declared(tree, config, name))
+    sources = (_inputs(tree, config, *each)[0] for each in places if each[1].kind_key == "HelmRelease")
+    return {path for each in sources for path in each.files(tree).intersection(paths)}
+
+
 @cached
 def _inputs(tree: Tree, config: Config, cluster: str, ref: Ref) -> tuple[Source, list[object]]:
     """The release's source, and whatever else decides what it installs."""

@@ -96,11 +96,11 @@ rules:
       or its sync's to `management`.
   deployer-unknown:
     question: >-
-      The edit changes manifests that no known source reads. Add their folder to
+      The edit changes manifests, a chart or a values file that no known source reads. Add their folder to
       `overlay`, list the repo that deploys them under `repos`, or give a standing answer.
     more: >-
       New files are not asked about. Nor are those that a deployed kustomization above them leaves out,
-      or those in a chart, a hidden folder, or one such as `docs`, `examples` or `tests`.
+      or those in a hidden folder or one such as `docs`, `examples` or `tests`.
   placed-twice:
     question: Two placements put the workload on the source.
     more: >-

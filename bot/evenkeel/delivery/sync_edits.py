@@ -21,8 +21,8 @@ from evenkeel.delivery.syncs.flux.fields import FLUX_FIELDS
 from evenkeel.delivery.syncs.flux.variables import variable_sources
 from evenkeel.delivery.syncs.projects import created_namespace, why_forbidden
 from evenkeel.delivery.syncs.sync import Feed, Sync
-from evenkeel.delivery.syncs.unfollowed import unfollowed, without_deployer
 from evenkeel.delivery.this_repo import repo_name
+from evenkeel.delivery.unfollowed import unfollowed, without_deployer
 from evenkeel.git.tree import Tree, inside
 from evenkeel.model.cache import cached
 from evenkeel.model.change import Change, changes_between

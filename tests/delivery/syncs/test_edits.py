@@ -359,3 +359,11 @@ def test_manifests_that_nothing_is_known_to_deploy(path, rules):
     assert asked(argo() | {path: settings("1")}, {path: None}) == rules
     assert asked(argo(), {path: settings("1")}) == []
     assert asked(argo() | {path: {"lint": 1}}, {path: {"lint": 2}}) == []
+
+
+@pytest.mark.parametrize(
+    "path", ["charts/api/values.yaml", "charts/api/templates/api.yaml", "prod/api-values.yaml"]
+)
+def test_a_chart_or_values_that_nothing_is_known_to_deploy(path):
+    files = argo() | under("charts/api", chart()) | {path: "a: {{ .Values.a }}"}
+    assert asked(files, {path: "a: 2"}) == ["deployer-unknown"]

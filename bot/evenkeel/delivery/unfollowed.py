@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from itertools import filterfalse
 
+from evenkeel.delivery.releases import read_by_releases
 from evenkeel.delivery.syncs.discovery import live_syncs, sync_files, written_syncs
 from evenkeel.delivery.syncs.unread import all_feeds
 from evenkeel.git.tree import Tree, inside, join, parent
@@ -18,11 +19,11 @@ from evenkeel.render.manifests import (
     MANIFEST_ENDINGS,
     applied_in,
     is_sample,
-    kustomization_file,
 )
 
 _MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
 _FIXED_PATH = re.compile(r"""\bpath["']?: +["']?([\w./-]+)(<<|\{\{)?""")
+_OF_A_BUILD = re.compile(r"(?:^|/)(?:kustomization|Chart|[^/]*values[^/]*|templates/.+)\.ya?ml$")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
@@ -46,12 +47,13 @@ def without_deployer(before: Tree, after: Tree, config: Config) -> Iterator[str]
     paths = [each for each in _edited_unclaimed(before, after, config) if not is_sample(each)]
     if not (paths := list(filter(before.is_file, paths))):
         return
-    # A kustomization that is read decides what counts below it. A HelmRelease may read any chart.
+    # A kustomization that is read decides what counts below it.
     lists = before.named(KUSTOMIZATION_NAMES)
-    folders = set(map(parent, (lists - _unclaimed(before, config, lists)) | before.named(("Chart.yaml",))))
-    for path in (each for each in paths if not any(inside(each, folder) for folder in folders)):
+    folders = set(map(parent, lists - _unclaimed(before, config, lists)))
+    paths = [each for each in paths if not any(inside(each, folder) for folder in folders)]
+    for path in set(paths) - read_by_releases(before, config, paths):
         with suppress(BadInput):
-            if path == kustomization_file(before, parent(path)) or applied_in(before, path):
+            if _OF_A_BUILD.search(path) or applied_in(before, path):
                 yield path
 
 
