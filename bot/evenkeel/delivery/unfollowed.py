@@ -47,9 +47,11 @@ def without_deployer(before: Tree, after: Tree, config: Config) -> Iterator[str]
     paths = [each for each in _edited_unclaimed(before, after, config) if not is_sample(each)]
     if not (paths := list(filter(before.is_file, paths))):
         return
-    # A kustomization that is read decides what counts below it.
+    # A kustomization that is read decides what counts below it, and syncs choose among a folder's charts.
     lists = before.named(KUSTOMIZATION_NAMES)
     folders = set(map(parent, lists - _unclaimed(before, config, lists)))
+    feeds = (each for some in all_feeds(before, config).values() for each in some)
+    folders |= {parent(each.folder) for each in feeds if each.sync and each.source.chart} - {".", ""}
     paths = [each for each in paths if not any(inside(each, folder) for folder in folders)]
     for path in set(paths) - read_by_releases(before, config, paths):
         with suppress(BadInput):

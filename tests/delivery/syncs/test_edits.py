@@ -367,3 +367,8 @@ def test_manifests_that_nothing_is_known_to_deploy(path, rules):
 def test_a_chart_or_values_that_nothing_is_known_to_deploy(path):
     files = argo() | under("charts/api", chart()) | {path: "a: {{ .Values.a }}"}
     assert asked(files, {path: "a: 2"}) == ["deployer-unknown"]
+
+
+def test_a_chart_beside_a_deployed_one_is_switched_off():
+    files = argo(path="charts/web") | under("charts/web", chart()) | under("charts/api", chart())
+    assert asked(files, {"charts/api/values.yaml": "a: 2"}) == []
