@@ -14,16 +14,11 @@ from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
 from evenkeel.render.folders import reach
 from evenkeel.render.inputs import inputs_of
-from evenkeel.render.manifests import (
-    KUSTOMIZATION_NAMES,
-    MANIFEST_ENDINGS,
-    applied_in,
-    is_sample,
-)
+from evenkeel.render.manifests import KUSTOMIZATION_NAMES, MANIFEST_ENDINGS, applied_in, is_sample
 
 _MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
 _FIXED_PATH = re.compile(r"""\bpath["']?: +["']?([\w./-]+)(<<|\{\{)?""")
-_OF_A_BUILD = re.compile(r"(?:^|/)(?:kustomization|Chart|[^/]*values[^/]*|templates/.+)\.ya?ml$")
+_OF_A_BUILD = re.compile(r"(?:^|/)(?:kustomization|Chart|[^/]*values[^/]*)\.ya?ml$")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
@@ -54,8 +49,9 @@ def without_deployer(before: Tree, after: Tree, config: Config) -> Iterator[str]
     folders |= {parent(each.folder) for each in feeds if each.sync and each.source.chart} - {".", ""}
     paths = [each for each in paths if not any(inside(each, folder) for folder in folders)]
     for path in set(paths) - read_by_releases(before, config, paths):
+        is_template = before.is_file(join(f"./{path}".partition("/templates/")[0], "Chart.yaml"))
         with suppress(BadInput):
-            if _OF_A_BUILD.search(path) or applied_in(before, path):
+            if is_template or _OF_A_BUILD.search(path) or applied_in(before, path):
                 yield path
 
 

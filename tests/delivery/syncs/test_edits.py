@@ -372,3 +372,7 @@ def test_a_chart_or_values_that_nothing_is_known_to_deploy(path):
 def test_a_chart_beside_a_deployed_one_is_switched_off():
     files = argo(path="charts/web") | under("charts/web", chart()) | under("charts/api", chart())
     assert asked(files, {"charts/api/values.yaml": "a: 2"}) == []
+
+
+def test_a_template_of_another_tool_is_no_manifest():
+    assert asked(argo() | {"ansible/templates/a.yaml": "{% if a %}"}, {"ansible/templates/a.yaml": "b"}) == []

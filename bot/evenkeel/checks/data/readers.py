@@ -47,7 +47,8 @@ def _other_version(old: Manifest, new: Manifest) -> Iterator[str]:
     images = str(old.get("image")), str(new.get("image"))
     was, now = map(_POSTGRES.search, images)
     if was and now:
-        yield from [f"goes from {was[1]} to {now[1]} of PostgreSQL"] * (was[1] != now[1])
+        if was[1] != now[1]:
+            yield f"goes from {was[1]} to {now[1]} of PostgreSQL"
         return
     was, now = (
         _VERSION.search(each.partition("@")[0]) if STORE_IMAGE.search(each) else None for each in images
