@@ -100,7 +100,7 @@ rules:
       `overlay`, list the repo that deploys them under `repos`, or give a standing answer.
     more: >-
       New files are not asked about. Nor are those that a deployed kustomization above them leaves out,
-      a chart beside one that an Application deploys, or those in a hidden folder or one such as `docs`, `examples` or `tests`.
+      a base or a chart that nothing uses beside one that is deployed, or those in a hidden folder or one such as `docs`, `examples` or `tests`.
   placed-twice:
     question: Two placements put the workload on the source.
     more: >-

@@ -9,6 +9,7 @@ from evenkeel.delivery.releases import read_by_releases
 from evenkeel.delivery.syncs.discovery import live_syncs, sync_files, written_syncs
 from evenkeel.delivery.syncs.unread import all_feeds
 from evenkeel.git.tree import Tree, inside, join, parent
+from evenkeel.model.cache import cached
 from evenkeel.model.config import FILE_NAME, Config
 from evenkeel.model.documents import decode
 from evenkeel.model.errors import BadInput
@@ -40,19 +41,34 @@ def unfollowed(before: Tree, after: Tree, config: Config) -> Iterator[tuple[str,
 def without_deployer(before: Tree, after: Tree, config: Config) -> Iterator[str]:
     """The edited manifests that no known source reads, and that are not seen to be switched off."""
     paths = [each for each in _edited_unclaimed(before, after, config) if not is_sample(each)]
-    if not (paths := list(filter(before.is_file, paths))):
-        return
-    # A kustomization that is read decides what counts below it, and syncs choose among a folder's charts.
-    lists = before.named(KUSTOMIZATION_NAMES)
-    folders = set(map(parent, lists - _unclaimed(before, config, lists)))
-    feeds = (each for some in all_feeds(before, config).values() for each in some)
-    folders |= {parent(each.folder) for each in feeds if each.sync and each.source.chart} - {".", ""}
-    paths = [each for each in paths if not any(inside(each, folder) for folder in folders)]
+    paths = [each for each in paths if before.is_file(each) and not _is_switched_off(before, config, each)]
     for path in set(paths) - read_by_releases(before, config, paths):
         is_template = before.is_file(join(f"./{path}".partition("/templates/")[0], "Chart.yaml"))
         with suppress(BadInput):
             if is_template or _OF_A_BUILD.search(path) or applied_in(before, path):
                 yield path
+
+
+def _is_switched_off(tree: Tree, config: Config, path: str) -> bool:
+    deciding, of_bases, unread = _choices(tree, config)
+    if any(inside(path, folder) for folder in deciding):
+        return True
+    users = (each for each in unread if each != parent(path) and path in reach(tree, each))
+    return parent(parent(path)) in of_bases and not any(users)
+
+
+@cached
+def _choices(tree: Tree, config: Config) -> tuple[set[str], set[str], set[str]]:
+    """The folders in which all that is deployed is listed, those of bases, and the unread kustomizations.
+
+    A kustomization that is read decides what counts below it, and syncs choose among a folder's charts.
+    """
+    lists = tree.named(KUSTOMIZATION_NAMES)
+    unread = set(map(parent, _unclaimed(tree, config, lists)))
+    read = set(map(parent, lists)) - unread
+    feeds = [each for some in all_feeds(tree, config).values() for each in some]
+    of_charts = {parent(each.folder) for each in feeds if each.sync and each.source.chart} - {".", ""}
+    return read | of_charts, set(map(parent, read)) - {parent(each.folder) for each in feeds} - {"."}, unread
 
 
 def _edited_unclaimed(before: Tree, after: Tree, config: Config) -> set[str]:

@@ -376,3 +376,24 @@ def test_a_chart_beside_a_deployed_one_is_switched_off():
 
 def test_a_template_of_another_tool_is_no_manifest():
     assert asked(argo() | {"ansible/templates/a.yaml": "{% if a %}"}, {"ansible/templates/a.yaml": "b"}) == []
+
+
+@pytest.mark.parametrize(("users", "rules"), [([], []), (["clusters/dev"], ["deployer-unknown"])])
+def test_a_base_beside_a_deployed_one_is_switched_off_unless_something_includes_it(users, rules):
+    files = {f"apps/{name}/kustomization.yaml": {"resources": [f"{name}.yaml"]} for name in ("web", "api")}
+    files |= {
+        "apps/api/api.yaml": settings("1", "api"),
+        "fleet/kustomization.yaml": {"resources": ["../apps/web"]},
+    }
+    files |= {f"{each}/kustomization.yaml": {"resources": ["../../apps/api"]} for each in users}
+    assert asked(files, {"apps/api/api.yaml": settings("2", "api")}, OWN) == rules
+
+
+def test_an_overlay_beside_a_deployed_one_may_be_another_clusters():
+    files = {f"apps/web/{name}/kustomization.yaml": {"resources": ["../base"]} for name in ("prod", "dev")}
+    files |= {
+        "apps/web/base/kustomization.yaml": {"resources": ["web.yaml"]},
+        "apps/web/base/web.yaml": CLAIM,
+    }
+    edit = {"apps/web/dev/kustomization.yaml": {"resources": []}}
+    assert asked(files | argo(path="apps/web/prod"), edit) == ["deployer-unknown"]

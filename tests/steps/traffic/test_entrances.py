@@ -5,7 +5,7 @@ import pytest
 from evenkeel.model.objects import ref_of
 from evenkeel.proposals import lifecycle
 from tests.builders.clusters import deployment, manifest, service
-from tests.builders.scenes import AS_SHIPPED, Scene, opened
+from tests.builders.scenes import AS_SHIPPED, Scene
 from tests.builders.traffic import (
     dns_weights,
     ingress,
@@ -126,10 +126,10 @@ def test_a_shift_holds_for_a_ttl_that_was_raised_since_the_first_stage(tmp_path)
 def test_a_pod_that_starts_late_in_a_long_hold_does_not_fail_the_shift(tmp_path):
     scene = Scene(tmp_path, files=weighted_dns(ttl=3600), review=REVIEW)
     scene.merged(scene.move("web"))
-    shift = scene.merged(opened(settle(scene)))
     settle(scene)
+    (shift,) = (branch for branch, each in settle(scene).items() if "hold for" in each.detail)
     scene.wait(minutes=30)
     scene.unready.add(("west", "web"))
-    assert set(scene.reconcile()[shift.branch].moves.values()) == {"waiting"}
+    assert set(scene.reconcile()[shift].moves.values()) == {"waiting"}
     scene.wait(hours=1)
-    assert set(scene.reconcile()[shift.branch].moves.values()) == {"failed"}
+    assert set(scene.reconcile()[shift].moves.values()) == {"failed"}
