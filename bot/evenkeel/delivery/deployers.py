@@ -53,7 +53,7 @@ _DEPLOYS_NOTHING = re.compile(
 )
 _DEPLOYED = (*MANIFEST_ENDINGS, "Kustomization", ".env", ".properties", "sonnet", ".gotmpl", ".cue")
 _MOST_READ = 1000
-_COMMENT = re.compile(r"(?<!\S)#.*")
+COMMENT = re.compile(r"(?<!\S)#.*")
 # A word with a slash or a dot in it, or the value of a key such as `dir`.
 _PATH = re.compile(
     r"""(?:dir|path|folder)\w{0,9}["']? ?[:=] *["']?([\w.-]+)(?![\w./-])|([\w$./-]+)""", re.IGNORECASE
@@ -128,7 +128,7 @@ def _holding(tree: Tree, ends: Sequence[bytes]) -> frozenset[str]:
 
 def _paths_in(file: str, text: str) -> Iterator[str]:
     """All that its words may mean, from the file's folder or from the repo's root."""
-    for value, word in set(_PATH.findall(_COMMENT.sub("", text))):
+    for value, word in set(_PATH.findall(COMMENT.sub("", text))):
         if word.startswith(("$", "/")) or "//" in word:
             # After a variable, as in `$ROOT/apps/web`, or after a repo's address.
             word = word.rpartition("//")[2] if "//" in word else word.partition("/")[2]

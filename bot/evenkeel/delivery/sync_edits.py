@@ -22,7 +22,7 @@ from evenkeel.delivery.syncs.flux.variables import variable_sources
 from evenkeel.delivery.syncs.projects import created_namespace, why_forbidden
 from evenkeel.delivery.syncs.sync import Feed, Sync
 from evenkeel.delivery.this_repo import repo_name
-from evenkeel.delivery.unfollowed import unfollowed, without_deployer
+from evenkeel.delivery.unfollowed import edited_unclaimed, unfollowed, without_deployer
 from evenkeel.git.tree import Tree, inside
 from evenkeel.model.cache import cached
 from evenkeel.model.change import Change, changes_between
@@ -232,8 +232,9 @@ def _of_data_on_the_hub(changes: Sequence[Change]) -> Iterator[Remark]:
 
 
 def _of_unfollowed_syncs(before: Tree, after: Tree, config: Config) -> Iterator[Remark]:
-    found = dict.fromkeys(unfollowed(before, after, config))
-    if not found and (paths := sorted(without_deployer(before, after, config))):
+    unclaimed = edited_unclaimed(before, after, config)
+    found = dict.fromkeys(unfollowed(before, after, config, unclaimed))
+    if not found and (paths := sorted(without_deployer(before, config, unclaimed))):
         text = (
             f"No cluster of the config is known to get {sorted_list(paths, most=3)}, but another repo or tool"
         )

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from itertools import filterfalse
 
+from evenkeel.delivery.deployers import COMMENT
 from evenkeel.delivery.releases import read_by_releases
 from evenkeel.delivery.syncs.discovery import live_syncs, sync_files, written_syncs
+from evenkeel.delivery.syncs.sync import Feed
 from evenkeel.delivery.syncs.unread import all_feeds
 from evenkeel.git.tree import Tree, inside, join, parent
 from evenkeel.model.cache import cached
@@ -20,10 +22,15 @@ from evenkeel.render.manifests import KUSTOMIZATION_NAMES, MANIFEST_ENDINGS, app
 _MAKES_SYNCS = re.compile(r"^kind: ResourceSet$|chart: argocd-apps$", re.MULTILINE)
 _FIXED_PATH = re.compile(r"""\bpath["']?: +["']?([\w./-]+)(<<|\{\{)?""")
 _OF_A_BUILD = re.compile(r"(?:^|/)(?:kustomization|Chart|[^/]*values[^/]*)\.ya?ml$")
-_COMMENT = re.compile(r"(?<!\S)#.*")
 
 
-def unfollowed(before: Tree, after: Tree, config: Config) -> Iterator[tuple[str, str]]:
+def edited_unclaimed(before: Tree, after: Tree, config: Config) -> set[str]:
+    """The edited files that no known source reads."""
+    edited = (each for each in after.changes_since(before) if not each.startswith(".") and each != FILE_NAME)
+    return _unclaimed(before, config, _unclaimed(after, config, edited))
+
+
+def unfollowed(before: Tree, after: Tree, config: Config, unclaimed: Set[str]) -> Iterator[tuple[str, str]]:
     """Each file or sync that may deploy what the edit changes, with the folder that it names."""
     edited = after.changes_since(before).keys()
     for file, text in _texts(after, sync_files(after)):
@@ -33,14 +40,14 @@ def unfollowed(before: Tree, after: Tree, config: Config) -> Iterator[tuple[str,
                 is_inside = any(inside(each, folder) and each.endswith(MANIFEST_ENDINGS) for each in edited)
                 if is_inside or not reach(after, folder).isdisjoint(edited):
                     yield file, folder
-    if paths := _edited_unclaimed(before, after, config):
+    if unclaimed:
         for tree in (before, after):
-            yield from _deploying(before, tree, config, paths)
+            yield from _deploying(before, tree, config, unclaimed)
 
 
-def without_deployer(before: Tree, after: Tree, config: Config) -> Iterator[str]:
-    """The edited manifests that no known source reads, and that are not seen to be switched off."""
-    paths = [each for each in _edited_unclaimed(before, after, config) if not is_sample(each)]
+def without_deployer(before: Tree, config: Config, unclaimed: Set[str]) -> Iterator[str]:
+    """The manifests among them that are not seen to be switched off."""
+    paths = [each for each in unclaimed if not is_sample(each)]
     paths = [each for each in paths if before.is_file(each) and not _is_switched_off(before, config, each)]
     for path in set(paths) - read_by_releases(before, config, paths):
         is_template = before.is_file(join(f"./{path}".partition("/templates/")[0], "Chart.yaml"))
@@ -66,14 +73,13 @@ def _choices(tree: Tree, config: Config) -> tuple[set[str], set[str], set[str]]:
     lists = tree.named(KUSTOMIZATION_NAMES)
     unread = set(map(parent, _unclaimed(tree, config, lists)))
     read = set(map(parent, lists)) - unread
-    feeds = [each for some in all_feeds(tree, config).values() for each in some]
+    feeds = _feeds(tree, config)
     of_charts = {parent(each.folder) for each in feeds if each.sync and each.source.chart} - {".", ""}
     return read | of_charts, set(map(parent, read)) - {parent(each.folder) for each in feeds} - {"."}, unread
 
 
-def _edited_unclaimed(before: Tree, after: Tree, config: Config) -> set[str]:
-    edited = (each for each in after.changes_since(before) if not each.startswith(".") and each != FILE_NAME)
-    return _unclaimed(before, config, _unclaimed(after, config, edited))
+def _feeds(tree: Tree, config: Config) -> list[Feed]:
+    return [each for some in all_feeds(tree, config).values() for each in some]
 
 
 def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Iterator[tuple[str, str]]:
@@ -90,7 +96,7 @@ def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Ite
     for file, text in _texts(tree, unlisted - paths):
         yield from ((file, folder) for folder in reaching(text))
     # A chart of Applications takes their folders from its values.
-    for feed in (each for some in all_feeds(tree, config).values() for each in some):
+    for feed in _feeds(tree, config):
         if feed.source.chart or (feed.folder and inputs_of(tree, feed.folder).charts):
             inline = [(str(feed.sync.ref), str(feed.sync.options))] if feed.sync else []
             for who, text in (*inline, *_texts(tree, feed.files(tree))):
@@ -100,7 +106,7 @@ def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Ite
 
 def _unclaimed(tree: Tree, config: Config, paths: Iterable[str]) -> set[str]:
     left = {each for each in config.kustomize.without_snapshots(paths) if each.endswith(MANIFEST_ENDINGS)}
-    for feed in (each for some in all_feeds(tree, config).values() for each in some if left):
+    for feed in (each for each in _feeds(tree, config) if left):
         left -= left & feed.files(tree)
     return left
 
@@ -108,7 +114,7 @@ def _unclaimed(tree: Tree, config: Config, paths: Iterable[str]) -> set[str]:
 def _texts(tree: Tree, files: Iterable[str]) -> Iterator[tuple[str, str]]:
     for file in sorted(each for each in files if each.endswith((*MANIFEST_ENDINGS, ".tpl"))):
         with suppress(BadInput):
-            yield file, _COMMENT.sub("", decode(tree.read(file), file).replace("\r", ""))
+            yield file, COMMENT.sub("", decode(tree.read(file), file).replace("\r", ""))
 
 
 def _folders_in(tree: Tree, text: str) -> set[str]:
