@@ -144,6 +144,9 @@ def paths_in(kind):
         yield kind.selects.selector
     if kind.scales:
         yield from (kind.scales.target, kind.scales.min, kind.scales.max)
+    # Kinds of route share their guards, and not all have every field.
+    if kind.guards and not kind.routes:
+        yield from (*kind.guards.fields, *kind.guards.but, *kind.guards.may_add)
     if kind.routes:
         yield from (*kind.routes.backends, *kind.routes.hosts, *kind.routes.weighted, kind.routes.parents)
 

@@ -8,7 +8,13 @@ from typing import NamedTuple
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.ownership import helm_release_of, is_kept_by_helm, owned_by, parts_of_release
 from evenkeel.graph.pods import pod_labels
-from evenkeel.graph.references import bound_namespaces, pod_selector, secrets_written_by, served_by
+from evenkeel.graph.references import (
+    bound_namespaces,
+    pod_selector,
+    secrets_written_by,
+    served_by,
+    services_behind,
+)
 from evenkeel.graph.transition import Handover, Transition
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.objects import (
@@ -198,15 +204,28 @@ class ChangedCluster:
         selector = {} if ref.kind_key in NAMESPACE_WIDE else pod_selector(ref, manifest)
         found = set(self.bystanders(ref.namespace, selector) if is_selector(selector) else ())
         found.update(*map(self.bystanders, bound_namespaces(ref, manifest)))
+        kind = kind_at(ref.kind_key)
+        shapes_requests = kind.steers_calls or (
+            ref.group and not kind.routes and (kind.guards or not kind.addon)
+        )
         for served in served_by(ref, manifest):
-            target = self.graph.find(served)
             if served.kind == "ServiceAccount":
                 found |= self.users_of(served)
-            elif target and kind_at(ref.kind_key).steers_calls:
-                found |= self.graph.backends_of(target) & self.bystanders(served.namespace).keys()
-            elif target and is_workload(served) and self._is_bystander(served, target):
-                found.add(served)
+            elif is_workload(served) or shapes_requests:
+                found |= self._bystanders_behind(served)
         return found
+
+    def _bystanders_behind(self, ref: Ref) -> set[Ref]:
+        """The workload itself, or those that get the requests of a Service, a route or a Gateway."""
+        target = self.graph.resolve(ref) or {}
+        if is_workload(ref):
+            return {ref} if target and self._is_bystander(ref, target) else set()
+        attached = self.users_of(ref_of(target), pods=False) if target and ref.kind == "Gateway" else ()
+        routes = (target, *filter(None, map(self.graph.find, attached)))
+        names = {ref, *(name for each in routes for name in services_behind(each))}
+        services = filter(None, (self.graph.find(name) for name in names if name.kind == "Service"))
+        backends = (each for service in services for each in self.graph.backends_of(service))
+        return {each for each in backends if self._is_bystander(each, self.graph.workload(each))}
 
     def _is_bystander(self, ref: Ref, manifest: Manifest) -> bool:
         return ref not in self.added and self.graph.stays(ref, manifest)

@@ -22,7 +22,7 @@ from evenkeel.git.tree import Tree, inside, join, parent, root_of
 from evenkeel.graph.cluster_names import swapped
 from evenkeel.model.change import Change
 from evenkeel.model.config import FILE_NAME, Config
-from evenkeel.model.documents import decode
+from evenkeel.model.documents import COMMENT, decode
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, Objects, annotations_of, dig, is_workload, labels_of
 from evenkeel.model.verdict import Remark
@@ -53,7 +53,6 @@ _DEPLOYS_NOTHING = re.compile(
 )
 _DEPLOYED = (*MANIFEST_ENDINGS, "Kustomization", ".env", ".properties", "sonnet", ".gotmpl", ".cue")
 _MOST_READ = 1000
-COMMENT = re.compile(r"(?<!\S)#.*")
 # A word with a slash or a dot in it, or the value of a key such as `dir`.
 _PATH = re.compile(
     r"""(?:dir|path|folder)\w{0,9}["']? ?[:=] *["']?([\w.-]+)(?![\w./-])|([\w$./-]+)""", re.IGNORECASE

@@ -233,13 +233,12 @@ def _of_data_on_the_hub(changes: Sequence[Change]) -> Iterator[Remark]:
 
 def _of_unfollowed_syncs(before: Tree, after: Tree, config: Config) -> Iterator[Remark]:
     unclaimed = edited_unclaimed(before, after, config)
-    found = dict.fromkeys(unfollowed(before, after, config, unclaimed))
-    if not found and (paths := sorted(without_deployer(before, config, unclaimed))):
-        text = (
-            f"No cluster of the config is known to get {sorted_list(paths, most=3)}, but another repo or tool"
-        )
-        yield Remark("unknown", "deployer-unknown", f"{text} may deploy that. {UNCHECKED}", str(paths))
-    for who, folder in found:
+    found = list(unfollowed(before, after, config, unclaimed))
+    unexplained = unclaimed.difference(*(each.files for each in found))
+    if paths := sorted(without_deployer(before, config, unexplained)):
+        text = f"No cluster of the config is known to get {sorted_list(paths, most=3)}, but another repo or"
+        yield Remark("unknown", "deployer-unknown", f"{text} tool may deploy that. {UNCHECKED}", str(paths))
+    for who, folder, _ in found:
         text = f"{who} may deploy {folder} by a sync that evenkeel does not follow from the config."
         yield Remark("unknown", "sync-unreadable", f"{text} {UNCHECKED}", f"{who} {folder}")
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from itertools import filterfalse
+from typing import NamedTuple
 
-from evenkeel.delivery.deployers import COMMENT
 from evenkeel.delivery.releases import read_by_releases
 from evenkeel.delivery.syncs.discovery import live_syncs, sync_files, written_syncs
 from evenkeel.delivery.syncs.sync import Feed
@@ -13,7 +13,7 @@ from evenkeel.delivery.syncs.unread import all_feeds
 from evenkeel.git.tree import Tree, inside, join, parent
 from evenkeel.model.cache import cached
 from evenkeel.model.config import FILE_NAME, Config
-from evenkeel.model.documents import decode
+from evenkeel.model.documents import COMMENT, decode
 from evenkeel.model.errors import BadInput
 from evenkeel.render.folders import reach
 from evenkeel.render.inputs import inputs_of
@@ -24,22 +24,37 @@ _FIXED_PATH = re.compile(r"""\bpath["']?: +["']?([\w./-]+)(<<|\{\{)?""")
 _OF_A_BUILD = re.compile(r"(?:^|/)(?:kustomization|Chart|[^/]*values[^/]*)\.ya?ml$")
 
 
+class Unfollowed(NamedTuple):
+    who: str
+    """The file or sync that may deploy what an edit changes."""
+    folder: str
+    files: Set[str]
+    """The edited files that it reaches."""
+
+
+class _Choices(NamedTuple):
+    listing: set[str]
+    """Folders in which all that is deployed is listed, by a kustomization or by the syncs of its charts."""
+    of_bases: set[str]
+    unread: set[str]
+    """The folders of the kustomizations that no known source reads."""
+
+
 def edited_unclaimed(before: Tree, after: Tree, config: Config) -> set[str]:
     """The edited files that no known source reads."""
     edited = (each for each in after.changes_since(before) if not each.startswith(".") and each != FILE_NAME)
     return _unclaimed(before, config, _unclaimed(after, config, edited))
 
 
-def unfollowed(before: Tree, after: Tree, config: Config, unclaimed: Set[str]) -> Iterator[tuple[str, str]]:
-    """Each file or sync that may deploy what the edit changes, with the folder that it names."""
+def unfollowed(before: Tree, after: Tree, config: Config, unclaimed: Set[str]) -> Iterator[Unfollowed]:
     edited = after.changes_since(before).keys()
     for file, text in _texts(after, sync_files(after)):
         if _MAKES_SYNCS.search(text):
             known = {each.folder for each in written_syncs(after, config)}
             for folder in sorted(_folders_in(after, text) - known):
-                is_inside = any(inside(each, folder) and each.endswith(MANIFEST_ENDINGS) for each in edited)
-                if is_inside or not reach(after, folder).isdisjoint(edited):
-                    yield file, folder
+                within = {each for each in edited if inside(each, folder) and each.endswith(MANIFEST_ENDINGS)}
+                if files := within | (edited & reach(after, folder)):
+                    yield Unfollowed(file, folder, files)
     if unclaimed:
         for tree in (before, after):
             yield from _deploying(before, tree, config, unclaimed)
@@ -57,51 +72,50 @@ def without_deployer(before: Tree, config: Config, unclaimed: Set[str]) -> Itera
 
 
 def _is_switched_off(tree: Tree, config: Config, path: str) -> bool:
-    deciding, of_bases, unread = _choices(tree, config)
-    if any(inside(path, folder) for folder in deciding):
+    choices = _choices(tree, config)
+    if any(inside(path, folder) for folder in choices.listing):
         return True
-    users = (each for each in unread if each != parent(path) and path in reach(tree, each))
-    return parent(parent(path)) in of_bases and not any(users)
+    users = (each for each in choices.unread if each != parent(path) and path in reach(tree, each))
+    return parent(parent(path)) in choices.of_bases and not any(users)
 
 
 @cached
-def _choices(tree: Tree, config: Config) -> tuple[set[str], set[str], set[str]]:
-    """The folders in which all that is deployed is listed, those of bases, and the unread kustomizations.
-
-    A kustomization that is read decides what counts below it, and syncs choose among a folder's charts.
-    """
+def _choices(tree: Tree, config: Config) -> _Choices:
     lists = tree.named(KUSTOMIZATION_NAMES)
     unread = set(map(parent, _unclaimed(tree, config, lists)))
     read = set(map(parent, lists)) - unread
     feeds = _feeds(tree, config)
     of_charts = {parent(each.folder) for each in feeds if each.sync and each.source.chart} - {".", ""}
-    return read | of_charts, set(map(parent, read)) - {parent(each.folder) for each in feeds} - {"."}, unread
+    of_bases = set(map(parent, read)) - {parent(each.folder) for each in feeds} - {"."}
+    return _Choices(read | of_charts, of_bases, unread)
 
 
 def _feeds(tree: Tree, config: Config) -> list[Feed]:
     return [each for some in all_feeds(tree, config).values() for each in some]
 
 
-def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Iterator[tuple[str, str]]:
+def _deploying(before: Tree, tree: Tree, config: Config, paths: Set[str]) -> Iterator[Unfollowed]:
     """The signs that files are deployed which no known source reads."""
 
-    def reaching(text: str) -> list[str]:
-        return sorted(each for each in _folders_in(tree, text) if not paths.isdisjoint(reach(tree, each)))
+    def reaching(who: str, text: str) -> list[Unfollowed]:
+        reached = ((each, paths & reach(tree, each)) for each in sorted(_folders_in(tree, text)))
+        return [Unfollowed(who, folder, files) for folder, files in reached if files]
 
     for sync in live_syncs(before, tree, config, config.clusters):
-        if not paths.isdisjoint(sync.files(tree)):
-            yield f"{sync.ref} on {sync.host or 'the management cluster'}", sync.folder or min(paths)
+        if files := paths & sync.files(tree):
+            who = f"{sync.ref} on {sync.host or 'the management cluster'}"
+            yield Unfollowed(who, sync.folder or min(files), files)
     # Unlike a Flux Kustomization, an Application that nothing lists is often applied by hand.
     unlisted = _unclaimed(tree, config, filterfalse(is_sample, tree.mentioning(b"repoURL")))
     for file, text in _texts(tree, unlisted - paths):
-        yield from ((file, folder) for folder in reaching(text))
+        yield from reaching(file, text)
     # A chart of Applications takes their folders from its values.
     for feed in _feeds(tree, config):
         if feed.source.chart or (feed.folder and inputs_of(tree, feed.folder).charts):
             inline = [(str(feed.sync.ref), str(feed.sync.options))] if feed.sync else []
             for who, text in (*inline, *_texts(tree, feed.files(tree))):
-                if (found := reaching(text)) and feed.render(tree, config).unread:
-                    yield from ((who, folder) for folder in found)
+                if (found := reaching(who, text)) and feed.render(tree, config).unread:
+                    yield from found
 
 
 def _unclaimed(tree: Tree, config: Config, paths: Iterable[str]) -> set[str]:

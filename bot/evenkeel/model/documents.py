@@ -23,6 +23,7 @@ MAX_VALUES = 4_000_000
 """Keys and values in one file. Bytes do not bound memory: `[]` takes twenty times its size."""
 MAX_YAML_DOCUMENT_VALUES = 1_000_000
 
+COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 _SLIPS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"^```": "Remove the Markdown fence around it.",

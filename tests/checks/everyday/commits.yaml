@@ -59,7 +59,7 @@ harmless:
     Deployment/web: {spec.replicas: null}
     HorizontalPodAutoscaler/web:
       spec: {minReplicas: 2, maxReplicas: 4, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
-  custom resource: {Widget/one: {spec.size: 2}}
+  version of a custom resource: {Widget/one: {spec.version: "2"}}
   new custom resource: {Widget/two: {spec.size: 2}}
   new binding:
     RoleBinding/view:
@@ -179,6 +179,7 @@ harmful:
   Secret key goes: [password, {Secret/db: {stringData: {pass: x}}}]
   storage class goes: [disk, {StorageClass/disk: null}]
   claim renamed: [data, {PersistentVolumeClaim/data: {metadata.name: d2}, StatefulSet/db: {POD.volumes.0.persistentVolumeClaim.claimName: d2}}]
+  field of a custom resource: [spec.size, {Widget/one: {spec.size: 2}}]
   custom resource goes: [Widget, {Widget/one: null}]
   store scaled to nothing: [db, {StatefulSet/db: {spec.replicas: 0}}]
   bad schedule: [schedule, {CronJob/report: {spec.schedule: "61 3 * *"}}]

@@ -620,7 +620,7 @@ new route to pods that admit nobody:
 operator's database loses members:
   given: &operated {Cluster/orders: {apiVersion: postgresql.cnpg.io/v1, spec: {instances: 3, imageName: "pg:16.1"}}}
   edit: {Cluster/orders: {spec.instances: 1}}
-  objects: unmodelled
+  objects: unknown-edit
 operator's database gets a release: {given: *operated, edit: {Cluster/orders: {spec.imageName: "pg:16.2"}}}
 certificate written over a password:
   given: &issued
@@ -670,3 +670,84 @@ block claim is used as a device:
     Deployment/unused:
       POD.volumes: [{name: raw, persistentVolumeClaim: {claimName: raw}}]
       APP.volumeDevices: [{name: raw, devicePath: /dev/raw}]
+cloud resource gets another region:
+  given: {Instance/db: {apiVersion: rds.example.com/v1, spec.forProvider.region: east}}
+  edit: {Instance/db: {spec.forProvider.region: west}}
+  objects: unknown-edit
+plugin is switched off outside its spec:
+  given: {KongPlugin/login: {apiVersion: configuration.konghq.com/v1, plugin: key-auth}}
+  edit: {KongPlugin/login: {disabled: true}}
+  objects: unknown-edit
+operator's database is put to sleep:
+  given: *operated
+  edit: {Cluster/orders: {metadata.annotations: {cnpg.io/hibernation: "on"}}}
+  objects: unknown-edit
+entrance redirects every request:
+  edit: {Ingress/web: {metadata.annotations: {nginx.ingress.kubernetes.io/permanent-redirect: "https://example.org"}}}
+  objects: unknown-edit
+entrance loses its middleware:
+  given: {Ingress/web: {metadata.annotations: {traefik.ingress.kubernetes.io/router.middlewares: shop-login@kubernetescrd}}}
+  edit: {Ingress/web: {metadata.annotations: null}}
+  objects: unknown-edit
+entrance stops renewing its certificate:
+  given: {Ingress/web: {metadata.annotations: {kubernetes.io/tls-acme: "true"}}}
+  edit: {Ingress/web: {metadata.annotations: null}}
+  objects: unknown-edit
+entrance waits longer: {edit: {Ingress/web: {metadata.annotations: {nginx.ingress.kubernetes.io/proxy-read-timeout: "90"}}}}
+team's own annotation:
+  given: {Ingress/web: {metadata.annotations: {acme.example/owner: a}}}
+  edit: {Ingress/web: {metadata.annotations: {acme.example/owner: b}}}
+Service leaves a private network:
+  given: {Service/api: {metadata.annotations: {tailscale.com/expose: "true"}}}
+  edit: {Service/api: {metadata.annotations: null}}
+  objects: unknown-edit
+pods get a runtime: {edit: &dapr {Deployment/web: {spec.template.metadata.annotations: {dapr.io/enabled: "true"}}}}
+pods lose their runtime:
+  given: *dapr
+  edit: {Deployment/web: {spec.template.metadata.annotations: {dapr.io/enabled: "false"}}}
+  objects: unknown-edit
+middleware admits fewer:
+  given: &allowing {Middleware/a: {apiVersion: traefik.io/v1alpha1, spec.ipAllowList.sourceRange: [10.0.0.0/8]}}
+  edit: {Middleware/a: {spec.ipAllowList.sourceRange: [192.0.2.0/24]}}
+  objects: still-used
+middleware admits more: {given: *allowing, edit: {Middleware/a: {spec.ipAllowList.sourceRange.+: 192.0.2.0/24}}}
+store leads to another vault:
+  given: {SecretStore/a: {apiVersion: external-secrets.io/v1, spec.provider.vault.server: "https://a.example.com"}}
+  edit: {SecretStore/a: {spec.provider.vault.server: "https://b.example.com"}}
+  objects: still-used
+route gets a login:
+  edit: &login
+    SecurityPolicy/a:
+      apiVersion: gateway.envoyproxy.io/v1alpha1
+      spec.targetRefs: [{group: gateway.networking.k8s.io, kind: HTTPRoute, name: old}]
+      spec.authorization.defaultAction: Deny
+  objects: api reaches-others
+route loses its login: {given: *login, edit: {SecurityPolicy/a: null}, objects: still-used}
+Gateway gets a policy of an unknown kind:
+  edit: {Widget/two: {spec.targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}]}}
+  objects: reaches-others
+volume would be deleted with its claim:
+  given:
+    PersistentVolume/files:
+      metadata.namespace: null
+      spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: a}}
+  edit: {PersistentVolume/files: {spec.persistentVolumeReclaimPolicy: Delete}}
+  objects: still-used
+endpoints are emptied:
+  given: {Endpoints/outside: {subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{port: 80}]}]}}
+  edit: {Endpoints/outside: {subsets: null}}
+  objects: still-used
+called app may idle at no pods:
+  given: &scaled
+    ScaledObject/web: {apiVersion: keda.sh/v1alpha1, spec: {scaleTargetRef: {name: web}, minReplicaCount: 2, maxReplicaCount: 4}}
+  edit: {ScaledObject/web: {spec.minReplicaCount: 0}}
+  objects: no-backend
+called app gets an idle count: {given: *scaled, edit: {ScaledObject/web: {spec.idleReplicaCount: 0}}, objects: no-backend}
+uncalled app may idle at no pods:
+  given: *scaled
+  edit: {ScaledObject/unused: {apiVersion: keda.sh/v1alpha1, spec: {scaleTargetRef: {name: unused}, maxReplicaCount: 4}}}
+node agent goes: {edit: {DaemonSet/agent: null}, objects: controller}
+the cluster's DNS goes:
+  given: {Namespace/kube-system: {}, Deployment/kube-system/coredns: {}}
+  edit: {Deployment/kube-system/coredns: null}
+  objects: controller

@@ -397,3 +397,10 @@ def test_an_overlay_beside_a_deployed_one_may_be_another_clusters():
     }
     edit = {"apps/web/dev/kustomization.yaml": {"resources": []}}
     assert asked(files | argo(path="apps/web/prod"), edit) == ["deployer-unknown"]
+
+
+def test_a_sync_that_may_deploy_one_file_does_not_speak_for_another():
+    files = {"fleet/own.yaml": settings("1", "own"), "team/api.yaml": settings("1", "api")}
+    edit = {"apps/web/web.yaml": [CLAIM, settings("2")], "team/api.yaml": settings("2", "api")}
+    found = asked(files, edit, live=[application("web", "apps/web", "east")])
+    assert sorted(found) == ["deployer-unknown", "sync-unreadable"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from evenkeel.checks.data.stores import stores_of, volumes_with_data
+from evenkeel.checks.data.stores import stores_by_volume, stores_of
 from evenkeel.checks.facts import replaces
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.graph.pods import containers_by_name
@@ -26,7 +26,7 @@ def data_stays_readable(move: Handover) -> Remarks:
     """The image of a database also serves as its client, in a job or without the volume."""
     if not any(each.is_needed for each in stores_of(move)):
         return
-    volumes, theirs = volumes_with_data(move.source, move.leaving), containers_by_name(move.arriving)
+    volumes, theirs = stores_by_volume(move.source, move.leaving), containers_by_name(move.arriving)
     running = values_at(pod_spec(move.arriving), "containers")
     for old in values_at(pod_spec(move.leaving), "containers"):
         own = (each for each in values_at(old, "volumeMounts") if dig(each, "name") in volumes)

@@ -288,10 +288,11 @@ def volumes_of(workload: Manifest) -> list[Manifest]:
     return values_at(pod_spec(workload), "volumes")
 
 
-def volumes_with_data(graph: Graph, workload: Manifest) -> set[str]:
-    """The names by which its containers mount them."""
-    stated = (each["name"] for each in volumes_of(workload) if _store_in(graph, workload, each))
-    return {*stated, *(ref_of(each).name for each in _claim_templates(workload))}
+def stores_by_volume(graph: Graph, workload: Manifest) -> dict[str, Store]:
+    """By the names that its containers mount."""
+    stated = {each.get("name"): _store_in(graph, workload, each) for each in volumes_of(workload)}
+    made = {ref_of(each).name: Store(_made_from(each), each) for each in _claim_templates(workload)}
+    return {str(name): each for name, each in (stated | made).items() if each}
 
 
 def _claim_templates(workload: Manifest) -> list[Manifest]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evenkeel.apiserver.review import is_hook
+from evenkeel.checks.data.stores import stores_by_volume
 from evenkeel.checks.facts import crosses, leaves, sees_target, starts, was_listed
 from evenkeel.checks.rule import Remarks, ask, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import autoscaler_of, whole
@@ -125,18 +126,11 @@ def _never_starts(graph: Graph, workload: Manifest) -> Iterator[str]:
 
 
 def _in_the_wrong_mode(graph: Graph, workload: Manifest) -> Iterator[str]:
-    spec, namespace = pod_spec(workload), ref_of(workload).namespace
-    claims = {
-        dig(each, "metadata", "name"): each for each in values_at(workload, "spec.volumeClaimTemplates")
-    }
-    for volume in values_at(spec, "volumes"):
-        name = dig(volume, "persistentVolumeClaim", "claimName")
-        if name and (claim := graph.find(Ref("PersistentVolumeClaim", namespace, str(name)))):
-            claims.setdefault(volume.get("name"), claim)
-    for name, claim in claims.items():
-        mode = dig(claim, "spec", "volumeMode") or "Filesystem"
+    spec = pod_spec(workload)
+    for name, store in stores_by_volume(graph, workload).items():
+        mode = dig(store.claim, "spec", "volumeMode") or "Filesystem"
         field = "volumeMounts" if mode == "Block" else "volumeDevices"
-        if any(name in values_at(each, f"{field}.name") for each in containers_of(spec)):
+        if store.claim and any(name in values_at(each, f"{field}.name") for each in containers_of(spec)):
             yield f"{name} has volumeMode {mode}, and is in {field}"
 
 

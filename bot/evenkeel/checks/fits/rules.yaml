@@ -82,7 +82,7 @@ rules:
   unmodelled:
     question: >-
       It has a custom scheduler, scheduling gates, resource claims or an unknown pod field. Or it is a
-      DaemonSet, or a custom resource that runs pods. Or an edit changes more than the version or metrics of such a resource.
+      DaemonSet, or a custom resource that runs pods.
   helm-release:
     question: A HelmRelease's chart could not be read, so what it installs is not known.
     more: A release with `kubeConfig` needs no Flux on the target.

@@ -2,14 +2,11 @@
 
 import re
 
-from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import arrives, crosses, needs_room, new_objects, new_parts, starts
 from evenkeel.checks.rule import (
-    Impacts,
     Remarks,
     ask,
     ask_if_unlisted,
-    cluster_rule,
     handover_rule,
     host_rule,
 )
@@ -31,7 +28,6 @@ from evenkeel.model.objects import (
     Ref,
     dig,
     entry_of,
-    is_harmless,
     is_workload,
     pod_template,
     ref_of,
@@ -40,9 +36,6 @@ from evenkeel.model.objects import (
 from evenkeel.model.verdict import Remark
 from evenkeel.model.wording import counted, listed, sorted_list
 
-_VERSION_OR_METRICS = re.compile(
-    r"(?:image(?:name)?|version|tag)$|^spec\.(?:monitoring|metrics)\b", re.IGNORECASE
-)
 _HOLD_CONTAINERS = ("containers", "container", "script", "steps")
 
 
@@ -61,28 +54,6 @@ def pods_are_known(context: HostContext) -> Remarks:
         is_custom = ref.group and ref != workload and not is_workload(ref)
         if is_custom and (ref in _custom_owners(move.source.seen) or embeds_containers(manifest)):
             yield _unplaced(ref, target.name)
-
-
-@cluster_rule()
-def operated_pods_are_known(cluster: ChangedCluster) -> Impacts:
-    """Only its operator knows what a field of a custom resource does to its pods and their data."""
-    for ref, (old, new) in cluster.modified.items():
-        if is_harmless(ref, cluster.transition.config.policy.harmless_kinds) or pod_template(new):
-            continue
-        if ref in _custom_owners(cluster.graph.seen) or embeds_containers(old) or _states_a_count(old):
-            found = (
-                each for each in differences(old, new) if each.path[0] == "spec" and not each.is_metadata
-            )
-            if fields := sorted_list(
-                each.field for each in found if not _VERSION_OR_METRICS.search(each.field)
-            ):
-                text = f"On {cluster.name}, an operator runs the pods of {ref}, and evenkeel cannot tell what"
-                text += f" {fields} does to them. Will they fit, serve and keep their data?"
-                yield Impact(ref, ask("unmodelled", text, f"{ref} {fields}"))
-
-
-def _states_a_count(manifest: Manifest) -> bool:
-    return bool(values_at(manifest, "spec.instances", "spec.replicas", "spec.nodeSets"))
 
 
 def _counted(context: HostContext) -> set[Ref]:

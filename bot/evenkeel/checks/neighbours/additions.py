@@ -143,13 +143,11 @@ def _gives_defaults(cluster: ChangedCluster, limit_range: Manifest) -> bool:
 @cluster_rule()
 def acts_on_the_cluster(cluster: ChangedCluster) -> Impacts:
     for ref, (old, new) in cluster.applied.items():
-        # Most of these have no namespace either, though the table does not list them.
-        is_policy = is_admission_rule(ref.kind_key) or ref.kind.endswith(_FOR_ALL_PODS)
-        is_local = is_policy and ref.kind.startswith(("Policy", "Namespaced"))
+        is_local = _is_policy(ref) and ref.kind.startswith(("Policy", "Namespaced"))
         if is_local and not cluster.bystanders(ref.namespace):
             continue
         scope = f"{ref.namespace} on {cluster.name}" if is_local else cluster.name
-        did, does = (is_policy or acts_on_everything(ref, each) for each in (old, new))
+        did, does = is_for_all(ref, old), is_for_all(ref, new)
         if does and not (old and _rules(old) == _rules(new)):
             text = f"{ref} would apply to all of {scope}, not only to what it comes with."
         elif ref in cluster.modified and (did != does or (does and _acts_otherwise(ref, old, new))):
@@ -157,6 +155,16 @@ def acts_on_the_cluster(cluster: ChangedCluster) -> Impacts:
         else:
             continue
         yield Impact(ref, ask("reaches-others", f"{text} Is that meant?", str(ref)))
+
+
+def _is_policy(ref: Ref) -> bool:
+    """Most of these have no namespace, though the table does not list them."""
+    return is_admission_rule(ref.kind_key) or ref.kind.endswith(_FOR_ALL_PODS)
+
+
+def is_for_all(ref: Ref, manifest: Manifest) -> bool:
+    """Whether it acts on a whole cluster or namespace, without being named."""
+    return _is_policy(ref) or acts_on_everything(ref, manifest)
 
 
 def _acts_otherwise(ref: Ref, old: Manifest, new: Manifest) -> bool:

@@ -13,6 +13,8 @@ rules:
       its last pods. Or a role, a binding or an unmounted token takes rights from a workload that keeps its
       image. Or a budget or policy no longer selects pods that it did. Or an edit changes a StatefulSet's first
       ordinal, a CRD's conversion or who creates an ExternalSecret's Secret, or takes a name from a Certificate.
+      Or it changes a secret store, an issuer, a grant, a route's middleware or policy, a Service's endpoints, or what
+      becomes of a released volume.
     more: >-
       A reference is a known field, a field named like one (`secretName`, `serviceRef`), a `kind` with a
       `name`, or a Service's address in a custom resource or an annotation.
@@ -30,6 +32,13 @@ rules:
   unchecked-along:
     question: A custom resource that may run pods or hold data moves to another cluster.
     more: Harmless kinds are as for `unknown-kind`.
+  unknown-edit:
+    question: >-
+      An edit changes more than the version or metrics of a custom resource whose kind is not known. Or it changes a
+      label or annotation on which a controller may act, or takes one from pods.
+    more: >-
+      A controller may act on a key whose value is a switch such as `true`, and on any key of Kubernetes, a cloud, a
+      known add-on or a project with CRDs on the cluster. Keys that only tune, such as timeouts and buffers, are safe.
   reaches-others:
     question: >-
       A policy, quota, LimitRange, budget, Service or binding would apply to other pods, or a webhook or

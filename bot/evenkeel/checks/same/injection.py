@@ -22,7 +22,7 @@ from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, dig, is_descriptive, pod_spec, pod_template, ref_of, values_at
 from evenkeel.model.wording import sorted_list
 
-_OPT_IN = re.compile(r"inject|^istio\.io/(?:rev|dataplane-mode|use-waypoint)$")
+OPT_IN = re.compile(r"inject|^istio\.io/(?:rev|dataplane-mode|use-waypoint)$")
 _SET_BY_WEBHOOKS = ("dnsConfig", "hostAliases", "priorityClassName", "runtimeClassName", "schedulingGates")
 # Another rule reads these, or each cluster generates its own.
 _OWN_RULES = re.compile(
@@ -45,7 +45,7 @@ def stays_injected(move: Handover) -> Remarks:
     """A pod's own label or annotation outranks that of its namespace."""
     old, new = (marks_of(pod_template(each) or {}) for each in (move.leaving, move.arriving))
     had, has = (_opt_ins(pod_template(each) or {}) for each in (move.leaving, move.arriving))
-    switched_off = {key for key in new.keys() - old.keys() - has if _OPT_IN.search(key)}
+    switched_off = {key for key in new.keys() - old.keys() - has if OPT_IN.search(key)}
     is_inherited = switched_off and _opt_ins(move.target.namespace(move.ref.namespace))
     if keys := sorted_list((() if has else had) or (switched_off if is_inherited else ())):
         text = f"On {move.target.name}, the pods of {move.ref} would no longer get what {keys} injects."
@@ -109,7 +109,7 @@ def _runs_beside_some(graph: Graph, namespace: str, sidecars: set[str]) -> bool:
 
 def _opt_ins(holder: Manifest) -> set[str]:
     marks = marks_of(holder).items()
-    return {key for key, value in marks if _OPT_IN.search(key) and str(value).lower() not in OFF}
+    return {key for key, value in marks if OPT_IN.search(key) and str(value).lower() not in OFF}
 
 
 def _switches(marks: dict[str, str]) -> set[str]:

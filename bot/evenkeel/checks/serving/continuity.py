@@ -17,11 +17,13 @@ from evenkeel.checks.facts import (
 )
 from evenkeel.checks.rule import RULES, Impacts, Remarks, ask, cluster_rule, handover_rule, refuse, stop_rule
 from evenkeel.checks.scheduler.arrivals import down_at_once
-from evenkeel.checks.serving.backends import METRICS_PORT, published_as
+from evenkeel.checks.serving.backends import METRICS_PORT, no_backend, published_as
 from evenkeel.checks.serving.budgets import budgets
 from evenkeel.checks.serving.exposure import entrances_of
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.ownership import scaled_by
 from evenkeel.graph.references import route_kinds
+from evenkeel.graph.replicas import bounds_of, is_autoscaler
 from evenkeel.graph.transition import Handover, stated_count
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.annotations import owner_annotations
@@ -100,6 +102,24 @@ def rolls_out_singly(cluster: ChangedCluster) -> Impacts:
         if kind_at(ref.kind_key).surges and singleton(new) and down_at_once(old, 1) > down_at_once(new, 1):
             text = f"{ref} is a singleton, and its rollouts on {cluster.name} would start the new pod before"
             yield Impact(ref, ask("singleton", f"{text} the old one stops. Is that safe?", "strategy"))
+
+
+@cluster_rule()
+def autoscaler_keeps_a_pod(cluster: ChangedCluster) -> Impacts:
+    """No request wakes a workload that is scaled to nothing, unless a proxy holds it meanwhile."""
+    graph = cluster.graph
+    for ref, new in cluster.in_place.items():
+        if is_autoscaler(ref) and _may_idle(new) and (workload := graph.find(scaled_by(new))):
+            had = cluster.before.autoscaler_of(scaled_by(new))
+            called = (
+                name for name, each in graph.services_of(workload).items() if _is_called(graph, name, each)
+            )
+            if not (had and _may_idle(had)) and (names := sorted_list(called)):
+                yield no_backend(cluster, ref, f"{ref} may leave {names} without a pod while it is idle")
+
+
+def _may_idle(autoscaler: Manifest) -> bool:
+    return 0 in (bounds_of(autoscaler)[0], dig(autoscaler, "spec", "idleReplicaCount"))
 
 
 @handover_rule(crosses, lambda move: move.source.is_lost)

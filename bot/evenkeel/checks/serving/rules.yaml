@@ -23,7 +23,7 @@ rules:
       they lack. Or a route turns to a Service without a ready pod, or a setting names a Service or port that is
       not there. Or a field of a Service, route or Gateway changes that is not known to be safe, as backends,
       timeouts and further entries are. Or a host, a path, a DNS name or a Service's outside
-      address is no longer served, even if its app goes too.
+      address is no longer served, even if its app goes too. Or an autoscaler may newly take a called Service to no pods.
   pdb:
     red: A PodDisruptionBudget over its pods allows no disruption now, or a shift leaves too few pods for it.
     question: A rollout takes more pods at once than a budget allows.

@@ -8,7 +8,7 @@ from evenkeel.checks.facts import companions, crosses, empties, marks_of, reloca
 from evenkeel.checks.rule import Impacts, Remarks, ask, cluster_rule, handover_rule
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.checks.works.providers import BUILT_IN_ROLES
-from evenkeel.graph.addons import addons_of
+from evenkeel.graph.addons import addons_of, is_listed, is_system
 from evenkeel.graph.cluster import NOWHERE, Graph
 from evenkeel.graph.digests import digests_of
 from evenkeel.graph.masking import ciphertext
@@ -190,6 +190,11 @@ def controls_the_cluster(move: Handover) -> Remarks:
     bindings = ((ref, each.get("roleRef")) for ref, each, _ in naming if ref.kind in BINDINGS)
     roles = ((ref, role) for ref, bound in bindings for role in named(bound, "", ref.namespace))
     if not (names := sorted_list(role for ref, role in roles if _reaches_beyond(move, ref, role))):
+        is_agent = any(part.get("kind") == "DaemonSet" for part in move.parts)
+        is_addon = is_agent or is_system(move.ref) or is_listed(move.ref, move.config.policy.addons)
+        if is_addon and not move.crosses:
+            text = f"{move.ref} is an add-on of {source.name}, so pods may rely on it without naming it."
+            yield ask("controller", f"{text} Can that cluster do without it?", "add-on")
         return
     text = f"{move.ref} may watch, start or change other objects of {source.name} ({names})"
     text += ", like a controller."

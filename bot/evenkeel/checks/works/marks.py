@@ -12,6 +12,7 @@ from evenkeel.graph.ownership import controller_of
 from evenkeel.graph.references import fields_of, named
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.entries import BUILT_IN_GROUPS
+from evenkeel.kinds.table import known_annotations, table
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
@@ -28,6 +29,7 @@ from evenkeel.model.objects import (
 from evenkeel.model.wording import sorted_list
 
 OFF = ("false", "disabled", "none")
+_SWITCHES = (*OFF, "true", "enabled", "on", "off")
 _READINESS = ("Ready", "Active", "Available", "Programmed")
 _NAME = re.compile(r"(?:([a-z0-9-]{1,63})/)?([a-z0-9][a-z0-9.-]*)")
 # Many projects share each of these, and are told apart by one more label.
@@ -87,6 +89,14 @@ def controllers_answer(move: Handover) -> Remarks:
             if names := sorted_list(ref for ref in ours if ref.kind not in theirs):
                 text = f"The pods of {ref_of(part)} use {project}, and {target.name} has nothing like"
                 yield ask("provider", f"{text} {names}. Will they work there?", names)
+
+
+def is_instruction(graph: Graph, key: str, value: str) -> bool:
+    """A switch is, and so is any key of a project that has a controller. A team's own keys only describe."""
+    groups = (*(kind.group for kind in table().kinds.values()), *known_annotations())
+    is_of_a_project = _project(key) in {*_projects(graph.seen), *map(_project, groups)}
+    is_shared = key.partition("/")[0].endswith(_SHARED_DOMAINS)
+    return not is_descriptive(key) and (is_of_a_project or is_shared or value.lower() in _SWITCHES)
 
 
 def _holders(move: Handover) -> list[Manifest]:

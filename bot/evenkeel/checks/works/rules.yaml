@@ -94,7 +94,7 @@ rules:
       It may list or change objects outside its namespace. Or inside, it may read custom resources that stay,
       or write anything but ConfigMaps, Endpoints, Leases and Events. It would stop serving the source, and
       act on the target. A copy is asked about only if it is behind no class, webhook or CRD. Also asked
-      if it is deleted or scaled to 0.
+      if it is deleted or scaled to 0, as is any DaemonSet, system workload or entry of `policy.addons`.
   node-bound:
     question: >-
       It uses a node's device, socket, read-only path, network or processes, or a named ResourceClaim, or is

@@ -27,6 +27,9 @@ kinds:
       - spec.sources.helm.valueFiles
       - spec.sources.directory.recurse
       - spec.sources.kustomize.namespace
+  AppProject.argoproj.io:
+    # `argo-project` asks where a project no longer allows one of its Applications.
+    guards: {fields: [spec.syncWindows, spec.signatureKeys, spec.destinationServiceAccounts]}
   ApplicationSet.argoproj.io:
     sync: true
     read: hubs and generated Applications

@@ -25,6 +25,8 @@ kinds:
   Bucket.source.toolkit.fluxcd.io: {prune: safe}
   ImageRepository.image.toolkit.fluxcd.io: {prune: safe}
   ImagePolicy.image.toolkit.fluxcd.io: {prune: safe}
+  ImageUpdateAutomation.image.toolkit.fluxcd.io: {prune: safe}
+  Receiver.notification.toolkit.fluxcd.io: {prune: safe}
   Alert.notification.toolkit.fluxcd.io: {prune: safe}
   Provider.notification.toolkit.fluxcd.io: {prune: safe}
 fields:

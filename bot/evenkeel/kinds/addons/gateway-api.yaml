@@ -59,8 +59,8 @@ kinds:
     read: keys, stores, issuers and Gateways
     keep: [spec.listeners.name, spec.listeners.hostname, spec.listeners.allowedRoutes, status.addresses]
   GatewayClass.gateway.networking.k8s.io: {scope: Cluster, ready: {condition: Accepted}}
-  ReferenceGrant.gateway.networking.k8s.io: {prune: safe}
-  BackendTLSPolicy.gateway.networking.k8s.io: {prune: safe}
+  ReferenceGrant.gateway.networking.k8s.io: {guards: {}, prune: safe}
+  BackendTLSPolicy.gateway.networking.k8s.io: {guards: {}, prune: safe}
 fields:
   parentRefs: {needs: Gateway}
   gatewayClassName: {needs: GatewayClass}

@@ -1,10 +1,14 @@
 title: GKE
 kinds:
-  BackendConfig.cloud.google.com: {prune: safe}
+  BackendConfig.cloud.google.com:
+    guards: {fields: [spec.iap, spec.securityPolicy, spec.healthCheck, spec.sessionAffinity]}
+    prune: safe
   FrontendConfig.networking.gke.io: {prune: safe}
-  ManagedCertificate.networking.gke.io: {prune: safe}
-  HealthCheckPolicy.networking.gke.io: {prune: safe}
-  GCPBackendPolicy.networking.gke.io: {prune: safe}
+  ManagedCertificate.networking.gke.io: {guards: {}, prune: safe}
+  HealthCheckPolicy.networking.gke.io: {guards: {}, prune: safe}
+  GCPBackendPolicy.networking.gke.io:
+    guards: {but: [spec.default.timeoutSec, spec.default.logging, spec.default.connectionDraining]}
+    prune: safe
   ServiceExport.net.gke.io:
     serves: {metadata.name: Service}
     prune: safe

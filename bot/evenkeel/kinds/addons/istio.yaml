@@ -32,6 +32,7 @@ kinds:
     keep: [spec.http.route.destination, spec.tcp.route.destination, spec.tls.route.destination]
   DestinationRule.networking.istio.io:
     serves: {spec.host: Service}
+    guards: {fields: [spec.host, spec.exportTo, spec.trafficPolicy.tls, spec.trafficPolicy.portLevelSettings]}
     steers_calls: true
     prune: safe
     read: bindings, autoscalers and monitors that stay behind
@@ -40,7 +41,7 @@ kinds:
     guards: {but: [spec.servers.name, spec.servers.port.name]}
     read: keys, stores, issuers and Gateways
     keep: spec.servers.hosts
-  ServiceEntry.networking.istio.io: {prune: safe}
+  ServiceEntry.networking.istio.io: {guards: {}, prune: safe}
   Sidecar.networking.istio.io:
     selects: &workloads {selector: spec.workloadSelector.labels, plain: true, when_absent: all}
     prune: safe

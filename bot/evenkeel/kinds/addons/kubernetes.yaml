@@ -73,6 +73,9 @@ kinds:
   PersistentVolumeClaim: {needs: {spec.volumeName: PersistentVolume}, read: storage, whole: true}
   PersistentVolume:
     <<: &stores {scope: Cluster, read: storage, whole: true}
+    guards:
+      fields: [spec.persistentVolumeReclaimPolicy, spec.claimRef]
+      defaults: {spec.persistentVolumeReclaimPolicy: Retain}
     omit: [spec.csi.volumeAttributes, spec.flexVolume.options, spec.mountOptions]
   StorageClass.storage.k8s.io: {<<: *stores, omit: [parameters, mountOptions]}
   CSINode.storage.k8s.io: *stores
@@ -108,6 +111,8 @@ kinds:
         spec.ipFamilies: [IPv4]
     read: &calls calls and exposure
     whole: true
+  Endpoints: {guards: {fields: subsets}}
+  EndpointSlice.discovery.k8s.io: {guards: {fields: [endpoints, ports]}}
   Ingress.networking.k8s.io:
     routes:
       backends:

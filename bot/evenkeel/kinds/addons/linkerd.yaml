@@ -10,7 +10,7 @@ kinds:
       entrance: false
     prune: safe
   Server.policy.linkerd.io: {selects: {selector: spec.podSelector}, prune: safe}
-  ServerAuthorization.policy.linkerd.io: {prune: safe}
+  ServerAuthorization.policy.linkerd.io: {guards: {}, prune: safe}
   # It has no selector. Its target may be a whole namespace, so it is taken to apply to every pod there.
   AuthorizationPolicy.policy.linkerd.io: {selects: {when_absent: all}, prune: safe}
   ServiceProfile.linkerd.io: {prune: safe}

@@ -8,25 +8,27 @@ kinds:
     prune: safe
     read: calls and exposure
   IngressRouteTCP.traefik.io: *route
-  IngressRouteUDP.traefik.io: *route
+  IngressRouteUDP.traefik.io: &datagrams {<<: *route, needs: {}}
   TraefikService.traefik.io:
     routes:
       backends: [spec.weighted.services, spec.mirroring, spec.mirroring.mirrors, spec.highestRandomWeight.services]
       weighted: spec.weighted.services
     prune: safe
     read: calls and exposure
-  Middleware.traefik.io: {prune: safe}
+  Middleware.traefik.io: &middleware
+    guards: {but: [spec.headers, spec.compress, spec.buffering, spec.retry, spec.rateLimit, spec.inFlightReq]}
+    prune: safe
   # The group before Traefik 3.
   IngressRoute.traefik.containo.us: *route
   IngressRouteTCP.traefik.containo.us: *route
-  IngressRouteUDP.traefik.containo.us: *route
+  IngressRouteUDP.traefik.containo.us: *datagrams
   TraefikService.traefik.containo.us:
     routes:
       backends: [spec.weighted.services, spec.mirroring, spec.mirroring.mirrors]
       weighted: spec.weighted.services
     prune: safe
     read: calls and exposure
-  Middleware.traefik.containo.us: {prune: safe}
+  Middleware.traefik.containo.us: *middleware
 fields:
   middlewares: {needs: Middleware, moves: true}
   users: {needs: Secret}

@@ -64,7 +64,7 @@ class Policy(Frozen):
     mesh: bool = False
     """Whether Service names resolve across the fleet, so that parting callers is no question."""
     harmless_kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], OneOrMany] = ()
-    """Further custom kinds that may be pruned without a question: `Widget.example.com` or `*.example.com`."""
+    """Custom kinds to prune or edit without a question: `Widget.example.com` or `*.example.com`."""
     addons: Annotated[tuple[Annotated[str, AfterValidator(_workload_glob)], ...], OneOrMany] = ()
     """Workloads that serve their own cluster, beside those that are detected: `NS/NAME`, or a glob such as
     `velero/*`. No plan moves them, or counts them as stranded."""

@@ -12,7 +12,7 @@ from evenkeel.delivery.releases import release_objects
 from evenkeel.git.tree import Tree, join
 from evenkeel.graph.masking import MASK, SecretValues, flag_in
 from evenkeel.model.config import Config
-from evenkeel.model.documents import Loader, decode, parse_yaml, reusing_anchors
+from evenkeel.model.documents import COMMENT, Loader, decode, parse_yaml, reusing_anchors
 from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import Manifest, dig
 from evenkeel.proof.prove import compare
@@ -20,7 +20,6 @@ from evenkeel.render.inputs import named_paths
 from evenkeel.render.manifests import KUSTOMIZATION_NAMES, documents
 
 _SECRET_KINDS = ("Secret", "SecretList", "SecretGenerator")
-_COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 _SECRET_IN_TEXT = re.compile(r"""kind["']?: *["']?Secret(?:List)?\b|/(?:data|stringData)/""")
 
 
@@ -81,7 +80,7 @@ def _shown(tree: Tree, path: str, secrets: SecretValues) -> list[str]:
         is_values = "apiVersion" not in _fields(root) and PurePosixPath(path).name not in KUSTOMIZATION_NAMES
         hidden |= {*_secret_nodes(root), *_reaching(root, ("values",) if is_values else (), secrets)}
     # People note a Secret's plain or former value in a comment beside it.
-    has_secrets = bool(hidden or _SECRET_IN_TEXT.search(text)) or secrets.hide((), _COMMENT.findall(text))
+    has_secrets = bool(hidden or _SECRET_IN_TEXT.search(text)) or secrets.hide((), COMMENT.findall(text))
     pieces, position = [], 0
     for node in sorted(hidden, key=lambda node: node.start_mark.index):
         start, end = node.start_mark.index, node.end_mark.index
@@ -89,7 +88,7 @@ def _shown(tree: Tree, path: str, secrets: SecretValues) -> list[str]:
             pieces += [text[position:start], MASK, "\n" if text[start:end].endswith("\n") else ""]
             position = end
     masked = "".join([*pieces, text[position:]])
-    return (_COMMENT.sub(f"# {MASK}", masked) if has_secrets else masked).splitlines()
+    return (COMMENT.sub(f"# {MASK}", masked) if has_secrets else masked).splitlines()
 
 
 def _secret_nodes(node: yaml.Node, secret: bool = False) -> Iterator[yaml.Node]:

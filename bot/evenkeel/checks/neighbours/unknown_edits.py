@@ -1,0 +1,72 @@
+"""Edits on which some controller acts, in a way that evenkeel does not know."""
+
+import re
+
+from evenkeel.checks.cluster import ChangedCluster, Impact
+from evenkeel.checks.facts import marks_of
+from evenkeel.checks.neighbours.additions import is_for_all
+from evenkeel.checks.rule import Impacts, ask, cluster_rule
+from evenkeel.checks.same.injection import OPT_IN
+from evenkeel.checks.serving.guarded import other_listening
+from evenkeel.checks.works.marks import OFF, is_instruction
+from evenkeel.graph.differences import differences
+from evenkeel.kinds.table import kind_at
+from evenkeel.model.objects import Manifest, is_harmless, pod_template
+from evenkeel.model.wording import sorted_list
+
+_SAFE_FIELDS = re.compile(
+    r"(?:image(?:name)?|version|tag|csv)$|^(?:metadata|status|spec\.monitoring|spec\.metrics)\b",
+    re.IGNORECASE,
+)
+# These tune or describe, or another rule judges them.
+_SAFE_MARKS = re.compile(
+    r"time-?out|body-size|buffer|cache|cors|keep-?alive|weight|ttl$|[/-]log|metrics|scrape|evict|do-not-disrupt"
+    r"|(?:version|release|description|display-name|icon|tags|hostname|ingress\.class|-default-class)$"
+    r"|ssl-redirect|^(?:rbac\.authorization|goldilocks|forecastle|hajimari|gatus)\."
+)
+_SAFE_TO_ADD = re.compile(r"cert-manager\.io/|tls-acme$")
+
+
+@cluster_rule()
+def fields_are_known(cluster: ChangedCluster) -> Impacts:
+    """Only its operator knows what a field of a custom resource does to pods, data or a cloud resource."""
+    for ref, (old, new) in cluster.modified.items():
+        kind, harmless = kind_at(ref.kind_key), cluster.transition.config.policy.harmless_kinds
+        has_own_rules = kind.pod_template or kind.sync or kind.guards or kind.routes or kind.selects
+        if has_own_rules or is_harmless(ref, harmless) or is_for_all(ref, new):
+            continue
+        if fields := sorted(
+            each.field for each in differences(old, new) if not _SAFE_FIELDS.search(each.field)
+        ):
+            text = (
+                f"On {cluster.name}, the edit changes {sorted_list(fields)} of {ref}, and only its operator"
+            )
+            text += " knows what follows. Are pods, data and outside resources safe?"
+            yield Impact(ref, ask("unknown-edit", text, f"{ref} {fields}"))
+
+
+@cluster_rule()
+def marks_are_known(cluster: ChangedCluster) -> Impacts:
+    """Namespaces, accounts and scalers have rules of their own."""
+    for ref, (old, new) in cluster.modified.items():
+        marks = _taken_from_pods(old, new)
+        if ref.kind_key not in ("Namespace", "ServiceAccount") and not kind_at(ref.kind_key).scales:
+            was, now = marks_of(old), marks_of(new)
+            marks |= {key: each for key, each in was.items() if each != now.get(key)}
+            marks |= {key: now[key] for key in now.keys() - was.keys() if not _SAFE_TO_ADD.search(key)}
+        unknown = (key for key in marks.keys() - other_listening(old, new) if not _SAFE_MARKS.search(key))
+        if keys := sorted(key for key in unknown if is_instruction(cluster.graph, key, str(marks[key]))):
+            text = f"On {cluster.name}, the edit changes {sorted_list(keys)} of {ref}, on which a controller"
+            text += " may act. Will it keep serving, and keep its data?"
+            yield Impact(ref, ask("unknown-edit", text, f"{ref} {keys}"))
+
+
+def _taken_from_pods(old: Manifest, new: Manifest) -> dict[str, str]:
+    """What an author gives to pods is meant, like a new variable. `not-injected` asks about sidecars."""
+    had, has = (marks_of(pod_template(each) or {}) for each in (old, new))
+    kept = {key for key, value in has.items() if value not in OFF}
+    return {
+        key: each
+        for key, each in had.items()
+        if key not in kept and each not in OFF and not OPT_IN.search(key)
+    }
