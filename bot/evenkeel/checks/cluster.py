@@ -26,6 +26,7 @@ from evenkeel.model.objects import (
     is_harmless,
     is_workload,
     ref_of,
+    values_at,
 )
 from evenkeel.model.selectors import Selector, is_selector
 from evenkeel.model.verdict import Remark
@@ -204,14 +205,10 @@ class ChangedCluster:
         selector = {} if ref.kind_key in NAMESPACE_WIDE else pod_selector(ref, manifest)
         found = set(self.bystanders(ref.namespace, selector) if is_selector(selector) else ())
         found.update(*map(self.bystanders, bound_namespaces(ref, manifest)))
-        kind = kind_at(ref.kind_key)
-        shapes_requests = kind.steers_calls or (
-            ref.group and not kind.routes and (kind.guards or not kind.addon)
-        )
         for served in served_by(ref, manifest):
             if served.kind == "ServiceAccount":
                 found |= self.users_of(served)
-            elif is_workload(served) or shapes_requests:
+            elif is_workload(served) or _shapes_requests(ref, manifest):
                 found |= self._bystanders_behind(served)
         return found
 
@@ -229,6 +226,13 @@ class ChangedCluster:
 
     def _is_bystander(self, ref: Ref, manifest: Manifest) -> bool:
         return ref not in self.added and self.graph.stays(ref, manifest)
+
+
+def _shapes_requests(ref: Ref, manifest: Manifest) -> bool:
+    """Whether a custom resource may decide who reaches the Service, route or Gateway that it targets."""
+    kind = kind_at(ref.kind_key)
+    is_guarded = kind.guards and values_at(manifest, *kind.guards.fields)
+    return kind.steers_calls or bool(ref.group and not kind.routes and (is_guarded or not kind.addon))
 
 
 def _has_original(move: Handover, ref: Ref) -> bool:

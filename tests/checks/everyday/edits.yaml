@@ -751,3 +751,16 @@ the cluster's DNS goes:
   given: {Namespace/kube-system: {}, Deployment/kube-system/coredns: {}}
   edit: {Deployment/kube-system/coredns: null}
   objects: controller
+operator's container gets another argument:
+  given: {Widget/one: {spec.containers: [{name: a, image: "a:1"}]}}
+  edit: {Widget/one: {spec.containers.0.args: [--verbose]}}
+Gateway waits longer for clients:
+  given: &clients
+    ClientTrafficPolicy/a:
+      apiVersion: gateway.envoyproxy.io/v1alpha1
+      spec.targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}]
+  edit: {ClientTrafficPolicy/a: {spec.timeout.http.idleTimeout: 5m}}
+Gateway expects the PROXY protocol:
+  given: *clients
+  edit: {ClientTrafficPolicy/a: {spec.enableProxyProtocol: true}}
+  objects: reaches-others still-used

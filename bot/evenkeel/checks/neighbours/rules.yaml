@@ -34,8 +34,8 @@ rules:
     more: Harmless kinds are as for `unknown-kind`.
   unknown-edit:
     question: >-
-      An edit changes more than the version or metrics of a custom resource whose kind is not known. Or it changes a
-      label or annotation on which a controller may act, or takes one from pods.
+      An edit changes a custom resource of an unknown kind, beyond its version, metrics, timeouts and containers'
+      settings. Or it changes a label or annotation on which a controller may act, or takes one from pods.
     more: >-
       A controller may act on a key whose value is a switch such as `true`, and on any key of Kubernetes, a cloud, a
       known add-on or a project with CRDs on the cluster. Keys that only tune, such as timeouts and buffers, are safe.

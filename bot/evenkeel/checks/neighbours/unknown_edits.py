@@ -1,6 +1,7 @@
 """Edits on which some controller acts, in a way that evenkeel does not know."""
 
 import re
+from operator import itemgetter
 
 from evenkeel.checks.cluster import ChangedCluster, Impact
 from evenkeel.checks.facts import marks_of
@@ -11,11 +12,14 @@ from evenkeel.checks.serving.guarded import other_listening
 from evenkeel.checks.works.marks import OFF, is_instruction
 from evenkeel.graph.differences import differences
 from evenkeel.kinds.table import kind_at
-from evenkeel.model.objects import Manifest, is_harmless, pod_template
+from evenkeel.model.cache import grouped
+from evenkeel.model.objects import Manifest, Ref, is_harmless, pod_template
 from evenkeel.model.wording import sorted_list
 
+# A container's settings are its author's business, as they are in a Deployment.
 _SAFE_FIELDS = re.compile(
-    r"(?:image(?:name)?|version|tag|csv)$|^(?:metadata|status|spec\.monitoring|spec\.metrics)\b",
+    r"(?:image(?:name)?|version|tag|csv|timeout|description)$|^(?:metadata|status|spec\.monitoring|spec\.metrics)\b"
+    r"|containers\[[^]]*]\.(?:args|command|env)\b",
     re.IGNORECASE,
 )
 # These tune or describe, or another rule judges them.
@@ -30,19 +34,26 @@ _SAFE_TO_ADD = re.compile(r"cert-manager\.io/|tls-acme$")
 @cluster_rule()
 def fields_are_known(cluster: ChangedCluster) -> Impacts:
     """Only its operator knows what a field of a custom resource does to pods, data or a cloud resource."""
-    for ref, (old, new) in cluster.modified.items():
-        kind, harmless = kind_at(ref.kind_key), cluster.transition.config.policy.harmless_kinds
-        has_own_rules = kind.pod_template or kind.sync or kind.guards or kind.routes or kind.selects
-        if has_own_rules or is_harmless(ref, harmless) or is_for_all(ref, new):
-            continue
-        if fields := sorted(
-            each.field for each in differences(old, new) if not _SAFE_FIELDS.search(each.field)
-        ):
+    edited = ((ref, _unknown_fields(cluster, ref)) for ref in sorted(cluster.modified))
+    for fields, some in grouped(edited, itemgetter(1)).items():
+        if fields and (refs := [ref for ref, _ in some]):
             text = (
-                f"On {cluster.name}, the edit changes {sorted_list(fields)} of {ref}, and only its operator"
+                f"On {cluster.name}, the edit changes {sorted_list(fields)} of {sorted_list(refs, most=3)}."
             )
-            text += " knows what follows. Are pods, data and outside resources safe?"
-            yield Impact(ref, ask("unknown-edit", text, f"{ref} {fields}"))
+            text += " Only its operator knows what follows. Are pods, data and outside resources safe?"
+            yield Impact(refs[0], ask("unknown-edit", text, f"{refs} {fields}"))
+
+
+def _unknown_fields(cluster: ChangedCluster, ref: Ref) -> tuple[str, ...]:
+    kind, (old, new) = kind_at(ref.kind_key), cluster.modified[ref]
+    has_own_rules = kind.pod_template or kind.sync or kind.guards or kind.routes or kind.selects
+    if (
+        has_own_rules
+        or is_harmless(ref, cluster.transition.config.policy.harmless_kinds)
+        or is_for_all(ref, new)
+    ):
+        return ()
+    return tuple(sorted(each.field for each in differences(old, new) if not _SAFE_FIELDS.search(each.field)))
 
 
 @cluster_rule()
