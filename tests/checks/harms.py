@@ -103,12 +103,17 @@ def sync(**spec):
     return custom("kustomize.toolkit.fluxcd.io/v1/Kustomization", "apps", **spec)
 
 
-def everyday(edits, given=None, only_live=None):
-    before = edited(edited({}, SHOP), given or {})
+def shop(name, before, after, only_live=None):
+    """A cluster that runs what `before` declares, but for the edits in `only_live`."""
     items = json.loads(live(list(before.values()), "kustomize"))["items"]
     by_name = {str(ref_of(each)).removeprefix("shop/"): each for each in items}
     runs = list(edited(by_name, only_live or {}).values())
-    return edit([*before.values()], [*edited(before, edits).values()], nodes=runs[:2], runs=runs[2:])()
+    return cluster(name, [*before.values()], [*after.values()], nodes=runs[:2], runs=runs[2:])
+
+
+def everyday(edits, given=None, only_live=None):
+    before = edited(edited({}, SHOP), given or {})
+    return transition(shop("east", before, edited(before, edits), only_live))
 
 
 def in_one_commit(make):

@@ -208,7 +208,7 @@ class ChangedCluster:
         for served in served_by(ref, manifest):
             if served.kind == "ServiceAccount":
                 found |= self.users_of(served)
-            elif is_workload(served) or _shapes_requests(ref, manifest):
+            elif is_workload(served) or shapes_requests(ref, manifest):
                 found |= self._bystanders_behind(served)
         return found
 
@@ -228,7 +228,7 @@ class ChangedCluster:
         return ref not in self.added and self.graph.stays(ref, manifest)
 
 
-def _shapes_requests(ref: Ref, manifest: Manifest) -> bool:
+def shapes_requests(ref: Ref, manifest: Manifest) -> bool:
     """Whether a custom resource may decide who reaches the Service, route or Gateway that it targets."""
     kind = kind_at(ref.kind_key)
     is_guarded = kind.guards and values_at(manifest, *kind.guards.fields)

@@ -688,7 +688,7 @@ entrance redirects every request:
 entrance loses its middleware:
   given: {Ingress/web: {metadata.annotations: {traefik.ingress.kubernetes.io/router.middlewares: shop-login@kubernetescrd}}}
   edit: {Ingress/web: {metadata.annotations: null}}
-  objects: unknown-edit
+  objects: no-backend
 entrance stops renewing its certificate:
   given: {Ingress/web: {metadata.annotations: {kubernetes.io/tls-acme: "true"}}}
   edit: {Ingress/web: {metadata.annotations: null}}

@@ -13,6 +13,7 @@ from evenkeel.checks.same.companions import serves, with_companions
 from evenkeel.checks.serving.guarded import RESERVED_ADDRESS, other_listening
 from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.checks.works.identity import IDENTITIES
+from evenkeel.checks.works.marks import is_instruction
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, noise_in, rights_gained, without_secrets
 from evenkeel.graph.digests import is_default
@@ -48,6 +49,8 @@ _TUNES_A_TRIGGER = re.compile(r"address|threshold|value|length|count", re.IGNORE
 _ADDRESS_OF_A_ROUTE = {"host", "hosts", "hostnames", "virtualhost", "match", "tls", "gateways", "entryPoints"}
 _OF_A_RELEASE = ("chart", "chartRef")
 _OF_AN_UNREAD_RELEASE = (*_OF_A_RELEASE, "values", "valuesFrom", "postRenderers")
+_OF_A_CLUSTER = re.compile(r"cert|tls-acme|^external-dns|ingress\.class$|canary")
+_LOGIN = re.compile(r"auth|role|identity|serviceAccount|\.ca[A-Z]")
 _SHORTEST_NAME = 3
 
 
@@ -71,7 +74,7 @@ def copies_match(move: Handover) -> Remarks:
     for ref, twin in sorted(twins.items()):
         if ref.kind == "Role" and not any(rights_gained(ref.kind, theirs[twin], ours[ref])):
             continue
-        if keys := sorted_list(_other_access(ours[ref], theirs[twin], spellings)):
+        if keys := sorted_list(_other_access(move, ours[ref], theirs[twin], spellings)):
             text = f"{twin} on {move.target.name} differs in {keys}, and so in who may call or what answers."
             yield ask("copies-differ", f"{text} May it take over as it is?", f"{ref} {keys}")
         found = differences(_by_path(ours[ref]), _by_path(theirs[twin]))
@@ -96,7 +99,8 @@ def _by_path(manifest: Manifest) -> Manifest:
     if manifest.get("kind") != "Ingress":
         return manifest
     paths = values_at(manifest, "spec.rules.http.paths")
-    return {"paths": {str(dig(each, "path", default="/")): each for each in paths}}
+    by_path = {str(dig(each, "path", default="/")): each for each in paths}
+    return {"paths": by_path, "TLS": bool(dig(manifest, "spec", "tls")) or None}
 
 
 def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]:
@@ -109,12 +113,16 @@ def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]
     return [names, labels, renamed, renamed | labels]
 
 
-def _other_access(ours: Manifest, theirs: Manifest, spellings: list[dict[str, str]]) -> Iterator[str]:
-    """The annotations of a Service or route that differ. A certificate and an address are a cluster's own."""
-    for key in other_listening(ours, theirs):
-        was, now = (annotations_of(each).get(key) for each in (ours, theirs))
-        is_own = "cert" in key or RESERVED_ADDRESS.search(key)
-        if not is_own and all(replace_names(was, each) != now for each in spellings):
+def _other_access(
+    move: Handover, ours: Manifest, theirs: Manifest, spellings: list[dict[str, str]]
+) -> Iterator[str]:
+    """The annotations of a Service or route that differ. Many have a value of their own in each cluster."""
+    was, now, ref = annotations_of(ours), annotations_of(theirs), ref_of(ours)
+    lone = was.keys() ^ now.keys() if is_route(ref) or ref.kind == "Service" else ()
+    instructions = {key for key in lone if is_instruction(move.source, key, str((was | now)[key]))}
+    for key in other_listening(ours, theirs) | instructions:
+        is_own = _OF_A_CLUSTER.search(key) or RESERVED_ADDRESS.search(key)
+        if not is_own and all(replace_names(was.get(key), each) != now.get(key) for each in spellings):
             yield key
 
 
@@ -157,7 +165,10 @@ def _plain(ref: Ref, one: Difference, value: Any) -> Any:
 def _counts(manifest: Manifest, one: Difference, is_rendered: bool) -> bool:
     """A rendered chart speaks for its values. A higher limit and a stated default take nothing away."""
     if is_route(ref := ref_of(manifest)):
-        return _ADDRESS_OF_A_ROUTE.isdisjoint(one.path)
+        return _ADDRESS_OF_A_ROUTE.isdisjoint(one.path) and (one.path, one.after) != (("TLS",), True)
+    if ref.kind.endswith(("SecretStore", "VaultAuth")):
+        # Each cluster logs in to the vault as itself.
+        return "provider" in one.path and not _LOGIN.search(one.field)
     if kind_at(ref.kind_key).scales:
         return "triggers" in one.path and not _TUNES_A_TRIGGER.search(one.path[-1])
     if ref.kind == "HelmRelease":

@@ -21,7 +21,8 @@ _LISTENING = re.compile(
     rf"{RESERVED_ADDRESS.pattern}|source-ranges?$|inbound-cidrs$"
     r"|load-?balancer-?(internal|scheme|type|ssl-cert|ssl-ports|proxy-protocol)$"
     r"|ingress\.kubernetes\.io/(scheme|group\.name|listen-ports|certificate-arn|router\.entrypoints"
-    r"|auth-url|auth-type|backend-protocol|ssl-passthrough|rewrite-target|use-regex)$",
+    r"|auth-url|auth-type|backend-protocol|ssl-passthrough|rewrite-target|use-regex|router\.middlewares)$"
+    r"|konghq\.com/plugins$",
     re.IGNORECASE,
 )
 _IS_DEFAULT = "ingressclass.kubernetes.io/is-default-class"

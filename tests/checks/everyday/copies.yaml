@@ -1,0 +1,71 @@
+# In the form of commits.yaml. `moves` goes with the worker, and both clusters have `stays`. `east` edits what the
+# source has, `west` what the target has already, and `copy` what arrives there.
+the same entrance:
+  moves: &served
+    Service/worker: &service {spec: {selector: {app: worker}, ports: [{port: 80}]}}
+    Ingress/worker:
+      spec.ingressClassName: nginx
+      spec.rules:
+        - host: worker.example.com
+          http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: worker, port: {number: 80}}}}]}
+entrance without its client certificates:
+  moves: *served
+  east: {Ingress/worker: {metadata.annotations: {nginx.ingress.kubernetes.io/auth-tls-verify-client: "on"}}}
+  copy: &bare {Ingress/worker: {metadata.annotations: null}}
+  objects: copies-differ
+entrance without its team's note:
+  moves: *served
+  east: {Ingress/worker: {metadata.annotations: {acme.example/owner: a}}}
+  copy: *bare
+entrance in the target's own subnets:
+  moves: *served
+  east: {Ingress/worker: {metadata.annotations: {alb.ingress.kubernetes.io/subnets: a}}}
+  copy: {Ingress/worker: {metadata.annotations: {alb.ingress.kubernetes.io/subnets: b}}}
+entrance that redirects:
+  moves: *served
+  copy: {Ingress/worker: {metadata.annotations: {nginx.ingress.kubernetes.io/permanent-redirect: "https://example.org"}}}
+  objects: copies-differ
+entrance without TLS:
+  moves: *served
+  east: &tls {Ingress/worker: {spec.tls: [{hosts: [worker.example.com]}]}}
+  copy: {Ingress/worker: {spec.tls: null}}
+  objects: field-dropped
+entrance that gains TLS: {moves: *served, copy: *tls}
+route whose policy loses its login:
+  moves:
+    Service/worker: *service
+    HTTPRoute/worker:
+      spec: {parentRefs: [{name: edge}], hostnames: [worker.example.com], rules: [{backendRefs: [{name: worker, port: 80}]}]}
+    SecurityPolicy/login:
+      apiVersion: gateway.envoyproxy.io/v1alpha1
+      spec.targetRefs: [{group: gateway.networking.k8s.io, kind: HTTPRoute, name: worker}]
+      spec.jwt.providers: [{name: a}]
+  copy: {SecurityPolicy/login: {spec.jwt: null}}
+  objects: field-dropped
+store that leads to another vault:
+  moves: &reads
+    ExternalSecret/token: {apiVersion: external-secrets.io/v1, spec.secretStoreRef: {name: vault, kind: ClusterSecretStore}}
+    Deployment/worker: {APP.envFrom: [{secretRef: {name: token}}]}
+  stays: &store
+    ClusterSecretStore/vault:
+      apiVersion: external-secrets.io/v1
+      metadata.namespace: null
+      spec.provider.vault: {path: prod, auth: {kubernetes: {mountPath: a}}}
+  west: {ClusterSecretStore/vault: {spec.provider.vault.path: test}}
+  objects: namesake-differs
+store with the target's own login:
+  moves: *reads
+  stays: *store
+  west: {ClusterSecretStore/vault: {spec.provider.vault.auth.kubernetes.mountPath: b}}
+mounted secrets of another vault:
+  moves:
+    Deployment/worker:
+      POD.volumes: [{name: keys, csi: {driver: secrets-store.csi.k8s.io, volumeAttributes: {secretProviderClass: keys}}}]
+  stays:
+    CSIDriver/secrets-store.csi.k8s.io: {apiVersion: storage.k8s.io/v1, metadata.namespace: null}
+    SecretProviderClass/keys:
+      apiVersion: secrets-store.csi.x-k8s.io/v1
+      metadata.namespace: shop
+      spec.parameters.keyvaultName: prod
+  west: {SecretProviderClass/keys: {spec.parameters.keyvaultName: test}}
+  objects: namesake-differs
