@@ -69,3 +69,30 @@ mounted secrets of another vault:
       spec.parameters.keyvaultName: prod
   west: {SecretProviderClass/keys: {spec.parameters.keyvaultName: test}}
   objects: namesake-differs
+entrance whose class is another controller's:
+  moves: *served
+  east: {Ingress/worker: {metadata.annotations: {nginx.ingress.kubernetes.io/auth-url: "https://login.example.com"}}}
+  west: &traefik {IngressClass/nginx: {spec.controller: traefik.io/ingress-controller}}
+  objects: copies-differ
+plain entrance under another controller: {moves: *served, west: *traefik}
+binding that goes along:
+  moves: &bound
+    Deployment/worker: {POD.serviceAccountName: worker}
+    ServiceAccount/worker: {}
+    RoleBinding/worker:
+      roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: api}
+      subjects: [{kind: ServiceAccount, name: worker, namespace: shop}]
+binding that names another namespace there:
+  moves: *bound
+  copy: {RoleBinding/worker: {subjects.0.namespace: tools}}
+  objects: left-behind
+Gateway with the same login:
+  moves: &routed
+    Service/worker: *service
+    HTTPRoute/worker:
+      spec: {parentRefs: [{name: edge}], hostnames: [worker.example.com], rules: [{backendRefs: [{name: worker, port: 80}]}]}
+  stays: &login
+    SecurityPolicy/login:
+      apiVersion: gateway.envoyproxy.io/v1alpha1
+      spec: {targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}], oidc: {clientID: a}}
+Gateway without its login: {moves: *routed, stays: *login, west: {SecurityPolicy/login: null}, objects: left-behind}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import product
 
 from evenkeel.checks.accepted.admission import is_admission_rule
@@ -26,7 +26,7 @@ from evenkeel.graph.cluster import Graph
 from evenkeel.graph.dependencies import Reach, scope_of
 from evenkeel.graph.digests import SERVICE_ENTRY
 from evenkeel.graph.pods import account_of, pod_labels
-from evenkeel.graph.references import is_entrance, pod_selector
+from evenkeel.graph.references import is_entrance, is_route, named, pod_selector
 from evenkeel.graph.replicas import HPA, is_autoscaler
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.table import kind_at
@@ -42,6 +42,7 @@ from evenkeel.model.objects import (
     pod_spec,
     pod_template,
     ref_of,
+    values_at,
 )
 from evenkeel.model.selectors import matches
 from evenkeel.model.verdict import Remark
@@ -79,13 +80,16 @@ def left_behind(move: Handover) -> Remarks:
 
 def _without_counterpart(move: Handover, part: Manifest, twin: Manifest) -> Iterator[Ref]:
     source, target, home = move.source, move.target, ref_of(part).namespace
-    along = (each for each in (move.removed if move.is_first else ()) if each.group and not is_workload(each))
+    along = [each for each in (move.removed if move.is_first else ()) if each.group and not is_workload(each)]
     served = {each: move.on_target(each) for each in (*source.services_of(part), *along)}
     served[ref_of(part)] = ref_of(twin)
     served[Ref("Namespace", "", home)] = Ref("Namespace", "", ref_of(twin).namespace)
     served |= {account_of(part): account_of(twin)} if pod_template(part) else {}
+    for route in (each for each in along if is_route(each)):
+        parents = _gateways(source, route), _gateways(target, move.on_target(route))
+        served |= dict(zip(*parents, strict=False))
     for here, there in served.items():
-        ours = _purposes(source, here)
+        ours = _purposes(source, here, move.removed)
         yield from (ref for ref in ours if ours[ref] not in _purposes(target, there).values())
     # The mesh's rules for the calls that it makes.
     callees = map(ref_of, called_services(source, part))
@@ -104,16 +108,26 @@ def _without_counterpart(move: Handover, part: Manifest, twin: Manifest) -> Iter
             yield ref
 
 
-def _purposes(graph: Graph, served: Ref) -> dict[Ref, object]:
+def _gateways(graph: Graph, route: Ref) -> list[Ref]:
+    parents = named(values_at(graph.find(route), "spec.parentRefs"), "Gateway", route.namespace)
+    return [ref_of(each) for each in map(graph.resolve, parents) if each and each["kind"] == "Gateway"]
+
+
+def _purposes(graph: Graph, served: Ref, going: Container[Ref] = ()) -> dict[Ref, object]:
     """What each object that is there for this one does, in a form that is equal for counterparts.
 
-    Routes from outside and webhooks have questions of their own.
+    Of those that go, only the ones in `going` count. Entrances and webhooks have questions of their own.
     """
     found: dict[Ref, object] = {}
     for ref, manifest, reference in graph.referrers(served, pods=False):
         is_elsewhere = ref.kind_key in (*EXTENSIONS, "Secret") or is_entrance(manifest)
         is_idle = is_idle_scaler(manifest) or ref.name.startswith("system:")
-        if reference.serves and not is_elsewhere and not is_idle and graph.stays(ref, manifest):
+        if (
+            reference.serves
+            and not is_elsewhere
+            and not is_idle
+            and (ref in going or graph.stays(ref, manifest))
+        ):
             granted = (ref.namespace, dig(manifest, "roleRef", "name")) if ref.kind in BINDINGS else None
             found[ref] = HPA if is_autoscaler(ref) else ref.kind, granted
     return found

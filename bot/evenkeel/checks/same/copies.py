@@ -10,10 +10,11 @@ from evenkeel.checks.allowed import cluster_labels
 from evenkeel.checks.facts import crosses, marks_of
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.same.companions import serves, with_companions
-from evenkeel.checks.serving.guarded import RESERVED_ADDRESS, other_listening
+from evenkeel.checks.serving.guarded import RESERVED_ADDRESS, class_of, other_listening
 from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.checks.works.identity import IDENTITIES
 from evenkeel.checks.works.marks import is_instruction
+from evenkeel.graph.cluster import Graph
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, noise_in, rights_gained, without_secrets
 from evenkeel.graph.digests import is_default
@@ -77,6 +78,7 @@ def copies_match(move: Handover) -> Remarks:
         if keys := sorted_list(_other_access(move, ours[ref], theirs[twin], spellings)):
             text = f"{twin} on {move.target.name} differs in {keys}, and so in who may call or what answers."
             yield ask("copies-differ", f"{text} May it take over as it is?", f"{ref} {keys}")
+        yield from _on_controller(move, ours[ref], theirs[twin])
         found = differences(_by_path(ours[ref]), _by_path(theirs[twin]))
         found = [one for one in found if _counts(ours[ref], one, is_rendered)]
         found = [one for one in found if not _is_respelled(ref, one, spellings)]
@@ -124,6 +126,23 @@ def _other_access(
         is_own = _OF_A_CLUSTER.search(key) or RESERVED_ADDRESS.search(key)
         if not is_own and all(replace_names(was.get(key), each) != now.get(key) for each in spellings):
             yield key
+
+
+def _on_controller(move: Handover, ours: Manifest, theirs: Manifest) -> Remarks:
+    """Another controller ignores an Ingress's annotations, those for a login too."""
+    was, now = _controller_of(move.source, ours), _controller_of(move.target, theirs)
+    shared = (
+        annotations_of(ours).items() & annotations_of(theirs).items() if was and now and was != now else ()
+    )
+    instructions = (key for key, value in shared if is_instruction(move.source, key, str(value)))
+    if keys := sorted_list(key for key in instructions if not _OF_A_CLUSTER.search(key)):
+        text = f"On {move.target.name}, {now} would serve {ref_of(theirs)} in place of {was}."
+        yield ask("copies-differ", f"{text} Does it act on {keys}?", f"{ref_of(ours)} {now} {keys}")
+
+
+def _controller_of(graph: Graph, route: Manifest) -> object:
+    name = class_of(graph, route)
+    return dig(graph.find(Ref("IngressClass", "", name)), "spec", "controller") if name else None
 
 
 def _is_pod_setting(one: Difference, *workloads: Manifest) -> bool:

@@ -35,7 +35,7 @@ def guarded_fields_hold(cluster: ChangedCluster) -> Impacts:
         fields, is_called = altered_fields(old, new), is_route(ref) or ref.kind in ("Service", "Gateway")
         if is_called:
             fields |= other_listening(old, new)
-            had, has = (ingress_class(each) or _default_class(cluster.graph, each) for each in (old, new))
+            had, has = class_of(cluster.graph, old), class_of(cluster.graph, new)
             fields |= {"ingress class"} if had not in ("", has) else set()
         if (names := sorted_list(each.removeprefix("spec.") for each in fields)) and is_called:
             fault = f"another {names} changes who can reach {ref}, or what answers"
@@ -51,10 +51,11 @@ def other_listening(old: Manifest, new: Manifest) -> set[str]:
     return {key for key in was | now if _LISTENING.search(key) and was.get(key) != now.get(key)}
 
 
-def _default_class(graph: Graph, route: Manifest) -> str:
+def class_of(graph: Graph, route: Manifest) -> str:
+    """The ingress class that it names, or else the default one."""
     classes = graph.of_kinds("IngressClass") if route.get("kind") == "Ingress" else {}
     defaults = (ref.name for ref, each in classes.items() if annotations_of(each).get(_IS_DEFAULT) == "true")
-    return next(defaults, "")
+    return ingress_class(route) or next(defaults, "")
 
 
 def altered_fields(old: Manifest, new: Manifest) -> set[str]:
