@@ -764,3 +764,26 @@ Gateway expects the PROXY protocol:
   given: *clients
   edit: {ClientTrafficPolicy/a: {spec.enableProxyProtocol: true}}
   objects: reaches-others still-used
+whole mesh gets strict:
+  given:
+    Namespace/istio-system: {}
+    PeerAuthentication/istio-system/default: {apiVersion: security.istio.io/v1, spec.mtls.mode: PERMISSIVE}
+  edit: {PeerAuthentication/istio-system/default: {spec.mtls.mode: STRICT}}
+  objects: reaches-others
+unknown kind for all nodes:
+  edit: {MachineConfig/workers: {apiVersion: machineconfiguration.openshift.io/v1, metadata.namespace: null}}
+  objects: api unknown-edit
+program listens on another port:
+  given: {Deployment/api: {APP.args: [--port=8080]}}
+  edit: {Deployment/api: {APP.args: [--port=9090]}}
+  objects: no-backend
+program's settings name another port:
+  given: {ConfigMap/old: {data.PORT: "8080"}, Deployment/api: {APP.envFrom: [{configMapRef: {name: old}}]}}
+  edit: {ConfigMap/old: {data.PORT: "9090"}}
+  objects: no-backend
+program stops naming its default port: {given: {Deployment/api: {APP.args: [--port=8080]}}, edit: {Deployment/api: {APP.args: null}}}
+claim gets a time to live: {edit: {PersistentVolumeClaim/data: {metadata.labels: {cleanup.kyverno.io/ttl: 1h}}}, objects: unknown-edit}
+Service is no longer exported:
+  given: {ServiceExport/api: {apiVersion: multicluster.x-k8s.io/v1alpha1}}
+  edit: {ServiceExport/api: null}
+  objects: still-used

@@ -256,7 +256,7 @@ EDITS = {
         [],
         [],
         CALICO,
-        CALICO | {"kind": "GlobalNetworkSet"},
+        CALICO | {"kind": "NetworkSet", "metadata": {"name": "office", "namespace": "shop"}},
     ),
     "a node pool is tainted": ("reaches-others", [], pool(), pool(taints=[{"key": "a"}]), pool(20)),
     "a class is no longer the default": (

@@ -10,7 +10,7 @@ from evenkeel.checks.facts import was_listed
 from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.checks.scheduler.fit import required_terms
 from evenkeel.checks.serving.routes import route_paths
-from evenkeel.checks.works.network_policies import loses_traffic, policy_types
+from evenkeel.checks.works.network_policies import MESH_ROOT, loses_traffic, policy_types
 from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.differences import differences
@@ -180,6 +180,8 @@ def acts_on_everything(ref: Ref, manifest: Manifest) -> bool:
         for key, value in annotations_of(manifest).items()
     )
     aggregates = any("/aggregate-to-" in key for key in labels_of(manifest))
+    if ref.namespace == MESH_ROOT and ref.group.endswith(".istio.io"):
+        return pod_selector(ref, manifest) in ({}, {"matchLabels": {}})
     if ref.namespace == "kube-system":
         return ref.kind == "ConfigMap" and ref.name in _CLUSTER_SETTINGS
     return not ref.namespace and bool(is_default or aggregates or ref.kind not in _INERT_UNTIL_NAMED)

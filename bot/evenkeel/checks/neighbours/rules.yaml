@@ -35,7 +35,8 @@ rules:
   unknown-edit:
     question: >-
       An edit changes a custom resource of an unknown kind, beyond its version, metrics, timeouts and containers'
-      settings. Or it changes a label or annotation on which a controller may act, or takes one from pods.
+      settings. Or it changes a label or annotation on which a controller may act, or takes one from pods. Or it adds
+      a custom resource of an unknown kind without a namespace.
     more: >-
       A controller may act on a key whose value is a switch such as `true`, and on any key of Kubernetes, a cloud, a
       known add-on or a project with CRDs on the cluster. Keys that only tune, such as timeouts and buffers, are safe.

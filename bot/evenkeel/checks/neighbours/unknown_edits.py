@@ -13,7 +13,7 @@ from evenkeel.checks.works.marks import OFF, is_instruction
 from evenkeel.graph.differences import differences
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import grouped
-from evenkeel.model.objects import Manifest, Ref, is_harmless, pod_template
+from evenkeel.model.objects import Manifest, Ref, dig, is_harmless, pod_template
 from evenkeel.model.wording import sorted_list
 
 # A container's settings are its author's business, as they are in a Deployment.
@@ -24,7 +24,7 @@ _SAFE_FIELDS = re.compile(
 )
 # These tune or describe, or another rule judges them.
 _SAFE_MARKS = re.compile(
-    r"time-?out|body-size|buffer|cache|cors|keep-?alive|weight|ttl$|[/-]log|metrics|scrape|evict|do-not-disrupt"
+    r"time-?out|body-size|buffer|cache|cors|keep-?alive|weight|dns.*/ttl$|[/-]log|metrics|scrape|evict|do-not-disrupt"
     r"|(?:version|release|description|display-name|icon|tags|hostname|ingress\.class|-default-class)$"
     r"|ssl-redirect|^(?:rbac\.authorization|goldilocks|forecastle|hajimari|gatus)\."
 )
@@ -54,6 +54,20 @@ def _unknown_fields(cluster: ChangedCluster, ref: Ref) -> tuple[str, ...]:
     ):
         return ()
     return tuple(sorted(each.field for each in differences(old, new) if not _SAFE_FIELDS.search(each.field)))
+
+
+@cluster_rule()
+def cluster_wide_kinds_are_known(cluster: ChangedCluster) -> Impacts:
+    """One without a namespace may set up every node. Any other is taken to serve only what it names."""
+    harmless = cluster.transition.config.policy.harmless_kinds
+    if refs := sorted(
+        ref
+        for ref, new in cluster.in_place.items()
+        if ref in cluster.added and not dig(new, "metadata", "namespace") and not kind_at(ref.kind_key).addon
+        if not (pod_template(new) or is_harmless(ref, harmless) or is_for_all(ref, new))
+    ):
+        text = f"On {cluster.name}, the edit adds {sorted_list(refs, most=3)}, which may act on all of it."
+        yield Impact(refs[0], ask("unknown-edit", f"{text} Is that safe?", str(refs)))
 
 
 @cluster_rule()

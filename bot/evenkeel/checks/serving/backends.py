@@ -31,6 +31,8 @@ def services_keep_their_pods(cluster: ChangedCluster) -> Impacts:
     for ref, (old, _) in cluster.modified.items():
         if pod_template(old) and ref not in cluster.handed_over:
             causes |= dict.fromkeys(before.services_of(old), ref)
+        for reader in cluster.users_of(ref) if ref.kind_key == "ConfigMap" else ():
+            causes |= dict.fromkeys(before.services_of(before.find(reader) or {}), ref)
     for ref, old in cluster.removed.items():
         # `still-used` asks about a Service that a deletion leaves without any workload.
         for name, service in before.services_of(old).items() if pod_template(old) else ():
@@ -108,7 +110,11 @@ def _newly_unserved(cluster: ChangedCluster, old: Manifest, new: Manifest) -> se
     # A port that is no longer listed has gone only if its container has.
     is_unlisted = not listed and had <= has and _containers(before, was) <= _containers(after, now)
     unserved = {each for each in has - listed - given if isinstance(each, str) or not is_unlisted}
-    return unserved - (had - _listed_ports(before, was).keys() - _set_ports(before, was)) if now else set()
+    unserved -= had - _listed_ports(before, was).keys() - _set_ports(before, was)
+    # A program that is told to listen elsewhere does so, whichever port its container lists.
+    if _set_ports(after, now) - _set_ports(before, was):
+        unserved |= has & (_set_ports(before, was) - _set_ports(after, now))
+    return unserved if now else set()
 
 
 def _containers(graph: Graph, workloads: Iterable[Ref]) -> set[str]:

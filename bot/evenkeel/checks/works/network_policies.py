@@ -46,7 +46,7 @@ _CLUSTER_WIDE = (
     "BaselineAdminNetworkPolicy.policy.networking.k8s.io",
 )
 _NAMESPACE_WIDE = ("EgressFirewall.k8s.ovn.org", "EgressNetworkPolicy.network.openshift.io")
-_MESH_ROOT = "istio-system"
+MESH_ROOT = "istio-system"
 _MESH_WIDE = ("AuthorizationPolicy.security.istio.io", "PeerAuthentication.security.istio.io")
 # Of Kubernetes, Cilium, Calico, Istio and Traefik.
 _RANGE_FIELDS = {"cidr", "fromCIDR", "toCIDR", "nets", "ipBlocks", "sourceRange", "loadBalancerSourceRanges"}
@@ -236,7 +236,7 @@ def _custom_policies(graph: Graph, workload: Manifest) -> set[Ref]:
     found = set(graph.of_kinds(*_CLUSTER_WIDE))
     has_custom_kinds = any(catalog.custom_kinds for catalog in graph.catalogs)
     for each in _with_callees(graph, workload) if has_custom_kinds else ():
-        home, in_mesh_root = ref_of(each).namespace, graph.selectors_of(_MESH_ROOT, pod_labels(each))
+        home, in_mesh_root = ref_of(each).namespace, graph.selectors_of(MESH_ROOT, pod_labels(each))
         found.update(ref for ref in graph.selecting(each) if ref.group and not is_monitor(ref))
         found.update(ref for ref in graph.of_kinds(*_NAMESPACE_WIDE) if ref.namespace == home)
         found.update(ref for ref in in_mesh_root if ref.kind_key in _MESH_WIDE)

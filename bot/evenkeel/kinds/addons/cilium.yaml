@@ -1,7 +1,8 @@
 title: Cilium
 kinds:
   CiliumNetworkPolicy.cilium.io:
-    selects: {selector: spec.endpointSelector}
+    # One with `specs` has several selectors, and is taken to select every pod.
+    selects: {selector: spec.endpointSelector, when_absent: all}
     prune: safe
     read: network policies
   CiliumClusterwideNetworkPolicy.cilium.io: {scope: Cluster, read: network policies}

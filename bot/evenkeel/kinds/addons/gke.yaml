@@ -10,6 +10,8 @@ kinds:
     guards: {but: [spec.default.timeoutSec, spec.default.logging, spec.default.connectionDraining]}
     prune: safe
   ServiceExport.net.gke.io:
+    # Callers in other clusters rely on its being there.
+    guards: {fields: metadata.name}
     serves: {metadata.name: Service}
     prune: safe
     read: calls and exposure
