@@ -215,6 +215,12 @@ def test_a_name_that_is_empty_or_malformed_is_refused(made, refused):
     assert said(None, made(refused))[0].startswith("red")
 
 
+@pytest.mark.parametrize(("group", "is_refused"), [("user.openshift.io", False), ("example.com", True)])
+def test_an_aggregated_api_takes_names_that_a_crd_does_not(group, is_refused):
+    found = said(None, manifest(f"{group}/v1", "User", "Ops@Example.com", None))
+    assert any(each.startswith("red") for each in found) == is_refused
+
+
 @pytest.mark.parametrize("field", [{"type": "string"}, {"x-kubernetes-int-or-string": True}])
 def test_a_new_null_in_a_custom_resource_is_a_question_unless_the_schema_takes_it(field):
     assert is_one(said(None, widget(port=None), crd(port=field)), "unknown", "spec.port", "null")

@@ -740,3 +740,9 @@ kinds:
       - {rule: "self.spec.versions.exists_one(v, v.storage)", fieldPath: .spec.versions, message: must have exactly one version marked as storage version}
       - rule: "!self.spec.group.matches('(^|[.])(k8s|kubernetes)[.]io$') || 'api-approved.kubernetes.io' in self.metadata.?annotations.orValue({})"
         message: protected groups must have approval annotation "api-approved.kubernetes.io"
+
+  # Whole groups, which an aggregated server answers for. It allows names that a CRD would not.
+  user.openshift.io: &aggregated {properties: {metadata: *freelyNamed}}
+  authorization.openshift.io: *aggregated
+  oauth.openshift.io: *aggregated
+  image.openshift.io: *aggregated

@@ -175,7 +175,7 @@ def _model(name: str) -> Manifest:
 def built_in(manifest: Manifest) -> Manifest:
     """The rules that the server does not publish. Of a custom kind, they cover the metadata."""
     kinds = _built_in()
-    return kinds.get(str(manifest.get("kind")), kinds["*"]) if is_built_in(manifest) else kinds["*"]
+    return kinds.get(str(manifest.get("kind")) if is_built_in(manifest) else group_of(manifest), kinds["*"])
 
 
 @cache
