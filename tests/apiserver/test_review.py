@@ -5,7 +5,8 @@ import json
 import pytest
 
 from evenkeel.apiserver.review import newly_refused, review
-from evenkeel.apiserver.server import ApiServer
+from evenkeel.apiserver.schemas import faults
+from evenkeel.apiserver.server import ApiServer, built_in
 from evenkeel.fleet.snapshot import encode_snapshot, load_state
 from evenkeel.graph.catalog import Catalog
 from evenkeel.graph.cluster import Graph
@@ -217,8 +218,8 @@ def test_a_name_that_is_empty_or_malformed_is_refused(made, refused):
 
 @pytest.mark.parametrize(("group", "is_refused"), [("user.openshift.io", False), ("example.com", True)])
 def test_an_aggregated_api_takes_names_that_a_crd_does_not(group, is_refused):
-    found = said(None, manifest(f"{group}/v1", "User", "Ops@Example.com", None))
-    assert any(each.startswith("red") for each in found) == is_refused
+    user = manifest(f"{group}/v1", "User", "Ops@Example.com", None)
+    assert bool(faults(user, built_in(user))) == is_refused
 
 
 @pytest.mark.parametrize("field", [{"type": "string"}, {"x-kubernetes-int-or-string": True}])

@@ -11,7 +11,6 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
-PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
 SHARED_ACCESS = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 """The access modes with which several nodes can mount one volume."""
@@ -60,16 +59,6 @@ def tolerates(toleration: Manifest, taint: Mapping[str, str]) -> bool:
     return all(toleration.get(part) in (None, "", taint.get(part)) for part in ("key", "effect")) and (
         operator == "Exists" or (operator == "Equal" and same_value)
     )
-
-
-def untolerated(spec: Manifest, node: Manifest) -> Manifest | None:
-    """The first of the node's taints that keeps such a pod off it."""
-    taints: list[Manifest] = dig(node, "spec", "taints", default=[])
-    for taint in taints:
-        is_hard = taint.get("effect") in ("NoSchedule", "NoExecute")
-        if is_hard and not any(tolerates(each, taint) for each in spec.get("tolerations") or ()):
-            return taint
-    return None
 
 
 def account_name(spec: Manifest) -> str:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from evenkeel.graph.catalog import affinity_terms
 from evenkeel.graph.cluster import NOWHERE, Graph
+from evenkeel.graph.node_filters import NODE_FILTERS, node_affinity, node_selector, taints
 from evenkeel.graph.ownership import (
     borrowers,
     helm_release_of,
@@ -27,14 +28,10 @@ from evenkeel.graph.ownership import (
 )
 from evenkeel.graph.pairing import is_copy_of, pair_workloads
 from evenkeel.graph.pods import (
-    PRESSURES,
     REQUIRED,
     containers_of,
-    matches_a_term,
-    node_terms,
     pod_labels,
     pod_request,
-    untolerated,
 )
 from evenkeel.graph.replicas import HPA, bounds_of, is_autoscaler, live_autoscalers
 from evenkeel.model.cache import Cache, cached
@@ -514,8 +511,11 @@ def _can_return(graph: Graph, workload: Manifest) -> bool:
     """The scheduler judges a pod only once. Since then its node, neighbours or quota may have changed."""
     namespace = ref_of(workload).namespace
     hosts = [(pod, node) for pod in graph.pods_of(workload) if (node := _node_of(graph, pod))]
-    if not all(_still_takes(node, pod["spec"], workload.get("kind") == "DaemonSet") for pod, node in hosts):
-        return False
+    # A DaemonSet's pods tolerate a cordon and pressure.
+    filters = (taints, node_selector, node_affinity) if workload.get("kind") == "DaemonSet" else NODE_FILTERS
+    for pod, node in hosts:
+        if condition(node, "Ready") != "True" or any(refuses(pod["spec"], node) for refuses in filters):
+            return False
     for term in affinity_terms(workload) if hosts else ():
         pods, key = pods_by_namespace(graph.seen), term.get("topologyKey", "")
         names = term.get("namespaces") or [namespace] if term.get("namespaceSelector") is None else pods
@@ -533,17 +533,6 @@ def _can_return(graph: Graph, workload: Manifest) -> bool:
 
 def _node_of(graph: Graph, pod: Manifest) -> Manifest:
     return graph.running(Ref("Node", "", dig(pod, "spec", "nodeName", default=""))) or {}
-
-
-def _still_takes(node: Manifest, spec: Manifest, is_daemon: bool) -> bool:
-    """A DaemonSet's pods tolerate a cordon and pressure."""
-    is_closed = dig(node, "spec", "unschedulable") or any(
-        condition(node, each) == "True" for each in PRESSURES
-    )
-    if (is_closed and not is_daemon) or untolerated(spec, node) or condition(node, "Ready") != "True":
-        return False
-    is_selected = matches({"matchLabels": spec.get("nodeSelector")}, labels_of(node))
-    return is_selected and (not node_terms(spec) or matches_a_term(node_terms(spec), node))
 
 
 def _footprint(workload: Manifest) -> object:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 
-from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.checks.scheduler.node_groups import growth_of
+from evenkeel.graph.node_filters import eligible_nodes
 from evenkeel.graph.ownership import installed_by
 from evenkeel.graph.pods import Resources, holds_room, tolerates
 from evenkeel.graph.pools import Pool, pools_of

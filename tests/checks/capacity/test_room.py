@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evenkeel.checks.scheduler.arrivals import demand, down_at_once, pod_count
-from evenkeel.checks.scheduler.node_filters import eligible_nodes
+from evenkeel.graph.node_filters import eligible_nodes
 from evenkeel.graph.pods import REQUIRED
 from evenkeel.model.objects import with_field
 from evenkeel.model.verdict import verdict_of

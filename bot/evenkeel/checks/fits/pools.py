@@ -8,8 +8,8 @@ from evenkeel.checks.facts import needs_room, nodes_running, replaces, rolls_out
 from evenkeel.checks.rule import Remarks, ask, ask_if_unlisted, handover_rule, host_rule, refuse
 from evenkeel.checks.scheduler.arrivals import down_at_once
 from evenkeel.checks.scheduler.context import HostContext, sees_room
-from evenkeel.checks.scheduler.node_filters import eligible_nodes, node_affinity, node_selector, rules_key
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.node_filters import eligible_nodes, node_affinity, node_selector, rules_key
 from evenkeel.graph.pods import (
     ON_EVERY_NODE,
     SHARED_ACCESS,
@@ -52,6 +52,7 @@ def _may_change_node(move: Handover) -> bool:
     return move.ref.kind != "DaemonSet" and bool(stores_of(move) and _other_nodes(move))
 
 
+@cached
 def _other_nodes(move: Handover) -> list[Manifest]:
     """Those that a new pod may start on, and that hold none of the running ones."""
     hosts = {dig(pod, "spec", "nodeName") for pod in move.target.pods_of(move.leaving)}

@@ -18,9 +18,9 @@ from evenkeel.checks.scheduler.claims import bound_claims
 from evenkeel.checks.scheduler.contention import Contention, PodGroup, PodGroups
 from evenkeel.checks.scheduler.context import HostContext, declared_ahead, sees_room
 from evenkeel.checks.scheduler.fit import Pods, index_of
-from evenkeel.checks.scheduler.node_filters import cordon, health
 from evenkeel.checks.scheduler.node_groups import node_autoscaler, node_groups
 from evenkeel.checks.scheduler.pod_filters import attracts
+from evenkeel.graph.node_filters import cordon, health
 from evenkeel.graph.pods import Resources, add_into, matches_a_term
 from evenkeel.graph.pools import is_virtual
 from evenkeel.graph.replicas import bounds_of

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from evenkeel.checks.facts import empties, replaces
 from evenkeel.checks.fits.unknowns import is_selected
 from evenkeel.checks.rule import Remarks, ask, handover_rule
-from evenkeel.checks.scheduler.node_filters import eligible_nodes
 from evenkeel.graph.catalog import affinity_terms
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.node_filters import eligible_nodes
 from evenkeel.graph.pods import pod_labels
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, dig, labels_of, pod_spec, ref_of, replicas_of

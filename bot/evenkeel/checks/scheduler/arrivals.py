@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from evenkeel.checks.scheduler.claims import resolve_claims
 from evenkeel.checks.scheduler.fit import Pods, index_of, slots_in
-from evenkeel.checks.scheduler.node_filters import eligible_nodes, health, rules_key
 from evenkeel.checks.scheduler.pod_admission import admit
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.node_filters import eligible_nodes, health, rules_key
 from evenkeel.graph.ownership import installed_by, owners_of, pods_of, template_holder
 from evenkeel.graph.pods import Resources, add_into, containers_of, is_terminating, pod_request
 from evenkeel.graph.replicas import bounds_of, live_autoscalers

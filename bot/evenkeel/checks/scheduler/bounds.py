@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 
 from evenkeel.checks.scheduler.contention import Contention, PodGroup, PodGroups, repelling_keys
-from evenkeel.checks.scheduler.fit import Fit, Limit, Reason, Slots
+from evenkeel.checks.scheduler.fit import Fit, Limit, Slots
+from evenkeel.graph.node_filters import Reason
 from evenkeel.graph.pods import Resources, raise_to
 from evenkeel.model.cache import cached
 from evenkeel.model.objects import Ref

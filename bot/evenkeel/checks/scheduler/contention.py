@@ -14,8 +14,8 @@ from functools import cached_property
 from itertools import chain
 
 from evenkeel.checks.scheduler.fit import THE_NODE, Fit, Pods, Slots, slots_in
-from evenkeel.checks.scheduler.node_filters import attachments_of, ports_clash
 from evenkeel.checks.scheduler.pod_filters import selects
+from evenkeel.checks.scheduler.sharing_filters import attachments_of, ports_clash
 from evenkeel.graph.pods import Resources, add_into
 from evenkeel.model.cache import grouped
 from evenkeel.model.selectors import matches

@@ -11,8 +11,8 @@ from itertools import combinations
 from evenkeel.checks.scheduler.arrivals import arrivals, held_already, live_pods
 from evenkeel.checks.scheduler.contention import Contention, PodGroup, PodGroups
 from evenkeel.checks.scheduler.fit import Pods, index_of
-from evenkeel.checks.scheduler.node_filters import claims_of_live_pod
 from evenkeel.checks.scheduler.pod_filters import fit_of, live_namespace_labels
+from evenkeel.checks.scheduler.sharing_filters import claims_of_live_pod
 from evenkeel.checks.scheduler.target import Target
 from evenkeel.graph.cluster import ChangeLayer
 from evenkeel.graph.ownership import number_in, without_pods_of

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
+from evenkeel.graph.node_filters import Reason
 from evenkeel.graph.pods import REQUIRED, Resources, amounts, held_by, holds_room, is_terminating, pod_request
 from evenkeel.model.cache import Cache, cached
 from evenkeel.model.cluster import ClusterState
@@ -170,15 +171,6 @@ def index_of(state: ClusterState) -> Index:
             repelling.append(pod)
     labels = {name: labels_of(node) for name, node in nodes.items()}
     return Index(nodes, labels, allocatable, free, dict(residents), repelling, pending)
-
-
-class Reason(NamedTuple):
-    """Why nodes take no more pods."""
-
-    text: str
-    """Follows `3 nodes`, so it starts with a verb in the plural."""
-    fix: str
-    resource: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenkeel.checks.scheduler.node_filters import NODE_FILTERS
+from evenkeel.graph.node_filters import NODE_FILTERS
 from evenkeel.graph.ownership import controller_of
 from evenkeel.graph.pods import ZONE, Resources, add_into, amounts, held_by, node_terms
 from evenkeel.graph.pools import KARPENTER, NODE_POOL, pools_of

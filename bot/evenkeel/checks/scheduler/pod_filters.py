@@ -11,22 +11,12 @@ from evenkeel.checks.scheduler.fit import (
     Index,
     Limit,
     Pods,
-    Reason,
     index_of,
     node_of,
     required_terms,
 )
-from evenkeel.checks.scheduler.node_filters import (
-    access_modes,
-    attach_limits,
-    free_ports,
-    node_affinity,
-    node_selector,
-    refusals,
-    rules_key,
-    taints,
-    topology,
-)
+from evenkeel.checks.scheduler.sharing_filters import access_modes, attach_limits, free_ports, topology
+from evenkeel.graph.node_filters import Reason, node_affinity, node_selector, refusals, rules_key, taints
 from evenkeel.graph.pods import REQUIRED, is_terminating
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState

@@ -10,9 +10,9 @@ from evenkeel.checks.facts import new_parts, nodes_running, relocates, replaces,
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.scheduler.arrivals import template_of
 from evenkeel.checks.scheduler.fit import host_ports
-from evenkeel.checks.scheduler.node_filters import eligible_nodes, node_affinity, node_selector
 from evenkeel.checks.works.identity import has_own_identity
 from evenkeel.graph.cluster import Graph
+from evenkeel.graph.node_filters import eligible_nodes, node_affinity, node_selector
 from evenkeel.graph.pods import pod_request
 from evenkeel.graph.pools import is_virtual
 from evenkeel.graph.transition import Handover

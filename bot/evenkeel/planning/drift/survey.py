@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from evenkeel.checks.scheduler.fit import index_of
-from evenkeel.checks.scheduler.node_filters import eligible_nodes
+from evenkeel.graph.node_filters import eligible_nodes
 from evenkeel.graph.ownership import pods_by_namespace, siblings_in, staying_pods
 from evenkeel.graph.pods import SHARED_ACCESS, claim_names, matches_a_term, pod_request, raise_to
 from evenkeel.graph.replicas import count_revisions, has_seen_its_spec

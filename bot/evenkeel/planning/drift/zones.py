@@ -4,13 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evenkeel.checks.scheduler.node_filters import (
-    eligible_nodes,
-    node_affinity,
-    node_name,
-    node_selector,
-    rules_key,
-)
+from evenkeel.graph.node_filters import eligible_nodes, node_affinity, node_name, node_selector, rules_key
 from evenkeel.graph.pods import REGION, ZONE
 from evenkeel.model.cache import cached, grouped
 from evenkeel.model.cluster import ClusterState

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import takewhile
 
-from evenkeel.checks.scheduler.node_filters import eligible_nodes
+from evenkeel.graph.node_filters import eligible_nodes
 from evenkeel.graph.pods import Resources, add_into
 from evenkeel.graph.transition import Handover
 from evenkeel.model.objects import Manifest, Ref, pod_spec

@@ -4,8 +4,9 @@ import pytest
 
 from evenkeel.checks import judge
 from evenkeel.checks.accepted import pod_security, quota
-from evenkeel.checks.scheduler import node_filters, pod_admission, pod_filters
+from evenkeel.checks.scheduler import pod_admission, pod_filters
 from evenkeel.checks.works import needs
+from evenkeel.graph import node_filters
 from tests.checks.capacity.differential.features import FEATURES, scenario_of
 from tests.checks.capacity.differential.oracle import observe
 

@@ -1,7 +1,7 @@
-"""The filters that look at one node: its health, cordon, taints, labels, host ports and volumes."""
+"""The filters for what a node's pods share: its host ports and its volumes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from evenkeel.checks.scheduler.fit import (
@@ -12,99 +12,20 @@ from evenkeel.checks.scheduler.fit import (
     HostPort,
     Limit,
     Pods,
-    Reason,
     host_ports,
     index_of,
     node_of,
 )
+from evenkeel.graph.node_filters import Reason
 from evenkeel.graph.pods import (
-    PRESSURES,
-    REQUIRED,
     SHARED_ACCESS,
     ZONE,
-    is_terminating,
     matches_a_term,
-    tolerates,
-    untolerated,
 )
 from evenkeel.model.cache import cached, grouped
 from evenkeel.model.cluster import ClusterState
-from evenkeel.model.objects import Manifest, Ref, dig, labels_of, ref_of
+from evenkeel.model.objects import Manifest, Ref, dig, ref_of
 from evenkeel.model.wording import listed
-
-CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
-
-
-def health(_: Manifest, node: Manifest) -> Reason | None:
-    """Stricter than the scheduler, which waits for a taint: a pod on such a node would not run."""
-    if is_terminating(node):
-        return Reason("are being deleted", "add nodes")
-    for entry in dig(node, "status", "conditions", default=()):
-        kind, holds = entry.get("type"), str(entry.get("status")) == "True"
-        if kind == "Ready" and not holds:
-            return Reason("are not ready", "repair the nodes")
-        if holds and kind in PRESSURES:
-            return Reason(f"report {kind}", "repair the nodes")
-    return None
-
-
-def cordon(spec: Manifest, node: Manifest) -> Reason | None:
-    tolerations = spec.get("tolerations") or ()
-    if dig(node, "spec", "unschedulable") and not any(tolerates(each, CORDON) for each in tolerations):
-        return Reason("are cordoned", "uncordon nodes")
-    return None
-
-
-def taints(spec: Manifest, node: Manifest) -> Reason | None:
-    if taint := untolerated(spec, node):
-        name = "=".join(str(part) for part in (taint.get("key"), taint.get("value")) if part)
-        return Reason(f"carry the taint {name}", f"tolerate {name}")
-    return None
-
-
-def node_name(spec: Manifest, node: Manifest) -> Reason | None:
-    if (name := spec.get("nodeName")) and name != node["metadata"]["name"]:
-        return Reason(f"are not the node {name}", "leave `nodeName` out")
-    return None
-
-
-def node_selector(spec: Manifest, node: Manifest) -> Reason | None:
-    for key, value in (spec.get("nodeSelector") or {}).items():
-        if labels_of(node).get(key) != value:
-            return Reason(f"lack the label {key}={value}", f"add nodes with {key}={value}")
-    return None
-
-
-def node_affinity(spec: Manifest, node: Manifest) -> Reason | None:
-    required = dig(spec, "affinity", "nodeAffinity", REQUIRED)
-    if required is not None and not matches_a_term(required.get("nodeSelectorTerms") or (), node):
-        return Reason("do not match the node affinity", "widen the node affinity")
-    return None
-
-
-NODE_FILTERS = (health, cordon, taints, node_name, node_selector, node_affinity)
-
-
-def rules_key(spec: Manifest) -> str:
-    fields = (spec.get(field) or None for field in ("tolerations", "nodeName", "nodeSelector"))
-    return repr((*fields, dig(spec, "affinity", "nodeAffinity", REQUIRED)))
-
-
-def refusals(spec: Manifest, state: ClusterState) -> Mapping[str, Reason]:
-    def first_reasons() -> dict[str, Reason]:
-        found = {}
-        for node in state.of("Node"):
-            if reason := next(filter(None, (rule(spec, node) for rule in NODE_FILTERS)), None):
-                found[node["metadata"]["name"]] = reason
-        return found
-
-    return state.remembered(("refusals", rules_key(spec)), first_reasons)
-
-
-def eligible_nodes(pod_spec: Manifest, state: ClusterState) -> list[Manifest]:
-    """The nodes that such a pod could use, were they empty."""
-    refused = refusals(pod_spec, state)
-    return [node for node in state.of("Node") if node["metadata"]["name"] not in refused]
 
 
 def free_ports(fit: Fit, pods: Pods, state: ClusterState) -> None:
