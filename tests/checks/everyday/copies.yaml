@@ -96,3 +96,49 @@ Gateway with the same login:
       apiVersion: gateway.envoyproxy.io/v1alpha1
       spec: {targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}], oidc: {clientID: a}}
 Gateway without its login: {moves: *routed, stays: *login, west: {SecurityPolicy/login: null}, objects: left-behind}
+Traefik rule for the target's own host:
+  moves: &matched
+    Service/worker: *service
+    IngressRoute/worker:
+      apiVersion: traefik.io/v1alpha1
+      spec.routes: [{match: "Host(`a`) && PathPrefix(`/`)", kind: Rule, services: [{name: worker, port: 80}]}]
+  copy: {IngressRoute/worker: {spec.routes.0.match: "Host(`b`) && PathPrefix(`/`)"}}
+Traefik rule for another path:
+  moves: *matched
+  copy: {IngressRoute/worker: {spec.routes.0.match: "Host(`a`) && PathPrefix(`/v2`)"}}
+  objects: copies-differ
+Istio route for another path:
+  moves:
+    Service/worker: *service
+    VirtualService/worker:
+      apiVersion: networking.istio.io/v1
+      spec: {hosts: [worker], http: [{match: [{uri: {prefix: /}}], route: [{destination: {host: worker}}]}]}
+  copy: {VirtualService/worker: {spec.http.0.match.0.uri.prefix: /v2}}
+  objects: copies-differ
+route that ends TLS elsewhere:
+  moves:
+    Service/worker: *service
+    Route/worker:
+      apiVersion: route.openshift.io/v1
+      spec: {host: worker.example.com, to: {kind: Service, name: worker}, tls: {termination: passthrough}}
+  copy: {Route/worker: {spec.tls.termination: edge}}
+  objects: copies-differ
+policy that allows less there:
+  moves:
+    CiliumNetworkPolicy/worker:
+      apiVersion: cilium.io/v2
+      spec: {endpointSelector: {matchLabels: {app: worker}}, egress: [{toEntities: [world]}]}
+  copy: {CiliumNetworkPolicy/worker: {spec.egress.0.toEntities: [host]}}
+  objects: copies-differ
+label that the pods read:
+  moves:
+    Deployment/worker:
+      spec.template.metadata.labels.queue: eu
+      APP.env: [{name: QUEUE, valueFrom: {fieldRef: {fieldPath: "metadata.labels['queue']"}}}]
+  copy: {Deployment/worker: {spec.template.metadata.labels.queue: us}}
+  objects: copies-differ
+role in a cloud that is not known:
+  moves:
+    ServiceAccount/worker: {metadata.annotations: {cloud.example.org/role-name: reader}}
+    Deployment/worker: {POD.serviceAccountName: worker}
+  objects: identity

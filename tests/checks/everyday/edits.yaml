@@ -787,3 +787,15 @@ Service is no longer exported:
   given: {ServiceExport/api: {apiVersion: multicluster.x-k8s.io/v1alpha1}}
   edit: {ServiceExport/api: null}
   objects: still-used
+Rollout takes another's Service:
+  given:
+    Rollout/blog:
+      apiVersion: argoproj.io/v1alpha1
+      spec.selector.matchLabels.app: blog
+      spec.template: {metadata: {labels: {app: blog}}, spec: {containers: [{name: blog, image: "blog:1"}]}}
+  edit: {Rollout/blog: {spec.strategy.blueGreen.activeService: api}}
+  objects: still-used
+middleware without its users:
+  given: *allowing
+  edit: {Middleware/b: {apiVersion: traefik.io/v1alpha1, spec.basicAuth.secret: absent}}
+  objects: provider

@@ -26,7 +26,8 @@ _SAFE_FIELDS = re.compile(
 _SAFE_MARKS = re.compile(
     r"time-?out|body-size|buffer|cache|cors|keep-?alive|weight|dns.*/ttl$|[/-]log|metrics|scrape|evict|do-not-disrupt"
     r"|(?:version|release|description|display-name|icon|tags|hostname|ingress\.class|-default-class)$"
-    r"|ssl-redirect|^(?:rbac\.authorization|goldilocks|forecastle|hajimari|gatus)\."
+    r"|ssl-redirect|topology|exempt"
+    r"|^(?:rbac\.authorization|app\.openshift|notifications|link|goldilocks|forecastle|hajimari|gatus)\."
 )
 _SAFE_TO_ADD = re.compile(r"cert-manager\.io/|tls-acme$")
 

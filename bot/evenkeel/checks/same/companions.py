@@ -42,5 +42,5 @@ def _serving(graph: Graph, served: Manifest, found: Objects) -> Iterator[Ref]:
 
 def serves(ref: Ref) -> bool:
     kind = kind_at(ref.kind_key)
-    is_mesh_policy = kind.selects and ref.group.endswith((".istio.io", ".linkerd.io"))
-    return bool(kind.scales or kind.steers_calls or kind.routes or is_mesh_policy) or ref.kind_key == "Role"
+    is_policy = ref.group and kind.selects and not kind.selects.monitors
+    return bool(kind.scales or kind.steers_calls or kind.routes or is_policy) or ref.kind_key == "Role"

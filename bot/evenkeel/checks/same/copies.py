@@ -47,7 +47,11 @@ _LOCAL_FIELDS = {
     *("weight", "localityLbSetting"),
 }
 _TUNES_A_TRIGGER = re.compile(r"address|threshold|value|length|count", re.IGNORECASE)
-_ADDRESS_OF_A_ROUTE = {"host", "hosts", "hostnames", "virtualhost", "match", "tls", "gateways", "entryPoints"}
+_ADDRESS_OF_A_ROUTE = {
+    *("host", "hosts", "hostnames", "fqdn", "sniHosts", "authority", "gateways", "entryPoints"),
+    *("secretName", "certResolver", "domains", "certificate", "key", "caCertificate"),
+}
+_HOST_MATCHER = re.compile(r"Host\w*\([^)]*\)(?: *\|\| *Host\w*\([^)]*\))*")
 _OF_A_RELEASE = ("chart", "chartRef")
 _OF_AN_UNREAD_RELEASE = (*_OF_A_RELEASE, "values", "valuesFrom", "postRenderers")
 _OF_A_CLUSTER = re.compile(r"cert|tls-acme|^external-dns|ingress\.class$|canary")
@@ -102,7 +106,7 @@ def _by_path(manifest: Manifest) -> Manifest:
         return manifest
     paths = values_at(manifest, "spec.rules.http.paths")
     by_path = {str(dig(each, "path", default="/")): each for each in paths}
-    return {"paths": by_path, "TLS": bool(dig(manifest, "spec", "tls")) or None}
+    return {"paths": by_path, "tls": bool(dig(manifest, "spec", "tls")) or None}
 
 
 def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]:
@@ -146,14 +150,15 @@ def _controller_of(graph: Graph, route: Manifest) -> object:
 
 
 def _is_pod_setting(one: Difference, *workloads: Manifest) -> bool:
-    """A label or annotation by which pods ask a controller for something, such as secrets or a sidecar.
+    """A label or annotation that pods read, or by which they ask a controller for secrets or the like.
 
     What an overlay puts on all its objects is on the workload too. `identity` asks about a cloud role.
     """
     key = one.path[-1]
     is_on_pods = one.path[-4:-2] == ("template", "metadata") and pod_spec(workloads[0])
-    is_common = any(key in marks_of(each) for each in workloads)
-    return bool(is_on_pods) and not (is_common or is_descriptive(key) or noise_in(one) or key in IDENTITIES)
+    is_idle = any(key in marks_of(each) for each in workloads) or is_descriptive(key) or noise_in(one)
+    is_read = f"['{key}']" in str(values_at(pod_spec(workloads[0]), "containers.env.valueFrom"))
+    return bool(is_on_pods) and (is_read or not (is_idle or key in IDENTITIES))
 
 
 def _is_local(one: Difference) -> bool:
@@ -184,7 +189,10 @@ def _plain(ref: Ref, one: Difference, value: Any) -> Any:
 def _counts(manifest: Manifest, one: Difference, is_rendered: bool) -> bool:
     """A rendered chart speaks for its values. A higher limit and a stated default take nothing away."""
     if is_route(ref := ref_of(manifest)):
-        return _ADDRESS_OF_A_ROUTE.isdisjoint(one.path) and (one.path, one.after) != (("TLS",), True)
+        # Traefik has a rule's hosts and its paths in one text.
+        was, now = (_HOST_MATCHER.sub("", str(each)) for each in (one.before, one.after))
+        gains_tls = "tls" in one.path and one.before is None
+        return _ADDRESS_OF_A_ROUTE.isdisjoint(one.path) and was != now and not gains_tls
     if ref.kind.endswith(("SecretStore", "VaultAuth")):
         # Each cluster logs in to the vault as itself.
         return "provider" in one.path and not _LOGIN.search(one.field)

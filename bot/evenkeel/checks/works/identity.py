@@ -37,6 +37,7 @@ IDENTITIES = (
     "vault.security.banzaicloud.io/vault-role",
     "aadpodidbinding",
 )
+_NAMES_A_ROLE = re.compile(r"/.*(?:role|identity|client-id|service-account)(?:-name|-arn|-id)?$")
 _POD_IDENTITY = "a token for pods.eks.amazonaws.com"
 _SEALED, _SCOPE = "SealedSecret.bitnami.com", "sealedsecrets.bitnami.com/"
 _ON_ITS_OWN_BEHALF = {"get", "use"}
@@ -78,6 +79,8 @@ def identity(move: Handover) -> Remarks:
 def _granted(*holders: Manifest | None) -> dict[str, str]:
     annotations = [marks_of(holder) for holder in holders if holder]
     found = {key: each[key] for each in annotations for key in IDENTITIES if key in each}
+    for account in (each for each in holders if each and each.get("kind") == "ServiceAccount"):
+        found |= {key: each for key, each in annotations_of(account).items() if _NAMES_A_ROLE.search(key)}
     # A token with an audience is for somebody outside, who trusts the cluster that signs it.
     volumes = (dig(holder, "spec", "volumes") for holder in holders)
     audiences = (value for each in volumes for key, value in fields_of(each) if key == "audience")

@@ -46,6 +46,7 @@ _SURE = {
 }
 _NAMED_BY_WORKLOADS = ("SecretProviderClass", "AnalysisTemplate", "ClusterAnalysisTemplate")
 _SET_UP_A_ROUTE = ("IngressClass", "BackendConfig", "FrontendConfig", "ManagedCertificate")
+_READ_SECRETS = ("Middleware", "SecurityPolicy", "TriggerAuthentication")
 _GATEWAY_API = "gateway.networking.k8s.io"
 BUILT_IN_ROLES = ("view", "edit", "admin", "cluster-admin")
 _VOLUME_KINDS = ("PersistentVolumeClaim", "PersistentVolume", "StorageClass")
@@ -205,7 +206,7 @@ def _surely_named(graph: Graph, user: Manifest) -> set[Ref]:
         return {each for each in needed if each.kind in _NAMED_BY_WORKLOADS}
     named = set(dependencies_of(user))
     found = {each for each in named if each.kind in (*_SURE, *ROLES, *_SET_UP_A_ROUTE) and each.name}
-    if is_route(ref) or ref.kind_key == f"Gateway.{_GATEWAY_API}":
+    if is_route(ref) or ref.kind in _READ_SECRETS or ref.kind_key == f"Gateway.{_GATEWAY_API}":
         found |= {each for each in _needs(user, named, is_rendered=True) if each.kind == "Secret"}
         # Traefik writes `name@provider` for a middleware that is no object.
         found |= {each for each in needed_by(ref, user) if each.kind == "Middleware" and "@" not in each.name}

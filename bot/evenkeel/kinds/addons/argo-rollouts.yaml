@@ -9,6 +9,14 @@ kinds:
     revision_labels: [rollouts-pod-template-hash]
     editable: true
     compare: spec.paused
+    # The controller rewrites the selectors of these Services, and stops where one is missing.
+    guards:
+      fields:
+        - spec.strategy.blueGreen.activeService
+        - spec.strategy.blueGreen.previewService
+        - spec.strategy.canary.stableService
+        - spec.strategy.canary.canaryService
+        - spec.strategy.canary.trafficRouting
     read: room, budgets and drift
     # So `spec.workloadRef`, `status.abort` and `status.pauseConditions` are kept.
     whole: true

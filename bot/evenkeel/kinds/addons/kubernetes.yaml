@@ -129,7 +129,7 @@ kinds:
       defaults: {spec.rules.http.paths.path: /}
     read: *calls
     whole: true
-  IngressClass.networking.k8s.io: {scope: Cluster, read: *calls, whole: true}
+  IngressClass.networking.k8s.io: {scope: Cluster, guards: {fields: spec.parameters}, read: *calls, whole: true}
   APIService.apiregistration.k8s.io:
     scope: Cluster
     serves: {spec.service: Service}
@@ -149,7 +149,12 @@ kinds:
     compare: rules
     read: &bindings bindings, autoscalers and monitors that stay behind
     keep: rules
-  ClusterRole.rbac.authorization.k8s.io: {scope: Cluster, opaque: true, read: *bindings, keep: rules}
+  ClusterRole.rbac.authorization.k8s.io:
+    scope: Cluster
+    opaque: true
+    guards: {fields: aggregationRule}
+    read: *bindings
+    keep: rules
   RoleBinding.rbac.authorization.k8s.io: &binding {compare: subjects, read: *bindings, keep: [subjects, roleRef]}
   ClusterRoleBinding.rbac.authorization.k8s.io: {<<: *binding, scope: Cluster}
 annotations:
