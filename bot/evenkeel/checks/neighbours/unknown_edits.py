@@ -9,7 +9,7 @@ from evenkeel.checks.neighbours.additions import is_for_all
 from evenkeel.checks.rule import Impacts, ask, cluster_rule
 from evenkeel.checks.same.injection import OPT_IN
 from evenkeel.checks.serving.guarded import other_listening
-from evenkeel.checks.works.marks import OFF, is_instruction
+from evenkeel.checks.works.marks import is_instruction, switched_on
 from evenkeel.graph.differences import differences
 from evenkeel.kinds.table import kind_at
 from evenkeel.model.cache import grouped
@@ -18,29 +18,28 @@ from evenkeel.model.wording import sorted_list
 
 # A container's settings are its author's business, as they are in a Deployment.
 _SAFE_FIELDS = re.compile(
-    r"(?:image(?:name)?|version|tag|csv|timeout|description)$|^(?:metadata|status|spec\.monitoring|spec\.metrics)\b"
-    r"|containers\[[^]]*]\.(?:args|command|env)\b",
+    r"(?:image(?:name)?|version|tag|csv|timeout|description)$|containers\[[^]]*]\.(?:args|command|env)\b"
+    r"|^(?:metadata|status|spec\.monitoring|spec\.metrics)\b",
     re.IGNORECASE,
 )
 # These tune or describe, or another rule judges them.
 _SAFE_MARKS = re.compile(
-    r"time-?out|body-size|buffer|cache|cors|keep-?alive|weight|dns.*/ttl$|[/-]log|metrics|scrape|evict|do-not-disrupt"
-    r"|(?:version|release|description|display-name|icon|tags|hostname|ingress\.class|-default-class)$"
-    r"|ssl-redirect|topology|exempt"
+    r"time-?out|body-size|buffer|cache|cors|keep-?alive|weight|metrics|scrape|evict|do-not-disrupt"
+    r"|(?:version|release|description|display-name|icon|tags|ingress\.class|-default-class)$"
+    r"|dns.*/(?:ttl|hostname)$|[/-]log(?:s|ging)?\b|ssl-redirect|topology|exempt"
     r"|^(?:rbac\.authorization|app\.openshift|notifications|link|goldilocks|forecastle|hajimari|gatus)\."
 )
 _SAFE_TO_ADD = re.compile(r"cert-manager\.io/|tls-acme$")
 
 
 @cluster_rule()
-def fields_are_known(cluster: ChangedCluster) -> Impacts:
+def custom_fields_are_known(cluster: ChangedCluster) -> Impacts:
     """Only its operator knows what a field of a custom resource does to pods, data or a cloud resource."""
     edited = ((ref, _unknown_fields(cluster, ref)) for ref in sorted(cluster.modified))
     for fields, some in grouped(edited, itemgetter(1)).items():
         if fields and (refs := [ref for ref, _ in some]):
-            text = (
-                f"On {cluster.name}, the edit changes {sorted_list(fields)} of {sorted_list(refs, most=3)}."
-            )
+            what = f"{sorted_list(fields)} of {sorted_list(refs, most=3)}"
+            text = f"On {cluster.name}, the edit changes {what}."
             text += " Only its operator knows what follows. Are pods, data and outside resources safe?"
             yield Impact(refs[0], ask("unknown-edit", text, f"{refs} {fields}"))
 
@@ -48,11 +47,8 @@ def fields_are_known(cluster: ChangedCluster) -> Impacts:
 def _unknown_fields(cluster: ChangedCluster, ref: Ref) -> tuple[str, ...]:
     kind, (old, new) = kind_at(ref.kind_key), cluster.modified[ref]
     has_own_rules = kind.pod_template or kind.sync or kind.guards or kind.routes or kind.selects
-    if (
-        has_own_rules
-        or is_harmless(ref, cluster.transition.config.policy.harmless_kinds)
-        or is_for_all(ref, new)
-    ):
+    harmless = cluster.transition.config.policy.harmless_kinds
+    if has_own_rules or is_harmless(ref, harmless) or is_for_all(ref, new):
         return ()
     return tuple(sorted(each.field for each in differences(old, new) if not _SAFE_FIELDS.search(each.field)))
 
@@ -89,10 +85,5 @@ def marks_are_known(cluster: ChangedCluster) -> Impacts:
 
 def _taken_from_pods(old: Manifest, new: Manifest) -> dict[str, str]:
     """What an author gives to pods is meant, like a new variable. `not-injected` asks about sidecars."""
-    had, has = (marks_of(pod_template(each) or {}) for each in (old, new))
-    kept = {key for key, value in has.items() if value not in OFF}
-    return {
-        key: each
-        for key, each in had.items()
-        if key not in kept and each not in OFF and not OPT_IN.search(key)
-    }
+    had, has = (switched_on(pod_template(each) or {}) for each in (old, new))
+    return {key: had[key] for key in had.keys() - has.keys() if not OPT_IN.search(key)}

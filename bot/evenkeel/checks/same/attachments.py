@@ -122,12 +122,8 @@ def _purposes(graph: Graph, served: Ref, going: Container[Ref] = ()) -> dict[Ref
     for ref, manifest, reference in graph.referrers(served, pods=False):
         is_elsewhere = ref.kind_key in (*EXTENSIONS, "Secret") or is_entrance(manifest)
         is_idle = is_idle_scaler(manifest) or ref.name.startswith("system:")
-        if (
-            reference.serves
-            and not is_elsewhere
-            and not is_idle
-            and (ref in going or graph.stays(ref, manifest))
-        ):
+        is_counted = ref in going or graph.stays(ref, manifest)
+        if reference.serves and is_counted and not is_elsewhere and not is_idle:
             granted = (ref.namespace, dig(manifest, "roleRef", "name")) if ref.kind in BINDINGS else None
             found[ref] = HPA if is_autoscaler(ref) else ref.kind, granted
     return found

@@ -30,13 +30,10 @@ def _serving(graph: Graph, served: Manifest, found: Objects) -> Iterator[Ref]:
     """Its scalers, a binding's role, policies, and the routes that lead nowhere else."""
     yield from filter(serves, graph.selecting(served) if pod_spec(served) else ())
     for ref, manifest, reference in graph.referrers(ref_of(served), pods=False):
+        is_policy_or_route = serves(ref) or shapes_requests(ref, manifest)
         if reference.serves and ref.kind in BINDINGS:
             yield from named(manifest.get("roleRef"), "Role", ref.namespace)
-        elif (
-            reference.serves
-            and (serves(ref) or shapes_requests(ref, manifest))
-            and services_behind(manifest) <= found.keys()
-        ):
+        elif reference.serves and is_policy_or_route and services_behind(manifest) <= found.keys():
             yield ref
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,11 +10,9 @@ from evenkeel.checks.allowed import cluster_labels
 from evenkeel.checks.facts import crosses, marks_of
 from evenkeel.checks.rule import Remarks, ask, handover_rule
 from evenkeel.checks.same.companions import serves, with_companions
-from evenkeel.checks.serving.guarded import RESERVED_ADDRESS, class_of, other_listening
+from evenkeel.checks.same.entrances import annotated_alike, by_path, changes_routing
 from evenkeel.checks.works.calls import arriving_settings
 from evenkeel.checks.works.identity import IDENTITIES
-from evenkeel.checks.works.marks import is_instruction
-from evenkeel.graph.cluster import Graph
 from evenkeel.graph.cluster_names import all_names, find_names, names_of, replace_names, replacements
 from evenkeel.graph.differences import Difference, differences, noise_in, rights_gained, without_secrets
 from evenkeel.graph.digests import is_default
@@ -28,8 +26,6 @@ from evenkeel.model.errors import BadInput
 from evenkeel.model.objects import (
     Manifest,
     Ref,
-    annotations_of,
-    dig,
     is_descriptive,
     pod_spec,
     ref_of,
@@ -47,14 +43,8 @@ _LOCAL_FIELDS = {
     *("weight", "localityLbSetting"),
 }
 _TUNES_A_TRIGGER = re.compile(r"address|threshold|value|length|count", re.IGNORECASE)
-_ADDRESS_OF_A_ROUTE = {
-    *("host", "hosts", "hostnames", "fqdn", "sniHosts", "authority", "gateways", "entryPoints"),
-    *("secretName", "certResolver", "domains", "certificate", "key", "caCertificate"),
-}
-_HOST_MATCHER = re.compile(r"Host\w*\([^)]*\)(?: *\|\| *Host\w*\([^)]*\))*")
 _OF_A_RELEASE = ("chart", "chartRef")
 _OF_AN_UNREAD_RELEASE = (*_OF_A_RELEASE, "values", "valuesFrom", "postRenderers")
-_OF_A_CLUSTER = re.compile(r"cert|tls-acme|^external-dns|ingress\.class$|canary")
 _LOGIN = re.compile(r"auth|role|identity|serviceAccount|\.ca[A-Z]")
 _SHORTEST_NAME = 3
 
@@ -79,11 +69,8 @@ def copies_match(move: Handover) -> Remarks:
     for ref, twin in sorted(twins.items()):
         if ref.kind == "Role" and not any(rights_gained(ref.kind, theirs[twin], ours[ref])):
             continue
-        if keys := sorted_list(_other_access(move, ours[ref], theirs[twin], spellings)):
-            text = f"{twin} on {move.target.name} differs in {keys}, and so in who may call or what answers."
-            yield ask("copies-differ", f"{text} May it take over as it is?", f"{ref} {keys}")
-        yield from _on_controller(move, ours[ref], theirs[twin])
-        found = differences(_by_path(ours[ref]), _by_path(theirs[twin]))
+        yield from annotated_alike(move, ours[ref], theirs[twin], spellings)
+        found = differences(by_path(ours[ref]), by_path(theirs[twin]))
         found = [one for one in found if _counts(ours[ref], one, is_rendered)]
         found = [one for one in found if not _is_respelled(ref, one, spellings)]
         settings = (one.path[-1] for one in found if _is_pod_setting(one, ours[ref], theirs[twin]))
@@ -100,15 +87,6 @@ def copies_match(move: Handover) -> Remarks:
             yield from _on_twin(move, ref, twin, found)
 
 
-def _by_path(manifest: Manifest) -> Manifest:
-    """An Ingress as its paths alone, since their order and their hosts make no difference to the pods."""
-    if manifest.get("kind") != "Ingress":
-        return manifest
-    paths = values_at(manifest, "spec.rules.http.paths")
-    by_path = {str(dig(each, "path", default="/")): each for each in paths}
-    return {"paths": by_path, "tls": bool(dig(manifest, "spec", "tls")) or None}
-
-
 def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]:
     """How the target spells the source's words: its name, its labels, and the names of objects."""
     config, source, target = move.config, move.source.name, move.target.name
@@ -117,36 +95,6 @@ def _spellings(move: Handover, twins: Mapping[Ref, Ref]) -> list[dict[str, str]]
     labels = {value: there[key] for key, value in here.items() if key in there} | names
     renamed = {old: new for ref, twin in twins.items() for old, new in zip(ref[1:3], twin[1:3], strict=True)}
     return [names, labels, renamed, renamed | labels]
-
-
-def _other_access(
-    move: Handover, ours: Manifest, theirs: Manifest, spellings: list[dict[str, str]]
-) -> Iterator[str]:
-    """The annotations of a Service or route that differ. Many have a value of their own in each cluster."""
-    was, now, ref = annotations_of(ours), annotations_of(theirs), ref_of(ours)
-    lone = was.keys() ^ now.keys() if is_route(ref) or ref.kind == "Service" else ()
-    instructions = {key for key in lone if is_instruction(move.source, key, str((was | now)[key]))}
-    for key in other_listening(ours, theirs) | instructions:
-        is_own = _OF_A_CLUSTER.search(key) or RESERVED_ADDRESS.search(key)
-        if not is_own and all(replace_names(was.get(key), each) != now.get(key) for each in spellings):
-            yield key
-
-
-def _on_controller(move: Handover, ours: Manifest, theirs: Manifest) -> Remarks:
-    """Another controller ignores an Ingress's annotations, those for a login too."""
-    was, now = _controller_of(move.source, ours), _controller_of(move.target, theirs)
-    shared = (
-        annotations_of(ours).items() & annotations_of(theirs).items() if was and now and was != now else ()
-    )
-    instructions = (key for key, value in shared if is_instruction(move.source, key, str(value)))
-    if keys := sorted_list(key for key in instructions if not _OF_A_CLUSTER.search(key)):
-        text = f"On {move.target.name}, {now} would serve {ref_of(theirs)} in place of {was}."
-        yield ask("copies-differ", f"{text} Does it act on {keys}?", f"{ref_of(ours)} {now} {keys}")
-
-
-def _controller_of(graph: Graph, route: Manifest) -> object:
-    name = class_of(graph, route)
-    return dig(graph.find(Ref("IngressClass", "", name)), "spec", "controller") if name else None
 
 
 def _is_pod_setting(one: Difference, *workloads: Manifest) -> bool:
@@ -189,10 +137,7 @@ def _plain(ref: Ref, one: Difference, value: Any) -> Any:
 def _counts(manifest: Manifest, one: Difference, is_rendered: bool) -> bool:
     """A rendered chart speaks for its values. A higher limit and a stated default take nothing away."""
     if is_route(ref := ref_of(manifest)):
-        # Traefik has a rule's hosts and its paths in one text.
-        was, now = (_HOST_MATCHER.sub("", str(each)) for each in (one.before, one.after))
-        gains_tls = "tls" in one.path and one.before is None
-        return _ADDRESS_OF_A_ROUTE.isdisjoint(one.path) and was != now and not gains_tls
+        return changes_routing(one)
     if ref.kind.endswith(("SecretStore", "VaultAuth")):
         # Each cluster logs in to the vault as itself.
         return "provider" in one.path and not _LOGIN.search(one.field)

@@ -44,7 +44,7 @@ def named_objects_exist(move: Handover) -> Remarks:
     """A value may name a custom resource, as `kueue.x-k8s.io/queue-name` names a queue."""
     source, target, home = move.source, move.target, move.ref.namespace
     holders = (*_holders(move), {"metadata": {"labels": source.namespace_labels(home)}})
-    values = (value for each in holders for value in _marks(each).values())
+    values = (value for each in holders for value in switched_on(each).values())
     names = {(space or home, name) for value in values for space, name in _NAME.findall(value)}
     found = [each for place in sorted(names - {(home, move.ref.name)}) for each in _named(source, *place)]
     found += (each for holder in holders for each in _named_by_fields(move, holder))
@@ -78,12 +78,12 @@ def controllers_answer(move: Handover) -> Remarks:
     """The domain of a key tells whose it is. That project's settings may be in the namespace, unnamed."""
     source, target = move.source, move.target
     missing = _projects(source.seen) - _projects(target.seen) if _projects(target.seen) else set()
-    for key in sorted({key for each in _holders(move) for key in _marks(each)}):
+    for key in sorted({key for each in _holders(move) for key in switched_on(each)}):
         if (project := _project(key)) in missing:
             text = f"{move.ref} is marked with {key}, and {target.name} has no CRD of {project}."
             yield ask("provider", f"{text} Will it work without that controller?", project)
     for part, twin in move.twins:
-        for project in sorted(set(map(_project, _marks(pod_template(twin) or {})))):
+        for project in sorted(set(map(_project, switched_on(pod_template(twin) or {})))):
             theirs = {ref.kind for ref in _settings_of(target, project, ref_of(twin).namespace)}
             ours = _settings_of(source, project, ref_of(part).namespace)
             if names := sorted_list(ref for ref in ours if ref.kind not in theirs):
@@ -104,7 +104,8 @@ def _holders(move: Handover) -> list[Manifest]:
     return [*new_parts(move), *filter(None, map(pod_template, new_parts(move))), *along]
 
 
-def _marks(holder: Manifest) -> dict[str, str]:
+def switched_on(holder: Manifest) -> dict[str, str]:
+    """Its labels and annotations, but for those that only describe it, or that are off."""
     marks = marks_of(holder).items()
     return {key: str(value) for key, value in marks if not is_descriptive(str(key)) and value not in OFF}
 
