@@ -13,8 +13,9 @@ merged: {<<: *base, copy: *name}
 """
 
 
-def test_values_are_those_of_the_plain_safe_loader():
-    assert repr(parse_yaml(TEXT, "file")) == repr([yaml.safe_load(TEXT)])
+def test_values_are_those_of_the_plain_safe_loader_and_keys_are_text():
+    assert repr(parse_yaml(TEXT, "file")) == repr([yaml.safe_load(TEXT)]).replace(" 1: ", " '1': ")
+    assert parse_yaml("{on: a, 80: b}", "file") == [{"true": "a", "80": "b"}]
 
 
 def test_an_alias_means_the_last_anchor_of_its_name():

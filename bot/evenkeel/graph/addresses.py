@@ -135,7 +135,7 @@ def settings_of(workload: Manifest, find: Callable[[Ref], Manifest | None]) -> I
         only = keys_read_from(source)
         for key, text in dig(find(ref), "data", default={}).items() if ref.kind == "ConfigMap" else ():
             if not only or key in only:
-                yield Setting(f"{key} in ConfigMap {ref.name}", variable or str(key), str(text))
+                yield Setting(f"{key} in ConfigMap {ref.name}", variable or key, str(text))
 
 
 def _expanded(text: str, variables: dict[str, str]) -> str:
@@ -178,7 +178,7 @@ class DnsRecord(NamedTuple):
 
 def records_of(manifest: Manifest) -> dict[str, DnsRecord]:
     """The records that external-dns makes of the object's annotations, by the annotations' prefix."""
-    annotations = {str(key): str(value) for key, value in annotations_of(manifest).items()}
+    annotations = {key: str(value) for key, value in annotations_of(manifest).items()}
     keys = (key for key in annotations if key.startswith(_DNS_PREFIXES) or key.endswith(f"/{IDENTIFIER}"))
     found = {}
     for prefix in sorted({key.rpartition("/")[0] + "/" for key in keys}):

@@ -101,7 +101,7 @@ def _text_of(manifest: Manifest) -> tuple[bytes, bool]:
     content = manifest if stored is None else stored
     try:
         text = msgspec.json.encode(content)
-    except (TypeError, ValueError):  # YAML allows keys that JSON does not.
+    except (TypeError, ValueError):  # YAML allows values that JSON does not.
         text = repr(content).encode(errors="replace")
     return text.lower(), stored is not None
 

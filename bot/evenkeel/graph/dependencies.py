@@ -99,7 +99,7 @@ def dependencies_of(manifest: Manifest) -> Iterator[Ref]:
     ref, template = ref_of(manifest), pod_template(manifest) or {}
     yield from needed_by(ref, manifest)
     for key, text in (annotations_of(manifest) | annotations_of(template)).items():
-        yield from _in_annotation(ref, str(key), str(text))
+        yield from _in_annotation(ref, key, str(text))
     yield from _in_settings(ref, manifest)
     if ref.kind in _WITHOUT_REFERENCES:
         return
@@ -109,14 +109,14 @@ def dependencies_of(manifest: Manifest) -> Iterator[Ref]:
             if kind.plural in resources:
                 yield from named(dig(rule, "resourceNames"), kind.name, ref.namespace)
     for key, value in fields_of(_content(manifest)):
-        if (known := known_fields().get(str(key).lower())) and not known.moves:
+        if (known := known_fields().get(key.lower())) and not known.moves:
             yield from named(value, known.needs or ref.kind, ref.namespace)
             if key == "service" and isinstance(value, str):
                 yield from _called(value, ref.namespace, key)
-        elif ref.kind == "StorageClass" and str(key).endswith("-secret-name"):
+        elif ref.kind == "StorageClass" and key.endswith("-secret-name"):
             yield Ref("Secret", "", str(value))
         elif ref.group or key == "server":
-            yield from _in_custom_field(str(key), value, ref.namespace)
+            yield from _in_custom_field(key, value, ref.namespace)
 
 
 def _in_settings(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
@@ -125,7 +125,7 @@ def _in_settings(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
     words = [str(word) for each in containers for word in each.get("args") or ()]
     variables = [(dig(v, "name"), dig(v, "value")) for each in containers for v in each.get("env") or ()]
     for key, value in (*(word.partition("=")[::2] for word in words), *variables):
-        if value and (found := _NAMING_SETTING.search(str(key))):
+        if value and (found := _NAMING_SETTING.search(key)):
             kind = "Secret" if found[1] else "ConfigMap"
             yield from _qualified([str(value).removeprefix("$(POD_NAMESPACE)/")], kind, ref.namespace)
     texts = [word.rpartition("=")[2] for word in words]
@@ -142,7 +142,7 @@ def _in_settings(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
 def _namespaces_in(ref: Ref, manifest: Manifest) -> set[str]:
     """Its own, and any that it names. A sync names the one that it fills, and depends on nothing there."""
     fields = () if ref.group.endswith(_SYNC_GROUPS) else fields_of(_content(manifest))
-    stated = (value for key, value in fields if str(key).lower().endswith("namespace"))
+    stated = (value for key, value in fields if key.lower().endswith("namespace"))
     return {ref.namespace, *(each for each in stated if isinstance(each, str))}
 
 
@@ -156,7 +156,7 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         yield from (text for item in value for text in _texts(item))
     elif isinstance(value, dict):
-        yield from _texts([each for key, each in value.items() if not _SELECTING_FIELD.search(str(key))])
+        yield from _texts([each for key, each in value.items() if not _SELECTING_FIELD.search(key)])
 
 
 def _in_annotation(ref: Ref, key: str, text: str) -> Iterator[Ref]:

@@ -214,7 +214,7 @@ def leaves_of(manifest: Manifest) -> dict[str, str]:
 def _leaves(value: Any, place: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from () if _REWRITTEN.search(str(key)) else _leaves(inner, f"{place}.{key}")
+            yield from () if _REWRITTEN.search(key) else _leaves(inner, f"{place}.{key}")
     elif isinstance(value, list) and value:
         yield place, str(len(value))
         for index, item in enumerate(value):

@@ -64,7 +64,7 @@ class SecretValues:
         if isinstance(value, dict):
             named = (str(value["name"]),) if "name" in value and "value" in value else ()
             return any(
-                self.hide((*path, *(named if key == "value" else ()), str(key)), inner)
+                self.hide((*path, *(named if key == "value" else ()), key), inner)
                 for key, inner in value.items()
             )
         if isinstance(value, list):

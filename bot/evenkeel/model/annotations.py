@@ -72,7 +72,7 @@ def mistakes_in(manifest: Manifest) -> dict[str, str]:
 
 
 def _ours(marks: dict[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple((key, str(value)) for key, value in marks.items() if _MEANT_FOR_US.match(str(key)))
+    return tuple((key, str(value)) for key, value in marks.items() if _MEANT_FOR_US.match(key))
 
 
 @lru_cache(maxsize=4096)

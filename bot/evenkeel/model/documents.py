@@ -38,7 +38,7 @@ _one_copy = lru_cache(maxsize=8192)(str)
 
 
 class Loader(yaml.CSafeLoader):
-    """Leaves dates and a lone `=` as text, as Kubernetes does. Its members only save time and memory."""
+    """Reads keys, dates and a lone `=` as text, as Kubernetes and Helm do."""
 
     resolve = staticmethod(lru_cache(maxsize=8192)(yaml.resolver.Resolver().resolve))
 
@@ -46,6 +46,10 @@ class Loader(yaml.CSafeLoader):
         if node.tag == self.DEFAULT_SCALAR_TAG and isinstance(node, yaml.ScalarNode):
             return _one_copy(node.value)
         return super().construct_object(node, deep)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        found = super().construct_mapping(node, deep)
+        return {key if type(key) is str else str(key).lower(): each for key, each in found.items()}
 
 
 for _tag in ("timestamp", "value"):

@@ -312,7 +312,7 @@ def _of_checks(tree: Tree, forge: Forge, rules: BranchRules, base: str) -> Itera
         detail = f"{base} does not require the status `{STATUS_CONTEXT}`, so a held proposal can be merged."
         yield _warning("forge", detail, "Add it to the required checks.")
     # YAML 1.1 reads the key `on` as true.
-    triggers = workflow.get(True) or workflow.get("on")
+    triggers = workflow.get("true") or workflow.get("on")
     events = {triggers} if isinstance(triggers, str) else set(map(str, triggers or ()))
     if workflow and is_required:
         for event in ("pull_request_target", *["merge_group"] * has_queue):

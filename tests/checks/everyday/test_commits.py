@@ -231,3 +231,14 @@ def test_flux_installs_a_chart_of_another_name_anew(tmp_path):
     write_files(tmp_path, {"shop/Chart.yaml": {"apiVersion": "v2", "name": "store", "version": "0.2.0"}})
     answer = evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local", "-o", "json").json
     assert [each["rule"] for each in answer["questions"]] == ["reinstall"]
+
+
+def test_keys_that_yaml_takes_for_numbers_are_text(tmp_path):
+    def settings(annotations):
+        metadata = f"{{name: ports, {annotations}}}"
+        return {"east/ports.yaml": f"{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}}}"}
+
+    repo_running(tmp_path, settings("annotations: {5432: db}"), [], "kustomize")
+    write_files(tmp_path, settings("annotations: {5432: db, 6379: cache}"))
+    answer = evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local", "-o", "json").json
+    assert [each["path"] for each in answer["changes"][0]["fields"]] == ["metadata.annotations.6379"]

@@ -101,7 +101,7 @@ def _minor_version(graph: Graph) -> int:
 
 def _fields(manifest: Manifest) -> Iterator[str]:
     if manifest.get("kind") != "HelmRelease":
-        yield from (str(key) for key, _ in fields_of(manifest.get("spec")))
+        yield from (key for key, _ in fields_of(manifest.get("spec")))
     starters = dig(pod_template(manifest), "spec", "initContainers", default=())
     yield from (_SIDECAR for each in starters if dig(each, "restartPolicy"))
 

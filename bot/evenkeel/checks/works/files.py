@@ -32,9 +32,9 @@ def files_still_parse(cluster: ChangedCluster) -> Impacts:
 def _parses(config_map: Manifest, key: str) -> bool:
     text = str(config_map["data"][key])
     try:
-        if str(key).endswith(".json"):
+        if key.endswith(".json"):
             parse_json(text, key)
-        elif str(key).endswith((".yaml", ".yml")):
+        elif key.endswith((".yaml", ".yml")):
             parse_yaml(text, key)
     except BadInput:
         return False

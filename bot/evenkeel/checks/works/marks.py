@@ -68,7 +68,7 @@ def _named_by_fields(move: Handover, holder: Manifest) -> Iterator[Manifest]:
     for key, value in fields_of(holder.get("spec")):
         for ref in named(value, "", move.ref.namespace):
             for each in _named(move.source, ref.namespace, ref.name):
-                is_meant = each["kind"].lower() in str(key).lower() or str(key).endswith(("Ref", "Refs"))
+                is_meant = each["kind"].lower() in key.lower() or key.endswith(("Ref", "Refs"))
                 if is_meant and ref.kind in ("", each["kind"]) and (each["kind"], ref.name) not in known:
                     yield each
 
@@ -107,7 +107,7 @@ def _holders(move: Handover) -> list[Manifest]:
 def switched_on(holder: Manifest) -> dict[str, str]:
     """Its labels and annotations, but for those that only describe it, or that are off."""
     marks = marks_of(holder).items()
-    return {key: str(value) for key, value in marks if not is_descriptive(str(key)) and value not in OFF}
+    return {key: str(value) for key, value in marks if not is_descriptive(key) and value not in OFF}
 
 
 def _project(key: str) -> str:

@@ -271,7 +271,7 @@ def _show(path: _Path) -> str:
 def _leaves(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
     if value and isinstance(value, dict):
         for key, inner in value.items():
-            yield from _leaves(inner, (*path, str(key)))
+            yield from _leaves(inner, (*path, key))
     elif value and isinstance(value, list):
         names = [str(dig(each, "name", default="")) for each in value]
         by_name = all(names) and len(set(names)) == len(names)

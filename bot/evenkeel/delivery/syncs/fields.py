@@ -99,4 +99,4 @@ def _unsettled(table: FieldTable, value: Any, name: str) -> Iterator[tuple[str, 
             yield from _unsettled(table, item, name)
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _unsettled(table, item, f"{name}.{key}" if name else str(key))
+            yield from _unsettled(table, item, f"{name}.{key}" if name else key)

@@ -209,7 +209,7 @@ def _as_text(values: Mapping[str, Any]) -> dict[str, str | None]:
 
 def _in_value(value: Any, value_of: Callable[[str], str | None]) -> Any:
     if isinstance(value, dict):
-        return {expand(str(key), value_of): _in_value(each, value_of) for key, each in value.items()}
+        return {expand(key, value_of): _in_value(each, value_of) for key, each in value.items()}
     if isinstance(value, list):
         return [_in_value(each, value_of) for each in value]
     if not isinstance(value, str) or (text := expand(value, value_of)) == value:
