@@ -157,7 +157,9 @@ cut_down:
 # These are checked, and kept whole, like all that follow.
 kinds:
   Ingress HTTPRoute.gateway.networking.k8s.io GRPCRoute.gateway.networking.k8s.io:
-    spec: {rules parentRefs: [mapping], hostnames: [text]}
+    spec: {rules: [{matches: [mapping]}], parentRefs: [mapping], hostnames: [text]}
+  Gateway.gateway.networking.k8s.io: {spec: {listeners: [mapping]}, status: {conditions: *conditions}}
+  DestinationRule.networking.istio.io: {spec: {subsets: [{labels: mapping}]}, status: {conditions: *conditions}}
   MutatingWebhookConfiguration ValidatingWebhookConfiguration:
     webhooks:
       - &matched

@@ -242,3 +242,21 @@ def test_keys_that_yaml_takes_for_numbers_are_text(tmp_path):
     write_files(tmp_path, settings("annotations: {5432: db, 6379: cache}"))
     answer = evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local", "-o", "json").json
     assert [each["path"] for each in answer["changes"][0]["fields"]] == ["metadata.annotations.6379"]
+
+
+@pytest.mark.parametrize(
+    ("key", "path", "value", "place"),
+    [
+        ("Ingress/web", "spec.ingressClassName", ["nginx"], "ingressClassName"),
+        ("Deployment/web", "APP.env.0.valueFrom.configMapKeyRef", ["web"], "configMapKeyRef"),
+        ("Gateway/edge", "spec.listeners", 80, "listeners"),
+        ("HTTPRoute/old", "spec.rules.0.matches", 80, "matches"),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_named(tmp_path, key, path, value, place):
+    before = edited({}, SHOP)
+    repo_running(tmp_path, {"east/all.yaml": [*before.values()]}, [*before.values()], "kustomize")
+    write_files(tmp_path, {"east/all.yaml": [*edited(before, {key: {path: value}}).values()]})
+    error = evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local").err
+    assert f"east: shop/{key}: " in error
+    assert place in error

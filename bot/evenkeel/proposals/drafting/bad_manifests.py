@@ -7,11 +7,14 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from evenkeel import delivery
+from evenkeel.apiserver.schemas import faults
+from evenkeel.apiserver.server import built_in, client_schema, is_built_in
 from evenkeel.fleet.saved import explain
 from evenkeel.git.tree import Tree
 from evenkeel.graph.shapes import decode_objects
 from evenkeel.model.config import Config
 from evenkeel.model.errors import BadInput, EvenkeelError
+from evenkeel.model.objects import Manifest, ref_of
 
 
 @contextmanager
@@ -34,7 +37,15 @@ def _problems(tree: Tree, config: Config, cluster: str) -> Iterator[str]:
     with suppress(EvenkeelError):
         for given in delivery.deliveries(tree, config, cluster):
             for ref, manifest in given.objects.items():
-                try:
-                    decode_objects(ref.kind_key, json.dumps([manifest], default=str).encode())
-                except msgspec.ValidationError as error:
-                    yield f"{given.folder}: {ref}: {explain(error)[1].lstrip('.: ')}"
+                yield from (f"{given.folder}: {ref}: {each}" for each in _wrong_types(manifest))
+
+
+def _wrong_types(manifest: Manifest) -> Iterator[str]:
+    """Our own shapes cover some custom kinds, and the API server's every field of a built-in one."""
+    try:
+        decode_objects(ref_of(manifest).kind_key, json.dumps([manifest], default=str).encode())
+    except msgspec.ValidationError as error:
+        yield explain(error)[1].lstrip(".: ")
+    schemas = (built_in(manifest), client_schema(manifest)) if is_built_in(manifest) else ()
+    found = (fault for each in schemas for fault in faults(manifest, each, shows_values=False))
+    yield from (str(each) for each in found if "must be of type" in each.message)
