@@ -260,3 +260,10 @@ def test_a_field_of_the_wrong_type_is_named(tmp_path, key, path, value, place):
     error = evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local").err
     assert f"east: shop/{key}: " in error
     assert place in error
+
+
+def test_metadata_that_is_no_mapping_is_named_under_argo_cd(tmp_path):
+    settings = manifest("v1", "ConfigMap", "web")
+    repo_running(tmp_path, delivered("argocd", [settings])[0], [], "argocd")
+    write_files(tmp_path, {"shop/all.yaml": settings | {"metadata": "web"}})
+    assert "metadata" in evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local").err

@@ -9,6 +9,7 @@ import msgspec
 from evenkeel import delivery
 from evenkeel.apiserver.schemas import faults
 from evenkeel.apiserver.server import built_in, client_schema, is_built_in
+from evenkeel.delivery.management import management_renders
 from evenkeel.fleet.saved import explain
 from evenkeel.git.tree import Tree
 from evenkeel.graph.shapes import decode_objects
@@ -27,17 +28,22 @@ def naming_bad_manifests(tree: Tree, config: Config) -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError):
-        problems = (each for cluster in config.clusters for each in _problems(tree, config, cluster))
+        problems = (each for cluster in (*config.clusters, None) for each in _problems(tree, config, cluster))
         if problem := next(problems, None):
             raise BadInput(problem) from None
         raise
 
 
-def _problems(tree: Tree, config: Config, cluster: str) -> Iterator[str]:
+def _problems(tree: Tree, config: Config, cluster: str | None) -> Iterator[str]:
+    """Those of a cluster, or else of the folders in `management`."""
     with suppress(EvenkeelError):
-        for given in delivery.deliveries(tree, config, cluster):
-            for ref, manifest in given.objects.items():
-                yield from (f"{given.folder}: {ref}: {each}" for each in _wrong_types(manifest))
+        if cluster:
+            given = [(each.folder, each.objects) for each in delivery.deliveries(tree, config, cluster)]
+        else:
+            given = list(management_renders(tree, config).items())
+        for folder, objects in given:
+            for ref, manifest in objects.items():
+                yield from (f"{folder}: {ref}: {each}" for each in _wrong_types(manifest))
 
 
 def _wrong_types(manifest: Manifest) -> Iterator[str]:

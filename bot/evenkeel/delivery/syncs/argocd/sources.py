@@ -283,7 +283,7 @@ def render_sync(tree: Tree, config: Config, sync: Sync) -> Render:
     def applied(ref: Ref, manifest: Manifest) -> Manifest | None:
         if hook_types(manifest) == {"Skip"}:
             return None
-        is_open = namespace and ref.namespace and not dig(manifest, "metadata", "namespace")
+        is_open = namespace and ref.namespace and ref.name and not dig(manifest, "metadata", "namespace")
         return with_value(manifest, ("metadata", "namespace"), namespace) if is_open else manifest
 
     return transformed(_built(tree, config, sync), applied)
