@@ -125,7 +125,7 @@ def _in_settings(ref: Ref, manifest: Manifest) -> Iterator[Ref]:
     words = [str(word) for each in containers for word in each.get("args") or ()]
     variables = [(dig(v, "name"), dig(v, "value")) for each in containers for v in each.get("env") or ()]
     for key, value in (*(word.partition("=")[::2] for word in words), *variables):
-        if value and (found := _NAMING_SETTING.search(key)):
+        if value and (found := _NAMING_SETTING.search(str(key))):
             kind = "Secret" if found[1] else "ConfigMap"
             yield from _qualified([str(value).removeprefix("$(POD_NAMESPACE)/")], kind, ref.namespace)
     texts = [word.rpartition("=")[2] for word in words]

@@ -142,3 +142,7 @@ role in a cloud that is not known:
     ServiceAccount/worker: {metadata.annotations: {cloud.example.org/role-name: reader}}
     Deployment/worker: {POD.serviceAccountName: worker}
   objects: identity
+companion of another kind that admits other callers:
+  moves: {ConfigMap/gate: {data.a: b}, Deployment/worker: {APP.envFrom: [{configMapRef: {name: gate}}]}}
+  copy: {ConfigMap/gate: {metadata.annotations: {acme.example/source-ranges: 0.0.0.0/0}}}
+  objects: copies-differ

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from evenkeel.graph.dependencies import dependencies_of
 from evenkeel.model.objects import with_field
 from tests.builders.charts import chart, under
 from tests.builders.cli import evenkeel
@@ -267,3 +268,8 @@ def test_metadata_that_is_no_mapping_is_named_under_argo_cd(tmp_path):
     repo_running(tmp_path, delivered("argocd", [settings])[0], [], "argocd")
     write_files(tmp_path, {"shop/all.yaml": settings | {"metadata": "web"}})
     assert "metadata" in evenkeel("diff", "--base", "main", "--repo", tmp_path, "--local").err
+
+
+def test_a_variable_without_a_name_is_read_like_any_other():
+    web = edited(edited({}, SHOP), {"Deployment/web": {"APP.env.+": {"value": "a"}}})["Deployment/web"]
+    assert ("ConfigMap", "web") in {(each.kind, each.name) for each in dependencies_of(web)}

@@ -46,11 +46,12 @@ def annotated_alike(
 ) -> Remarks:
     """Many annotations have a value of their own in each cluster, so most count only where one lacks them."""
     ref, twin, was, now = ref_of(ours), ref_of(theirs), annotations_of(ours), annotations_of(theirs)
-    if not is_route(ref) and ref.kind not in ("Service", "Gateway"):
-        return
-    shared = {key: str(each) for key, each in (was | now).items() if not _OWN_ANNOTATIONS.search(key)}
-    instructions = {key for key, each in shared.items() if is_instruction(move.source, key, each)}
-    other = (other_listening(ours, theirs) & shared.keys()) | (instructions & (was.keys() ^ now.keys()))
+    marks = {key: str(each) for key, each in (was | now).items() if not _OWN_ANNOTATIONS.search(key)}
+    is_called = is_route(ref) or ref.kind in ("Service", "Gateway")
+    instructions = {
+        key for key, each in marks.items() if is_called and is_instruction(move.source, key, each)
+    }
+    other = (other_listening(ours, theirs) & marks.keys()) | (instructions & (was.keys() ^ now.keys()))
     if keys := sorted_list(
         key for key in other if all(replace_names(was.get(key), each) != now.get(key) for each in spellings)
     ):
