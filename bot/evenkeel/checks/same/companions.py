@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evenkeel.checks.cluster import BINDINGS, shapes_requests
+from evenkeel.graph.catalog import is_monitor
 from evenkeel.graph.cluster import Graph
 from evenkeel.graph.references import named, needed_by, services_behind
 from evenkeel.kinds.table import kind_at
@@ -39,5 +40,5 @@ def _serving(graph: Graph, served: Manifest, found: Objects) -> Iterator[Ref]:
 
 def serves(ref: Ref) -> bool:
     kind = kind_at(ref.kind_key)
-    is_policy = ref.group and kind.selects and not kind.selects.monitors
+    is_policy = ref.group and kind.selects and not is_monitor(ref)
     return bool(kind.scales or kind.steers_calls or kind.routes or is_policy) or ref.kind_key == "Role"

@@ -104,16 +104,17 @@ def _newly_unserved(cluster: ChangedCluster, old: Manifest, new: Manifest) -> se
     """Pods that list no ports have those that `old` sent to, and any that is added to them."""
     before, after, had, has = cluster.before, cluster.graph, _targets(old), _targets(new)
     was, now = before.backends_of(old), after.backends_of(new) - after.gone
+    was_set, is_set = _set_ports(before, was), _set_ports(after, now)
     # A setting that is older than the edit may be of a port that the pods only call.
-    given = _set_ports(after, now) - (_set_ports(before, was) - had)
+    given = is_set - (was_set - had)
     listed = _listed_ports(after, now).keys()
     # A port that is no longer listed has gone only if its container has.
     is_unlisted = not listed and had <= has and _containers(before, was) <= _containers(after, now)
     unserved = {each for each in has - listed - given if isinstance(each, str) or not is_unlisted}
-    unserved -= had - _listed_ports(before, was).keys() - _set_ports(before, was)
+    unserved -= had - _listed_ports(before, was).keys() - was_set
     # A program that is told to listen elsewhere does so, whichever port its container lists.
-    if _set_ports(after, now) - _set_ports(before, was):
-        unserved |= has & (_set_ports(before, was) - _set_ports(after, now))
+    if is_set - was_set:
+        unserved |= has & (was_set - is_set)
     return unserved if now else set()
 
 

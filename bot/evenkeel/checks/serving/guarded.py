@@ -53,9 +53,10 @@ def other_listening(old: Manifest, new: Manifest) -> set[str]:
 
 def class_of(graph: Graph, route: Manifest) -> str:
     """The ingress class that it names, or else the default one."""
-    classes = graph.of_kinds("IngressClass") if route.get("kind") == "Ingress" else {}
-    defaults = (ref.name for ref, each in classes.items() if annotations_of(each).get(_IS_DEFAULT) == "true")
-    return ingress_class(route) or next(defaults, "")
+    if (name := ingress_class(route)) or route.get("kind") != "Ingress":
+        return name
+    classes = graph.of_kinds("IngressClass").items()
+    return next((ref.name for ref, each in classes if annotations_of(each).get(_IS_DEFAULT) == "true"), "")
 
 
 def altered_fields(old: Manifest, new: Manifest) -> set[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from evenkeel.checks.cluster import ROLES
 from evenkeel.checks.facts import companions, marks_of, new_parts, relocates, sees_source, sees_target, starts
@@ -12,7 +13,7 @@ from evenkeel.graph.ownership import controller_of
 from evenkeel.graph.references import fields_of, named
 from evenkeel.graph.transition import Handover
 from evenkeel.kinds.entries import BUILT_IN_GROUPS
-from evenkeel.kinds.table import known_annotations, table
+from evenkeel.kinds.table import Table, known_annotations, table
 from evenkeel.model.cache import cached
 from evenkeel.model.cluster import ClusterState
 from evenkeel.model.objects import (
@@ -93,10 +94,14 @@ def controllers_answer(move: Handover) -> Remarks:
 
 def is_instruction(graph: Graph, key: str, value: str) -> bool:
     """A switch is, and so is any key of a project that has a controller. A team's own keys only describe."""
-    groups = (*(kind.group for kind in table().kinds.values()), *known_annotations())
-    is_of_a_project = _project(key) in {*_projects(graph.seen), *map(_project, groups)}
+    is_of_a_project = _project(key) in _known_projects(table()) or _project(key) in _projects(graph.seen)
     is_shared = key.partition("/")[0].endswith(_SHARED_DOMAINS)
     return not is_descriptive(key) and (is_of_a_project or is_shared or value.lower() in _SWITCHES)
+
+
+@lru_cache(maxsize=1)
+def _known_projects(kinds: Table) -> set[str]:
+    return set(map(_project, (*(kind.group for kind in kinds.kinds.values()), *known_annotations())))
 
 
 def _holders(move: Handover) -> list[Manifest]:
